@@ -1,0 +1,89 @@
+// Command asmgen writes package kernel's amd64 assembly. Run it with go generate.
+// The Go twins in that package say what each routine computes.
+package main
+
+import (
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// Predicates of VCMPPS.
+const (
+	equal   = U8(0x00)
+	greater = U8(0x1e)
+)
+
+func main() {
+	ConstraintExpr("!purego")
+	products()
+	vectorKernels()
+	columnKernels()
+	poolKernels()
+	transpose()
+	Generate()
+}
+
+// function starts a routine.
+func function(name, signature string) {
+	TEXT(name, NOSPLIT, "func"+signature)
+	Pragma("noescape")
+}
+
+// leave ends a routine, clearing the upper halves so that Go's SSE code runs at full speed.
+func leave() {
+	VZEROUPPER()
+	RET()
+}
+
+// load puts an integer or pointer argument in a register.
+func load(name string) reg.Register { return Load(Param(name), GP64()) }
+
+// slot returns an argument's place on the stack.
+func slot(name string) Mem {
+	argument, err := Param(name).Resolve()
+	if err != nil {
+		panic(err)
+	}
+	return argument.Addr
+}
+
+// splat puts a float argument in every lane.
+func splat(name string) reg.VecVirtual {
+	v := YMM()
+	VBROADCASTSS(slot(name), v)
+	return v
+}
+
+func zero() reg.VecVirtual {
+	v := YMM()
+	VXORPS(v, v, v)
+	return v
+}
+
+func read(from Mem) reg.VecVirtual {
+	v := YMM()
+	VMOVUPS(from, v)
+	return v
+}
+
+// binary emits an instruction and returns the new register that holds a ∘ b.
+func binary(instruction func(...Op), a reg.VecVirtual, b Op) reg.VecVirtual {
+	v := YMM()
+	instruction(b, a, v)
+	return v
+}
+
+func add(a reg.VecVirtual, b Op) reg.VecVirtual { return binary(VADDPS, a, b) }
+func sub(a reg.VecVirtual, b Op) reg.VecVirtual { return binary(VSUBPS, a, b) }
+func mul(a reg.VecVirtual, b Op) reg.VecVirtual { return binary(VMULPS, a, b) }
+func and(a reg.VecVirtual, b Op) reg.VecVirtual { return binary(VANDPS, a, b) }
+
+func compare(a reg.VecVirtual, predicate U8, b Op) reg.VecVirtual {
+	v := YMM()
+	VCMPPS(predicate, b, a, v)
+	return v
+}
+
+// element addresses the float at base[i].
+func element(base, i reg.Register) Mem { return Mem{Base: base, Index: i, Scale: 4} }

@@ -1,0 +1,67 @@
+package main
+
+import (
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// eachWindow loops over pooling windows and, within one, over blocks of channels. The
+// body gets the channel's index in the window's left pixel and in its right pixel.
+// The pooled pointers move on by one pixel a window, and the unpooled ones by two.
+func eachWindow(pooled, unpooled []reg.Register, body func(left, right reg.Register)) {
+	channels := load("channels")
+	Label("window")
+	eachColumnBlock(channels, func(left reg.Register) {
+		right := GP64()
+		LEAQ(Mem{Base: left, Index: channels, Scale: 1}, right)
+		body(left, right)
+	})
+	for _, p := range pooled {
+		LEAQ(element(p, channels), p)
+	}
+	for _, p := range unpooled {
+		LEAQ(Mem{Base: p, Index: channels, Scale: 8}, p)
+	}
+	DECQ(slot("pixels"))
+	JNZ(LabelRef("window"))
+}
+
+func corners(top, bottom, left, right reg.Register) []Mem {
+	return []Mem{element(top, left), element(top, right), element(bottom, left), element(bottom, right)}
+}
+
+func poolKernels() {
+	pool()
+	unpool()
+}
+
+func pool() {
+	function("poolAVX2", "(dst, top, bottom *float32, pixels, channels int)")
+	dst, top, bottom, floor := load("dst"), load("top"), load("bottom"), zero()
+	eachWindow([]reg.Register{dst}, []reg.Register{top, bottom}, func(left, right reg.Register) {
+		best := floor
+		for _, corner := range corners(top, bottom, left, right) {
+			best = binary(VMAXPS, read(corner), best) // on a tie or NaN this keeps best, like the twin
+		}
+		VMOVUPS(best, element(dst, left))
+	})
+	leave()
+}
+
+func unpool() {
+	function("unpoolAVX2", "(dTop, dBottom, top, bottom, y, dy *float32, pixels, channels int)")
+	dTop, dBottom, top, bottom := load("dTop"), load("dBottom"), load("top"), load("bottom")
+	y, dy, floor := load("y"), load("dy"), zero()
+	eachWindow([]reg.Register{y, dy}, []reg.Register{dTop, dBottom, top, bottom}, func(left, right reg.Register) {
+		best := read(element(y, left))
+		unclaimed := and(compare(best, greater, floor), element(dy, left))
+		gradients := corners(dTop, dBottom, left, right)
+		for i, corner := range corners(top, bottom, left, right) {
+			won := compare(best, equal, corner)
+			VMOVUPS(and(won, unclaimed), gradients[i])
+			unclaimed = binary(VANDNPS, won, unclaimed)
+		}
+	})
+	leave()
+}

@@ -1,0 +1,170 @@
+package main
+
+import (
+	"fmt"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+func products() {
+	for _, t := range []tile{
+		{rows: 8, vectors: 2, lanes: 16, masked: true},
+		{rows: 8, vectors: 1, lanes: 16, masked: true},
+		{rows: 6, vectors: 2, lanes: 8},
+		{rows: 8, vectors: 1, lanes: 8, masked: true},
+	} {
+		t.generate()
+	}
+}
+
+// tile is a block of the result that stays in registers while all its terms are added.
+type tile struct {
+	rows, vectors, lanes int
+	masked               bool // whether the last vector of a row may be partial
+
+	mask reg.Register
+	sums [][]reg.VecVirtual
+}
+
+func (t *tile) generate() {
+	function(fmt.Sprintf("product%dx%d", t.rows, t.vectors*t.lanes),
+		"(c, a, b, bias *float32, cRows, aRows, aCols, bRows *int32, count, terms, from int, mask *int32)")
+	t.loadMask()
+	t.sums = make([][]reg.VecVirtual, t.rows)
+	for m := range t.sums {
+		t.sums[m] = t.registers()
+	}
+	// The inner loop needs nearly every general register, so the outer one counts on the stack.
+	Label("tile")
+	t.start()
+	t.accumulate()
+	t.eachResult(t.store)
+	ADDQ(U8(4*t.rows), slot("cRows"))
+	ADDQ(U8(4*t.rows), slot("aRows"))
+	DECQ(slot("count"))
+	JNZ(LabelRef("tile"))
+	leave()
+}
+
+func (t *tile) register() reg.VecVirtual {
+	if t.lanes == 16 {
+		return ZMM()
+	}
+	return YMM()
+}
+
+func (t *tile) registers() []reg.VecVirtual {
+	row := make([]reg.VecVirtual, t.vectors)
+	for v := range row {
+		row[v] = t.register()
+	}
+	return row
+}
+
+func (t *tile) loadMask() {
+	switch {
+	case !t.masked:
+	case t.lanes == 16:
+		t.mask = K()
+		KMOVW(Mem{Base: load("mask")}, t.mask)
+	default:
+		t.mask = read(Mem{Base: load("mask")})
+	}
+}
+
+func (t *tile) load(row []reg.VecVirtual, from Mem) {
+	for v, r := range row {
+		switch at := from.Offset(4 * t.lanes * v); {
+		case !t.masked || v < t.vectors-1:
+			VMOVUPS(at, r)
+		case t.lanes == 16:
+			VMOVUPS_Z(at, t.mask, r)
+		default:
+			VMASKMOVPS(at, t.mask, r)
+		}
+	}
+}
+
+func (t *tile) store(row []reg.VecVirtual, to Mem) {
+	for v, r := range row {
+		switch at := to.Offset(4 * t.lanes * v); {
+		case !t.masked || v < t.vectors-1:
+			VMOVUPS(r, at)
+		case t.lanes == 16:
+			VMOVUPS(r, t.mask, at)
+		default:
+			VMASKMOVPS(r, t.mask, at)
+		}
+	}
+}
+
+// eachResult visits every row of sums with its place in c.
+func (t *tile) eachResult(visit func([]reg.VecVirtual, Mem)) {
+	c, table, offset := load("c"), load("cRows"), GP64()
+	for m, row := range t.sums {
+		MOVLQSX(Mem{Base: table, Disp: 4 * m}, offset)
+		visit(row, element(c, offset))
+	}
+}
+
+// start sets the sums to zero (from = 0), the bias (1) or the result so far (2).
+func (t *tile) start() {
+	CMPQ(slot("from"), U8(1))
+	JEQ(LabelRef("bias"))
+	JGT(LabelRef("result"))
+	for _, row := range t.sums {
+		for _, sum := range row {
+			if t.lanes == 16 {
+				VPXORD(sum, sum, sum)
+			} else {
+				VXORPS(sum, sum, sum)
+			}
+		}
+	}
+	JMP(LabelRef("started"))
+
+	Label("bias")
+	t.load(t.sums[0], Mem{Base: load("bias")})
+	for _, row := range t.sums[1:] {
+		for v, sum := range row {
+			VMOVAPS(t.sums[0][v], sum)
+		}
+	}
+	JMP(LabelRef("started"))
+
+	Label("result")
+	t.eachResult(t.load)
+	Label("started")
+}
+
+func (t *tile) accumulate() {
+	a, table := load("a"), load("aRows")
+	rows := make([]reg.Register, t.rows)
+	for m := range rows {
+		rows[m] = GP64()
+		MOVLQSX(Mem{Base: table, Disp: 4 * m}, rows[m])
+		LEAQ(element(a, rows[m]), rows[m])
+	}
+	b, aCols, bRows, k, offset := load("b"), load("aCols"), load("bRows"), load("terms"), GP64()
+	// k climbs from −terms to 0.
+	LEAQ(element(aCols, k), aCols)
+	LEAQ(element(bRows, k), bRows)
+	NEGQ(k)
+
+	Label("term")
+	factors := t.registers()
+	MOVLQSX(element(bRows, k), offset)
+	t.load(factors, element(b, offset))
+	MOVLQSX(element(aCols, k), offset)
+	for m, row := range t.sums {
+		scalar := t.register()
+		VBROADCASTSS(element(rows[m], offset), scalar)
+		for v, sum := range row {
+			VFMADD231PS(factors[v], scalar, sum)
+		}
+	}
+	INCQ(k)
+	JNZ(LabelRef("term"))
+}

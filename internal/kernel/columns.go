@@ -1,0 +1,69 @@
+package kernel
+
+// The kernels here work on row-major matrices with one value or coefficient per
+// column. For a channels-last image the rows are pixels and the columns channels.
+
+// ColumnSum sets dst[c] = Σ_r x[r,c], where x has len(dst) columns and at least one row.
+func ColumnSum(dst, x []float32) {
+	columns, rows := len(dst), len(x)/len(dst)
+	_ = x[columns-1]
+	if wide(columns) {
+		columnSumAVX2(&dst[0], &x[0], rows, columns)
+		return
+	}
+	clear(dst)
+	for r := range rows {
+		for c, v := range x[r*columns:][:columns] {
+			dst[c] += v
+		}
+	}
+}
+
+// ColumnDot sets dst[c] = Σ_r (a[r,c] − aMean[c])·(b[r,c] − bMean[c]).
+func ColumnDot(dst, a, aMean, b, bMean []float32) {
+	columns, rows := len(dst), len(a)/len(dst)
+	_, _, _, _ = a[columns-1], b[len(a)-1], aMean[columns-1], bMean[columns-1]
+	if wide(columns) {
+		columnDotAVX2(&dst[0], &a[0], &aMean[0], &b[0], &bMean[0], rows, columns)
+		return
+	}
+	clear(dst)
+	for r := range rows {
+		for c := range dst {
+			i := r*columns + c
+			dst[c] += float32((a[i] - aMean[c]) * (b[i] - bMean[c]))
+		}
+	}
+}
+
+// Affine sets dst[r,c] = x[r,c]·scale[c] + shift[c]. dst and x must not overlap.
+func Affine(dst, x, scale, shift []float32) {
+	columns, rows := len(scale), len(dst)/len(scale)
+	_, _, _ = dst[columns-1], x[len(dst)-1], shift[columns-1]
+	if wide(columns) {
+		affineAVX2(&dst[0], &x[0], &scale[0], &shift[0], rows, columns)
+		return
+	}
+	for r := range rows {
+		for c := range scale {
+			dst[r*columns+c] = float32(x[r*columns+c]*scale[c]) + shift[c]
+		}
+	}
+}
+
+// Affine2 sets dst[r,c] = a[r,c]·aScale[c] + b[r,c]·bScale[c] + shift[c].
+// dst must not overlap a or b.
+func Affine2(dst, a, aScale, b, bScale, shift []float32) {
+	columns, rows := len(shift), len(dst)/len(shift)
+	_, _, _, _, _ = dst[columns-1], a[len(dst)-1], b[len(dst)-1], aScale[columns-1], bScale[columns-1]
+	if wide(columns) {
+		affine2AVX2(&dst[0], &a[0], &aScale[0], &b[0], &bScale[0], &shift[0], rows, columns)
+		return
+	}
+	for r := range rows {
+		for c := range shift {
+			i := r*columns + c
+			dst[i] = float32(a[i]*aScale[c]) + float32(b[i]*bScale[c]) + shift[c]
+		}
+	}
+}

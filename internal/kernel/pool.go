@@ -1,0 +1,55 @@
+package kernel
+
+// Pool applies ReLU and 2×2 max pooling to two rows of a channels-last image:
+//
+//	dst[p,c] = max(0, top[2p,c], top[2p+1,c], bottom[2p,c], bottom[2p+1,c])
+func Pool(dst, top, bottom []float32, channels int) {
+	_, _, _ = dst[channels-1], top[2*len(dst)-1], bottom[2*len(dst)-1]
+	pixels := len(dst) / channels
+	if wide(channels) {
+		poolAVX2(&dst[0], &top[0], &bottom[0], pixels, channels)
+		return
+	}
+	for p := range pixels {
+		for c := range channels {
+			i := 2*p*channels + c
+			var best float32
+			for _, v := range [...]float32{top[i], top[i+channels], bottom[i], bottom[i+channels]} {
+				if v > best {
+					best = v
+				}
+			}
+			dst[p*channels+c] = best
+		}
+	}
+}
+
+// Unpool is Pool's gradient. Where the pooled value y is positive, dy goes to the
+// first of the four inputs that equals y, as in PyTorch. The others get zero.
+func Unpool(dTop, dBottom, top, bottom, y, dy []float32, channels int) {
+	end := 2*len(y) - 1
+	_, _, _, _, _, _ = y[channels-1], dy[len(y)-1], dTop[end], dBottom[end], top[end], bottom[end]
+	pixels := len(y) / channels
+	if wide(channels) {
+		unpoolAVX2(&dTop[0], &dBottom[0], &top[0], &bottom[0], &y[0], &dy[0], pixels, channels)
+		return
+	}
+	clear(dTop[:2*pixels*channels])
+	clear(dBottom[:2*pixels*channels])
+	for p := range pixels {
+		for c := range channels {
+			i, o := 2*p*channels+c, p*channels+c
+			switch best := y[o]; {
+			case !(best > 0):
+			case top[i] == best:
+				dTop[i] = dy[o]
+			case top[i+channels] == best:
+				dTop[i+channels] = dy[o]
+			case bottom[i] == best:
+				dBottom[i] = dy[o]
+			case bottom[i+channels] == best:
+				dBottom[i+channels] = dy[o]
+			}
+		}
+	}
+}

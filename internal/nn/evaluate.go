@@ -1,0 +1,77 @@
+package nn
+
+import (
+	"context"
+	"slices"
+)
+
+// Score is a model's result on a set of samples.
+type Score struct {
+	Samples  int
+	Accuracy float64 // percent
+	Top5     float64 // percent
+	Loss     float64 // mean cross-entropy
+}
+
+// evaluationBatch is small enough for the cache. A model that normalises with the
+// batch's own statistics needs a large one, and its score depends on the size.
+func (a *Architecture) evaluationBatch() int {
+	if a.Spec.BatchStats {
+		return 500
+	}
+	return max(1, min(32, maxActivations/a.widest))
+}
+
+// EachLogits evaluates the listed samples, and calls visit with the logits of each in turn.
+func (t *Trainer) EachLogits(ctx context.Context, a *Architecture, params []float32, data Samples, indices []int,
+	visit func(i int, logits []float32),
+) error {
+	classes := a.Spec.Classes
+	for batch := range slices.Chunk(indices, a.evaluationBatch()) {
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+		logits, err := t.Logits(a, params, len(batch), Rows(data, batch))
+		if err != nil {
+			return err
+		}
+		for r, i := range batch {
+			visit(i, logits[r*classes:][:classes])
+		}
+	}
+	return nil
+}
+
+// Evaluate scores the model on the listed samples, of which there is at least one.
+func (t *Trainer) Evaluate(ctx context.Context, a *Architecture, params []float32, data Samples, indices []int) (Score, error) {
+	s := Score{Samples: len(indices)}
+	t.classifier.resize(a.Spec.Classes)
+	err := t.EachLogits(ctx, a, params, data, indices, func(i int, z []float32) {
+		label := data.Label(i)
+		s.Loss += Softmax(t.classifier.p, z, 1) - float64(z[label])
+		place := rank(z, label)
+		if place == 0 {
+			s.Accuracy++
+		}
+		if place < 5 {
+			s.Top5++
+		}
+	})
+	n := float64(s.Samples)
+	s.Accuracy, s.Top5, s.Loss = 100*s.Accuracy/n, 100*s.Top5/n, s.Loss/n
+	return s, err
+}
+
+// rank counts the classes that beat label. Ties go to the lower class.
+func rank(z []float32, label int) int {
+	ahead := 0
+	for class, v := range z {
+		if v > z[label] || v == z[label] && class < label {
+			ahead++
+		}
+	}
+	return ahead
+}
+
+// Best returns the class with the largest logit, the lowest of equals.
+func Best(z []float32) int { return max(0, slices.Index(z, slices.Max(z))) }

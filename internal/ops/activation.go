@@ -1,0 +1,56 @@
+package ops
+
+import (
+	"gorgonia.org/gorgonia"
+
+	"github.com/starling-learn/starling/internal/kernel"
+)
+
+// reluGradient takes dy and y.
+func reluGradient(_ int, dx []float32, in [][]float32) { kernel.Gate(dx, in[0], in[1]) }
+
+// ReLU adds max(0, x).
+func (g *Graph) ReLU(x Tensor) Tensor {
+	forward := func(_ int, y []float32, in [][]float32) { kernel.Gate(y, in[0], in[0]) }
+	return g.layer(x.Shape, forward, func(y, dy *gorgonia.Node) gorgonia.Nodes {
+		return gorgonia.Nodes{g.gradient(x, reluGradient, dy, y)}
+	}, x.node)
+}
+
+// AddReLU adds max(0, a + b), the end of a residual block.
+func (g *Graph) AddReLU(a, b Tensor) Tensor {
+	forward := func(_ int, y []float32, in [][]float32) {
+		kernel.Add(y, in[0], in[1])
+		kernel.Gate(y, y, y)
+	}
+	return g.layer(a.Shape, forward, func(y, dy *gorgonia.Node) gorgonia.Nodes {
+		both := g.gradient(a, reluGradient, dy, y)
+		return gorgonia.Nodes{both, both}
+	}, a.node, b.node)
+}
+
+// ReLUPool adds ReLU followed by 2×2 max pooling. An odd last row or column is dropped.
+func (g *Graph) ReLUPool(x Tensor) Tensor {
+	out := Shape{x.C, x.H / 2, x.W / 2}
+	line, pooled := x.W*x.C, out.W*out.C
+	// top returns where the first of the two input lines under an output line starts.
+	top := func(i int) int { return (i/out.H*x.H + i%out.H*2) * line }
+	forward := func(rows int, y []float32, in [][]float32) {
+		for i := range rows * out.H {
+			kernel.Pool(y[i*pooled:][:pooled], in[0][top(i):], in[0][top(i)+line:], x.C)
+		}
+	}
+	backward := func(rows int, dx []float32, in [][]float32) {
+		dy, y, src := in[0], in[1], in[2]
+		if x.H%2 == 1 || x.W%2 == 1 {
+			clear(dx)
+		}
+		for i := range rows * out.H {
+			at := top(i)
+			kernel.Unpool(dx[at:], dx[at+line:], src[at:], src[at+line:], y[i*pooled:][:pooled], dy[i*pooled:], x.C)
+		}
+	}
+	return g.layer(out, forward, func(y, dy *gorgonia.Node) gorgonia.Nodes {
+		return gorgonia.Nodes{g.gradient(x, backward, dy, y, x.node)}
+	}, x.node)
+}

@@ -1,0 +1,155 @@
+// Package ops builds neural networks from fused layers.
+//
+// gorgonia holds the expression graph and differentiates it symbolically. Each
+// layer is a gorgonia op whose derivative is more ops of ours, and a [Program]
+// runs them in order on package kernel. Activations are channels-last, one row
+// per sample. Parameters keep PyTorch's layouts, as views of one flat vector.
+package ops
+
+import (
+	"errors"
+	"fmt"
+	"hash"
+	"hash/fnv"
+
+	"github.com/chewxy/hm"
+	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+)
+
+// Shape is the size of one sample. A flat vector has H = W = 1.
+type Shape struct{ C, H, W int }
+
+// Size returns the number of values in a sample.
+func (s Shape) Size() int { return s.C * s.H * s.W }
+
+// Tensor is a batch of activations in a Graph.
+type Tensor struct {
+	Shape
+	node *gorgonia.Node
+}
+
+// Param is a run of the flat parameter vector. The zero Param is absent.
+type Param struct{ Offset, Size int }
+
+func (p Param) of(vector []float32) []float32 { return vector[p.Offset : p.Offset+p.Size] }
+
+// Graph is a network under construction. See Build.
+type Graph struct {
+	expr     *gorgonia.ExprGraph
+	program  *Program
+	training bool
+	values   map[*gorgonia.Node]*value
+	variable map[*gorgonia.Node]bool // whether a node depends on a trainable parameter
+	trained  gorgonia.Nodes
+}
+
+// compute fills out from the inputs. Activations hold exactly the live rows.
+type compute func(rows int, out []float32, in [][]float32)
+
+// derive returns the gradient of each input, given the layer's output and its gradient.
+type derive func(y, dy *gorgonia.Node) gorgonia.Nodes
+
+// buildError carries gorgonia's errors up to Build, so that layers read as straight-line code.
+type buildError struct{ error }
+
+func must(n *gorgonia.Node, err error) *gorgonia.Node {
+	if err != nil {
+		panic(buildError{err})
+	}
+	return n
+}
+
+// leaf adds a node that no op computes.
+func (g *Graph) leaf(v *value) *gorgonia.Node {
+	n := gorgonia.NewVector(g.expr, tensor.Float32, gorgonia.WithShape(symbolicSize),
+		gorgonia.WithName(fmt.Sprint("leaf", len(g.values))))
+	g.values[n] = v
+	return n
+}
+
+// weights adds a trainable parameter.
+func (g *Graph) weights(p Param) *gorgonia.Node {
+	n := g.leaf(&value{home: inParams, param: p})
+	g.variable[n] = true
+	g.trained = append(g.trained, n)
+	return n
+}
+
+func (g *Graph) apply(out *value, run compute, grad derive, inputs gorgonia.Nodes) *gorgonia.Node {
+	o := &op{id: len(g.values), run: run, grad: grad}
+	variable := false
+	for _, in := range inputs {
+		o.variable = append(o.variable, g.variable[in])
+		variable = variable || g.variable[in]
+	}
+	n := must(gorgonia.ApplyOp(o, inputs...))
+	g.values[n], g.variable[n] = out, variable
+	return n
+}
+
+// layer adds a differentiable op.
+func (g *Graph) layer(shape Shape, run compute, grad derive, inputs ...*gorgonia.Node) Tensor {
+	return Tensor{shape, g.apply(&value{width: shape.Size()}, run, grad, inputs)}
+}
+
+// gradient adds the op that computes the gradient of x, unless nothing needs it.
+func (g *Graph) gradient(x Tensor, run compute, inputs ...*gorgonia.Node) *gorgonia.Node {
+	if !g.variable[x.node] {
+		return nil
+	}
+	return g.apply(&value{width: x.Size()}, run, nil, inputs)
+}
+
+// paramGradient adds the op that computes the gradient of p, in place in the flat gradient.
+func (g *Graph) paramGradient(p Param, run compute, inputs ...*gorgonia.Node) *gorgonia.Node {
+	return g.apply(&value{home: inGradient, param: p}, run, nil, inputs)
+}
+
+// symbolicSize is the length of every node as gorgonia sees it. Real shapes stay
+// with the layers, because the number of rows changes from step to step.
+const symbolicSize = 2
+
+// op presents one of our computations to gorgonia.
+type op struct {
+	id       int    // without it, gorgonia would merge ops that have the same inputs
+	variable []bool // per input
+	run      compute
+	grad     derive
+}
+
+func (o *op) Arity() int            { return len(o.variable) }
+func (o *op) DiffWRT(int) []bool    { return o.variable }
+func (o *op) ReturnsPtr() bool      { return false }
+func (o *op) CallsExtern() bool     { return false }
+func (o *op) OverwritesInput() int  { return -1 }
+func (o *op) String() string        { return fmt.Sprint("op", o.id) }
+func (o *op) WriteHash(h hash.Hash) { _, _ = h.Write([]byte(o.String())) }
+
+func (o *op) Hashcode() uint32 {
+	h := fnv.New32a()
+	o.WriteHash(h)
+	return h.Sum32()
+}
+
+func (o *op) Type() hm.Type {
+	types := make([]hm.Type, o.Arity()+1)
+	for i := range types {
+		types[i] = hm.TypeVariable('a')
+	}
+	return hm.NewFnType(types...)
+}
+
+func (o *op) InferShape(...gorgonia.DimSizer) (tensor.Shape, error) {
+	return tensor.Shape{symbolicSize}, nil
+}
+
+func (o *op) SymDiff(_ gorgonia.Nodes, y, dy *gorgonia.Node) (gorgonia.Nodes, error) {
+	return o.grad(y, dy), nil
+}
+
+// Do is for gorgonia's machines. We do not use them: they change threads twice a
+// step, and keep every intermediate buffer alive.
+func (o *op) Do(...gorgonia.Value) (gorgonia.Value, error) {
+	return nil, errors.New("ops: only a Program can run this op")
+}

@@ -1,0 +1,119 @@
+package ops
+
+// home says where a value's numbers live.
+type home int
+
+const (
+	inBuffer home = iota
+	inParams
+	inGradient
+)
+
+// value is what a node of the graph holds at run time.
+type value struct {
+	home   home
+	param  Param // if in the parameters or their gradient
+	width  int   // floats per row, if in a buffer
+	pinned bool  // the caller reads or writes it, so its buffer is never reused
+	buffer *buffer
+}
+
+// buffer is memory that is taken on first use, so that a program can be built just to size it.
+type buffer struct {
+	size int
+	data []float32
+}
+
+func (b *buffer) floats(n int) []float32 {
+	if b.data == nil {
+		b.data = make([]float32, b.size)
+	}
+	return b.data[:n]
+}
+
+type step struct {
+	run  compute
+	out  *value
+	in   []*value
+	args [][]float32
+}
+
+// Program is a compiled network with its buffers. It serves one caller at a time.
+type Program struct {
+	maxRows           int
+	forward, backward []step
+	input             *value
+	outputs, seeds    []*value
+	buffers           []*buffer
+	scratch           [2]buffer // for use within one step
+
+	rows             int
+	params, gradient []float32
+}
+
+func (p *Program) newBuffer(size int) *buffer {
+	p.buffers = append(p.buffers, &buffer{size: size})
+	return p.buffers[len(p.buffers)-1]
+}
+
+// reserve returns scratch buffer i, made large enough for size floats.
+func (p *Program) reserve(i, size int) *buffer {
+	p.scratch[i].size = max(p.scratch[i].size, size)
+	return &p.scratch[i]
+}
+
+// Bytes returns the memory that the program takes once it has run.
+func (p *Program) Bytes() int64 {
+	floats := int64(p.scratch[0].size + p.scratch[1].size)
+	for _, b := range p.buffers {
+		floats += int64(b.size)
+	}
+	return 4 * floats
+}
+
+// Input sets the number of rows in the next pass, and returns the input for the caller to fill.
+func (p *Program) Input(rows int) []float32 {
+	p.rows = rows
+	return p.resolve(p.input)
+}
+
+// Forward runs the network. In training, batch norm updates its running statistics in params.
+func (p *Program) Forward(params []float32) {
+	p.params = params
+	p.run(p.forward)
+}
+
+// Outputs returns the number of outputs.
+func (p *Program) Outputs() int { return len(p.outputs) }
+
+// Output returns output i of the last Forward.
+func (p *Program) Output(i int) []float32 { return p.resolve(p.outputs[i]) }
+
+// OutputGradient returns the loss's gradient at output i, for the caller to fill before Backward.
+func (p *Program) OutputGradient(i int) []float32 { return p.resolve(p.seeds[i]) }
+
+// Backward overwrites the gradient of every trainable parameter that the last Forward used.
+func (p *Program) Backward(gradient []float32) {
+	p.gradient = gradient
+	p.run(p.backward)
+}
+
+func (p *Program) run(steps []step) {
+	for _, s := range steps {
+		for i, in := range s.in {
+			s.args[i] = p.resolve(in)
+		}
+		s.run(p.rows, p.resolve(s.out), s.args)
+	}
+}
+
+func (p *Program) resolve(v *value) []float32 {
+	switch v.home {
+	case inParams:
+		return v.param.of(p.params)
+	case inGradient:
+		return v.param.of(p.gradient)
+	default:
+		return v.buffer.floats(p.rows * v.width)
+	}
+}
