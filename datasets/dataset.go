@@ -1,0 +1,63 @@
+// Package datasets reads labelled data, downloads the well-known sets, and divides data among nodes.
+//
+// A data set is held once, in the form it was stored in. Samples are scaled as they
+// are copied into a batch, and a node's shard is a list of indices.
+package datasets
+
+// Dataset is a training set and a test set that share a schema.
+type Dataset struct {
+	Schema      Schema
+	Train, Test *Set
+	// Source says where the data came from, for people to read.
+	Source string
+	// Notes are things that the user should know about how the data was read.
+	Notes []string
+}
+
+// Schema says how stored samples become a model's inputs, and what its outputs mean.
+// Model files keep it.
+type Schema struct {
+	// Shape is channels, height and width. A vector of n features is n×1×1.
+	Shape [3]int `json:"shape"`
+	// Labels holds each class's label as the data spells it, and Classes its name.
+	Labels  []string `json:"labels"`
+	Classes []string `json:"classes"`
+	// Mean and Std have one entry per channel. A byte x becomes (x/255 − mean)/std.
+	// They are empty for floats that are used as they are.
+	Mean []float32 `json:"mean,omitempty"`
+	Std  []float32 `json:"std,omitempty"`
+}
+
+// Set is a list of labelled samples. It is immutable.
+type Set struct {
+	width  int
+	bytes  []byte    // either these,
+	floats []float32 // or these
+	labels []int32
+	scaled [][256]float32 // per channel, the input that each byte stands for
+}
+
+// Len returns the number of samples.
+func (s *Set) Len() int { return len(s.labels) }
+
+// Label returns sample i's class, an index into the schema's Classes.
+func (s *Set) Label(i int) int { return int(s.labels[i]) }
+
+// Fill writes sample i to dst, scaled, in the order height, width, channel.
+func (s *Set) Fill(dst []float32, i int) {
+	dst = dst[:s.width]
+	if s.bytes == nil {
+		copy(dst, s.floats[i*s.width:])
+		return
+	}
+	src, channels := s.bytes[i*s.width:][:s.width], len(s.scaled)
+	for c := range s.scaled {
+		table := &s.scaled[c]
+		for at := c; at < len(src); at += channels {
+			dst[at] = table[src[at]]
+		}
+	}
+}
+
+// Bytes returns the memory that the samples take.
+func (s *Set) Bytes() int64 { return int64(len(s.bytes) + 4*len(s.floats) + 4*len(s.labels)) }

@@ -1,0 +1,40 @@
+package datasets
+
+import (
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+)
+
+const (
+	maxBytes   = 8 << 30 // of one array, in memory
+	maxSamples = 100_000_000
+	maxClasses = 10_000
+
+	// Beyond smallBytes, an array may be at most maxExpansion times the size of its file.
+	// Real data compresses by 2 to 50; a run of zeros by 1000.
+	smallBytes   = 64 << 20
+	maxExpansion = 250
+)
+
+// arrayBytes returns the size of an array that a header announces, if it is within the limits.
+func arrayBytes(shape []int, itemSize int, fileSize int64) (int, error) {
+	size := float64(itemSize)
+	for _, n := range shape {
+		if n < 1 {
+			return 0, fmt.Errorf("the array is empty: its shape is %v", shape)
+		}
+		size *= float64(n)
+	}
+	switch {
+	case shape[0] > maxSamples:
+		return 0, fmt.Errorf("the header claims %d samples, over the limit of %d", shape[0], maxSamples)
+	case size > maxBytes:
+		return 0, fmt.Errorf("the header claims an array of %v, over the limit of %s", shape, humanize.IBytes(maxBytes))
+	case size > smallBytes && size > maxExpansion*float64(fileSize):
+		return 0, fmt.Errorf("the header claims %s in a file of %s, over the limit of %d times its size; "+
+			"the file is cut short, or must be stored uncompressed",
+			humanize.IBytes(uint64(size)), humanize.IBytes(uint64(fileSize)), maxExpansion)
+	}
+	return int(size), nil
+}

@@ -1,0 +1,137 @@
+// Package graph builds, reads and measures the undirected topologies that peers gossip over.
+package graph
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Limits on the size of a graph.
+const (
+	maxNodes = 100_000
+	maxEdges = 5_000_000
+)
+
+// Graph is an undirected graph without self-loops, on the nodes 0 to Nodes()−1. It is immutable.
+type Graph struct{ neighbours [][]int }
+
+// New returns the graph with the given edges. An edge may be repeated, in either direction.
+func New(nodes int, edges [][2]int) (*Graph, error) {
+	if err := checkSize(nodes, 0); err != nil {
+		return nil, err
+	}
+	for _, e := range edges {
+		if min(e[0], e[1]) < 0 || max(e[0], e[1]) >= nodes || e[0] == e[1] {
+			return nil, fmt.Errorf("edge %d–%d does not join two different nodes from 0 to %d", e[0], e[1], nodes-1)
+		}
+	}
+	g := build(nodes, edges)
+	if err := checkSize(nodes, len(g.Edges())); err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+func checkSize(nodes, edges int) error {
+	if nodes < 1 || nodes > maxNodes {
+		return fmt.Errorf("%d nodes is out of range: the limit is 1 to %d", nodes, maxNodes)
+	}
+	if edges > maxEdges {
+		return fmt.Errorf("%d edges is over the limit of %d", edges, maxEdges)
+	}
+	return nil
+}
+
+func build(nodes int, edges [][2]int) *Graph {
+	g := &Graph{make([][]int, nodes)}
+	for _, e := range edges {
+		if a, b := e[0], e[1]; a != b { // a generator's wrap-around makes these in tiny graphs
+			g.neighbours[a], g.neighbours[b] = append(g.neighbours[a], b), append(g.neighbours[b], a)
+		}
+	}
+	for i, list := range g.neighbours {
+		slices.Sort(list)
+		g.neighbours[i] = slices.Compact(list)
+	}
+	return g
+}
+
+// Nodes returns the number of nodes.
+func (g *Graph) Nodes() int { return len(g.neighbours) }
+
+// Degree returns the number of neighbours that a node has.
+func (g *Graph) Degree(node int) int { return len(g.neighbours[node]) }
+
+// Neighbours returns a node's neighbours in rising order.
+func (g *Graph) Neighbours(node int) []int { return slices.Clone(g.neighbours[node]) }
+
+// Edges returns every edge once, with the lower node first, in rising order.
+func (g *Graph) Edges() [][2]int {
+	var edges [][2]int
+	for a, list := range g.neighbours {
+		for _, b := range list {
+			if a < b {
+				edges = append(edges, [2]int{a, b})
+			}
+		}
+	}
+	return edges
+}
+
+// Weight returns the Metropolis-Hastings weight that node i gives to node j. It is
+// 1/(1 + the larger degree) for neighbours, and what is left of 1 for i itself.
+func (g *Graph) Weight(i, j int) float64 {
+	if i == j {
+		own := 1.0
+		for _, k := range g.neighbours[i] {
+			own -= g.edgeWeight(i, k)
+		}
+		return own
+	}
+	if _, adjacent := slices.BinarySearch(g.neighbours[i], j); !adjacent {
+		return 0
+	}
+	return g.edgeWeight(i, j)
+}
+
+func (g *Graph) edgeWeight(i, j int) float64 { return 1 / float64(max(g.Degree(i), g.Degree(j))+1) }
+
+// Components returns the connected parts, each in rising order, by their lowest node.
+func (g *Graph) Components() [][]int {
+	var components [][]int
+	distance := unvisited(g.Nodes())
+	for node := range g.neighbours {
+		if distance[node] < 0 {
+			components = append(components, slices.Sorted(slices.Values(g.search(node, distance, nil))))
+		}
+	}
+	return components
+}
+
+// Diameter returns the most hops that separate two connected nodes.
+func (g *Graph) Diameter() int {
+	diameter, distance, queue := 0, unvisited(g.Nodes()), make([]int, 0, g.Nodes())
+	for node := range g.neighbours {
+		reached := g.search(node, distance, queue)
+		diameter = max(diameter, int(distance[reached[len(reached)-1]]))
+		for _, n := range reached {
+			distance[n] = -1
+		}
+	}
+	return diameter
+}
+
+func unvisited(nodes int) []int32 { return slices.Repeat([]int32{-1}, nodes) }
+
+// search sets the distance of every node that it can reach, and returns those nodes, nearest first.
+func (g *Graph) search(from int, distance []int32, queue []int) []int {
+	queue, distance[from] = append(queue, from), 0
+	for head := 0; head < len(queue) && len(queue) < g.Nodes(); head++ {
+		for _, next := range g.neighbours[queue[head]] {
+			if distance[next] < 0 {
+				queue, distance[next] = append(queue, next), distance[queue[head]]+1
+			}
+		}
+	}
+	return queue
+}
