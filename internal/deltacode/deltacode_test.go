@@ -1,0 +1,72 @@
+package deltacode
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+var planes = []Plane{{Size: 1000, Line: 28, Image: true}, {Size: 1, Line: 2}, {Size: 702, Line: 900}}
+
+func randomVector(r *rand.Rand, size int, density float64, largest int32) *Vector {
+	v := new(Vector)
+	for i := range int32(size) {
+		if r.Float64() < density {
+			v.Indices, v.Values = append(v.Indices, i), append(v.Values, (largest-r.Int32N(largest)>>r.IntN(2))*(2*r.Int32N(2)-1))
+		}
+	}
+	return v
+}
+
+func TestASeriesSurvivesCodingAndDamageChangesNothing(t *testing.T) {
+	r, sender, receiver := rand.New(rand.NewPCG(1, 2)), NewContext(planes), NewContext(planes)
+	var got Vector
+	for round := range 200 {
+		v := randomVector(r, 1703, []float64{0, 0.01, 0.3, 1}[round%4], []int32{1, 3, MaxMagnitude}[round%3])
+		code := sender.Encode(nil, v)
+		sender.Advance(v)
+		if receiver.Decode(&got, code[:len(code)-1]) == nil || receiver.Decode(&got, append(code, 0)) == nil {
+			t.Fatalf("round %d: a code of the wrong length was accepted", round)
+		}
+		if err := receiver.Decode(&got, code); err != nil || !slices.Equal(got.Indices, v.Indices) || !slices.Equal(got.Values, v.Values) {
+			t.Fatalf("round %d: %v", round, err)
+		}
+		receiver.Advance(&got)
+	}
+}
+
+func TestNoiseCostsLittleOverItsEntropy(t *testing.T) {
+	const size, density = 100_000, 0.2
+	r, c, bytes := rand.New(rand.NewPCG(1, 2)), NewContext([]Plane{{Size: size, Line: 100}}), 0
+	for range 20 {
+		v := randomVector(r, size, density, 1)
+		bytes = len(c.Encode(nil, v))
+		c.Advance(v)
+	}
+	entropy := size * (density - density*math.Log2(density) - (1-density)*math.Log2(1-density)) / 8
+	if float64(bytes) > 1.03*entropy {
+		t.Errorf("%d bytes, where the entropy is %.0f", bytes, entropy)
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add(NewContext(planes).Encode(nil, randomVector(rand.New(rand.NewPCG(1, 2)), 1703, 0.05, 9)))
+	f.Fuzz(func(t *testing.T, code []byte) {
+		var v Vector
+		if NewContext(planes).Decode(&v, code) == nil && !slices.Equal(NewContext(planes).Encode(nil, &v), code) {
+			t.Fatal("two codes stand for one vector")
+		}
+	})
+}
+
+func BenchmarkDecode(b *testing.B) {
+	c := NewContext([]Plane{{Size: 200_000, Line: 28}})
+	v := randomVector(rand.New(rand.NewPCG(1, 2)), 200_000, 0.15, 1)
+	code := c.Encode(nil, v)
+	for b.Loop() {
+		if err := c.Decode(v, code); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

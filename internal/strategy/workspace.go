@@ -1,0 +1,81 @@
+package strategy
+
+import (
+	"encoding/binary"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/starling-learn/starling/internal/deltacode"
+	"github.com/starling-learn/starling/internal/rawfloat"
+	"github.com/starling-learn/starling/internal/sparse"
+)
+
+// workspace is scratch memory for one call. It is pooled, so that it grows with the
+// cores at work and not with the nodes.
+type workspace struct {
+	floats   [3][]float32
+	indices  [2][]int32
+	vectors  []sparse.Vector
+	changes  []*deltacode.Vector
+	selector sparse.Selector
+}
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+
+func borrow() *workspace { return workspaces.Get().(*workspace) }
+
+func (w *workspace) release() { workspaces.Put(w) }
+
+// vector returns scratch vector i, with n values left from earlier use.
+func (w *workspace) vector(i, n int) []float32 {
+	w.floats[i] = slices.Grow(w.floats[i][:0], n)[:n]
+	return w.floats[i]
+}
+
+// list returns empty scratch list i, with room for n indices.
+func (w *workspace) list(i, n int) []int32 {
+	w.indices[i] = slices.Grow(w.indices[i][:0], n)
+	return w.indices[i]
+}
+
+// received returns room to decode n messages into.
+func (w *workspace) received(n int) []sparse.Vector {
+	for len(w.vectors) < n {
+		w.vectors = append(w.vectors, sparse.Vector{})
+	}
+	return w.vectors[:n]
+}
+
+// change returns room for delta's message in a slot.
+func (w *workspace) change(slot int) *deltacode.Vector {
+	for len(w.changes) <= slot {
+		w.changes = append(w.changes, new(deltacode.Vector))
+	}
+	return w.changes[slot]
+}
+
+// save writes fixed-size values, and slices of them, in little-endian order.
+func save(w io.Writer, fields ...any) (err error) {
+	for _, field := range fields {
+		if floats, ok := field.([]float32); ok {
+			_, err = w.Write(rawfloat.Bytes(floats))
+		} else {
+			err = binary.Write(w, binary.LittleEndian, field)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// restore reads what save wrote, into pointers and slices of the same sizes.
+func restore(r io.Reader, fields ...any) error {
+	for _, field := range fields {
+		if err := binary.Read(r, binary.LittleEndian, field); err != nil {
+			return err
+		}
+	}
+	return nil
+}
