@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"github.com/starling-learn/starling/internal/nn"
 	"github.com/starling-learn/starling/internal/rng"
 	"github.com/starling-learn/starling/internal/suggest"
 )
@@ -37,7 +38,7 @@ func (s *Set) Partition(o PartitionOptions) ([][]int, error) {
 	r := rng.New(o.Seed, "partition")
 	switch o.Kind {
 	case "contiguous":
-		return cut(s.indices(), o.Nodes), nil
+		return cut(nn.Indices(s.Len()), o.Nodes), nil
 	case "iid":
 		return cut(r.Perm(s.Len()), o.Nodes), nil
 	case "shards":
@@ -46,14 +47,6 @@ func (s *Set) Partition(o PartitionOptions) ([][]int, error) {
 		return s.dirichlet(r, o)
 	}
 	return nil, suggest.Unknown("partition", o.Kind, []string{"iid", "contiguous", "shards", "dirichlet"})
-}
-
-func (s *Set) indices() []int {
-	all := make([]int, s.Len())
-	for i := range all {
-		all[i] = i
-	}
-	return all
 }
 
 // cut divides a list into runs of near-equal length.
@@ -70,7 +63,7 @@ func (s *Set) shards(r *rand.Rand, o PartitionOptions) ([][]int, error) {
 		return nil, fmt.Errorf("%d training samples cannot make %d shards for each of %d nodes: set data.shards from 1 to %d",
 			s.Len(), o.Shards, o.Nodes, most)
 	}
-	sorted := s.indices()
+	sorted := nn.Indices(s.Len())
 	slices.SortStableFunc(sorted, func(a, b int) int { return cmp.Compare(s.labels[a], s.labels[b]) })
 	runs, parts := cut(sorted, o.Nodes*o.Shards), make([][]int, o.Nodes)
 	for i, run := range r.Perm(len(runs)) {

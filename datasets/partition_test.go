@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/starling-learn/starling/internal/nn"
 )
 
 func labelledSet(samples, classes int) *Set {
@@ -24,7 +26,7 @@ func TestPartitionsCoverEverySampleOnce(t *testing.T) {
 			for o.Seed = 0; o.Seed < 20; o.Seed++ {
 				o.Nodes, o.MinSize = size[1], 16
 				parts, err := s.Partition(o)
-				if err != nil || len(parts) != o.Nodes || !slices.Equal(slices.Sorted(slices.Values(slices.Concat(parts...))), s.indices()) {
+				if err != nil || len(parts) != o.Nodes || !slices.Equal(slices.Sorted(slices.Values(slices.Concat(parts...))), nn.Indices(s.Len())) {
 					t.Fatalf("%+v of %d samples: %v, %v", o, s.Len(), parts, err)
 				}
 				for _, part := range parts {

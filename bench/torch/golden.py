@@ -14,11 +14,21 @@ Json = dict[str, Any]
 
 SGD: Json = {"Rate": 0.01}
 MOMENTUM: Json = {"Rate": 0.01, "Momentum": 0.9, "WeightDecay": 0.05}
+CUSTOM: list[Json] = [
+    {"type": "conv", "out": 6, "size": 5}, {"type": "relu"}, {"type": "pool"},
+    {"type": "conv", "out": 12, "size": 3, "stride": 2, "padding": 1}, {"type": "norm", "groups": 3}, {"type": "pool"},
+    {"type": "dropout"}, {"type": "dense", "out": 20}, {"type": "norm"}, {"type": "relu"},
+]
 ADAM: Json = {"Adam": True, "Rate": 0.0002, "WeightDecay": 0.05}
 
 
 def model_of(spec: Json) -> nn.Module:
     shape, classes = tuple(spec["input"]), spec["classes"]
+    if "layers" in spec:  # what CUSTOM stands for
+        return nn.Sequential(
+            nn.Conv2d(shape[0], 6, 5), nn.ReLU(), nn.MaxPool2d(2),
+            nn.Conv2d(6, 12, 3, 2, 1), nn.GroupNorm(3, 12), nn.MaxPool2d(2), nn.Dropout(0),
+            nn.Flatten(), nn.Linear(12 * 2 * 2, 20), nn.BatchNorm1d(20), nn.ReLU(), nn.Linear(20, classes))
     if "hidden" in spec:
         return MLP(shape, classes, tuple(spec["hidden"]))
     if spec["name"].startswith("resnet"):
@@ -88,6 +98,7 @@ if __name__ == "__main__":
         case(spec_of("cnn", [3, 17, 11], 4), 11, [MOMENTUM]),
         case(spec_of("lenet", grey, 10), 4, every),
         case(spec_of("lenet", [3, 16, 9], 4), 9, [MOMENTUM]),
+        case(spec_of("custom", [2, 21, 20], 3, layers=CUSTOM), 8, [MOMENTUM]),
         case(spec_of("resnet8", [3, 12, 12], 5), 6, [MOMENTUM]),
         case(spec_of("resnet14", [1, 11, 11], 4, width=0.7, exits=[2, 3], batch_stats=True), 6, [], distill=0.5),
         case(spec_of("resnet18", [1, 16, 16], 3, width=0.3), 4, []),

@@ -870,14 +870,14 @@ row:
 	VZEROUPPER
 	RET
 
-// func poolAVX2(dst *float32, top *float32, bottom *float32, pixels int, channels int)
+// func poolAVX2(dst *float32, top *float32, bottom *float32, pixels int, channels int, floor float32)
 // Requires: AVX, CMOV
-TEXT ·poolAVX2(SB), NOSPLIT, $0-40
-	MOVQ   dst+0(FP), AX
-	MOVQ   top+8(FP), CX
-	MOVQ   bottom+16(FP), DX
-	VXORPS Y0, Y0, Y0
-	MOVQ   channels+32(FP), BX
+TEXT ·poolAVX2(SB), NOSPLIT, $0-44
+	MOVQ         dst+0(FP), AX
+	MOVQ         top+8(FP), CX
+	MOVQ         bottom+16(FP), DX
+	VBROADCASTSS floor+40(FP), Y0
+	MOVQ         channels+32(FP), BX
 
 window:
 	XORQ SI, SI
@@ -907,17 +907,17 @@ block:
 	VZEROUPPER
 	RET
 
-// func unpoolAVX2(dTop *float32, dBottom *float32, top *float32, bottom *float32, y *float32, dy *float32, pixels int, channels int)
+// func unpoolAVX2(dTop *float32, dBottom *float32, top *float32, bottom *float32, y *float32, dy *float32, pixels int, channels int, floor float32)
 // Requires: AVX, CMOV
-TEXT ·unpoolAVX2(SB), NOSPLIT, $0-64
-	MOVQ   dTop+0(FP), AX
-	MOVQ   dBottom+8(FP), CX
-	MOVQ   top+16(FP), DX
-	MOVQ   bottom+24(FP), BX
-	MOVQ   y+32(FP), SI
-	MOVQ   dy+40(FP), DI
-	VXORPS Y0, Y0, Y0
-	MOVQ   channels+56(FP), R8
+TEXT ·unpoolAVX2(SB), NOSPLIT, $0-68
+	MOVQ         dTop+0(FP), AX
+	MOVQ         dBottom+8(FP), CX
+	MOVQ         top+16(FP), DX
+	MOVQ         bottom+24(FP), BX
+	MOVQ         y+32(FP), SI
+	MOVQ         dy+40(FP), DI
+	VBROADCASTSS floor+64(FP), Y0
+	MOVQ         channels+56(FP), R8
 
 window:
 	XORQ R9, R9

@@ -77,8 +77,8 @@ func TestAssemblyGivesTheTwinsBits(t *testing.T) {
 		"Transpose": func(a *arena, r, n int) { Transpose(a.floats(r*n), a.floats(r*n), r, n) },
 		"Pool and Unpool": func(a *arena, r, n int) {
 			y, top, bottom := a.floats(r*n), a.floats(2*r*n), a.floats(2*r*n)
-			Pool(y, top, bottom, n)
-			Unpool(a.floats(2*r*n), a.floats(2*r*n), top, bottom, y, a.floats(r*n), n)
+			Pool(y, top, bottom, n, float32(-n%2*9))
+			Unpool(a.floats(2*r*n), a.floats(2*r*n), top, bottom, y, a.floats(r*n), n, float32(-n%2*9))
 		},
 	}
 	for name, run := range kernels {

@@ -21,6 +21,6 @@ func columnSumAVX2(_, _ *float32, _, _ int)                         { panic(noAs
 func columnDotAVX2(_, _, _, _, _ *float32, _, _ int)                { panic(noAssembly) }
 func affineAVX2(_, _, _, _ *float32, _, _ int)                      { panic(noAssembly) }
 func affine2AVX2(_, _, _, _, _, _ *float32, _, _ int)               { panic(noAssembly) }
-func poolAVX2(_, _, _ *float32, _, _ int)                           { panic(noAssembly) }
-func unpoolAVX2(_, _, _, _, _, _ *float32, _, _ int)                { panic(noAssembly) }
+func poolAVX2(_, _, _ *float32, _, _ int, _ float32)                { panic(noAssembly) }
+func unpoolAVX2(_, _, _, _, _, _ *float32, _, _ int, _ float32)     { panic(noAssembly) }
 func transposeAVX2(_, _ *float32, _, _ int)                         { panic(noAssembly) }

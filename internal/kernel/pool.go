@@ -1,19 +1,19 @@
 package kernel
 
-// Pool applies ReLU and 2×2 max pooling to two rows of a channels-last image:
+// Pool applies 2×2 max pooling to two rows of a channels-last image. A floor of 0 adds ReLU.
 //
-//	dst[p,c] = max(0, top[2p,c], top[2p+1,c], bottom[2p,c], bottom[2p+1,c])
-func Pool(dst, top, bottom []float32, channels int) {
+//	dst[p,c] = max(floor, top[2p,c], top[2p+1,c], bottom[2p,c], bottom[2p+1,c])
+func Pool(dst, top, bottom []float32, channels int, floor float32) {
 	_, _, _ = dst[channels-1], top[2*len(dst)-1], bottom[2*len(dst)-1]
 	pixels := len(dst) / channels
 	if wide(channels) {
-		poolAVX2(&dst[0], &top[0], &bottom[0], pixels, channels)
+		poolAVX2(&dst[0], &top[0], &bottom[0], pixels, channels, floor)
 		return
 	}
 	for p := range pixels {
 		for c := range channels {
 			i := 2*p*channels + c
-			var best float32
+			best := floor
 			for _, v := range [...]float32{top[i], top[i+channels], bottom[i], bottom[i+channels]} {
 				if v > best {
 					best = v
@@ -24,14 +24,14 @@ func Pool(dst, top, bottom []float32, channels int) {
 	}
 }
 
-// Unpool is Pool's gradient. Where the pooled value y is positive, dy goes to the
+// Unpool is Pool's gradient. Where the pooled value y is above the floor, dy goes to the
 // first of the four inputs that equals y, as in PyTorch. The others get zero.
-func Unpool(dTop, dBottom, top, bottom, y, dy []float32, channels int) {
+func Unpool(dTop, dBottom, top, bottom, y, dy []float32, channels int, floor float32) {
 	end := 2*len(y) - 1
 	_, _, _, _, _, _ = y[channels-1], dy[len(y)-1], dTop[end], dBottom[end], top[end], bottom[end]
 	pixels := len(y) / channels
 	if wide(channels) {
-		unpoolAVX2(&dTop[0], &dBottom[0], &top[0], &bottom[0], &y[0], &dy[0], pixels, channels)
+		unpoolAVX2(&dTop[0], &dBottom[0], &top[0], &bottom[0], &y[0], &dy[0], pixels, channels, floor)
 		return
 	}
 	clear(dTop[:2*pixels*channels])
@@ -40,7 +40,7 @@ func Unpool(dTop, dBottom, top, bottom, y, dy []float32, channels int) {
 		for c := range channels {
 			i, o := 2*p*channels+c, p*channels+c
 			switch best := y[o]; {
-			case !(best > 0):
+			case !(best > floor):
 			case top[i] == best:
 				dTop[i] = dy[o]
 			case top[i+channels] == best:

@@ -50,10 +50,10 @@ func affineAVX2(dst *float32, x *float32, scale *float32, shift *float32, rows i
 func affine2AVX2(dst *float32, a *float32, aScale *float32, b *float32, bScale *float32, shift *float32, rows int, columns int)
 
 //go:noescape
-func poolAVX2(dst *float32, top *float32, bottom *float32, pixels int, channels int)
+func poolAVX2(dst *float32, top *float32, bottom *float32, pixels int, channels int, floor float32)
 
 //go:noescape
-func unpoolAVX2(dTop *float32, dBottom *float32, top *float32, bottom *float32, y *float32, dy *float32, pixels int, channels int)
+func unpoolAVX2(dTop *float32, dBottom *float32, top *float32, bottom *float32, y *float32, dy *float32, pixels int, channels int, floor float32)
 
 //go:noescape
 func transposeAVX2(dst *float32, src *float32, rows int, columns int)

@@ -22,10 +22,11 @@ const (
 
 // Spec is everything that determines an architecture. Model files store it as JSON.
 type Spec struct {
-	Name    string `json:"name"`
-	Input   [3]int `json:"input"` // channels, height, width
-	Classes int    `json:"classes"`
-	Hidden  []int  `json:"hidden,omitempty"` // mlp
+	Name    string  `json:"name"`
+	Input   [3]int  `json:"input"` // channels, height, width
+	Classes int     `json:"classes"`
+	Hidden  []int   `json:"hidden,omitempty"` // mlp
+	Layers  []Layer `json:"layers,omitempty"` // custom
 
 	// The rest is for ResNets.
 	Width      float64 `json:"width,omitempty"`       // multiplies the channel counts; 0 means 1
@@ -166,8 +167,8 @@ func (d *declaration) fail(err error) {
 // reach records the shape of a layer's output.
 func (d *declaration) reach(shape ops.Shape) {
 	if shape.H < 1 || shape.W < 1 {
-		d.fail(fmt.Errorf("an input of %s is too small: nothing is left of it after %s",
-			Dimensions(d.Spec.Input[:]), d.Tensors[len(d.Tensors)-1].Name))
+		d.fail(fmt.Errorf("an input of %s is too small: a layer that gets %s would leave nothing",
+			Dimensions(d.Spec.Input[:]), Dimensions([]int{d.shape.C, d.shape.H, d.shape.W})))
 	}
 	d.shape, d.widest = shape, max(d.widest, shape.Size())
 }

@@ -75,3 +75,12 @@ func rank(z []float32, label int) int {
 
 // Best returns the class with the largest logit, the lowest of equals.
 func Best(z []float32) int { return max(0, slices.Index(z, slices.Max(z))) }
+
+// Indices returns 0 to n−1.
+func Indices(n int) []int {
+	all := make([]int, n)
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}

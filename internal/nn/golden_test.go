@@ -63,7 +63,7 @@ func (c goldenCase) check(t *testing.T) {
 		expectNear(t, "logit", float64(logits[i]), want)
 	}
 
-	loss, gradient, err := trainer.Gradient(a, slices.Clone(start), data, batchOf(0, c.Batch), c.Distill)
+	loss, gradient, err := trainer.Gradient(a, slices.Clone(start), nn.Batch{Data: data, Indices: batchOf(0, c.Batch), Distill: c.Distill})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -74,7 +74,7 @@ func (c goldenCase) check(t *testing.T) {
 		params, optimizer := slices.Clone(start), nn.NewOptimizer(a, run.Optimizer)
 		for step, want := range run.Losses {
 			// Batches shrink, as at the end of a shard.
-			loss, err := trainer.Step(params, optimizer, data, batchOf(step, c.Batch)[step:], c.Distill)
+			loss, err := trainer.Step(params, optimizer, nn.Batch{Data: data, Indices: batchOf(step, c.Batch)[step:], Distill: c.Distill})
 			if err != nil {
 				t.Fatal(err)
 			}

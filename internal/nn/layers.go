@@ -41,9 +41,9 @@ func same(size, stride int) ops.Window {
 	return ops.Window{Size: size, Stride: stride, Padding: size / 2}
 }
 
-func (d *declaration) reluPool() layer {
+func (d *declaration) pool(relu bool) layer {
 	d.reach(ops.Shape{C: d.shape.C, H: d.shape.H / 2, W: d.shape.W / 2})
-	return (*ops.Graph).ReLUPool
+	return func(g *ops.Graph, x ops.Tensor) ops.Tensor { return g.Pool(x, relu) }
 }
 
 func (d *declaration) meanPool() layer {

@@ -23,10 +23,12 @@ func (d *declaration) model(spec Spec) error {
 		d.cnn()
 	case spec.Name == "lenet":
 		d.lenet()
+	case spec.Name == "custom":
+		return d.custom(spec.Layers)
 	case strings.HasPrefix(spec.Name, "resnet"):
 		return d.resnet(spec)
 	default:
-		return suggest.Unknown("model", spec.Name, []string{"linear", "mlp", "cnn", "lenet", "resnet18", "resnet20"})
+		return suggest.Unknown("model", spec.Name, []string{"linear", "mlp", "cnn", "lenet", "resnet18", "resnet20", "custom"})
 	}
 	return nil
 }
@@ -51,17 +53,17 @@ func (d *declaration) mlp(hidden []int) error {
 
 func (d *declaration) cnn() {
 	d.sequence(
-		d.conv("conv1", 32, same(3, 1), true), d.reluPool(),
-		d.conv("conv2", 32, same(3, 1), true), d.reluPool(),
-		d.conv("conv3", 32, same(3, 1), true), d.reluPool(),
+		d.conv("conv1", 32, same(3, 1), true), d.pool(true),
+		d.conv("conv2", 32, same(3, 1), true), d.pool(true),
+		d.conv("conv3", 32, same(3, 1), true), d.pool(true),
 		d.dense("fc1", 64), relu,
 		d.dense("fc2", d.Spec.Classes))
 }
 
 func (d *declaration) lenet() {
 	d.sequence(
-		d.conv("conv1", 32, same(5, 1), true), d.groupNorm("gn1", 2), d.reluPool(),
-		d.conv("conv2", 32, same(5, 1), true), d.groupNorm("gn2", 2), d.reluPool(),
-		d.conv("conv3", 64, same(5, 1), true), d.groupNorm("gn3", 2), d.reluPool(),
+		d.conv("conv1", 32, same(5, 1), true), d.groupNorm("gn1", 2), d.pool(true),
+		d.conv("conv2", 32, same(5, 1), true), d.groupNorm("gn2", 2), d.pool(true),
+		d.conv("conv3", 64, same(5, 1), true), d.groupNorm("gn3", 2), d.pool(true),
 		d.dense("fc1", d.Spec.Classes))
 }

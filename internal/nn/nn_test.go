@@ -8,6 +8,7 @@ import (
 
 	"github.com/starling-learn/starling/internal/golden"
 	"github.com/starling-learn/starling/internal/nn"
+	"github.com/starling-learn/starling/internal/rng"
 )
 
 var grey = [3]int{1, 28, 28}
@@ -100,5 +101,49 @@ func TestSoftmaxOfLargeLogits(t *testing.T) {
 	p := make([]float64, 3)
 	if total := nn.Softmax(p, []float32{1200, 0, -1200}, 1); total != 1200 || !slices.Equal(p, []float64{1, 0, 0}) {
 		t.Errorf("softmax %v, log normaliser %v", p, total)
+	}
+}
+
+func TestCustomLayerErrorsNameTheLayer(t *testing.T) {
+	conv := nn.Layer{Type: "conv", Out: 6, Size: 20}
+	for want, layers := range map[string][]nn.Layer{
+		"layer 2 (conv): an input of 1×28×28 is too small: a layer that gets 6×9×9": {conv, conv},
+		"layer 2 (pool): it needs an image":                                         {{Type: "dense", Out: 5}, {Type: "pool"}},
+		"layer 2 (norm): 6 channels cannot be divided into 4":                       {conv, {Type: "norm", Groups: 4}},
+		"layer 1 (dense): it needs `out`":                                           {{Type: "dense"}},
+		"layer 1 (relu): it has a setting":                                          {{Type: "relu", Out: 3}},
+		`did you mean "dropout"`:                                                    {{Type: "dropuot"}},
+	} {
+		if _, err := nn.New(nn.Spec{Name: "custom", Input: grey, Classes: 10, Layers: layers}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("error %v, want %q", err, want)
+		}
+	}
+}
+
+func TestDropoutsGradientMatchesFiniteDifferences(t *testing.T) {
+	a := architecture(t, nn.Spec{Name: "custom", Input: [3]int{4, 1, 1}, Classes: 3, Layers: []nn.Layer{{Type: "dense", Out: 30}, {Type: "dropout", Rate: 0.4}}})
+	params, trainer := golden.Params(a), new(nn.Trainer)
+	run := func() (float64, []float32) {
+		loss, gradient, err := trainer.Gradient(a, params, nn.Batch{Data: golden.Samples{Spec: a.Spec}, Indices: []int{1}, Noise: rng.New(1, "test")})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return loss, slices.Clone(gradient)
+	}
+	loss, gradient := run()
+	bias, dropped := a.Tensors[1], 0
+	for i := bias.Offset; i < bias.Offset+bias.Size; i++ {
+		params[i] += 0.002
+		moved, _ := run()
+		params[i] -= 0.002
+		if slope := (moved - loss) / 0.002; math.Abs(slope-float64(gradient[i])) > 2e-3 {
+			t.Errorf("gradient %v, slope %v", gradient[i], slope)
+		}
+		if gradient[i] == 0 {
+			dropped++
+		}
+	}
+	if dropped < 6 || dropped > 18 {
+		t.Errorf("%d of 30 were dropped", dropped)
 	}
 }

@@ -2,6 +2,7 @@ package nn
 
 import (
 	"context"
+	"math/rand/v2"
 
 	"github.com/starling-learn/starling/internal/ops"
 )
@@ -32,8 +33,16 @@ type compiled struct {
 	maxRows int
 }
 
-// forward runs the model on rows samples, each of which fill writes.
-func (t *Trainer) forward(a *Architecture, params []float32, training bool, rows int, fill Filler) (*ops.Program, error) {
+// Batch is what one training step works on.
+type Batch struct {
+	Data    Samples
+	Indices []int
+	Distill Distillation
+	Noise   *rand.Rand // needed only for dropout
+}
+
+// load returns the model's program, with rows samples in its input.
+func (t *Trainer) load(a *Architecture, training bool, rows int, fill Filler) (*ops.Program, error) {
 	key := programKey{a, training}
 	p := t.programs[key]
 	if p == nil || p.maxRows < rows {
@@ -51,7 +60,6 @@ func (t *Trainer) forward(a *Architecture, params []float32, training bool, rows
 	for r := range rows {
 		fill(input[r*width:][:width], r)
 	}
-	p.Forward(params)
 	return p.Program, nil
 }
 
@@ -65,21 +73,25 @@ func Rows(data Samples, indices []int) Filler {
 
 // Logits evaluates the model. The result has a row per sample, and is valid until the trainer's next use.
 func (t *Trainer) Logits(a *Architecture, params []float32, rows int, fill Filler) ([]float32, error) {
-	p, err := t.forward(a, params, false, rows, fill)
+	p, err := t.load(a, false, rows, fill)
 	if err != nil {
 		return nil, err
 	}
+	p.Forward(params)
 	return p.Output(0), nil
 }
 
 // Gradient returns the mean cross-entropy of a batch and its gradient, which is valid until
 // the trainer's next use. With m exits, exit j from 1 has the weight j/(1+…+m). Batch norm
 // updates its running statistics in params; their part of the gradient is undefined.
-func (t *Trainer) Gradient(a *Architecture, params []float32, data Samples, batch []int, distill Distillation) (float64, []float32, error) {
-	p, err := t.forward(a, params, true, len(batch), Rows(data, batch))
+func (t *Trainer) Gradient(a *Architecture, params []float32, b Batch) (float64, []float32, error) {
+	data, batch, distill := b.Data, b.Indices, b.Distill
+	p, err := t.load(a, true, len(batch), Rows(data, batch))
 	if err != nil {
 		return 0, nil, err
 	}
+	p.Noise = b.Noise
+	p.Forward(params)
 	exits, classes, loss := p.Outputs(), a.Spec.Classes, 0.0
 	t.classifier.resize(classes)
 	for j := range exits {
@@ -105,8 +117,8 @@ func (t *Trainer) backward(a *Architecture, p *ops.Program) []float32 {
 }
 
 // Step trains on one batch, and returns its loss from before the update.
-func (t *Trainer) Step(params []float32, o *Optimizer, data Samples, batch []int, distill Distillation) (float64, error) {
-	loss, gradient, err := t.Gradient(o.arch, params, data, batch, distill)
+func (t *Trainer) Step(params []float32, o *Optimizer, b Batch) (float64, error) {
+	loss, gradient, err := t.Gradient(o.arch, params, b)
 	if err == nil {
 		o.Update(params, gradient)
 	}

@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"math"
+
 	"gorgonia.org/gorgonia"
 
 	"github.com/starling-learn/starling/internal/kernel"
@@ -29,15 +31,44 @@ func (g *Graph) AddReLU(a, b Tensor) Tensor {
 	}, a.node, b.node)
 }
 
-// ReLUPool adds ReLU followed by 2×2 max pooling. An odd last row or column is dropped.
-func (g *Graph) ReLUPool(x Tensor) Tensor {
+// Dropout adds, in training, the zeroing of each value with a chance, and scales up the rest.
+func (g *Graph) Dropout(x Tensor, chance float64) Tensor {
+	if !g.training {
+		return x
+	}
+	p, kept := g.program, float32(1/(1-chance))
+	mask := p.newBuffer(x.Size() * p.maxRows)
+	multiply := func(_ int, dst []float32, in [][]float32) {
+		for i, m := range mask.floats(len(dst)) {
+			dst[i] = m * in[0][i]
+		}
+	}
+	forward := func(rows int, y []float32, in [][]float32) {
+		for i := range y {
+			if mask.floats(len(y))[i] = kept; p.Noise.Float64() < chance {
+				mask.data[i] = 0
+			}
+		}
+		multiply(rows, y, in)
+	}
+	return g.layer(x.Shape, forward, func(_, dy *gorgonia.Node) gorgonia.Nodes {
+		return gorgonia.Nodes{g.gradient(x, multiply, dy)}
+	}, x.node)
+}
+
+// Pool adds 2×2 max pooling, fused with ReLU if asked. An odd last row or column is dropped.
+func (g *Graph) Pool(x Tensor, relu bool) Tensor {
+	var floor float32
+	if !relu {
+		floor = float32(math.Inf(-1))
+	}
 	out := Shape{x.C, x.H / 2, x.W / 2}
 	line, pooled := x.W*x.C, out.W*out.C
 	// top returns where the first of the two input lines under an output line starts.
 	top := func(i int) int { return (i/out.H*x.H + i%out.H*2) * line }
 	forward := func(rows int, y []float32, in [][]float32) {
 		for i := range rows * out.H {
-			kernel.Pool(y[i*pooled:][:pooled], in[0][top(i):], in[0][top(i)+line:], x.C)
+			kernel.Pool(y[i*pooled:][:pooled], in[0][top(i):], in[0][top(i)+line:], x.C, floor)
 		}
 	}
 	backward := func(rows int, dx []float32, in [][]float32) {
@@ -47,7 +78,7 @@ func (g *Graph) ReLUPool(x Tensor) Tensor {
 		}
 		for i := range rows * out.H {
 			at := top(i)
-			kernel.Unpool(dx[at:], dx[at+line:], src[at:], src[at+line:], y[i*pooled:][:pooled], dy[i*pooled:], x.C)
+			kernel.Unpool(dx[at:], dx[at+line:], src[at:], src[at+line:], y[i*pooled:][:pooled], dy[i*pooled:], x.C, floor)
 		}
 	}
 	return g.layer(out, forward, func(y, dy *gorgonia.Node) gorgonia.Nodes {

@@ -28,7 +28,7 @@ func Build(input Shape, maxRows int, training bool, define func(*Graph, Tensor) 
 		}
 	}()
 
-	p = &Program{maxRows: maxRows, input: &value{width: input.Size(), pinned: true}}
+	p = &Program{Momentum: normMomentum, maxRows: maxRows, input: &value{width: input.Size(), pinned: true}}
 	g := &Graph{
 		expr: gorgonia.NewGraph(), program: p, training: training,
 		values: map[*gorgonia.Node]*value{}, variable: map[*gorgonia.Node]bool{},

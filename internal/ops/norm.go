@@ -138,8 +138,8 @@ func (n *norm) moments(mean, x []float32) []float64 {
 	count := float64(len(x) / n.shape.C)
 	for c := range runningMean {
 		unbiased := variance[c] * count / max(1, count-1)
-		runningMean[c] += float32(normMomentum * (float32(n.sums[c]/n.divisor) - runningMean[c]))
-		runningVar[c] += float32(normMomentum * (float32(unbiased/squared) - runningVar[c]))
+		runningMean[c] += float32(n.program.Momentum * (float32(n.sums[c]/n.divisor) - runningMean[c]))
+		runningVar[c] += float32(n.program.Momentum * (float32(unbiased/squared) - runningVar[c]))
 	}
 	return variance
 }

@@ -1,5 +1,7 @@
 package ops
 
+import "math/rand/v2"
+
 // home says where a value's numbers live.
 type home int
 
@@ -40,6 +42,11 @@ type step struct {
 
 // Program is a compiled network with its buffers. It serves one caller at a time.
 type Program struct {
+	// Noise is what dropout draws from in training.
+	Noise *rand.Rand
+	// Momentum is the weight of a training batch in batch norm's running statistics.
+	Momentum float32
+
 	maxRows           int
 	forward, backward []step
 	input             *value

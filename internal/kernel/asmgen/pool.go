@@ -37,8 +37,8 @@ func poolKernels() {
 }
 
 func pool() {
-	function("poolAVX2", "(dst, top, bottom *float32, pixels, channels int)")
-	dst, top, bottom, floor := load("dst"), load("top"), load("bottom"), zero()
+	function("poolAVX2", "(dst, top, bottom *float32, pixels, channels int, floor float32)")
+	dst, top, bottom, floor := load("dst"), load("top"), load("bottom"), splat("floor")
 	eachWindow([]reg.Register{dst}, []reg.Register{top, bottom}, func(left, right reg.Register) {
 		best := floor
 		for _, corner := range corners(top, bottom, left, right) {
@@ -50,9 +50,9 @@ func pool() {
 }
 
 func unpool() {
-	function("unpoolAVX2", "(dTop, dBottom, top, bottom, y, dy *float32, pixels, channels int)")
+	function("unpoolAVX2", "(dTop, dBottom, top, bottom, y, dy *float32, pixels, channels int, floor float32)")
 	dTop, dBottom, top, bottom := load("dTop"), load("dBottom"), load("top"), load("bottom")
-	y, dy, floor := load("y"), load("dy"), zero()
+	y, dy, floor := load("y"), load("dy"), splat("floor")
 	eachWindow([]reg.Register{y, dy}, []reg.Register{dTop, dBottom, top, bottom}, func(left, right reg.Register) {
 		best := read(element(y, left))
 		unclaimed := and(compare(best, greater, floor), element(dy, left))

@@ -1,0 +1,196 @@
+// Package configs defines the configuration of a run, and reads it from TOML.
+// docs/config.md describes every key.
+package configs
+
+import "time"
+
+// Config describes a run. Start from Default or Load, not from the zero value.
+// A nil pointer, or an empty value where noted, means "choose for me".
+type Config struct {
+	Mode   string `toml:"mode" is:"gossip|fedavg|scalefl|coded-train|coded-serve"`
+	Nodes  *int   `toml:"nodes" in:"[1,100000]"`
+	Rounds int    `toml:"rounds" in:"[1,100000000]"`
+	Seed   int64  `toml:"seed"`
+
+	Data      Data      `toml:"data"`
+	Model     Model     `toml:"model"`
+	Train     Train     `toml:"train"`
+	Eval      Eval      `toml:"eval"`
+	Graph     Graph     `toml:"graph"`
+	Sharing   Sharing   `toml:"sharing"`
+	Federated Federated `toml:"federated"`
+	Coded     Coded     `toml:"coded"`
+	Serve     Serve     `toml:"serve"`
+	Network   Network   `toml:"network"`
+	Cluster   Cluster   `toml:"cluster"`
+	Faults    Faults    `toml:"faults"`
+	Log       Log       `toml:"log"`
+
+	origins map[string]string // where each key was set, such as "run.toml:9"
+}
+
+// Data is the [data] table.
+type Data struct {
+	Name         string    `toml:"name" is:"fashion-mini|fashion-mnist|mnist|kmnist|cifar10"`
+	Path         string    `toml:"path" path:""`
+	TestPath     string    `toml:"test_path" path:""`
+	TestFraction float64   `toml:"test_fraction" in:"(0,1)"`
+	Mean         []float64 `toml:"mean"`           // empty: 0.5 for bytes, and each column's own for tables
+	Std          []float64 `toml:"std" in:"(0,∞)"` // likewise
+	Label        string    `toml:"label"`
+	Classes      []string  `toml:"classes"`
+	User         string    `toml:"user"`
+	Ignore       []string  `toml:"ignore"`
+	Categorical  []string  `toml:"categorical"`
+	Missing      string    `toml:"missing" is:"refuse|mean|drop"`
+	Decimal      string    `toml:"decimal" is:"auto|point|comma"`
+	Partition    string    `toml:"partition" is:"iid|contiguous|shards|dirichlet|natural|local"`
+	Shards       int       `toml:"shards" in:"[1,∞)"`
+	Alpha        float64   `toml:"alpha" in:"(0,∞)"`
+	Seed         *int64    `toml:"seed"`
+}
+
+// Model is the [model] table.
+type Model struct {
+	Name         string  `toml:"name" fold:""`
+	Hidden       []int   `toml:"hidden" in:"[1,∞)"`
+	Layers       []Layer `toml:"layers"`
+	Width        float64 `toml:"width" in:"(0,16]"`
+	Exits        []int   `toml:"exits" in:"[1,∞)"`
+	RunningStats bool    `toml:"running_stats"`
+	Init         string  `toml:"init" path:""`
+}
+
+// Layer is one entry of model.layers.
+type Layer struct {
+	Type    string  `toml:"type" fold:""`
+	Out     int     `toml:"out"`
+	Size    int     `toml:"size"`
+	Stride  int     `toml:"stride"`
+	Padding int     `toml:"padding"`
+	Groups  int     `toml:"groups"`
+	Rate    float64 `toml:"rate"`
+}
+
+// Train is the [train] table.
+type Train struct {
+	Optimizer      string  `toml:"optimizer" is:"sgd|adam"`
+	LR             float64 `toml:"lr" in:"[0,1e30]"`
+	LRSteps        []int   `toml:"lr_steps" in:"[1,∞)"`
+	LRDecay        float64 `toml:"lr_decay" in:"(0,1]"`
+	Momentum       float64 `toml:"momentum" in:"[0,1)"`
+	WeightDecay    float64 `toml:"weight_decay" in:"[0,1e30]"`
+	Batch          int     `toml:"batch" in:"[1,65536]"`
+	Steps          int     `toml:"steps" in:"[1,1000000]"`
+	Epochs         int     `toml:"epochs" in:"[0,10000]"`
+	Shuffle        bool    `toml:"shuffle"`
+	ResetOptimizer bool    `toml:"reset_optimizer"`
+}
+
+// Eval is the [eval] table.
+type Eval struct {
+	Every   int `toml:"every" in:"[0,∞)"`
+	Samples int `toml:"samples" in:"[0,∞)"`
+}
+
+// Graph is the [graph] table.
+type Graph struct {
+	Kind              string  `toml:"kind" is:"ring|star|full|regular|smallworld|torus|random|dynamic|epidemic"`
+	Degree            *int    `toml:"degree" in:"[1,100000]"`
+	Rewire            float64 `toml:"rewire" in:"[0,1]"`
+	Seed              *int64  `toml:"seed"`
+	File              string  `toml:"file" path:""`
+	AllowDisconnected bool    `toml:"allow_disconnected"`
+}
+
+// Sharing is the [sharing] table.
+type Sharing struct {
+	Strategy   string         `toml:"strategy"`
+	Averaging  string         `toml:"averaging" is:"metropolis|participation"`
+	Alpha      float64        `toml:"alpha" in:"(0,1]"`
+	Alphas     []float64      `toml:"alphas" in:"(0,1]"`
+	Accumulate string         `toml:"accumulate" is:"none|training|all"`
+	Select     string         `toml:"select" is:"change|magnitude"`
+	LowerBound *float64       `toml:"lower_bound" in:"[0,1]"`
+	FullAbove  *float64       `toml:"full_above" in:"(0,∞)"`
+	Wavelet    string         `toml:"wavelet" is:"|haar|db2|db4|sym2|sym4"` // empty: the strategy's own
+	Level      int            `toml:"level" in:"[1,30]"`
+	Gamma      float64        `toml:"gamma" in:"(0,1]"`
+	Step       float64        `toml:"step" in:"[0,1e6]"`
+	DeadZone   float64        `toml:"dead_zone" in:"[0,1]"`
+	Options    map[string]any `toml:"options"`
+}
+
+// Federated is the [federated] table.
+type Federated struct {
+	SampleRate      float64       `toml:"sample_rate" in:"(0,1]"`
+	Weighting       string        `toml:"weighting" is:"samples|uniform"`
+	Keep            float64       `toml:"keep" in:"(0,1]"`
+	ErrorFeedback   bool          `toml:"error_feedback"`
+	Deadline        time.Duration `toml:"deadline"`
+	Widths          []float64     `toml:"widths" in:"(0,1]"`
+	Shares          []float64     `toml:"shares" in:"[0,∞)"`
+	Levels          []int         `toml:"levels" in:"[0,∞)"`
+	Exits           []int         `toml:"exits" in:"[1,∞)"`
+	Distill         float64       `toml:"distill" in:"[0,∞)"`
+	Temperature     float64       `toml:"temperature" in:"[0.01,1000]"`
+	LocalValidation float64       `toml:"local_validation" in:"[0,1)"`
+}
+
+// Coded is the [coded] table.
+type Coded struct {
+	Stragglers int           `toml:"stragglers" in:"[0,15]"`
+	Delay      int           `toml:"delay" in:"[0,4]"`
+	Models     int           `toml:"models" in:"[1,64]"`
+	LRs        []float64     `toml:"lrs" in:"[0,1e30]"`
+	Deadline   time.Duration `toml:"deadline"`
+}
+
+// Serve is the [serve] table.
+type Serve struct {
+	Scheme      string        `toml:"scheme" is:"none|replicate|parity|berrut"`
+	K           int           `toml:"k" in:"[1,32]"`
+	Stragglers  int           `toml:"stragglers" in:"[0,32]"`
+	Errors      int           `toml:"errors" in:"[0,3]"`
+	ParityModel string        `toml:"parity_model" path:""`
+	TrainSteps  int           `toml:"train_steps" in:"[1,100000000]"`
+	Queries     int           `toml:"queries" in:"[1,10000000]"`
+	Rate        float64       `toml:"rate" in:"[0.001,100000]"`
+	Background  int           `toml:"background" in:"[0,67108864]"`
+	Window      time.Duration `toml:"window"`
+	Grace       time.Duration `toml:"grace"`
+}
+
+// Network is the [network] table.
+type Network struct {
+	Transport string        `toml:"transport" is:"libp2p|memory"`
+	Timeout   time.Duration `toml:"timeout" in:"[0.1,86400]"`
+	Latency   time.Duration `toml:"latency"`
+	Bandwidth string        `toml:"bandwidth"`
+}
+
+// Cluster is the [cluster] table.
+type Cluster struct {
+	Machines        []string      `toml:"machines"`
+	NodesPerMachine []int         `toml:"nodes_per_machine" in:"[1,100000]"`
+	SecretFile      string        `toml:"secret_file" path:""`
+	Listen          string        `toml:"listen"`
+	StartTimeout    time.Duration `toml:"start_timeout" in:"[0.1,∞)"`
+}
+
+// Faults is the [faults] table.
+type Faults struct {
+	OnLoss        string        `toml:"on_loss" is:"continue|abort"`
+	Straggle      float64       `toml:"straggle" in:"[0,1)"`
+	StraggleDelay time.Duration `toml:"straggle_delay"`
+	Burst         float64       `toml:"burst" in:"[1,1000]"`
+	Corrupt       int           `toml:"corrupt" in:"[0,∞)"`
+	CorruptNoise  float64       `toml:"corrupt_noise" in:"[0,1e30]"`
+}
+
+// Log is the [log] table.
+type Log struct {
+	Shared          bool `toml:"shared"`
+	Scores          bool `toml:"scores"`
+	CheckpointEvery int  `toml:"checkpoint_every" in:"[0,∞)"`
+}

@@ -1,0 +1,53 @@
+package configs
+
+import (
+	"cmp"
+	"time"
+)
+
+// Default returns the config that an empty file stands for.
+func Default() *Config {
+	return &Config{
+		Mode: "gossip", Rounds: 100, Seed: 1,
+		Data:  Data{Name: "fashion-mini", TestFraction: 0.2, Missing: "refuse", Decimal: "auto", Partition: "iid", Shards: 2, Alpha: 0.5},
+		Model: Model{Name: "mlp", Hidden: []int{200, 200}, Width: 1, RunningStats: true},
+		Train: Train{Optimizer: "sgd", LR: 0.05, LRDecay: 0.1, Batch: 16, Steps: 5, Shuffle: true},
+		Eval:  Eval{Every: 20},
+		Graph: Graph{Kind: "regular", Rewire: 0.1},
+		Sharing: Sharing{
+			Strategy: "full", Averaging: "metropolis", Alpha: 0.1, Alphas: []float64{0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 1},
+			Accumulate: "all", Select: "change", Level: 4, Gamma: 0.5, Step: 4,
+		},
+		Federated: Federated{SampleRate: 1, Weighting: "samples", Keep: 1, Widths: []float64{0.7, 0.7, 0.75, 1}, Distill: 0.05, Temperature: 3},
+		Coded:     Coded{Stragglers: 2, Delay: 2, Models: 3},
+		Serve: Serve{
+			Scheme: "berrut", K: 4, Stragglers: 1, TrainSteps: 10_000, Queries: 2000, Rate: 200,
+			Window: 50 * time.Millisecond, Grace: 5 * time.Millisecond,
+		},
+		Network: Network{Transport: "libp2p", Timeout: 30 * time.Second},
+		Cluster: Cluster{StartTimeout: 10 * time.Minute},
+		Faults:  Faults{OnLoss: "continue", StraggleDelay: 200 * time.Millisecond, Burst: 1, CorruptNoise: 10},
+	}
+}
+
+// Resolved checks every value's range, and returns a copy in which the defaults that follow
+// from other keys are filled in. Those that follow from files or from the graph stay open.
+func (c *Config) Resolved() (*Config, error) {
+	r := c.Clone()
+	for _, k := range r.keys() {
+		if err := k.check(); err != nil {
+			return nil, r.Blame(k.name, err)
+		}
+	}
+	r.Data.Seed, r.Graph.Seed = cmp.Or(r.Data.Seed, new(r.Seed)), cmp.Or(r.Graph.Seed, new(r.Seed))
+	bound, fullAbove, wavelet := 0.0, 1.0, "haar"
+	switch r.Sharing.Strategy {
+	case "lowerbound":
+		bound = 0.1
+	case "jwins":
+		fullAbove, wavelet = 0.5, "sym2"
+	}
+	s := &r.Sharing
+	s.LowerBound, s.FullAbove, s.Wavelet = cmp.Or(s.LowerBound, &bound), cmp.Or(s.FullAbove, &fullAbove), cmp.Or(s.Wavelet, wavelet)
+	return r, nil
+}

@@ -1,0 +1,143 @@
+package configs
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/starling-learn/starling/internal/suggest"
+)
+
+// key is a field of a Config, with its dotted name. Its tags are:
+//
+//	is    the values that it may have, which are matched in any letter case
+//	in    the interval that it, or each entry, lies in; for a duration, in seconds
+//	fold  any letter case is accepted
+//	path  it is relative to the file that sets it
+type key struct {
+	name  string
+	value reflect.Value
+	tag   reflect.StructTag
+}
+
+func (c *Config) keys() []key { return keysOf("", reflect.ValueOf(c).Elem()) }
+
+func keysOf(prefix string, table reflect.Value) (keys []key) {
+	for field, value := range table.Fields() {
+		name, exported := field.Tag.Lookup("toml")
+		if value.Kind() == reflect.Struct {
+			keys = append(keys, keysOf(name+".", value)...)
+		} else if exported {
+			keys = append(keys, key{prefix + name, value, field.Tag})
+		}
+	}
+	return keys
+}
+
+func (k key) has(tag string) bool {
+	_, present := k.tag.Lookup(tag)
+	return present
+}
+
+// find looks a key up by its name in any letter case.
+func find(keys []key, name string) (key, error) {
+	var names, sameEnd []string
+	for _, k := range keys {
+		if strings.EqualFold(k.name, name) {
+			return k, nil
+		}
+		if names = append(names, k.name); strings.EqualFold(lastPart(k.name), lastPart(name)) {
+			sameEnd = append(sameEnd, k.name)
+		}
+	}
+	nearest, distance := suggest.Nearest(name, names)
+	if distance > 1 && len(sameEnd) > 0 { // the right key in the wrong table
+		nearest, _ = suggest.Nearest(name, sameEnd)
+	} else if i := slices.IndexFunc(names, func(known string) bool { return strings.HasPrefix(known, name+".") }); i >= 0 {
+		return key{}, fmt.Errorf("%s is a table, not a key; did you mean %q?", name, names[i])
+	}
+	return key{}, fmt.Errorf("unknown key %.80q; did you mean %q?", name, nearest)
+}
+
+func lastPart(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }
+
+// check reports a value that is out of its key's range.
+func (k key) check() error {
+	v := reflect.Indirect(k.value)
+	if choices, listed := k.tag.Lookup("is"); listed && !slices.Contains(strings.Split(choices, "|"), v.String()) {
+		return suggest.Unknown(k.name, v.String(), strings.Split(strings.Trim(choices, "|"), "|"))
+	}
+	if v.Kind() != reflect.Slice {
+		return k.checkNumber(v)
+	}
+	for _, entry := range v.Seq2() {
+		if err := k.checkNumber(entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (k key) checkNumber(v reflect.Value) error {
+	interval, unit, x := k.tag.Get("in"), "", 0.0
+	switch {
+	case !v.IsValid():
+		return nil
+	case v.Type() == reflect.TypeFor[time.Duration]():
+		if x, unit = time.Duration(v.Int()).Seconds(), "s"; interval == "" {
+			interval = "[0,86400]"
+		}
+	case v.CanInt():
+		x = float64(v.Int())
+	case v.CanFloat():
+		x = v.Float()
+	}
+	if math.IsNaN(x) || math.IsInf(x, 0) {
+		return fmt.Errorf("%s must be a finite number", k.name)
+	}
+	if interval == "" {
+		return nil
+	}
+	lowText, highText, _ := strings.Cut(interval[1:len(interval)-1], ",")
+	low, _ := strconv.ParseFloat(lowText, 64)
+	high, _ := strconv.ParseFloat(strings.Replace(highText, "∞", "inf", 1), 64)
+	openLow, openHigh := interval[0] == '(', interval[len(interval)-1] == ')'
+	if (x > low || x == low && !openLow) && (x < high || x == high && !openHigh) {
+		return nil
+	}
+	wanted := map[bool]string{true: "above ", false: "at least "}[openLow] + lowText + unit
+	if !math.IsInf(high, 1) {
+		wanted += map[bool]string{true: " and below ", false: " and at most "}[openHigh] + highText + unit
+	}
+	return fmt.Errorf("%s = %s is out of range: it must be %s", k.name, format(v), wanted)
+}
+
+// Clone returns a copy that shares nothing with c but the values in Sharing.Options.
+func (c *Config) Clone() *Config {
+	clone := *c
+	clone.origins, clone.Sharing.Options = maps.Clone(c.origins), maps.Clone(c.Sharing.Options)
+	for _, k := range clone.keys() {
+		switch v := k.value; {
+		case v.Kind() == reflect.Slice && !v.IsNil():
+			v.Set(reflect.AppendSlice(reflect.MakeSlice(v.Type(), 0, v.Len()), v))
+		case v.Kind() == reflect.Pointer && !v.IsNil():
+			fresh := reflect.New(v.Type().Elem())
+			fresh.Elem().Set(v.Elem())
+			v.Set(fresh)
+		}
+	}
+	return &clone
+}
+
+// Blame puts the place where a key was set, such as "run.toml:9", in front of an error about it.
+func (c *Config) Blame(key string, err error) error {
+	if origin := c.origins[key]; origin != "" && err != nil {
+		return fmt.Errorf("%s: %w", origin, err)
+	}
+	return err
+}

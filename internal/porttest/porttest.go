@@ -1,0 +1,42 @@
+// Package porttest finds runs of free ports on 127.0.0.1 for tests.
+package porttest
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"testing"
+)
+
+// Ports come in blocks, below the range that systems give to outgoing connections.
+const (
+	first  = 12_000
+	block  = 64
+	blocks = 300
+)
+
+// Reserve returns the first of count free ports, at most 63. The test holds the block's
+// last port, so that no other test, in this process or another, is given the same block.
+func Reserve(t testing.TB, count int) int {
+	t.Helper()
+	listen := func(port int) (net.Listener, error) { return net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)) }
+	for _, b := range rand.Perm(blocks) {
+		start := first + b*block
+		claim, err := listen(start + block - 1)
+		if err != nil {
+			continue
+		}
+		t.Cleanup(func() { _ = claim.Close() })
+		for port := start; err == nil; port++ {
+			if port == start+count {
+				return start
+			}
+			var probe net.Listener
+			if probe, err = listen(port); err == nil {
+				err = probe.Close()
+			}
+		}
+	}
+	t.Fatal("no free ports")
+	return 0
+}

@@ -1,0 +1,84 @@
+package p2p
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/multiformats/go-multiaddr"
+	manet "github.com/multiformats/go-multiaddr/net"
+
+	"github.com/starling-learn/starling/mapping"
+)
+
+func tcpAddress(host string, port int) (multiaddr.Multiaddr, error) {
+	if ip, err := netip.ParseAddr(host); err == nil {
+		return manet.FromNetAddr(net.TCPAddrFromAddrPort(netip.AddrPortFrom(ip, uint16(port))))
+	}
+	return multiaddr.NewMultiaddr(fmt.Sprintf("/dns/%s/tcp/%d", host, port))
+}
+
+// bindAddress returns the IP address and first port to listen on. Port 0 means any.
+func (o Options) bindAddress() (mapping.Address, error) {
+	if len(o.Addresses) == 0 {
+		return mapping.Address{Host: "127.0.0.1"}, nil
+	}
+	bind := o.Addresses[o.Machine]
+	if given, err := mapping.ParseAddress(o.Listen); err == nil {
+		bind = given
+	} else if o.Listen != "" {
+		bind.Host = strings.Trim(o.Listen, "[]")
+	}
+	ip, err := resolve(bind.Host)
+	if err != nil {
+		return bind, fmt.Errorf("cannot listen on %s: %w; set cluster.listen to an address of this machine", bind.Host, err)
+	}
+	// Many systems map their own name to 127.0.1.1, where no other machine could reach them.
+	remote := func(a mapping.Address) bool {
+		other, err := resolve(a.Host)
+		return err != nil || !other.IsLoopback()
+	}
+	if ip.IsLoopback() && o.Listen == "" && ip.String() != bind.Host && bind.Host != "localhost" && slices.ContainsFunc(o.Addresses, remote) {
+		ip = netip.IPv4Unspecified()
+	}
+	bind.Host = ip.String()
+	return bind, nil
+}
+
+// resolve prefers IPv4.
+func resolve(host string) (netip.Addr, error) {
+	if ip, err := netip.ParseAddr(host); err == nil {
+		return ip, nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	if err != nil {
+		return netip.Addr{}, err
+	}
+	return ips[max(0, slices.IndexFunc(ips, func(ip netip.Addr) bool { return ip.Unmap().Is4() }))].Unmap(), nil
+}
+
+// localAddress returns where the nodes of this process reach the endpoint.
+func (e *endpoint) localAddress() (multiaddr.Multiaddr, error) {
+	listening := e.host.Network().ListenAddresses()
+	if len(listening) == 0 {
+		return nil, net.ErrClosed
+	}
+	address, err := manet.ToNetAddr(listening[0])
+	if err != nil {
+		return nil, err
+	}
+	switch tcp := address.(*net.TCPAddr); {
+	case !tcp.IP.IsUnspecified():
+		return listening[0], nil
+	case tcp.IP.To4() != nil:
+		return tcpAddress("127.0.0.1", tcp.Port)
+	default:
+		return tcpAddress("::1", tcp.Port)
+	}
+}

@@ -1,0 +1,153 @@
+package p2p
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peerstore"
+	"github.com/libp2p/go-libp2p/core/protocol"
+
+	"github.com/starling-learn/starling/internal/transport"
+	"github.com/starling-learn/starling/internal/wire"
+)
+
+// The node with the lower id opens a pair's stream. The other one can knock to ask for it.
+var (
+	linkProtocol  = protocol.ID(fmt.Sprint("/starling/link/", wire.Version))
+	knockProtocol = protocol.ID(fmt.Sprint("/starling/knock/", wire.Version))
+)
+
+// endpoint is one node's host and sessions. It implements transport.Link.
+type endpoint struct {
+	*transport.Mailbox
+	network *Network
+	id      int
+	host    host.Host
+	changed transport.Signal // a session connected, or emptied its queue
+	started chan struct{}
+
+	mu       sync.Mutex // taken after a session's, never before
+	sessions map[int]*session
+	active   map[*session]bool
+	used     []int
+}
+
+func newEndpoint(n *Network, id int, h host.Host) *endpoint {
+	return &endpoint{
+		Mailbox: transport.NewMailbox(), network: n, id: id, host: h, changed: transport.NewSignal(),
+		started: make(chan struct{}), sessions: map[int]*session{}, active: map[*session]bool{},
+	}
+}
+
+func (e *endpoint) session(peer int) *session {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.sessions[peer] == nil {
+		e.sessions[peer] = newSession(e, peer)
+	}
+	return e.sessions[peer]
+}
+
+func (e *endpoint) setActive(s *session, active bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if active {
+		e.active[s] = true
+	} else {
+		delete(e.active, s)
+	}
+}
+
+func (e *endpoint) activeSessions() []*session {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Collect(maps.Keys(e.active))
+}
+
+func (e *endpoint) activeCount() int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return len(e.active)
+}
+
+// find returns an active session that matches, or nil. It calls match with the session locked.
+func (e *endpoint) find(match func(*session) bool) *session {
+	for _, s := range e.activeSessions() {
+		s.mu.Lock()
+		found := match(s)
+		s.mu.Unlock()
+		if found {
+			return s
+		}
+	}
+	return nil
+}
+
+func (e *endpoint) Use(peers []int) {
+	peers = slices.Sorted(slices.Values(peers))
+	e.mu.Lock()
+	before := e.used
+	e.used = peers
+	e.mu.Unlock()
+	for _, peer := range peers {
+		e.session(peer).want(true)
+	}
+	for _, peer := range before {
+		if _, still := slices.BinarySearch(peers, peer); !still {
+			e.session(peer).want(false)
+		}
+	}
+	if limit := e.network.options.IdleLinks; limit > 0 && e.activeCount() > limit {
+		for _, s := range e.activeSessions() {
+			s.wake.Raise() // those that are idle will close
+		}
+	}
+}
+
+func (e *endpoint) Send(to int, f *wire.Frame) { e.session(to).send(f) }
+
+func (e *endpoint) Flush(ctx context.Context) error {
+	return e.changed.Until(ctx, func() bool { return e.find(func(s *session) bool { return len(s.queue) > 0 }) == nil })
+}
+
+func (e *endpoint) accept() {
+	handle := func(id protocol.ID, fromLower bool, do func(*session, network.Stream)) {
+		e.host.SetStreamHandler(id, func(stream network.Stream) {
+			peer := e.network.nodes[stream.Conn().RemotePeer()] // the gate admits no unknown id
+			if !e.network.options.Linked(e.id, peer) || peer < e.id != fromLower {
+				_ = stream.Reset()
+				return
+			}
+			do(e.session(peer), stream)
+		})
+	}
+	handle(linkProtocol, true, (*session).offer)
+	handle(knockProtocol, false, (*session).knocked)
+	close(e.started)
+}
+
+func (e *endpoint) dial(ctx context.Context, peer int) error {
+	address, err := e.network.address(peer)
+	if err != nil {
+		return err
+	}
+	e.host.Peerstore().AddAddr(e.network.ids[peer], address, peerstore.PermanentAddrTTL)
+	// Forcing the dial skips libp2p's own backoff, which lasts up to five minutes.
+	_, err = e.host.Network().DialPeer(network.WithForceDirectDial(ctx, "own backoff"), e.network.ids[peer])
+	return err
+}
+
+func (e *endpoint) open(ctx context.Context, peer int, id protocol.ID) (network.Stream, error) {
+	if err := e.dial(ctx, peer); err != nil {
+		return nil, err
+	}
+	return e.host.NewStream(network.WithNoDial(ctx, "dialled"), e.network.ids[peer], id)
+}
+
+// hangUp closes the connection to a peer, so that the next stream gets a new one.
+func (e *endpoint) hangUp(peer int) { _ = e.host.Network().ClosePeer(e.network.ids[peer]) }

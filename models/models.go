@@ -1,0 +1,62 @@
+// Package models loads the model files that a run saves, and applies them to data.
+package models
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/starling-learn/starling/datasets"
+	"github.com/starling-learn/starling/internal/modelfile"
+	"github.com/starling-learn/starling/internal/nn"
+)
+
+// Model is a trained model. It serves one goroutine at a time.
+type Model struct {
+	file    modelfile.Model
+	trainer nn.Trainer
+}
+
+// Load reads a .safetensors file that Starling wrote.
+func Load(path string) (*Model, error) {
+	file, err := modelfile.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	return &Model{file: file}, nil
+}
+
+// Name returns the architecture's name, such as "mlp".
+func (m *Model) Name() string { return m.file.Arch.Spec.Name }
+
+// Schema returns the input shape, scaling and classes that the model was trained with.
+// Pass it in datasets.Options to prepare other data alike.
+func (m *Model) Schema() datasets.Schema { return m.file.Schema }
+
+// Vector returns a copy of all the model's values, in the order of PyTorch's state dict.
+func (m *Model) Vector() []float32 { return slices.Clone(m.file.Params) }
+
+// Logits returns one value per class for a sample that is laid out as by datasets.Set.Fill.
+func (m *Model) Logits(sample []float32) ([]float32, error) {
+	if shape := m.file.Schema.Shape; len(sample) != shape[0]*shape[1]*shape[2] {
+		return nil, fmt.Errorf("the sample has %d values, but the model takes %s", len(sample), nn.Dimensions(shape[:]))
+	}
+	logits, err := m.trainer.Logits(m.file.Arch, m.file.Params, 1, func(dst []float32, _ int) { copy(dst, sample) })
+	return slices.Clone(logits), err
+}
+
+// Score is a model's result on a set.
+type Score struct {
+	Accuracy float64 // percent
+	Loss     float64 // mean cross-entropy
+}
+
+// Evaluate scores the model on the test set of data that was loaded with its Schema.
+func (m *Model) Evaluate(ctx context.Context, data *datasets.Dataset) (Score, error) {
+	if own := m.file.Schema; data.Schema.Shape != own.Shape || !slices.Equal(data.Schema.Labels, own.Labels) {
+		return Score{}, errors.New("the data has another shape or other classes than the model; load it with the model's schema")
+	}
+	s, err := m.trainer.Evaluate(ctx, m.file.Arch, m.file.Params, data.Test, nn.Indices(data.Test.Len()))
+	return Score{s.Accuracy, s.Loss}, err
+}
