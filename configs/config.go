@@ -105,7 +105,7 @@ type Graph struct {
 
 // Sharing is the [sharing] table.
 type Sharing struct {
-	Strategy   string         `toml:"strategy"`
+	Strategy   string         `toml:"strategy" fold:""`
 	Averaging  string         `toml:"averaging" is:"metropolis|participation"`
 	Alpha      float64        `toml:"alpha" in:"(0,1]"`
 	Alphas     []float64      `toml:"alphas" in:"(0,1]"`

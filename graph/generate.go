@@ -65,14 +65,20 @@ func (o Options) draw() (*Graph, error) {
 	}
 }
 
-func (o Options) degree() (int, error) {
-	n, degree, exact := o.Nodes, o.Degree, o.Kind != "random"
-	if degree == 0 {
-		if degree = min(3, n-1); exact && n*degree%2 == 1 {
-			degree++
-		}
-		return degree, nil
+// EffectiveDegree returns Degree, or if that is zero, the one that Generate chooses.
+func (o Options) EffectiveDegree() int {
+	if o.Degree != 0 {
+		return o.Degree
 	}
+	degree := min(3, o.Nodes-1)
+	if o.Kind != "random" && o.Nodes*degree%2 == 1 {
+		degree++
+	}
+	return degree
+}
+
+func (o Options) degree() (int, error) {
+	n, degree, exact := o.Nodes, o.EffectiveDegree(), o.Kind != "random"
 	reason := ""
 	switch {
 	case degree < 0:

@@ -3,6 +3,7 @@ package nn
 import (
 	"context"
 	"slices"
+	"sort"
 )
 
 // Score is a model's result on a set of samples.
@@ -11,7 +12,13 @@ type Score struct {
 	Accuracy float64 // percent
 	Top5     float64 // percent
 	Loss     float64 // mean cross-entropy
+	// Confusion counts samples by true class and then predicted class. It is kept for up to 100 classes.
+	Confusion [][]int
+	// AUC is the area under the ROC curve, if there are two classes and both occur.
+	AUC *float64
 }
+
+const maxConfusion = 100
 
 // evaluationBatch is small enough for the cache. A model that normalises with the
 // batch's own statistics needs a large one, and its score depends on the size.
@@ -45,9 +52,20 @@ func (t *Trainer) EachLogits(ctx context.Context, a *Architecture, params []floa
 // Evaluate scores the model on the listed samples, of which there is at least one.
 func (t *Trainer) Evaluate(ctx context.Context, a *Architecture, params []float32, data Samples, indices []int) (Score, error) {
 	s := Score{Samples: len(indices)}
-	t.classifier.resize(a.Spec.Classes)
+	classes := a.Spec.Classes
+	t.classifier.resize(classes)
+	for classes <= maxConfusion && len(s.Confusion) < classes {
+		s.Confusion = append(s.Confusion, make([]int, classes))
+	}
+	var margins [2][]float32
 	err := t.EachLogits(ctx, a, params, data, indices, func(i int, z []float32) {
 		label := data.Label(i)
+		if s.Confusion != nil {
+			s.Confusion[label][Best(z)]++
+		}
+		if classes == 2 {
+			margins[label] = append(margins[label], z[1]-z[0])
+		}
 		s.Loss += Softmax(t.classifier.p, z, 1) - float64(z[label])
 		place := rank(z, label)
 		if place == 0 {
@@ -59,7 +77,22 @@ func (t *Trainer) Evaluate(ctx context.Context, a *Architecture, params []float3
 	})
 	n := float64(s.Samples)
 	s.Accuracy, s.Top5, s.Loss = 100*s.Accuracy/n, 100*s.Top5/n, s.Loss/n
+	s.AUC = auc(margins[0], margins[1])
 	return s, err
+}
+
+// auc returns the chance that a positive sample scores above a negative one. A tie counts half.
+func auc(negative, positive []float32) *float64 {
+	if len(negative) == 0 || len(positive) == 0 {
+		return nil
+	}
+	slices.Sort(negative)
+	wins := 0
+	for _, v := range positive {
+		wins += sort.Search(len(negative), func(i int) bool { return negative[i] >= v })
+		wins += sort.Search(len(negative), func(i int) bool { return negative[i] > v })
+	}
+	return new(float64(wins) / 2 / float64(len(negative)) / float64(len(positive)))
 }
 
 // rank counts the classes that beat label. Ties go to the lower class.

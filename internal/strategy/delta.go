@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/starling-learn/starling/internal/deltacode"
+	"github.com/starling-learn/starling/internal/fields"
 	"github.com/starling-learn/starling/sharing"
 )
 
@@ -102,14 +103,14 @@ func (d *delta) Merge(round int, x []float32, received []sharing.Message) error 
 }
 
 func (d *delta) Save(w io.Writer) error {
-	if err := save(w, d.previous); err != nil {
+	if err := fields.Write(w, d.previous); err != nil {
 		return err
 	}
 	return d.tracked.Save(w)
 }
 
 func (d *delta) Restore(r io.Reader) error {
-	if err := restore(r, d.previous); err != nil {
+	if err := fields.Read(r, d.previous); err != nil {
 		return err
 	}
 	return d.tracked.Restore(r)

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/starling-learn/starling/internal/fields"
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/rng"
 	"github.com/starling-learn/starling/internal/sparse"
@@ -145,5 +146,5 @@ func (p *partial) Merge(_ int, x []float32, received []sharing.Message) error {
 	return nil
 }
 
-func (p *partial) Save(w io.Writer) error    { return save(w, p.previous, p.residual, p.counts) }
-func (p *partial) Restore(r io.Reader) error { return restore(r, p.previous, p.residual, p.counts) }
+func (p *partial) Save(w io.Writer) error    { return fields.Write(w, p.previous, p.residual, p.counts) }
+func (p *partial) Restore(r io.Reader) error { return fields.Read(r, p.previous, p.residual, p.counts) }

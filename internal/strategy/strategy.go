@@ -40,6 +40,9 @@ type Plan struct {
 	State, StatePerNeighbour, Scratch int
 	// Bands divides the indices, if they are wavelet coefficients and not parameters.
 	Bands []int
+	// ChoosesIndices is set if the strategy is Observable. LowerBound is the one in force.
+	ChoosesIndices bool
+	LowerBound     float64
 	// NeedsFixedGraph is set if neighbours track each other from round to round.
 	NeedsFixedGraph bool
 }
@@ -52,13 +55,13 @@ func NewPlan(o Options, n int) (Plan, error) {
 	case "topk", "lowerbound", "wavelet", "jwins":
 		return planPartial(o, n)
 	case "random":
-		return Plan{Payload: int(4 * o.Alpha * float64(n)), Scratch: 12 * n, New: func(s sharing.Setup) (sharing.Strategy, error) {
+		return Plan{Payload: int(4 * o.Alpha * float64(n)), Scratch: 12 * n, ChoosesIndices: true, New: func(s sharing.Setup) (sharing.Strategy, error) {
 			return &random{Options: o, node: s.Node, seed: s.Seed}, nil
 		}}, nil
 	case "choco":
 		return Plan{
 			Payload: trackedHeader + sparse.EncodedSize(portion(o.Alpha, n), n),
-			State:   4 * n, StatePerNeighbour: 4 * n, Scratch: 8 * n, NeedsFixedGraph: true,
+			State:   4 * n, StatePerNeighbour: 4 * n, Scratch: 8 * n, NeedsFixedGraph: true, ChoosesIndices: true,
 			New: func(s sharing.Setup) (sharing.Strategy, error) { return newChoco(o, s), nil },
 		}, nil
 	case "delta":
@@ -86,7 +89,10 @@ func planPartial(o Options, n int) (Plan, error) {
 		return Plan{}, err
 	}
 	n = transform.Len()
-	p := Plan{State: 8 * n, Scratch: 20 * n, New: func(s sharing.Setup) (sharing.Strategy, error) { return newPartial(o, s, transform), nil }}
+	p := Plan{
+		State: 8 * n, Scratch: 20 * n, ChoosesIndices: true, LowerBound: o.LowerBound,
+		New: func(s sharing.Setup) (sharing.Strategy, error) { return newPartial(o, s, transform), nil },
+	}
 	for _, alpha := range o.Alphas {
 		k := n
 		if alpha < o.FullAbove {

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/starling-learn/starling/internal/deltacode"
+	"github.com/starling-learn/starling/internal/fields"
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/rawfloat"
 	"github.com/starling-learn/starling/internal/sparse"
@@ -56,7 +57,7 @@ type publicCopy struct {
 	context  *deltacode.Context // delta's only
 }
 
-func (c *publicCopy) fields() []any {
+func (c *publicCopy) state() []any {
 	if c.context == nil {
 		return []any{&c.checksum, c.values}
 	}
@@ -141,21 +142,21 @@ func (t *tracked) Merge(_ int, x []float32, received []sharing.Message) (err err
 }
 
 func (t *tracked) Save(w io.Writer) error {
-	fields := append([]any{t.keyframes, uint32(len(t.theirs))}, t.own.fields()...)
+	all := append([]any{t.keyframes, uint32(len(t.theirs))}, t.own.state()...)
 	for _, id := range slices.Sorted(maps.Keys(t.theirs)) {
-		fields = append(append(fields, uint32(id)), t.theirs[id].fields()...)
+		all = append(append(all, uint32(id)), t.theirs[id].state()...)
 	}
-	return save(w, fields...)
+	return fields.Write(w, all...)
 }
 
 func (t *tracked) Restore(r io.Reader) error {
 	var count, id uint32
-	if err := restore(r, append([]any{&t.keyframes, &count}, t.own.fields()...)...); err != nil {
+	if err := fields.Read(r, append([]any{&t.keyframes, &count}, t.own.state()...)...); err != nil {
 		return err
 	}
 	for range count {
 		c := t.newCopy()
-		if err := restore(r, append([]any{&id}, c.fields()...)...); err != nil {
+		if err := fields.Read(r, append([]any{&id}, c.state()...)...); err != nil {
 			return err
 		}
 		t.theirs[int(id)] = c

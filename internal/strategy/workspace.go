@@ -1,13 +1,10 @@
 package strategy
 
 import (
-	"encoding/binary"
-	"io"
 	"slices"
 	"sync"
 
 	"github.com/starling-learn/starling/internal/deltacode"
-	"github.com/starling-learn/starling/internal/rawfloat"
 	"github.com/starling-learn/starling/internal/sparse"
 )
 
@@ -53,29 +50,4 @@ func (w *workspace) change(slot int) *deltacode.Vector {
 		w.changes = append(w.changes, new(deltacode.Vector))
 	}
 	return w.changes[slot]
-}
-
-// save writes fixed-size values, and slices of them, in little-endian order.
-func save(w io.Writer, fields ...any) (err error) {
-	for _, field := range fields {
-		if floats, ok := field.([]float32); ok {
-			_, err = w.Write(rawfloat.Bytes(floats))
-		} else {
-			err = binary.Write(w, binary.LittleEndian, field)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// restore reads what save wrote, into pointers and slices of the same sizes.
-func restore(r io.Reader, fields ...any) error {
-	for _, field := range fields {
-		if err := binary.Read(r, binary.LittleEndian, field); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -30,6 +30,18 @@ type Link interface {
 	Flush(ctx context.Context) error
 }
 
+var ended = func() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}()
+
+// Poll returns an event if one is ready.
+func Poll(link Link) (Event, bool) {
+	e, err := link.Receive(ended)
+	return e, err == nil
+}
+
 // EventKind says what happened.
 type EventKind int
 

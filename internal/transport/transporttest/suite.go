@@ -3,7 +3,6 @@ package transporttest
 
 import (
 	"bytes"
-	"context"
 	"sync"
 	"testing"
 
@@ -85,10 +84,8 @@ func Run(t *testing.T, connect func(t *testing.T, n int) []transport.Link) {
 		if err := links[1].Flush(t.Context()); err != nil {
 			t.Fatal(err)
 		}
-		ended, cancel := context.WithCancel(t.Context())
-		cancel()
 		frames := 0
-		for e, err := links[0].Receive(ended); err == nil; e, err = links[0].Receive(ended) {
+		for e, ok := transport.Poll(links[0]); ok; e, ok = transport.Poll(links[0]) {
 			if e.Kind != transport.Joined {
 				Expect(t, e, 5, MaxPayload)
 				frames++

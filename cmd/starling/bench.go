@@ -1,0 +1,89 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/datasets"
+	"github.com/starling-learn/starling/internal/fromconfig"
+	"github.com/starling-learn/starling/internal/nn"
+)
+
+func benchCommand() *cobra.Command {
+	var duration time.Duration
+	cmd := &cobra.Command{
+		Use:     "bench MODEL:BATCH...",
+		Short:   "Measure training speed on one thread",
+		Long:    "Measure training speed on one thread. A step is loading a batch of 1×28×28 images, forward, cross-entropy, backward and plain SGD.",
+		Example: "  starling bench mlp:16 cnn:32 lenet:8",
+		Args:    arguments(1, -1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			runtime.GOMAXPROCS(1)
+			data, err := datasets.Load(datasets.Options{})
+			if err != nil {
+				return failed(err)
+			}
+			cases := make([]benchCase, len(args))
+			for i, text := range args {
+				if cases[i], err = parseBenchCase(text, data); err != nil {
+					return err
+				}
+			}
+			for _, c := range cases {
+				rate, err := c.samplesPerSecond(cmd.Context(), data.Train, duration)
+				if err != nil {
+					return failed(err)
+				}
+				fmt.Printf("{\"model\": %q, \"batch\": %d, \"samples_per_second\": %.0f}\n", c.arch.Spec.Name, c.batch, math.Round(rate))
+			}
+			return nil
+		},
+	}
+	cmd.Flags().DurationVar(&duration, "time", time.Second, "how long to measure each case")
+	return cmd
+}
+
+type benchCase struct {
+	arch  *nn.Architecture
+	batch int
+}
+
+func parseBenchCase(text string, data *datasets.Dataset) (c benchCase, err error) {
+	model := configs.Default().Model
+	name, batch, _ := strings.Cut(text, ":")
+	if c.batch, err = strconv.Atoi(batch); err != nil || c.batch < 1 || c.batch > data.Train.Len() {
+		return c, fmt.Errorf("%q is not MODEL:BATCH with a batch of 1 to %d, as in cnn:32", text, data.Train.Len())
+	}
+	model.Name = name
+	c.arch, err = nn.New(fromconfig.Model(model, data.Schema))
+	return c, err
+}
+
+func (c benchCase) samplesPerSecond(ctx context.Context, data *datasets.Set, duration time.Duration) (float64, error) {
+	const warmUp = 2
+	var trainer nn.Trainer
+	params, optimizer := c.arch.Init(1), nn.NewOptimizer(c.arch, nn.OptimizerOptions{Rate: 0.01})
+	all, start := nn.Indices(data.Len()), time.Now()
+	for step := 0; ; step++ {
+		if step == warmUp {
+			start = time.Now()
+		} else if elapsed := time.Since(start); step > warmUp && elapsed >= duration {
+			return float64((step-warmUp)*c.batch) / elapsed.Seconds(), nil
+		}
+		first := step % (len(all) / c.batch) * c.batch
+		if _, err := trainer.Step(params, optimizer, nn.Batch{Data: data, Indices: all[first : first+c.batch]}); err != nil {
+			return 0, err
+		}
+		if err := context.Cause(ctx); err != nil {
+			return 0, err
+		}
+	}
+}

@@ -1,0 +1,31 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/starling-learn/starling/experiment"
+)
+
+func checkCommand() *cobra.Command {
+	var sets overrides
+	var o experiment.Options
+	cmd := &cobra.Command{
+		Use:   "check [CONFIG]",
+		Short: "Validate a config, and print the plan, memory and traffic",
+		Args:  arguments(0, 1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			config, err := sets.load(args)
+			if err != nil {
+				return err
+			}
+			description, err := experiment.Check(config, o)
+			fmt.Print(description)
+			return err
+		},
+	}
+	sets.register(cmd)
+	cmd.Flags().IntVar(&o.Machine, "machine", 0, "the `index` in cluster.machines of the machine to describe")
+	return cmd
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/datasets"
+	"github.com/starling-learn/starling/internal/fromconfig"
+	"github.com/starling-learn/starling/internal/nn"
+	"github.com/starling-learn/starling/internal/node"
+)
+
+func dataCommand() *cobra.Command {
+	return group("data", "List, download and inspect data sets", dataListCommand(), dataGetCommand(), dataInfoCommand())
+}
+
+func dataListCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "list",
+		Short: "List the data sets that are known by name",
+		Args:  arguments(0, 0),
+		Run: func(*cobra.Command, []string) {
+			for _, e := range datasets.Catalogue() {
+				fmt.Printf("%-14s %s\n%-14s %s\n", e.Name, e.Description, "", cmp.Or(e.Location(), "not downloaded"))
+			}
+		},
+	}
+}
+
+func isNamedSet(name string) bool {
+	return slices.ContainsFunc(datasets.Catalogue(), func(e datasets.Entry) bool { return e.Name == name })
+}
+
+func dataGetCommand() *cobra.Command {
+	var o datasets.DownloadOptions
+	cmd := &cobra.Command{
+		Use:   "get NAME",
+		Short: "Download a data set into the cache",
+		Args:  arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			display, current := newDisplay(""), ""
+			o.Progress = func(file string, done, total int64) {
+				if file != current {
+					display.close()
+					current = file
+				}
+				display.show(file+"  "+humanize.Bytes(uint64(done)), done, total)
+			}
+			dir, err := datasets.Download(cmd.Context(), args[0], o)
+			switch display.close(); {
+			case !isNamedSet(args[0]):
+				return err
+			case err == nil:
+				fmt.Println(dir)
+			}
+			return failed(err)
+		},
+	}
+	cmd.Flags().StringVar(&o.From, "from", "", "the `URL` of a folder that mirrors the set's files")
+	return cmd
+}
+
+// selectData points a config at a named set, or at a file or folder.
+func selectData(config *configs.Config, nameOrPath string) {
+	if config.Data.TestPath = ""; isNamedSet(nameOrPath) {
+		config.Data.Name, config.Data.Path = nameOrPath, ""
+	} else {
+		config.Data.Name, config.Data.Path = configs.Default().Data.Name, nameOrPath
+	}
+}
+
+func dataInfoCommand() *cobra.Command {
+	var sets overrides
+	cmd := &cobra.Command{
+		Use:   "info [NAME | PATH]",
+		Short: "Read a data set, and print its size and classes",
+		Args:  arguments(0, 1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			config := configs.Default()
+			if len(args) == 1 {
+				selectData(config, args[0])
+			}
+			if err := sets.apply(config); err != nil {
+				return err
+			}
+			d, err := datasets.Load(fromconfig.Data(config))
+			if err == nil {
+				printData(d)
+			}
+			return err
+		},
+	}
+	sets.register(cmd)
+	return cmd
+}
+
+func printData(d *datasets.Dataset) {
+	fmt.Printf("samples      %d training, %d test\n", d.Train.Len(), d.Test.Len())
+	fmt.Printf("shape        %s\n", nn.Dimensions(d.Schema.Shape[:]))
+	fmt.Printf("fingerprint  %.16s\n", d.Fingerprint())
+	for _, note := range d.Notes {
+		fmt.Printf("note         %s\n", note)
+	}
+	count := func(s *datasets.Set) []int {
+		return node.Shard{Set: s, Indices: nn.Indices(s.Len())}.Labels(len(d.Schema.Classes))
+	}
+	train, test := count(d.Train), count(d.Test)
+	fmt.Printf("\n%5s %9s %9s  %s\n", "class", "training", "test", "name")
+	for class, name := range d.Schema.Classes {
+		fmt.Printf("%5d %9d %9d  %q\n", class, train[class], test[class], name)
+	}
+}

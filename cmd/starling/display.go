@@ -1,0 +1,81 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"github.com/starling-learn/starling/experiment"
+)
+
+// plainInterval is the gap between progress lines where stderr is not a terminal.
+const plainInterval = 2 * time.Second
+
+// display shows progress on stderr: as one bar on a terminal, and as plain lines elsewhere.
+type display struct {
+	unit     string
+	terminal bool
+	bar      *progressbar.ProgressBar
+
+	began   time.Time // when firstAt was reported
+	firstAt int64
+	printed time.Time
+	last    string
+}
+
+func newDisplay(unit string) *display {
+	return &display{unit: unit, terminal: term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb"}
+}
+
+func (d *display) progress(p experiment.Progress) {
+	text := fmt.Sprintf("%s %d/%d", d.unit, p.Round, p.Rounds)
+	if p.Accuracy != nil {
+		text += fmt.Sprintf("  accuracy %.1f%%", *p.Accuracy)
+	}
+	d.show(text+"  sent "+humanize.Bytes(uint64(p.BytesSent)), int64(p.Round), int64(p.Rounds))
+}
+
+// show reports that done of total is done. The total is −1 if it is not known.
+func (d *display) show(text string, done, total int64) {
+	if d.began.IsZero() || done < d.firstAt {
+		d.began, d.firstAt = time.Now(), done
+	}
+	changed := text != d.last
+	line := text
+	if done > d.firstAt && done < total {
+		left := float64(time.Since(d.began)) * float64(total-done) / float64(done-d.firstAt)
+		line += fmt.Sprintf("  %v left", time.Duration(left).Round(time.Second))
+	}
+	switch {
+	case d.terminal:
+		if d.bar == nil {
+			d.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetWidth(12),
+				progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false), progressbar.OptionShowDescriptionAtLineEnd(),
+				progressbar.OptionThrottle(100*time.Millisecond))
+		}
+		d.bar.Describe(line)
+		_ = d.bar.Set64(done)
+	case changed && (done == total || time.Since(d.printed) >= plainInterval):
+		d.printed, d.last = time.Now(), text
+		fmt.Fprintln(os.Stderr, line)
+	}
+}
+
+func (d *display) notice(message string) {
+	if d.bar != nil {
+		_ = d.bar.Clear()
+	}
+	fmt.Fprintln(os.Stderr, message)
+}
+
+// close ends the bar's line. Showing more after it starts a new bar.
+func (d *display) close() {
+	if d.bar != nil {
+		fmt.Fprintln(os.Stderr)
+	}
+	*d = display{unit: d.unit, terminal: d.terminal}
+}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/datasets"
+	"github.com/starling-learn/starling/internal/fromconfig"
+	"github.com/starling-learn/starling/internal/modelfile"
+	"github.com/starling-learn/starling/internal/nn"
+	"github.com/starling-learn/starling/internal/runlog"
+)
+
+func evalCommand() *cobra.Command {
+	var sets overrides
+	var source string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "eval MODEL",
+		Short: "Score a saved model on a test set",
+		Long: "Score a saved model on the test set of the run that made it, or on --data.\n" +
+			"For a file saved from PyTorch, say what it holds with --set model.name=... and the like.",
+		Args: arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			m, data, err := loadForEval(args[0], source, sets)
+			if err != nil {
+				return err
+			}
+			s, err := new(nn.Trainer).Evaluate(cmd.Context(), m.Arch, m.Params, data.Test, nn.Indices(data.Test.Len()))
+			if err != nil {
+				return failed(err)
+			}
+			if asJSON {
+				return printJSON(map[string]any{
+					"accuracy": s.Accuracy, "top5": s.Top5, "loss": s.Loss, "auc": s.AUC, "samples": s.Samples,
+					"classes": m.Schema.Classes, "confusion": s.Confusion,
+				})
+			}
+			fmt.Printf("accuracy  %.2f%%\nloss      %.4f\n", s.Accuracy, s.Loss)
+			if s.AUC != nil {
+				fmt.Printf("auc       %.4f\n", *s.AUC)
+			}
+			fmt.Printf("samples   %d of %s\n", s.Samples, data.Source)
+			return nil
+		},
+	}
+	sets.register(cmd)
+	cmd.Flags().StringVar(&source, "data", "", "a data set's `name` or path")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, with the confusion matrix")
+	return cmd
+}
+
+func loadForEval(path, source string, sets overrides) (modelfile.Model, *datasets.Dataset, error) {
+	m, err := modelfile.Load(path)
+	foreign := errors.Is(err, modelfile.ErrForeign)
+	if err != nil && !foreign {
+		return m, nil, err
+	}
+	config, known, err := configOfModel(path, m)
+	if err != nil {
+		return m, nil, err
+	}
+	if source != "" {
+		selectData(config, source)
+	}
+	if err := sets.apply(config); err != nil {
+		return m, nil, err
+	}
+	if !known && source == "" && !strings.Contains(strings.Join(sets, " "), "data.") {
+		return m, nil, fmt.Errorf("%s does not say where its data is; name a test set with --data", path)
+	}
+	o := fromconfig.Data(config)
+	if !foreign {
+		o.Schema = &m.Schema
+	}
+	// With per-node files, a node's model is scored on that node's.
+	owner := filepath.Base(filepath.Dir(path))
+	o.Path, o.TestPath = strings.ReplaceAll(o.Path, "{node}", owner), strings.ReplaceAll(o.TestPath, "{node}", owner)
+	data, err := datasets.Load(o)
+	if err != nil || !foreign {
+		return m, data, err
+	}
+	m.Schema = data.Schema
+	if m.Arch, err = nn.New(fromconfig.Model(config.Model, data.Schema)); err == nil {
+		m.Params, err = modelfile.LoadParams(path, m.Arch)
+	}
+	return m, data, err
+}
+
+// configOfModel returns the config of the run whose folder a model is in, or else one for its named data set.
+func configOfModel(path string, m modelfile.Model) (config *configs.Config, knowsData bool, err error) {
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, false, err
+	}
+	if nodes := filepath.Dir(dir); filepath.Base(nodes) == "nodes" {
+		saved := filepath.Join(filepath.Dir(nodes), runlog.ConfigFile)
+		if _, err := os.Stat(saved); err == nil {
+			config, err = configs.Load(saved)
+			return config, true, err
+		}
+	}
+	if config = configs.Default(); m.Data != "" {
+		config.Data.Name = m.Data
+	}
+	return config, m.Data != "", nil
+}

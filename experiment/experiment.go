@@ -1,0 +1,81 @@
+// Package experiment turns a config into this machine's running nodes. It is the library's front door.
+package experiment
+
+import (
+	"context"
+	"errors"
+
+	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/sharing"
+)
+
+var (
+	// ErrRefused matches the errors that are found before any training: a bad config, bad
+	// data, a folder or port that is in use, or machines that disagree.
+	ErrRefused = errors.New("the run was refused")
+	// ErrInterrupted matches the error of a run that was stopped, here or on another machine, and can be resumed.
+	ErrInterrupted = errors.New("interrupted")
+)
+
+// Options is what a run needs besides its config.
+type Options struct {
+	// Out is the run folder.
+	Out string
+	// Machine is this one's index in cluster.machines.
+	Machine int
+	// Resume goes on from the checkpoints in Out, or from the beginning if there are none.
+	Resume bool
+	// Strategies adds sharing strategies, by the name in lower case that sharing.strategy selects them with.
+	Strategies map[string]sharing.Factory
+
+	// Progress is called a few times a second, and once at the end. Notice gets warnings and
+	// news of faults. They are called one at a time, and may be nil.
+	Progress func(Progress)
+	Notice   func(message string)
+}
+
+// Progress is the state of the whole run, on all machines.
+type Progress struct {
+	// Round is how many of the Rounds every node has done. In coded-serve they count queries.
+	Round, Rounds int
+	BytesSent     int64
+	// Accuracy is the mean of the latest evaluations, in percent, or nil before the first.
+	Accuracy *float64
+}
+
+// Summary is the content of summary.json, which docs/run-folder.md describes field by field.
+type Summary = runlog.Summary
+
+// Run runs this machine's nodes to the end, and writes the run folder.
+//
+// When ctx ends, all machines go on to an agreed round, save it and stop, and the error is
+// ErrInterrupted. The summary is nil only if the run never started.
+func Run(ctx context.Context, config *configs.Config, o Options) (*Summary, error) {
+	p, err := newPlan(config, o)
+	if err != nil {
+		return nil, refused(err)
+	}
+	return p.run(ctx)
+}
+
+// Check validates a config, its data, graph and partition, and describes the run for people to read.
+func Check(config *configs.Config, o Options) (string, error) {
+	p, err := newPlan(config, o)
+	if err != nil {
+		return "", refused(err)
+	}
+	return p.describe(), nil
+}
+
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error      { return r.error }
+func (refusal) Is(target error) bool { return target == ErrRefused }
+
+func refused(err error) error {
+	if err == nil {
+		return nil
+	}
+	return refusal{err}
+}

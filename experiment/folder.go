@@ -1,0 +1,119 @@
+package experiment
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/starling-learn/starling/internal/cluster"
+	"github.com/starling-learn/starling/internal/kernel"
+	"github.com/starling-learn/starling/internal/runlog"
+)
+
+// settings returns what the result depends on. Files count by their content, as their paths may differ.
+func (p *plan) settings() map[string]string {
+	values := maps.Clone(p.facts)
+	for _, s := range p.config.Settings() {
+		switch table, _, _ := strings.Cut(s.Key, "."); {
+		case table == "network" || table == "cluster" || table == "faults":
+		case slices.Contains([]string{
+			"rounds", "log.checkpoint_every", "data.name", "data.path", "data.test_path", "graph.file", "model.init", "serve.parity_model",
+		}, s.Key):
+		default:
+			values[s.Key] = s.Value
+		}
+	}
+	return values
+}
+
+// clusterSettings adds what may change at a resume, but not from machine to machine.
+func (p *plan) clusterSettings() map[string]string {
+	values, c := p.settings(), p.config
+	shares := make([]int, len(p.addresses)+1)
+	for _, place := range p.places[:p.nodes] {
+		shares[place.Machine]++
+	}
+	values["cluster.nodes_per_machine"] = fmt.Sprint(shares[:len(p.addresses)])
+	for _, s := range c.Settings() {
+		if slices.Contains([]string{"rounds", "log.checkpoint_every", "network.timeout"}, s.Key) || strings.HasPrefix(s.Key, "faults.") {
+			values[s.Key] = s.Value
+		}
+	}
+	return values
+}
+
+// inspectFolder refuses a folder that this run must not touch, and finds what it can resume from.
+func (r *run) inspectFolder() (checkpoints []int, fresh bool, err error) {
+	fresh = !slices.ContainsFunc(r.members, func(m *member) bool { return m.Log.Exists() })
+	if !r.Resume {
+		if !fresh || r.folder.Has(runlog.ConfigFile) || r.folder.Has(runlog.SummaryFile) || r.folder.Has(runlog.SettingsFile) {
+			return nil, false, fmt.Errorf("%s holds files of an earlier run, or others that this one would replace; "+
+				"add --resume to go on with it, or choose another --out", r.Out)
+		}
+		return nil, true, nil
+	}
+	if err := r.compareWithEarlier(fresh); err != nil {
+		return nil, false, err
+	}
+	var lists [][]int
+	for _, m := range r.members {
+		damaged, err := m.Log.FindCheckpoints()
+		if err != nil {
+			return nil, false, err
+		}
+		for _, path := range damaged {
+			r.notify(path, path+" is damaged, and will not be used")
+		}
+		if lists = append(lists, m.Log.Checkpoints()); len(damaged) > 0 && len(m.Log.Checkpoints()) == 0 {
+			return nil, false, fmt.Errorf("%s is damaged and there is no other checkpoint; restore it, or remove it to start over", damaged[0])
+		}
+	}
+	return cluster.Common(lists), fresh, nil
+}
+
+func (r *run) compareWithEarlier(fresh bool) error {
+	earlier, err := r.folder.Settings()
+	switch {
+	case err != nil:
+		return err
+	case earlier == nil && (!fresh || r.folder.Has(runlog.ConfigFile)):
+		return fmt.Errorf("%s has no %s, so it is not a run that can be resumed; choose another --out", r.Out, runlog.SettingsFile)
+	case earlier == nil:
+		return nil
+	case r.config.Mode == "coded-serve":
+		return errors.New("a coded-serve run is one measurement, and cannot be resumed; choose another --out")
+	case r.config.Rounds < earlier.Rounds:
+		return r.blame("rounds", "%s cannot be resumed: rounds is %d here and %d in the earlier run, and may only be raised", r.Out, r.config.Rounds, earlier.Rounds)
+	}
+	if differences := cluster.Differences(r.settings(), earlier.Values, "in the earlier run"); differences != "" {
+		return fmt.Errorf("%s cannot be resumed with another config: %s", r.Out, differences)
+	}
+	if !kernel.SameBits(kernel.Path(earlier.Kernel), kernel.Active()) {
+		r.notify("kernel", fmt.Sprintf("the earlier run used the %s kernels and this one uses %s, so the result will differ in rounding", earlier.Kernel, kernel.Active()))
+	}
+	return nil
+}
+
+// writeTopFiles comes before the nodes' folders are made, and settings.json first, so that
+// a folder that has anything in it can be resumed.
+func (r *run) writeTopFiles() error {
+	settings := runlog.Settings{Format: runlog.Format, Rounds: r.config.Rounds, Kernel: string(kernel.Active()), Values: r.settings()}
+	if err := r.folder.WriteJSON(runlog.SettingsFile, settings); err != nil {
+		return err
+	}
+	for _, outdated := range []string{runlog.SummaryFile, runlog.ReportFile} {
+		if err := os.Remove(r.folder.Path(outdated)); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
+	}
+	if err := r.folder.Write(runlog.ConfigFile, []byte(r.config.TOML())); err != nil || r.Machine > 0 {
+		return err
+	}
+	var edges bytes.Buffer
+	_, _ = r.pattern.graph.WriteTo(&edges) // a Buffer takes every write
+	return r.folder.Write(runlog.GraphFile, edges.Bytes())
+}

@@ -1,0 +1,111 @@
+package experiment
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/graph"
+	"github.com/starling-learn/starling/internal/modelfile"
+	"github.com/starling-learn/starling/internal/nn"
+	"github.com/starling-learn/starling/internal/node"
+)
+
+const defaultNodes = 16
+
+// plan is a run that has passed every check that needs no network and no run folder.
+type plan struct {
+	Options
+	config *configs.Config // resolved
+	placement
+	data    *loadedData
+	task    *node.Task
+	pattern *pattern
+	// facts are what the result depends on beyond the config, such as the content of files.
+	facts map[string]string
+}
+
+// pattern is what a mode adds to the plan.
+type pattern struct {
+	graph  *graph.Graph // saved as graph.edges
+	linked func(a, b int) bool
+	peers  func(id int) []int // at the start
+	// idleLinks is above 0 if peers change: how many links a node may keep open.
+	idleLinks  int
+	maxPayload int
+	role       func(*node.Node) (node.Role, error)
+
+	details [][2]string // for describe
+	traffic int64       // the whole run's, as expected
+	memory  int64       // of this machine's roles, trainers and frames
+}
+
+func newPlan(config *configs.Config, o Options) (*plan, error) {
+	resolved, err := config.Resolved()
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{Options: o, config: resolved, facts: map[string]string{}}
+	build := map[string]func() (*pattern, error){
+		"gossip": p.gossip,
+	}[resolved.Mode]
+	if p.pattern, err = build(); err != nil {
+		return nil, err
+	}
+	return p, p.checkResources()
+}
+
+// blame words an error about a key, with the place where the key was set.
+func (p *plan) blame(key, format string, args ...any) error {
+	return p.config.Blame(key, fmt.Errorf(format, args...))
+}
+
+// settleNodes fixes the number of nodes. If source is not empty, it demands that many.
+func (p *plan) settleNodes(demanded int, source string) error {
+	c := p.config
+	if source == "" {
+		demanded = defaultNodes
+		if shares := c.Cluster.NodesPerMachine; len(shares) > 0 && len(c.Cluster.Machines) > 0 {
+			demanded = sum(shares)
+		}
+	} else if c.Nodes != nil && *c.Nodes != demanded {
+		return p.blame("nodes", "nodes = %d, but %s has %d; leave nodes unset, or make them agree", *c.Nodes, source, demanded)
+	}
+	c.Nodes = cmp.Or(c.Nodes, &demanded)
+	return nil
+}
+
+func sum[T int | float64](values []T) (total T) {
+	for _, v := range values {
+		total += v
+	}
+	return total
+}
+
+// prepareTask builds the architecture and its initial vector.
+func (p *plan) prepareTask(spec nn.Spec) error {
+	c := p.config
+	a, err := nn.New(spec)
+	if err != nil {
+		return c.Blame("model.name", err)
+	}
+	t := c.Train
+	p.task = &node.Task{
+		Arch: a, Schema: p.data.schema, DataName: p.data.name,
+		Optimizer: nn.OptimizerOptions{Adam: t.Optimizer == "adam", Rate: t.LR, Momentum: t.Momentum, WeightDecay: t.WeightDecay},
+		RateSteps: slices.Clone(t.LRSteps), RateDecay: t.LRDecay, Batch: t.Batch, Steps: t.Steps, Epochs: t.Epochs, Shuffle: t.Shuffle,
+	}
+	if c.Model.Init == "" {
+		p.task.Initial, p.facts["the content of model.init"] = a.Init(c.Seed), "none"
+		return nil
+	}
+	if p.task.Initial, err = modelfile.LoadParams(c.Model.Init, a); err != nil {
+		return c.Blame("model.init", err)
+	}
+	p.facts["the content of model.init"] = modelfile.Digest(p.task.Initial)[:fingerprintLength]
+	return nil
+}
+
+// fingerprintLength is how many hex digits of a hash are compared and shown.
+const fingerprintLength = 16

@@ -1,0 +1,121 @@
+package runlog
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/starling-learn/starling/internal/atomicfile"
+	"github.com/starling-learn/starling/internal/textfile"
+)
+
+// The names of a run's files.
+const (
+	ConfigFile   = "config.toml"
+	SummaryFile  = "summary.json"
+	SettingsFile = "settings.json"
+	GraphFile    = "graph.edges"
+	ReportFile   = "report.html"
+
+	MetricsFile = "metrics.jsonl"
+	EventsFile  = "events.jsonl"
+	QueriesFile = "queries.jsonl"
+	SharedFile  = "shared.bin"
+	ModelFile   = "model.safetensors"
+
+	// Coordinator and Client are the folders of the nodes that have no number.
+	Coordinator = "coordinator"
+	Client      = "client"
+)
+
+// NodeDir returns the folder of a node, by its id or name.
+func NodeDir(run string, node any) string { return filepath.Join(run, "nodes", fmt.Sprint(node)) }
+
+// Folder is one machine's hold on a run folder.
+type Folder struct {
+	Dir     string
+	machine int
+	lock    *flock.Flock
+}
+
+// Claim creates the folder if need be, and keeps other processes from using it as the same machine.
+func Claim(dir string, machine int) (*Folder, error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, textfile.Blame(dir, err)
+	}
+	path := filepath.Join(dir, fmt.Sprint(".lock-", machine))
+	f := &Folder{dir, machine, flock.New(path, flock.SetPermissions(0o666))}
+	// Some cluster file systems have no locks. That is an error here, and no reason to refuse the run.
+	if held, err := f.lock.TryLock(); err == nil && !held {
+		holder, _ := os.ReadFile(path + ".holder")
+		return nil, fmt.Errorf("%s is in use as machine %d by %s; stop that run, or choose another --out or --machine",
+			dir, machine, strings.TrimSpace(string(holder)))
+	}
+	host, _ := os.Hostname()
+	if err := os.WriteFile(path+".holder", fmt.Appendf(nil, "process %d on %s\n", os.Getpid(), host), 0o666); err != nil {
+		return nil, errors.Join(textfile.Blame(dir, err), f.lock.Close())
+	}
+	return f, nil
+}
+
+// Release lets others use the folder. The lock file stays: removing it would let two processes lock different ones.
+func (f *Folder) Release() {
+	_ = os.Remove(f.lock.Path() + ".holder")
+	_ = f.lock.Close()
+}
+
+// Path returns where this machine keeps a top-level file: machine 2's config.toml is config.2.toml.
+func (f *Folder) Path(name string) string {
+	if extension := filepath.Ext(name); f.machine > 0 {
+		name = fmt.Sprint(strings.TrimSuffix(name, extension), ".", f.machine, extension)
+	}
+	return filepath.Join(f.Dir, name)
+}
+
+// Has reports whether this machine's copy of a top-level file exists.
+func (f *Folder) Has(name string) bool { return exists(f.Path(name)) }
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// Settings is settings.json: what must not change when a run is resumed.
+type Settings struct {
+	Format int               `json:"format"`
+	Rounds int               `json:"rounds"`
+	Kernel string            `json:"kernel"`
+	Values map[string]string `json:"values"`
+}
+
+// Settings returns those of the earlier run in this folder, or nil if there is none.
+func (f *Folder) Settings() (*Settings, error) {
+	var s Settings
+	// A machine that is new to the run goes by machine 0's.
+	for _, path := range []string{f.Path(SettingsFile), filepath.Join(f.Dir, SettingsFile)} {
+		if err := readJSON(path, &s, &s.Format); !errors.Is(err, fs.ErrNotExist) {
+			return &s, err
+		}
+	}
+	return nil, nil
+}
+
+// WriteJSON replaces this machine's copy of a top-level file.
+func (f *Folder) WriteJSON(name string, v any) error {
+	text, err := json.MarshalIndent(v, "", "  ")
+	if err != nil {
+		return fmt.Errorf("%s: %w", f.Path(name), err)
+	}
+	return f.Write(name, append(text, '\n'))
+}
+
+// Write replaces this machine's copy of a top-level file.
+func (f *Folder) Write(name string, content []byte) error {
+	return atomicfile.WriteDurable(f.Path(name), atomicfile.Bytes(content))
+}

@@ -1,0 +1,140 @@
+// Package runlog writes and reads run folders. docs/run-folder.md describes the format.
+package runlog
+
+// Format is the version of the folder's layout and of its JSON files.
+const Format = 1
+
+// The values of Summary.Status.
+const (
+	Complete    = "complete"
+	Degraded    = "degraded"
+	Interrupted = "interrupted"
+	Failed      = "failed"
+)
+
+// Summary is summary.json. A pointer is nil where the value does not apply or was never measured.
+type Summary struct {
+	Format       int      `json:"format"`
+	Mode         string   `json:"mode"`
+	Status       string   `json:"status"`
+	Error        string   `json:"error,omitempty"`
+	Rounds       int      `json:"rounds"`
+	Seconds      float64  `json:"seconds"`
+	BytesSent    int64    `json:"bytes_sent"`
+	AccuracyMean *float64 `json:"accuracy_mean"`
+	AccuracyMin  *float64 `json:"accuracy_min"`
+	Kernel       string   `json:"kernel"`
+	// MissingMachines did not report, so their nodes are not listed.
+	MissingMachines []int `json:"missing_machines,omitempty"`
+
+	ModeResults
+
+	Coordinator *NodeSummary  `json:"coordinator,omitempty"`
+	Client      *NodeSummary  `json:"client,omitempty"`
+	Nodes       []NodeSummary `json:"nodes"`
+}
+
+// ModeResults are the parts of a summary that only some modes have.
+type ModeResults struct {
+	LevelAccuracy []float64 `json:"level_accuracy,omitempty"`
+	LevelTop5     []float64 `json:"level_top5,omitempty"`
+
+	Waits         *int      `json:"waits,omitempty"`
+	ModelAccuracy []float64 `json:"model_accuracy,omitempty"`
+
+	LatencyMS             *Latency `json:"latency_ms,omitempty"`
+	Reconstructed         *int     `json:"reconstructed,omitempty"`
+	ReconstructedAccuracy *float64 `json:"reconstructed_accuracy,omitempty"`
+	DegradedAccuracy      *float64 `json:"degraded_accuracy,omitempty"`
+}
+
+// Latency is a distribution of query times, in milliseconds.
+type Latency struct {
+	Mean float64 `json:"mean"`
+	P50  float64 `json:"p50"`
+	P99  float64 `json:"p99"`
+	P995 float64 `json:"p995"`
+	P999 float64 `json:"p999"`
+}
+
+// NodeSummary is one node's outcome.
+type NodeSummary struct {
+	ID int `json:"id"`
+	Totals
+	ModelSHA256 string `json:"model_sha256,omitempty"`
+	// Level is a ScaleFL client's.
+	Level *int `json:"level,omitempty"`
+	// Labels counts the node's training samples by class.
+	Labels []int `json:"labels,omitempty"`
+}
+
+// Totals is what a node has done so far, across resumes.
+type Totals struct {
+	Rounds    int      `json:"rounds"`
+	Seconds   float64  `json:"seconds"`
+	Accuracy  *float64 `json:"accuracy,omitempty"` // at the last evaluation
+	Loss      *float64 `json:"loss,omitempty"`
+	BytesSent int64    `json:"bytes_sent"`
+	Missed    int      `json:"missed"`
+	Rejected  int      `json:"rejected,omitempty"` // frames that were dropped as bad
+	Skipped   int      `json:"skipped,omitempty"`  // rounds that passed while the node was away
+	Rejoined  int      `json:"rejoined,omitempty"` // times that it restarted into a running cluster
+	Time      Time     `json:"time"`
+}
+
+// Degraded reports whether the node went on without something.
+func (t Totals) Degraded() bool { return t.Missed+t.Skipped+t.Rejoined > 0 }
+
+// Time is the seconds that a node spent on a core, by task. The rest it waited, for peers or for a core.
+type Time struct {
+	Train    float64 `json:"train"`
+	Share    float64 `json:"share"`
+	Evaluate float64 `json:"evaluate"`
+}
+
+// Metrics is a line of metrics.jsonl.
+type Metrics struct {
+	Round     int      `json:"round"`
+	Seconds   float64  `json:"seconds"`
+	TrainLoss *float64 `json:"train_loss,omitempty"`
+	BytesSent int64    `json:"bytes_sent"`
+	Missed    int      `json:"missed,omitempty"`
+
+	Accuracy   *float64  `json:"accuracy,omitempty"`
+	Loss       *float64  `json:"loss,omitempty"`
+	AUC        *float64  `json:"auc,omitempty"`
+	Confusion  [][]int   `json:"confusion,omitempty"`
+	Projection []float32 `json:"projection,omitempty"`
+
+	// The federated modes.
+	Clients       []int     `json:"clients,omitempty"`
+	Top5          *float64  `json:"top5,omitempty"`
+	LevelAccuracy []float64 `json:"level_accuracy,omitempty"`
+	LevelTop5     []float64 `json:"level_top5,omitempty"`
+	LocalAccuracy *float64  `json:"local_accuracy,omitempty"`
+
+	// Coded training.
+	Model         *int      `json:"model,omitempty"`
+	ModelAccuracy []float64 `json:"model_accuracy,omitempty"`
+	SlotSeconds   float64   `json:"slot_seconds,omitempty"`
+	Late          []int     `json:"late,omitempty"`
+	Waited        bool      `json:"waited,omitempty"`
+}
+
+// Event is a line of events.jsonl: something out of the ordinary.
+type Event struct {
+	Time    string  `json:"time"`
+	Round   int     `json:"round"` // the one under way, from 1
+	Seconds float64 `json:"seconds"`
+	Event   string  `json:"event"`
+	Peer    *int    `json:"peer,omitempty"`
+	Detail  string  `json:"detail,omitempty"`
+}
+
+// Query is a line of queries.jsonl.
+type Query struct {
+	Query         int     `json:"query"`
+	LatencyMS     float64 `json:"latency_ms"`
+	Correct       bool    `json:"correct"`
+	Reconstructed bool    `json:"reconstructed,omitempty"`
+}
