@@ -172,7 +172,7 @@ type Network struct {
 // Cluster is the [cluster] table.
 type Cluster struct {
 	Machines        []string      `toml:"machines"`
-	NodesPerMachine []int         `toml:"nodes_per_machine" in:"[1,100000]"`
+	NodesPerMachine []int         `toml:"nodes_per_machine" in:"[0,100000]"`
 	SecretFile      string        `toml:"secret_file" path:""`
 	Listen          string        `toml:"listen"`
 	StartTimeout    time.Duration `toml:"start_timeout" in:"[0.1,∞)"`

@@ -2,6 +2,7 @@ package configs
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 )
 
@@ -38,6 +39,10 @@ func (c *Config) Resolved() (*Config, error) {
 		if err := k.check(); err != nil {
 			return nil, r.Blame(k.name, err)
 		}
+	}
+	if f := r.Faults; f.Burst > 1 && f.Burst < f.Straggle/(1-f.Straggle) {
+		return nil, r.Blame("faults.burst", fmt.Errorf("spells of %v turns cannot fill %v of all turns: faults.burst must be 1, or at least %.3g",
+			f.Burst, f.Straggle, f.Straggle/(1-f.Straggle)))
 	}
 	r.Data.Seed, r.Graph.Seed = cmp.Or(r.Data.Seed, new(r.Seed)), cmp.Or(r.Graph.Seed, new(r.Seed))
 	bound, fullAbove, wavelet := 0.0, 1.0, "haar"

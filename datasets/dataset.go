@@ -26,6 +26,16 @@ type Schema struct {
 	// They are empty for floats that are used as they are.
 	Mean []float32 `json:"mean,omitempty"`
 	Std  []float32 `json:"std,omitempty"`
+	// Columns are those of a table that make the features, in order. A value x becomes (x − mean)/std.
+	Columns []Column `json:"columns,omitempty"`
+	// LabelColumn is the name of the table's column of labels.
+	LabelColumn string `json:"label_column,omitempty"`
+}
+
+// Column is a table's column. It is one feature, or if it has categories, one per category: 1 for the row's own, else 0.
+type Column struct {
+	Name       string   `json:"name"`
+	Categories []string `json:"categories,omitempty"`
 }
 
 // Set is a list of labelled samples. It is immutable.

@@ -71,6 +71,7 @@ func (p *plan) loadShards() error {
 	parts, err := set.Partition(datasets.PartitionOptions{
 		Kind: d.Partition, Nodes: p.nodes, Shards: d.Shards, Alpha: d.Alpha, MinSize: p.config.Train.Batch, Seed: *d.Seed,
 	})
+	p.data.ownTest = make([]node.Shard, p.nodes)
 	for _, indices := range parts {
 		p.data.train = append(p.data.train, node.Shard{Set: set, Indices: indices})
 	}

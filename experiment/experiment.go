@@ -52,7 +52,7 @@ type Summary = runlog.Summary
 // When ctx ends, all machines go on to an agreed round, save it and stop, and the error is
 // ErrInterrupted. The summary is nil only if the run never started.
 func Run(ctx context.Context, config *configs.Config, o Options) (*Summary, error) {
-	p, err := newPlan(config, o)
+	p, err := newPlan(config, o, nil)
 	if err != nil {
 		return nil, refused(err)
 	}
@@ -61,7 +61,7 @@ func Run(ctx context.Context, config *configs.Config, o Options) (*Summary, erro
 
 // Check validates a config, its data, graph and partition, and describes the run for people to read.
 func Check(config *configs.Config, o Options) (string, error) {
-	p, err := newPlan(config, o)
+	p, err := newPlan(config, o, nil)
 	if err != nil {
 		return "", refused(err)
 	}

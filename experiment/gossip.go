@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/starling-learn/starling/graph"
-	"github.com/starling-learn/starling/internal/fromconfig"
 	"github.com/starling-learn/starling/internal/node"
 	"github.com/starling-learn/starling/internal/node/gossip"
 	"github.com/starling-learn/starling/internal/sharedlog"
@@ -19,16 +18,7 @@ import (
 
 func (p *plan) gossip() (*pattern, error) {
 	topology, err := p.topology()
-	if err != nil {
-		return nil, err
-	}
-	if err := p.place(0); err != nil {
-		return nil, err
-	}
-	if err := p.loadShards(); err != nil {
-		return nil, err
-	}
-	if err := p.prepareTask(fromconfig.Model(p.config.Model, p.data.schema)); err != nil {
+	if err := inTurn(err, func() error { return p.place(0) }, p.loadShards, p.prepareModel); err != nil {
 		return nil, err
 	}
 	o := &gossip.Options{Task: p.task, Topology: topology, Setup: p.strategySetup(), ResetOptimizer: p.config.Train.ResetOptimizer}

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -52,7 +53,7 @@ func (p *plan) place(extra int) error {
 	if p.bandwidth, err = parseBandwidth(c.Network.Bandwidth); err != nil {
 		return c.Blame("network.bandwidth", err)
 	}
-	m, err := p.mapping()
+	m, err := p.mapping(extra)
 	if err != nil {
 		return err
 	}
@@ -78,7 +79,7 @@ func (p *plan) place(extra int) error {
 	return p.readSecret()
 }
 
-func (p *plan) mapping() (*mapping.Mapping, error) {
+func (p *plan) mapping(extra int) (*mapping.Mapping, error) {
 	c := p.config
 	machines, shares := len(c.Cluster.Machines), c.Cluster.NodesPerMachine
 	switch {
@@ -89,6 +90,8 @@ func (p *plan) mapping() (*mapping.Mapping, error) {
 		return m, c.Blame("cluster.machines", err)
 	case len(shares) != machines:
 		return nil, p.blame("cluster.nodes_per_machine", "cluster.nodes_per_machine has %d entries for %d machines", len(shares), machines)
+	case slices.Contains(shares[min(1, extra):], 0):
+		return nil, p.blame("cluster.nodes_per_machine", "cluster.nodes_per_machine leaves a machine without nodes; only one that runs a coordinator may have 0")
 	case sum(shares) != p.nodes:
 		return nil, p.blame("cluster.nodes_per_machine", "cluster.nodes_per_machine adds up to %d, but there are %d nodes", sum(shares), p.nodes)
 	}

@@ -2,11 +2,13 @@ package experiment
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/graph"
+	"github.com/starling-learn/starling/internal/fromconfig"
 	"github.com/starling-learn/starling/internal/modelfile"
 	"github.com/starling-learn/starling/internal/nn"
 	"github.com/starling-learn/starling/internal/node"
@@ -22,6 +24,7 @@ type plan struct {
 	data    *loadedData
 	task    *node.Task
 	pattern *pattern
+	server  *server // set by Serve
 	// facts are what the result depends on beyond the config, such as the content of files.
 	facts map[string]string
 }
@@ -35,20 +38,22 @@ type pattern struct {
 	idleLinks  int
 	maxPayload int
 	role       func(*node.Node) (node.Role, error)
+	// prepare, if set, does long work that a run needs and a check does not.
+	prepare func(ctx context.Context, say func(string)) error
 
 	details [][2]string // for describe
 	traffic int64       // the whole run's, as expected
 	memory  int64       // of this machine's roles, trainers and frames
 }
 
-func newPlan(config *configs.Config, o Options) (*plan, error) {
+func newPlan(config *configs.Config, o Options, s *server) (*plan, error) {
 	resolved, err := config.Resolved()
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{Options: o, config: resolved, facts: map[string]string{}}
+	p := &plan{Options: o, server: s, config: resolved, facts: map[string]string{}}
 	build := map[string]func() (*pattern, error){
-		"gossip": p.gossip,
+		"gossip": p.gossip, "fedavg": p.federated, "scalefl": p.federated, "coded-train": p.codedTrain, "coded-serve": p.codedServe,
 	}[resolved.Mode]
 	if p.pattern, err = build(); err != nil {
 		return nil, err
@@ -67,7 +72,7 @@ func (p *plan) settleNodes(demanded int, source string) error {
 	if source == "" {
 		demanded = defaultNodes
 		if shares := c.Cluster.NodesPerMachine; len(shares) > 0 && len(c.Cluster.Machines) > 0 {
-			demanded = sum(shares)
+			demanded = max(1, sum(shares))
 		}
 	} else if c.Nodes != nil && *c.Nodes != demanded {
 		return p.blame("nodes", "nodes = %d, but %s has %d; leave nodes unset, or make them agree", *c.Nodes, source, demanded)
@@ -76,11 +81,27 @@ func (p *plan) settleNodes(demanded int, source string) error {
 	return nil
 }
 
+// inTurn runs the steps until there is an error, starting with the given one.
+func inTurn(err error, steps ...func() error) error {
+	for _, step := range steps {
+		if err != nil {
+			break
+		}
+		err = step()
+	}
+	return err
+}
+
 func sum[T int | float64](values []T) (total T) {
 	for _, v := range values {
 		total += v
 	}
 	return total
+}
+
+// prepareModel prepares the task for the config's own model.
+func (p *plan) prepareModel() error {
+	return p.prepareTask(fromconfig.Model(p.config.Model, p.data.schema))
 }
 
 // prepareTask builds the architecture and its initial vector.

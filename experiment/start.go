@@ -24,6 +24,11 @@ func (r *run) start(ctx context.Context) error {
 	if err != nil {
 		return refused(err)
 	}
+	if r.pattern.prepare != nil {
+		if err := r.pattern.prepare(ctx, func(message string) { r.notify("", message) }); err != nil {
+			return err
+		}
+	}
 	start, err := r.cluster.Meet(ctx, hello)
 	if _, mismatch := errors.AsType[cluster.MismatchError](err); mismatch {
 		return refused(err)

@@ -76,8 +76,8 @@ func (r *run) addNodes(s *Summary, nodes []runlog.NodeSummary) {
 		default:
 			s.Nodes = append(s.Nodes, n)
 		}
-		// Where there is a coordinator, the accuracy is that of its model.
-		if n.Accuracy != nil && (len(r.places) == r.nodes || n.ID == r.nodes) {
+		// Where there is a coordinator, the accuracy is that of its model, or of the answers that the client got.
+		if n.Accuracy != nil && (len(r.places) == r.nodes || n.ID == len(r.places)-1) {
 			accuracies = append(accuracies, *n.Accuracy)
 		}
 	}

@@ -32,8 +32,8 @@ func New(counts []int) (*Mapping, error) {
 	}
 	first := []int{0}
 	for m, count := range counts {
-		if count < 1 || first[m]+count < 0 {
-			return nil, fmt.Errorf("machine %d cannot have %d nodes: each needs at least one", m, count)
+		if count < 0 || first[m]+count < 0 {
+			return nil, fmt.Errorf("machine %d cannot have %d nodes", m, count)
 		}
 		first = append(first, first[m]+count)
 	}

@@ -36,12 +36,12 @@ func TestEvenCoversEveryNodeOnce(t *testing.T) {
 	}
 }
 
-func TestEmptyMachinesAreRefused(t *testing.T) {
+func TestImpossibleCountsAreRefused(t *testing.T) {
 	if _, err := mapping.Even(2, 3); err == nil {
 		t.Error("2 nodes filled 3 machines")
 	}
-	if _, err := mapping.New([]int{2, 0}); err == nil {
-		t.Error("a machine without nodes was accepted")
+	if _, err := mapping.New([]int{2, -1}); err == nil {
+		t.Error("a negative count was accepted")
 	}
 }
 

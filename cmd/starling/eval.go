@@ -72,7 +72,7 @@ func loadForEval(path, source string, sets overrides) (modelfile.Model, *dataset
 	if err := sets.apply(config); err != nil {
 		return m, nil, err
 	}
-	if !known && source == "" && !strings.Contains(strings.Join(sets, " "), "data.") {
+	if !known && source == "" && !sets.touches("data.") {
 		return m, nil, fmt.Errorf("%s does not say where its data is; name a test set with --data", path)
 	}
 	o := fromconfig.Data(config)

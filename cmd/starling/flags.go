@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -25,6 +27,11 @@ func (o *overrides) apply(config *configs.Config) error {
 		}
 	}
 	return nil
+}
+
+// touches reports whether a key with the prefix is set.
+func (o *overrides) touches(prefix string) bool {
+	return slices.ContainsFunc(*o, func(assignment string) bool { return strings.HasPrefix(assignment, prefix) })
 }
 
 // load reads the config that the arguments name, or the quickstart, and applies the overrides.

@@ -3,6 +3,7 @@ package fields
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"io"
 
 	"github.com/starling-learn/starling/internal/rawfloat"
@@ -31,4 +32,29 @@ func Read(r io.Reader, fields ...any) error {
 		}
 	}
 	return nil
+}
+
+// maxJSON bounds what ReadJSON takes.
+const maxJSON = 64 << 20
+
+// WriteJSON writes v as JSON, after its length.
+func WriteJSON(w io.Writer, v any) error {
+	text, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	return Write(w, uint32(len(text)), text)
+}
+
+// ReadJSON reads what WriteJSON wrote.
+func ReadJSON(r io.Reader, v any) error {
+	var length uint32
+	if err := Read(r, &length); err != nil {
+		return err
+	}
+	text, err := io.ReadAll(io.LimitReader(r, min(int64(length), maxJSON)))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, v)
 }

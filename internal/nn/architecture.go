@@ -59,6 +59,9 @@ type Architecture struct {
 	Size    int
 	FLOPs   int64 // of one sample's way to the last exit, counting a multiply-add as two
 
+	// BatchNorm is set if a sample's gradient depends on the rest of its batch.
+	BatchNorm bool
+
 	// Trainable and Statistics divide the vector between them.
 	Trainable, Statistics []Span
 

@@ -18,13 +18,16 @@ type Score struct {
 	AUC *float64
 }
 
-const maxConfusion = 100
+const (
+	maxConfusion    = 100
+	statisticsBatch = 500
+)
 
 // evaluationBatch is small enough for the cache. A model that normalises with the
 // batch's own statistics needs a large one, and its score depends on the size.
 func (a *Architecture) evaluationBatch() int {
 	if a.Spec.BatchStats {
-		return 500
+		return statisticsBatch
 	}
 	return max(1, min(32, maxActivations/a.widest))
 }
@@ -93,6 +96,22 @@ func auc(negative, positive []float32) *float64 {
 		wins += sort.Search(len(negative), func(i int) bool { return negative[i] > v })
 	}
 	return new(float64(wins) / 2 / float64(len(negative)) / float64(len(positive)))
+}
+
+// Calibrate sets the running statistics on the way to the last exit to their means over the listed samples.
+func (t *Trainer) Calibrate(a *Architecture, params []float32, data Samples, indices []int) error {
+	seen := 0
+	for batch := range slices.Chunk(indices, statisticsBatch) {
+		p, err := t.load(a, false, len(batch), Rows(data, batch))
+		if err != nil {
+			return err
+		}
+		seen += len(batch)
+		p.Momentum = float32(len(batch)) / float32(seen)
+		p.Forward(params)
+		p.Momentum = 0
+	}
+	return nil
 }
 
 // rank counts the classes that beat label. Ties go to the lower class.

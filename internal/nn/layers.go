@@ -63,6 +63,7 @@ func (d *declaration) groupNorm(name string, groups int) layer {
 func (d *declaration) batchNorm(name string, divisor float64) layer {
 	weight, bias := d.perChannel(name+".weight", 1, false), d.perChannel(name+".bias", 0, false)
 	var mean, variance ops.Param
+	d.BatchNorm = true
 	if !d.Spec.BatchStats {
 		mean, variance = d.perChannel(name+".running_mean", 0, true), d.perChannel(name+".running_var", 1, true)
 	}

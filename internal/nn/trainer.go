@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 
+	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/ops"
 )
 
@@ -123,6 +124,23 @@ func (t *Trainer) Step(params []float32, o *Optimizer, b Batch) (float64, error)
 		o.Update(params, gradient)
 	}
 	return loss, err
+}
+
+// Regress trains on one batch by mean squared error, towards a row of targets per sample.
+func (t *Trainer) Regress(params []float32, o *Optimizer, fill Filler, targets []float32, noise *rand.Rand) error {
+	p, err := t.load(o.arch, true, len(targets)/o.arch.Spec.Classes, fill)
+	if err != nil {
+		return err
+	}
+	p.Noise = noise
+	p.Forward(params)
+	for exit := range p.Outputs() {
+		gradient := p.OutputGradient(exit)
+		clear(gradient)
+		kernel.AddDifference(gradient, p.Output(exit), targets, 2/float32(len(targets)))
+	}
+	o.Update(params, t.backward(o.arch, p))
+	return nil
 }
 
 // Pool lends one Trainer per core. All heavy work runs on a loan, so that however

@@ -67,7 +67,7 @@ type Node struct {
 // StartClock makes Seconds go on from its saved value.
 func (n *Node) StartClock(now time.Time) {
 	n.zero = now.Add(-time.Duration(n.Seconds * float64(time.Second)))
-	n.publish()
+	n.Publish()
 }
 
 func (n *Node) readClock() float64 {
@@ -83,8 +83,8 @@ func (n *Node) Progress() cluster.Progress {
 	return cluster.Progress{Round: -1}
 }
 
-// publish counts the rounds and accuracy only of nodes that go through every round.
-func (n *Node) publish() {
+// Publish updates Progress. It counts the rounds and accuracy only of nodes that go through every round.
+func (n *Node) Publish() {
 	p := cluster.Progress{Round: -1, BytesSent: n.BytesSent}
 	if n.driver.Load() {
 		if p.Round = n.Totals.Rounds; n.Accuracy != nil {
@@ -99,7 +99,7 @@ func (n *Node) publish() {
 func (n *Node) Drive(ctx context.Context, round func(t int) (int, error), save func(last bool) error) error {
 	n.driver.Store(true)
 	for begun := n.Totals.Rounds; ; {
-		n.publish()
+		n.Publish()
 		t := n.Totals.Rounds
 		due, stop, err := n.Control.Boundary(ctx, t)
 		if stop = stop || t >= n.Machine.Rounds; err == nil && (stop || due && t > begun) {
@@ -119,7 +119,7 @@ func (n *Node) Drive(ctx context.Context, round func(t int) (int, error), save f
 // Checkpoint saves the node as it is after Totals.Rounds rounds, and drops the checkpoints that nobody needs.
 func (n *Node) Checkpoint(state runlog.State) error {
 	round := n.Totals.Rounds
-	if round == 0 || slices.Contains(n.Log.Checkpoints(), round) {
+	if round == 0 || state == nil || slices.Contains(n.Log.Checkpoints(), round) {
 		return nil
 	}
 	n.readClock()
@@ -171,13 +171,21 @@ func (n *Node) EvalDue(t int) bool {
 	return t+1 == n.Machine.Rounds || n.EvalEvery > 0 && (t+1)%n.EvalEvery == 0
 }
 
-// Record logs the metrics of round t, adding those that every node has.
-func (n *Node) Record(t int, m runlog.Metrics) error {
+// Record logs the metrics of round t, which has just ended.
+func (n *Node) Record(t int, m runlog.Metrics) error { return n.RecordStamped(n.Stamp(t, m)) }
+
+// Stamp adds the metrics that every node has.
+func (n *Node) Stamp(t int, m runlog.Metrics) runlog.Metrics {
 	m.Round, m.Seconds, m.BytesSent, m.Missed = t+1, n.readClock(), n.BytesSent, n.Missed
+	return m
+}
+
+// RecordStamped logs metrics that were stamped earlier.
+func (n *Node) RecordStamped(m runlog.Metrics) error {
 	if m.Accuracy != nil {
 		n.Accuracy, n.Loss = m.Accuracy, m.Loss
 	}
-	n.publish()
+	n.Publish()
 	return n.Log.AppendJSON(runlog.MetricsFile, m)
 }
 

@@ -28,7 +28,7 @@ func Build(input Shape, maxRows int, training bool, define func(*Graph, Tensor) 
 		}
 	}()
 
-	p = &Program{Momentum: normMomentum, maxRows: maxRows, input: &value{width: input.Size(), pinned: true}}
+	p = &Program{maxRows: maxRows, input: &value{width: input.Size(), pinned: true}}
 	g := &Graph{
 		expr: gorgonia.NewGraph(), program: p, training: training,
 		values: map[*gorgonia.Node]*value{}, variable: map[*gorgonia.Node]bool{},
@@ -41,6 +41,7 @@ func Build(input Shape, maxRows int, training bool, define func(*Graph, Tensor) 
 	}
 	p.forward = g.steps()
 	if training {
+		p.Momentum = normMomentum
 		for _, out := range p.outputs {
 			seed := &value{width: out.width, pinned: true}
 			p.seeds, seeds = append(p.seeds, seed), append(seeds, g.leaf(seed))

@@ -33,7 +33,6 @@ type norm struct {
 	wholeBatch              bool
 	divisor                 float64
 	runningMean, runningVar Param
-	training                bool
 	program                 *Program
 
 	saved          *buffer   // per set: the mean and the reciprocal deviation of each channel
@@ -43,7 +42,7 @@ type norm struct {
 }
 
 func (g *Graph) normalise(x Tensor, n *norm, weight, bias Param) Tensor {
-	n.shape, n.training, n.program = x.Shape, g.training, g.program
+	n.shape, n.program = x.Shape, g.program
 	n.saved = g.program.newBuffer(2 * x.C * g.program.maxRows / n.setSize(g.program.maxRows))
 	n.sums, n.products = make([]float64, x.C), make([]float64, x.C)
 	for _, v := range []*[]float32{&n.dWeight, &n.dBias, &n.a, &n.b, &n.c, &n.zeros} {
@@ -121,7 +120,7 @@ func (n *norm) eachSample(floats int, do func(from, to int)) {
 func (n *norm) moments(mean, x []float32) []float64 {
 	runningMean, runningVar := n.runningMean.of(n.program.params), n.runningVar.of(n.program.params)
 	variance, squared := n.products, n.divisor*n.divisor
-	if len(runningMean) > 0 && !n.training {
+	if len(runningMean) > 0 && n.program.Momentum == 0 {
 		for c := range mean {
 			mean[c], variance[c] = float32(float64(runningMean[c])*n.divisor), float64(runningVar[c])*squared
 		}

@@ -44,7 +44,8 @@ type step struct {
 type Program struct {
 	// Noise is what dropout draws from in training.
 	Noise *rand.Rand
-	// Momentum is the weight of a training batch in batch norm's running statistics.
+	// Momentum is the weight of a batch in batch norm's running statistics. While it is
+	// 0, as it starts in a program for evaluation, those are used instead of the batch's own.
 	Momentum float32
 
 	maxRows           int

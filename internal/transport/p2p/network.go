@@ -53,7 +53,7 @@ type Network struct {
 	options   Options
 	ids       []peer.ID
 	nodes     map[peer.ID]int
-	leaders   []int // each machine's node of rank 0
+	leaders   map[int]int // each machine's node of rank 0
 	endpoints map[int]*endpoint
 
 	ctx      context.Context
@@ -65,7 +65,7 @@ type Network struct {
 
 // Listen binds this machine's ports. No link is made or accepted before Start.
 func Listen(o Options) (*Network, error) {
-	n := &Network{options: o, nodes: map[peer.ID]int{}, endpoints: map[int]*endpoint{}}
+	n := &Network{options: o, nodes: map[peer.ID]int{}, leaders: map[int]int{}, endpoints: map[int]*endpoint{}}
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	for id, place := range o.Places {
 		peerID, err := peer.IDFromPrivateKey(identity(o.Secret, place))
@@ -74,7 +74,7 @@ func Listen(o Options) (*Network, error) {
 		}
 		n.ids, n.nodes[peerID] = append(n.ids, peerID), id
 		if place.Rank == 0 {
-			n.leaders = append(n.leaders, id)
+			n.leaders[place.Machine] = id
 		}
 	}
 	bind, err := o.bindAddress()

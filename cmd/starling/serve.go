@@ -1,0 +1,51 @@
+package main
+
+import (
+	"fmt"
+	"net"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/experiment"
+	"github.com/starling-learn/starling/internal/modelfile"
+)
+
+func serveCommand() *cobra.Command {
+	var sets overrides
+	var address string
+	cmd := &cobra.Command{
+		Use:     "serve MODEL",
+		Short:   "Answer inference requests over HTTP, through coded workers",
+		Long:    "Answer Open Inference Protocol (KServe v2) requests over HTTP. The [serve] keys choose the scheme.",
+		Example: "  starling serve model.safetensors --set serve.scheme=replicate",
+		Args:    arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			m, err := modelfile.Load(args[0])
+			if err != nil {
+				return err
+			}
+			origin, known, err := configOfModel(args[0], m)
+			if err != nil {
+				return err
+			}
+			config := configs.Default()
+			config.Seed, config.Data, config.Model.Init = origin.Seed, origin.Data, args[0]
+			if err := sets.apply(config); err != nil {
+				return err
+			}
+			if config.Serve.Scheme == "parity" && config.Serve.ParityModel == "" && !known && !sets.touches("data.") {
+				return fmt.Errorf("training a parity model needs data, and %s does not say where its is; set data.path or serve.parity_model", args[0])
+			}
+			listener, err := net.Listen("tcp", address)
+			if err != nil {
+				return fmt.Errorf("%w; choose another --listen", err)
+			}
+			return failed(experiment.Serve(cmd.Context(), config, listener, experiment.Options{Notice: func(s string) { fmt.Fprintln(os.Stderr, s) }}))
+		},
+	}
+	sets.register(cmd)
+	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:8000", "the `address` to listen on")
+	return cmd
+}
