@@ -15,11 +15,9 @@ def noise(stream: int, count: int) -> Tensor:
     return torch.from_numpy(((z ^ z >> np.uint64(31)) >> np.uint64(40)) / 2**23 - 1)
 
 
-def fill(model: nn.Module, names: list[str] | None = None) -> nn.Module:
+def fill(model: nn.Module) -> nn.Module:
     """Give the model its starting values, and widen it to float64 so that the reference has no error of its own."""
-    state = tensors(model)
-    for stream, name in enumerate(names or state):
-        tensor = state[name]
+    for stream, (name, tensor) in enumerate(tensors(model).items()):
         centre, spread = 0.0, 0.1
         if tensor.dim() > 1:
             spread = 2 / tensor[0].numel() ** 0.5

@@ -129,6 +129,9 @@ var errEnough = errors.New("no need to wait for the rest")
 // gather asks every machine for its Hello until judge finds it present, or one enough.
 func (c *Cluster) gather(parent context.Context, judge func(Hello) (present, enough bool)) (map[int]Hello, error) {
 	g := &gathering{hellos: map[int]Hello{}, missing: map[int]string{}}
+	if len(c.others()) == 0 {
+		return g.hellos, nil
+	}
 	ctx, end := context.WithCancelCause(parent)
 	defer end(nil)
 	var askers sync.WaitGroup

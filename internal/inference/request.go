@@ -61,7 +61,7 @@ func (t tensor) layout(want [3]int) (rows int, channelsLast bool, err error) {
 		}
 		return rows, !first, nil
 	}
-	return 0, false, fmt.Errorf("the shape %.8v does not fit the model, which takes [N,%d,%d,%d] or [N,%d]", t.Shape[:min(8, len(t.Shape))], c, h, w, c*h*w)
+	return 0, false, fmt.Errorf("the shape %v does not fit the model, which takes [N,%d,%d,%d] or [N,%d]", t.Shape[:min(8, len(t.Shape))], c, h, w, c*h*w)
 }
 
 // numbers reads the data, which is valid JSON, flat or nested, without building the nesting.

@@ -5,26 +5,26 @@ import (
 	"time"
 )
 
-// memory is how many recent jobs and replies the pace goes by.
-const memory = 64
+// recent is how many of the latest jobs and replies the pace goes by.
+const recent = 64
 
 // pace measures how long replies take, late ones too.
 type pace struct {
-	sent    [memory]time.Time // by serial
+	sent    [recent]time.Time // by serial
 	replies []time.Duration
 	count   int
 }
 
-func (p *pace) issue(serial int) { p.sent[serial%memory] = time.Now() }
+func (p *pace) issue(serial int) { p.sent[serial%recent] = time.Now() }
 
 func (p *pace) reply(serial, newest int) {
-	if serial > newest || newest-serial >= memory {
+	if serial > newest || newest-serial >= recent {
 		return
 	}
-	if len(p.replies) < memory {
+	if len(p.replies) < recent {
 		p.replies = append(p.replies, 0)
 	}
-	p.replies[p.count%memory] = time.Since(p.sent[serial%memory])
+	p.replies[p.count%recent] = time.Since(p.sent[serial%recent])
 	p.count++
 }
 
@@ -37,5 +37,5 @@ func (p *pace) deadline(serial int, fixed time.Duration) time.Time {
 	if fixed == 0 {
 		fixed = 2 * slices.Sorted(slices.Values(p.replies))[(len(p.replies)-1)/2]
 	}
-	return p.sent[serial%memory].Add(fixed)
+	return p.sent[serial%recent].Add(fixed)
 }

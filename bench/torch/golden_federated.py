@@ -1,0 +1,72 @@
+"""Print golden rounds: python golden_federated.py > ../../internal/node/federated/testdata/golden.json"""
+
+import torch
+from torch import Tensor, nn
+
+from digest import digest, fill, samples, values
+from golden import Json, exits_loss, model_of, print_lines, spec_of
+from models import ResNet
+
+RATE, MOMENTUM, DECAY = 0.01, 0.9, 0.01
+State = dict[str, Tensor]
+
+
+def corner(shape: torch.Size) -> tuple[slice, ...]:
+    return tuple(slice(n) for n in shape)
+
+
+def local_change(model: nn.Module, state: State, spec: Json, indices: range, batch: int, exits: int, distill: float) -> State:
+    """One epoch from the leading corners of state. Only the tensors that were trained are returned."""
+    model.load_state_dict({k: state[k][corner(v.shape)] for k, v in values(model).items()}, strict=False)
+    before = values(model)
+    optimizer = torch.optim.SGD(model.parameters(), RATE, MOMENTUM, weight_decay=DECAY)
+    for first in indices[::batch]:
+        x, y = samples(tuple(spec["input"]), spec["classes"], range(first, min(first + batch, indices.stop)))
+        optimizer.zero_grad()
+        exits_loss(model.logits(x, exits) if isinstance(model, ResNet) else [model(x)], y, distill, 3).backward()
+        optimizer.step()
+    untrained = {k for k, p in model.named_parameters() if p.grad is None}
+    return {k: v - before[k] for k, v in values(model).items() if k not in untrained}
+
+
+def largest(name: str, change: Tensor, keep: float) -> Tensor:
+    if "running" in name:
+        return change
+    chosen = change.abs().flatten().topk(max(1, int(keep * change.numel() + 1e-9))).indices
+    return torch.zeros_like(change).flatten().index_copy(0, chosen, change.flatten()[chosen]).view_as(change)
+
+
+def case(name: str, spec: Json, sizes: list[int], batch: int, uniform: bool = False, keep: float = 1.0,
+         feedback: bool = False, widths: tuple[float, ...] = (), levels: tuple[int, ...] = (), distill: float = 0.0) -> Json:
+    """Two rounds. Distillation is off in the first, as it is in the first quarter of any run."""
+    start = values(fill(model_of(spec)))
+    state, residuals = dict(start), [dict[str, Tensor]() for _ in sizes]
+    for t in range(2):
+        total, weight = ({k: torch.zeros_like(v) for k, v in state.items()} for _ in range(2))
+        for client, size in enumerate(sizes):
+            level = levels[client] if levels else 0
+            model = model_of({**spec, "width": widths[level]} if widths else spec).double()
+            changes = local_change(model, state, spec, range(100 * client, 100 * client + size), batch, level + 1, t * distill)
+            for k, change in changes.items():
+                owed = change + residuals[client].get(k, 0)
+                sent = largest(k, owed, keep)
+                if feedback:
+                    residuals[client][k] = owed - sent
+                total[k][corner(sent.shape)] += (1 if uniform else size) * sent
+                weight[k][corner(sent.shape)] += 1 if uniform else size
+        state = {k: v + total[k] / weight[k].clamp(min=1) for k, v in state.items()}
+    return {"Name": name, "Spec": spec, "Sizes": sizes, "Batch": batch, "Uniform": uniform, "Keep": keep, "Feedback": feedback,
+            "Widths": widths, "Levels": levels, "Distill": distill, "Change": digest({k: v - start[k] for k, v in state.items()})}
+
+
+if __name__ == "__main__":
+    mlp = spec_of("mlp", [1, 6, 6], 4, hidden=[15])
+    print_lines([
+        case("by samples", mlp, [3, 10, 12], 4),
+        case("uniform", mlp, [3, 10, 12], 4, uniform=True),
+        case("sparse", mlp, [3, 10, 12], 4, keep=0.2),
+        case("error feedback", mlp, [3, 10, 12], 4, keep=0.2, feedback=True),
+        case("sparse with batch norm", spec_of("resnet8", [1, 8, 8], 4, width=0.25), [8, 8], 8, keep=0.3),
+        case("ScaleFL", spec_of("resnet14", [1, 8, 8], 4, exits=[3, 4], batch_stats=True), [12, 12, 12, 12], 12,
+             uniform=True, widths=(0.7, 0.75, 1.0), levels=(1, 0, 2, 1), distill=5.0),
+    ])
