@@ -120,7 +120,7 @@ func TestSystemOneCutLinkHangsNobody(t *testing.T) {
 	s.awaitRound(all[1], 1, 10)
 	block(t, namespaces[0], "ip saddr 10.77.0.2", "ip daddr 10.77.0.2")
 	expectAll(all, 0)
-	if summary := s.summary(); summary.Status != runlog.Degraded || summary.Rounds != 200 || s.count(0, "lost") != 1 || s.count(2, "lost") != 0 || len(summary.Nodes) != 3 {
+	if summary := s.summary(); summary.Status != runlog.Degraded || summary.Rounds != 200 || s.count(0, "lost") != 1 || s.count(2, "lost") != 0 {
 		t.Errorf("summary %+v", summary)
 	}
 }

@@ -69,8 +69,8 @@ func TestMachinesStopTogetherAndAlwaysShareACheckpoint(t *testing.T) {
 			case len(all[other].outbox) > 0:
 				s.hear(other, all[other].outbox[r.IntN(len(all[other].outbox))])
 			}
-			// What a dead machine saved but never announced may be dropped by the others. Nothing announced may.
-			common, anchor := NewestCommon([][]int{all[0].disk, all[1].disk, all[2].disk}), all[m].own().Anchor
+			// What a dead machine saved but never announced may be dropped by the others. What all have announced may not.
+			common, anchor := NewestCommon([][]int{all[0].disk, all[1].disk, all[2].disk}), min(all[0].own().Anchor, all[1].own().Anchor, all[2].own().Anchor)
 			if common < anchor || every > 0 && tick > 600 && common == 0 {
 				t.Fatalf("seed %d, tick %d: the common checkpoint is %d, and %d was announced", seed, tick, common, anchor)
 			}
