@@ -44,6 +44,7 @@ type Set struct {
 	bytes  []byte    // either these,
 	floats []float32 // or these
 	labels []int32
+	users  []int32        // numbered from 0 without gaps; nil if the data has none
 	scaled [][256]float32 // per channel, the input that each byte stands for
 }
 
@@ -70,4 +71,6 @@ func (s *Set) Fill(dst []float32, i int) {
 }
 
 // Bytes returns the memory that the samples take.
-func (s *Set) Bytes() int64 { return int64(len(s.bytes) + 4*len(s.floats) + 4*len(s.labels)) }
+func (s *Set) Bytes() int64 {
+	return int64(len(s.bytes) + 4*len(s.floats) + 4*len(s.labels) + 4*len(s.users))
+}

@@ -3,30 +3,25 @@ package datasets
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/starling-learn/starling/internal/textfile"
 )
 
-const formats = "a .npz file, IDX files (train-images-idx3-ubyte and its labels), or CIFAR-10's binary version"
+const formats = "a CSV or TSV file, a folder of images for each class, LEAF JSON, a .npz file, " +
+	"IDX files (train-images-idx3-ubyte and its labels), or CIFAR-10's binary version"
 
-// readPath detects the format of a file or folder and reads it. One of the sets may be nil.
-func readPath(path string) (train, test *raw, err error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, nil, textfile.Blame(path, err)
-	}
-	if info.IsDir() {
-		return readFolder(path)
-	}
-	return readFile(diskFolder(filepath.Dir(path)), filepath.Base(path))
-}
+var (
+	errUnknownFormat = errors.New("the format is not known; expected " + formats)
+	errNoData        = errors.New("no data was found in this folder; expected " + formats)
+)
 
+// isZip looks beyond the letters, with which a table's header may begin too.
+func isZip(head []byte) bool { return len(head) > 2 && string(head[:2]) == "PK" && head[2] < '\t' }
+
+// readFile reads the formats that need no options, as readFolder does. One of the sets may be nil.
 func readFile(f folder, name string) (train, test *raw, err error) {
 	if m := idxName.FindStringSubmatch(strings.ToLower(name)); m != nil {
 		names, err := f.names()
@@ -43,12 +38,12 @@ func readFile(f folder, name string) (train, test *raw, err error) {
 	switch {
 	case err != nil:
 		return nil, nil, err
-	case bytes.HasPrefix(head, []byte("PK")):
+	case isZip(head):
 		return readNPZ(f.join(name))
 	case len(head) == 512 && bytes.HasPrefix(head[257:], []byte("ustar")):
 		return readCIFARArchive(f, name)
 	}
-	return nil, nil, fmt.Errorf("%s: the format is not known; expected %s", f.join(name), formats)
+	return nil, nil, fmt.Errorf("%s: %w", f.join(name), errUnknownFormat)
 }
 
 func readFolder(path string) (train, test *raw, err error) {
@@ -79,5 +74,5 @@ func readFolder(path string) (train, test *raw, err error) {
 	if slices.Contains(names, "data_batch_1") || slices.Contains(names, "cifar-10-batches-py") {
 		return nil, nil, fmt.Errorf("%s: %w", path, errCIFARPickles)
 	}
-	return nil, nil, fmt.Errorf("%s: no data was found in this folder; expected %s", path, formats)
+	return nil, nil, fmt.Errorf("%s: %w", path, errNoData)
 }

@@ -33,11 +33,15 @@ func (f folder) names() ([]string, error) {
 	}
 	var names []string
 	for _, entry := range entries {
-		if name := entry.Name(); name[0] != '.' && name != "__MACOSX" {
+		if name := entry.Name(); !isHidden(name) {
 			names = append(names, name)
 		}
 	}
 	return names, nil
+}
+
+func isHidden(name string) bool {
+	return name[0] == '.' || name == "__MACOSX" || name == "Thumbs.db" || name == "desktop.ini"
 }
 
 // read calls use with a file's content, unzipped if it is gzip, and its size on disk.

@@ -2,6 +2,7 @@ package datasets
 
 import (
 	"fmt"
+	"io"
 
 	"github.com/dustin/go-humanize"
 )
@@ -11,11 +12,35 @@ const (
 	maxSamples = 100_000_000
 	maxClasses = 10_000
 
+	maxColumns    = 100_000
+	maxCategories = 1000 // of one column
+	maxRowBytes   = 4 << 20
+	maxPixels     = 4096 * 4096 // of one image
+
 	// Beyond smallBytes, an array may be at most maxExpansion times the size of its file.
 	// Real data compresses by 2 to 50; a run of zeros by 1000.
 	smallBytes   = 64 << 20
 	maxExpansion = 250
 )
+
+// limitExpansion stops a text, which has no header to check, once it has grown too far beyond its file.
+func limitExpansion(r io.Reader, fileSize int64) io.Reader {
+	return &expansion{r, max(smallBytes, maxExpansion*fileSize)}
+}
+
+type expansion struct {
+	io.Reader
+	left int64
+}
+
+func (e *expansion) Read(p []byte) (int, error) {
+	if e.left < 0 {
+		return 0, fmt.Errorf("the file unzips to over the limit of %d times its size; it must be stored uncompressed", maxExpansion)
+	}
+	n, err := e.Reader.Read(p)
+	e.left -= int64(n)
+	return n, err
+}
 
 // arrayBytes returns the size of an array that a header announces, if it is within the limits.
 func arrayBytes(shape []int, itemSize int, fileSize int64) (int, error) {

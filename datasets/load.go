@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/starling-learn/starling/internal/nn"
 	"github.com/starling-learn/starling/internal/rng"
 )
 
@@ -22,11 +23,22 @@ type Options struct {
 	TestFraction float64
 	Seed         int64
 	// Mean and Std scale bytes. Each has one value, or one per channel; the default is 0.5.
+	// A table's columns of numbers are scaled by them if both are given, and else by the training rows' own.
 	Mean, Std []float64
 	// Classes lists the labels, in the order of the model's outputs. By default they are
 	// the ones found in the data, sorted.
 	Classes []string
-	// Schema prepares the data as for a saved model. It overrides Mean, Std and Classes.
+	// Label is a table's column of labels, by default the last, and User that of the ids which the natural
+	// partition goes by. Names match in any case. Without a header, the columns are named 1, 2 and so on.
+	Label, User string
+	// Ignore lists the columns to leave out, and Categorical those that become one feature per category.
+	// An entry such as "colour=red|green" also fixes the categories and their order.
+	Ignore, Categorical []string
+	// Missing is what to do about a table's missing values: refuse (the default), mean or drop.
+	Missing string
+	// Decimal is a table's decimal mark: auto (the default), point or comma.
+	Decimal string
+	// Schema prepares the data as for a saved model. It overrides Mean, Std, Classes, Ignore and Categorical.
 	Schema *Schema
 }
 
@@ -37,7 +49,11 @@ func Load(o Options) (*Dataset, error) {
 		return nil, err
 	}
 	d := new(Dataset)
-	train, test, err := d.read(o, entry)
+	rd, err := newReading(o)
+	if err != nil {
+		return nil, err
+	}
+	train, test, err := d.read(rd, entry)
 	if err != nil {
 		return nil, err
 	}
@@ -48,6 +64,9 @@ func Load(o Options) (*Dataset, error) {
 	} else if o.Path == "" || entry.Name != miniName {
 		entry.nameClasses(&d.Schema)
 	}
+	if train.fields != nil && o.Schema == nil {
+		d.Schema.LabelColumn = rd.Label
+	}
 	if d.Train, err = d.Schema.set(train); err == nil {
 		d.Test, err = d.Schema.set(test)
 	}
@@ -57,9 +76,10 @@ func Load(o Options) (*Dataset, error) {
 	return d, nil
 }
 
-func (d *Dataset) read(o Options, entry Entry) (train, test *raw, err error) {
+func (d *Dataset) read(rd *reading, entry Entry) (train, test *raw, err error) {
+	o := rd.Options
 	if d.Source = o.Path; o.Path != "" {
-		train, test, err = readPath(o.Path)
+		train, test, err = rd.path(o.Path)
 	} else {
 		d.Source = entry.Name
 		train, test, err = entry.read()
@@ -67,13 +87,21 @@ func (d *Dataset) read(o Options, entry Entry) (train, test *raw, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if o.TestPath != "" {
-		only, separate, err := readPath(o.TestPath)
+	if o.TestPath != "" && o.TestPath == o.Path {
+		// Each set gets its own copy, because a table is scaled in place.
+		test = cmp.Or(test, train)
+		train = cmp.Or(train, test)
+		if train == test {
+			train = test.pick(nn.Indices(test.len()))
+		}
+	} else if o.TestPath != "" {
+		only, separate, err := rd.path(o.TestPath)
 		if err != nil {
 			return nil, nil, err
 		}
 		test = cmp.Or(separate, only)
 	}
+	d.Notes = rd.notes
 	switch {
 	case train == nil && o.Schema != nil: // a model can be evaluated on a test set alone
 		return test.pick(nil), test, nil

@@ -20,30 +20,58 @@ type npz struct {
 	size   int64
 }
 
-func readNPZ(path string) (train, test *raw, err error) {
+// openNPZ calls use with an archive's arrays. Errors get the file's path.
+func openNPZ(path string, use func(npz) error) error {
 	info, err := os.Stat(path)
 	if err != nil {
-		return nil, nil, textfile.Blame(path, err)
+		return textfile.Blame(path, err)
 	}
 	archive, err := zip.OpenReader(path)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s: the archive is cut short or damaged: %w", path, err)
+		return fmt.Errorf("%s: the archive is cut short or damaged: %w", path, err)
 	}
 	defer archive.Close()
 	z := npz{map[string]*zip.File{}, info.Size()}
 	for _, f := range archive.File {
 		z.arrays[strings.TrimSuffix(strings.ToLower(f.Name), ".npy")] = f
 	}
-	if train, err = z.part("_train", ""); err == nil {
-		test, err = z.part("_test")
+	if err := use(z); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
 	}
-	if err == nil && train == nil && test == nil {
-		err = fmt.Errorf("expected the arrays x_train, y_train, x_test and y_test, and found %.200q", slices.Sorted(maps.Keys(z.arrays)))
-	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return train, test, nil
+	return nil
+}
+
+func (z npz) names() []string { return slices.Sorted(maps.Keys(z.arrays)) }
+
+func readNPZ(path string) (train, test *raw, err error) {
+	err = openNPZ(path, func(z npz) (err error) {
+		if train, err = z.part("_train", ""); err == nil {
+			test, err = z.part("_test")
+		}
+		if err == nil && train == nil && test == nil {
+			err = fmt.Errorf("expected the arrays x_train, y_train, x_test and y_test, and found %.200q", z.names())
+		}
+		return err
+	})
+	return train, test, err
+}
+
+// readNPZInputs reads x, or else x_test, or else the only array.
+func readNPZInputs(path string) (*raw, error) {
+	r := new(raw)
+	return r, openNPZ(path, func(z npz) error {
+		for _, name := range z.names() {
+			if name == "x" || name == "x_test" || len(z.arrays) == 1 {
+				return z.use(name, r.readUnlabelled)
+			}
+		}
+		return fmt.Errorf("expected one array, or one named x or x_test, and found %.200q", z.names())
+	})
+}
+
+func (r *raw) readUnlabelled(a *array) error {
+	r.labels = column{values: []string{""}, codes: make([]int32, a.shape[0])}
+	return r.readSamples(a)
 }
 
 // part reads x and y with the first of the suffixes that is there.

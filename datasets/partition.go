@@ -2,6 +2,7 @@ package datasets
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -17,7 +18,7 @@ import (
 
 // PartitionOptions says how to divide a set among nodes.
 type PartitionOptions struct {
-	// Kind is iid, contiguous, shards or dirichlet.
+	// Kind is iid, contiguous, shards, dirichlet or natural, which keeps each user's samples together.
 	Kind  string
 	Nodes int
 	// Shards is how many runs of the label-sorted samples each node gets, under shards.
@@ -45,8 +46,10 @@ func (s *Set) Partition(o PartitionOptions) ([][]int, error) {
 		return s.shards(r, o)
 	case "dirichlet":
 		return s.dirichlet(r, o)
+	case "natural":
+		return s.natural(r, o.Nodes)
 	}
-	return nil, suggest.Unknown("partition", o.Kind, []string{"iid", "contiguous", "shards", "dirichlet"})
+	return nil, suggest.Unknown("partition", o.Kind, []string{"iid", "contiguous", "shards", "dirichlet", "natural"})
 }
 
 // cut divides a list into runs of near-equal length.
@@ -68,6 +71,22 @@ func (s *Set) shards(r *rand.Rand, o PartitionOptions) ([][]int, error) {
 	runs, parts := cut(sorted, o.Nodes*o.Shards), make([][]int, o.Nodes)
 	for i, run := range r.Perm(len(runs)) {
 		parts[i/o.Shards] = append(parts[i/o.Shards], runs[run]...)
+	}
+	return parts, nil
+}
+
+// natural deals whole users at random, as near the same number to each node as can be.
+func (s *Set) natural(r *rand.Rand, nodes int) ([][]int, error) {
+	if s.users == nil {
+		return nil, errors.New("the natural partition needs user ids, and this data has none; set data.user to a table's column of them, or use LEAF JSON")
+	}
+	users := int(slices.Max(s.users)) + 1
+	if users < nodes {
+		return nil, fmt.Errorf("the training samples have %d users, too few for %d nodes; set nodes to %[1]d or fewer", users, nodes)
+	}
+	turn, parts := r.Perm(users), make([][]int, nodes)
+	for i, user := range s.users {
+		parts[turn[user]%nodes] = append(parts[turn[user]%nodes], i)
 	}
 	return parts, nil
 }

@@ -2,6 +2,7 @@ package datasets
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/starling-learn/starling/internal/nn"
 )
@@ -12,6 +13,8 @@ type raw struct {
 	bytes  []byte
 	floats []float32
 	labels column
+	users  column  // empty if the data has none
+	fields []field // set for a table
 }
 
 // column is a list of texts, most of them repeats.
@@ -27,7 +30,7 @@ func (c *column) add(value string) {
 		if c.lookup == nil {
 			c.lookup = map[string]int32{}
 		}
-		code = int32(len(c.values))
+		code, value = int32(len(c.values)), strings.Clone(value) // or it would keep its whole line in memory
 		c.lookup[value], c.values = code, append(c.values, value)
 	}
 	c.codes = append(c.codes, code)
@@ -39,6 +42,9 @@ func (r *raw) len() int   { return len(r.labels.codes) }
 func (r *raw) width() int { return r.shape[0] * r.shape[1] * r.shape[2] }
 
 func (r *raw) describe() string {
+	if r.fields != nil {
+		return "rows of a table"
+	}
 	if r.bytes != nil {
 		return nn.Dimensions(r.shape[:]) + " bytes"
 	}
@@ -47,9 +53,12 @@ func (r *raw) describe() string {
 
 // pick returns a copy that has only the given rows.
 func (r *raw) pick(rows []int) *raw {
-	picked := &raw{shape: r.shape, bytes: pickRows(r.bytes, rows, r.width()), floats: pickRows(r.floats, rows, r.width())}
+	picked := &raw{shape: r.shape, fields: r.fields, bytes: pickRows(r.bytes, rows, r.width()), floats: pickRows(r.floats, rows, r.width())}
 	for _, row := range rows {
 		picked.labels.add(r.labels.at(row))
+		if r.users.codes != nil {
+			picked.users.add(r.users.at(row))
+		}
 	}
 	return picked
 }

@@ -20,10 +20,14 @@ func (d *Dataset) infer(o Options, train, test *raw) (err error) {
 		return fmt.Errorf("data.classes lists a label twice: %s", abbreviate(s.Labels))
 	}
 	if n := len(s.Labels); n < 2 || n > maxClasses {
-		return fmt.Errorf("the number of different labels must be 2 to %d, and it is %d: %s", maxClasses, n, abbreviate(s.Labels))
+		return fmt.Errorf("the number of different labels must be 2 to %d, and it is %d: %s; data.classes can list those that this data lacks",
+			maxClasses, n, abbreviate(s.Labels))
 	}
 	s.Classes = slices.Clone(s.Labels)
 	d.noteLabels(train, test)
+	if train.fields != nil {
+		return d.inferColumns(o, train)
+	}
 	if train.bytes == nil {
 		return nil
 	}
@@ -88,10 +92,23 @@ func perChannel(key string, given []float64, channels int) ([]float32, error) {
 
 // set applies the schema to what a reader returned.
 func (s *Schema) set(r *raw) (*Set, error) {
-	if r.shape != s.Shape {
+	set, err := s.samples(r)
+	if err == nil {
+		set.labels, err = s.classesOf(&r.labels)
+	}
+	return set, err
+}
+
+// samples returns a set that has no labels yet.
+func (s *Schema) samples(r *raw) (*Set, error) {
+	if r.fields == nil && r.shape != s.Shape {
 		return nil, fmt.Errorf("the samples are %s, but the model takes %s", nn.Dimensions(r.shape[:]), nn.Dimensions(s.Shape[:]))
 	}
-	set := &Set{width: r.width(), bytes: r.bytes, floats: r.floats}
+	if len(s.Columns) > 0 {
+		floats, err := s.features(r)
+		return &Set{width: s.Shape[0], floats: floats, users: r.users.codes}, err
+	}
+	set := &Set{width: r.width(), bytes: r.bytes, floats: r.floats, users: r.users.codes}
 	if r.bytes != nil {
 		if len(s.Mean) != s.Shape[0] || len(s.Std) != s.Shape[0] {
 			return nil, fmt.Errorf("the samples are %s, but the model was trained on floats", r.describe())
@@ -103,9 +120,7 @@ func (s *Schema) set(r *raw) (*Set, error) {
 			}
 		}
 	}
-	var err error
-	set.labels, err = s.classesOf(&r.labels)
-	return set, err
+	return set, nil
 }
 
 func (s *Schema) classesOf(labels *column) ([]int32, error) {

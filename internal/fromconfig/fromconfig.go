@@ -2,6 +2,8 @@
 package fromconfig
 
 import (
+	"strings"
+
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/nn"
@@ -13,10 +15,22 @@ func Data(c *configs.Config) datasets.Options {
 	o := datasets.Options{
 		Name: d.Name, Path: d.Path, TestPath: d.TestPath, TestFraction: d.TestFraction, Seed: c.Seed,
 		Mean: d.Mean, Std: d.Std, Classes: d.Classes,
+		Label: d.Label, User: d.User, Ignore: d.Ignore, Categorical: d.Categorical, Missing: d.Missing, Decimal: d.Decimal,
 	}
 	if d.Seed != nil {
 		o.Seed = *d.Seed
 	}
+	return o
+}
+
+const nodeMark = "{node}"
+
+// PerNode reports whether a path stands for one file for each node.
+func PerNode(path string) bool { return strings.Contains(path, nodeMark) }
+
+// ForNode returns the options with the paths of one node's files.
+func ForNode(o datasets.Options, id string) datasets.Options {
+	o.Path, o.TestPath = strings.ReplaceAll(o.Path, nodeMark, id), strings.ReplaceAll(o.TestPath, nodeMark, id)
 	return o
 }
 
