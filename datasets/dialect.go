@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/starling-learn/starling/internal/textfile"
 )
@@ -209,8 +210,11 @@ func isHeader(sample []sniffedRow, expected []string) bool {
 	return numbers == 0 && !recurs || counting == numbers && counting > 3
 }
 
-// fold returns the form in which names are compared.
-func fold(name string) string { return strings.ToLower(strings.Join(strings.Fields(name), " ")) }
+// fold returns the form in which names are compared: without case, extra spaces, a final full stop, or the
+// differences between Unicode's ways to write one letter.
+func fold(name string) string {
+	return strings.TrimSuffix(strings.ToLower(strings.Join(strings.Fields(norm.NFKC.String(name)), " ")), ".")
+}
 
 func (t *rows) name(top []string, width int) error {
 	if width = max(width, tidy(top)); width > maxColumns {
@@ -219,7 +223,7 @@ func (t *rows) name(top []string, width int) error {
 	for i := range width {
 		name := ""
 		if t.header && i < len(top) {
-			name = strings.Join(strings.Fields(top[i]), " ")
+			name = strings.Join(strings.Fields(norm.NFC.String(top[i])), " ")
 		}
 		if i == 0 {
 			name = strings.TrimPrefix(name, "# ") // as NumPy writes a header

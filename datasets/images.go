@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/starling-learn/starling/internal/nn"
 )
@@ -56,6 +57,7 @@ func (rd *reading) imagesByClass(f folder, names []string) (files, labels []stri
 		if err != nil {
 			return nil, nil, err
 		}
+		name = norm.NFC.String(name) // macOS may store an accent apart from its letter
 		files, labels, skipped = append(files, found...), append(labels, slices.Repeat([]string{name}, len(found))...), skipped+others
 	}
 	if len(files) > 0 && skipped > 0 {

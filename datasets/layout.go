@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/starling-learn/starling/internal/suggest"
 )
 
@@ -58,6 +60,9 @@ func (v *vocabulary) code(cell string, limit int, key string) (int, error) {
 	if code, known := v.codes[cell]; known {
 		return code, nil
 	}
+	if composed := norm.NFC.String(cell); composed != cell {
+		return v.code(composed, limit, key)
+	}
 	if m := wholeNumber.FindStringSubmatch(cell); m != nil {
 		return v.code(m[1]+m[2], limit, key)
 	}
@@ -68,7 +73,7 @@ func (v *vocabulary) code(cell string, limit int, key string) (int, error) {
 	case v.closed:
 		return 0, fmt.Errorf("%.40q is not among %s, which come from the model or from %s; correct the cell", cell, abbreviate(v.names), key)
 	case alike:
-		return 0, fmt.Errorf("%.40q and %.40q differ only in case or spacing; list one in %s to merge them, or both to keep them apart", cell, v.names[code], key)
+		return 0, fmt.Errorf("%.40q and %.40q differ only in case, spacing or a full stop; list one in %s to merge them, or both to keep them apart", cell, v.names[code], key)
 	case len(v.names) == limit:
 		return 0, fmt.Errorf("there are more different values than the limit of %d; an id or a measurement can be neither a label nor a category", limit)
 	}

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/width"
 )
 
 // number is a cell as read with a decimal point, and with a decimal comma. A reading that
@@ -73,7 +75,7 @@ func parseUnusualNumber(cell string) (n number, ok bool) {
 		}
 		return v
 	}
-	cell = numberSigns.Replace(cell)
+	cell = numberSigns.Replace(width.Fold.String(cell))
 	n = number{read(withPoint.Replace(cell)), read(withComma.Replace(cell))}
 	return n, !math.IsNaN(n.point) || !math.IsNaN(n.comma)
 }

@@ -152,7 +152,8 @@ func (t *table) value(f field, cell string) (float32, error) {
 			if t.Schema != nil {
 				return 0, fmt.Errorf("%.40q is not a number; correct the cell", cell)
 			}
-			return 0, fmt.Errorf("%.40q is not a number; correct the cell, or for a column of text set data.categorical = [%q], or %s", cell, f.name, leaveOut(f.name))
+			return 0, fmt.Errorf("%.40q is not a number; correct the cell, or for a column of text set data.categorical = [%q], or %s; "+
+				"if it holds the classes, set data.label = %[2]q", cell, f.name, leaveOut(f.name))
 		}
 	} else if !f.categories.lacks(cell) {
 		code, err := f.categories.code(cell, maxCategories, `data.categorical (as "column=a|b")`)

@@ -69,6 +69,8 @@ func TestTablesAsPeopleSaveThemGiveTheCleanResult(t *testing.T) {
 		"trailing separators":  swap("\n", ",\n"),
 		"quoted commas":        swap("1.125", `"1,125"`, "2.5", `"2,5"`, "3.75", `"3,75"`, "2500.5", `"2.500,5"`, "5.5", `"5,5"`, "6.25", `"6,25"`),
 		"thousands":            swap("1200", `"1,200"`, "2500.5", "2 500.5", "-3", "−3"),
+		"an accent apart":      swap("2500.5,pêche", "2500.5,pe\u0302che"),
+		"wide digits":          swap("6.25", "６．２５"),
 		"joined files":         swap("4,7", "width,mass,kind\n4,7"),
 	} {
 		if d, err := Load(Options{Path: fileOf(t, "t.csv", content)}); err != nil || d.Fingerprint() != want {
@@ -111,6 +113,7 @@ func TestBadTablesAreRefusedWithPlaceAndRemedy(t *testing.T) {
 		{"x;y\n1.5;a\n2,5;b\n", Options{}, `t.csv:3: column "x": "2,5" does not fit the decimal point of "1.5" in line 2`},
 		{"x,y\n1,0.5\n", Options{}, `set data.label`},
 		{"x,y\n1,Yes\n2,yes\n", Options{}, `t.csv:3: column "y": "yes" and "Yes" differ only in case`},
+		{"x,y\n1,yes\n2,yes.\n", Options{}, `"yes." and "yes" differ only`},
 		{"x,y\n1,a\n2,c\n", Options{Classes: []string{"a", "b"}}, `t.csv:3: column "y": "c" is not among`},
 		{"x,y\n1,a\n2,5,b\n3,b\n", Options{}, `t.csv:3: this row has 3 cells, and line 1 has 2`},
 		{"x,y\n1,a\n2,\"b\n3,b\n", Options{}, `t.csv:3: a quotation mark`},
