@@ -3,6 +3,7 @@ package experiment
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/fromconfig"
@@ -36,6 +37,15 @@ func (d *loadedData) testFor(id int) node.Shard {
 // loadShared loads a data set that every machine has. A saved model's schema may be given.
 func (p *plan) loadShared(schema *datasets.Schema) error {
 	o := fromconfig.Data(p.config)
+	for _, path := range [][2]string{{"data.path", o.Path}, {"data.test_path", o.TestPath}} {
+		switch key := path[0]; {
+		case !fromconfig.PerNode(path[1]):
+		case strings.HasPrefix(p.config.Mode, "coded"):
+			return p.blame(key, "%s has {node}, but in %s every machine needs the same data; name one file, or use gossip or fedavg for private files", key, p.config.Mode)
+		default:
+			return p.blame(key, `%s has {node}, which needs data.partition = "local"`, key)
+		}
+	}
 	o.Schema = schema
 	set, err := datasets.Load(o)
 	if err != nil {
@@ -64,6 +74,9 @@ func (p *plan) testShard(set *datasets.Set) node.Shard {
 // loadShards loads the data and gives each node its part.
 func (p *plan) loadShards() error {
 	d := p.config.Data
+	if d.Partition == "local" {
+		return p.loadLocal()
+	}
 	if err := p.loadShared(nil); err != nil {
 		return err
 	}

@@ -99,9 +99,25 @@ func dataInfoCommand() *cobra.Command {
 	return cmd
 }
 
+func printColumns(s datasets.Schema) {
+	at := 0
+	for _, c := range s.Columns {
+		if len(c.Categories) > 0 {
+			fmt.Printf("column       %q: one of %q\n", c.Name, c.Categories)
+		} else {
+			fmt.Printf("column       %q: mean %.6g, std %.6g\n", c.Name, s.Mean[at], s.Std[at])
+		}
+		at += max(1, len(c.Categories))
+	}
+	if s.LabelColumn != "" {
+		fmt.Printf("label        %q\n", s.LabelColumn)
+	}
+}
+
 func printData(d *datasets.Dataset) {
 	fmt.Printf("samples      %d training, %d test\n", d.Train.Len(), d.Test.Len())
 	fmt.Printf("shape        %s\n", nn.Dimensions(d.Schema.Shape[:]))
+	printColumns(d.Schema)
 	fmt.Printf("fingerprint  %.16s\n", d.Fingerprint())
 	for _, note := range d.Notes {
 		fmt.Printf("note         %s\n", note)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -79,9 +78,17 @@ func loadForEval(path, source string, sets overrides) (modelfile.Model, *dataset
 	if !foreign {
 		o.Schema = &m.Schema
 	}
-	// With per-node files, a node's model is scored on that node's.
-	owner := filepath.Base(filepath.Dir(path))
-	o.Path, o.TestPath = strings.ReplaceAll(o.Path, "{node}", owner), strings.ReplaceAll(o.TestPath, "{node}", owner)
+	switch owner := filepath.Base(filepath.Dir(path)); {
+	case source != "" && o.TestPath == "":
+		o.TestPath = o.Path // all of it, if it has no test set of its own
+	case !fromconfig.PerNode(o.Path):
+	case o.TestPath != "" && !fromconfig.PerNode(o.TestPath):
+		o.Path = o.TestPath
+	case owner == runlog.Coordinator:
+		return m, nil, fmt.Errorf("%s was trained on per-node files, and the coordinator has none; name a test set with --data", path)
+	default: // a node's model is scored on that node's own rows
+		o = fromconfig.ForNode(o, owner)
+	}
 	data, err := datasets.Load(o)
 	if err != nil || !foreign {
 		return m, data, err

@@ -1,0 +1,123 @@
+package main
+
+import (
+	"bufio"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/datasets"
+	"github.com/starling-learn/starling/internal/modelfile"
+	"github.com/starling-learn/starling/internal/nn"
+)
+
+// prediction is the answer for one sample. Probabilities are in the order of the model's classes.
+type prediction struct {
+	Input         string    `json:"input"`
+	Class         string    `json:"class"`
+	Probabilities []float64 `json:"probabilities"`
+}
+
+func predictCommand() *cobra.Command {
+	var sets overrides
+	var id string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "predict MODEL INPUT",
+		Short: "Apply a saved model to new rows or images",
+		Long: "Apply a saved model, with its scaling and class names, to a CSV or TSV file, an image,\n" +
+			"a folder of images, or a .npz or .npy file. Prints CSV: the input, its class, and every class's probability.\n" +
+			"--set takes data.missing and data.decimal.",
+		Args: arguments(2, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			m, err := modelfile.Load(args[0])
+			if err != nil {
+				return err
+			}
+			o, err := inputOptions(sets)
+			if err != nil {
+				return err
+			}
+			o.Path, o.User, o.Schema = args[1], id, &m.Schema
+			set, names, err := datasets.LoadInputs(o)
+			if err != nil {
+				return err
+			}
+			predictions := make([]prediction, set.Len())
+			err = new(nn.Trainer).EachLogits(cmd.Context(), m.Arch, m.Params, set, nn.Indices(set.Len()), func(i int, logits []float32) {
+				predictions[i] = prediction{names[i], m.Schema.Classes[nn.Best(logits)], make([]float64, len(logits))}
+				nn.Softmax(predictions[i].Probabilities, logits, 1)
+			})
+			if err != nil {
+				return failed(err)
+			}
+			for _, p := range predictions {
+				if math.IsNaN(floats.Sum(p.Probabilities)) {
+					return fmt.Errorf("%s: the values of input %s are too large for the model", o.Path, p.Input)
+				}
+			}
+			if asJSON {
+				return failed(printJSON(map[string]any{"classes": m.Schema.Classes, "predictions": predictions}))
+			}
+			return failed(writePredictions(os.Stdout, m.Schema.Classes, predictions))
+		},
+	}
+	sets.register(cmd)
+	cmd.Flags().StringVar(&id, "id", "", "the `column` whose cells name the rows in the output, in place of their numbers")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func inputOptions(sets overrides) (datasets.Options, error) {
+	for _, assignment := range sets {
+		if !strings.HasPrefix(assignment, "data.missing") && !strings.HasPrefix(assignment, "data.decimal") {
+			return datasets.Options{}, fmt.Errorf("--set %s: only data.missing and data.decimal can be set; the model file fixes the rest", assignment)
+		}
+	}
+	config := configs.Default()
+	if err := sets.apply(config); err != nil {
+		return datasets.Options{}, err
+	}
+	if config.Data.Missing == "drop" {
+		return datasets.Options{}, errors.New(`predict answers for every row, so data.missing cannot be "drop"; use "mean"`)
+	}
+	return datasets.Options{Missing: config.Data.Missing, Decimal: config.Data.Decimal}, nil
+}
+
+func writePredictions(w io.Writer, classes []string, predictions []prediction) error {
+	out := csv.NewWriter(bufio.NewWriterSize(w, 64<<10))
+	row := []string{"input", "class"}
+	for _, class := range classes {
+		row = append(row, "p("+class+")")
+	}
+	_ = out.Write(row) // the writer keeps its error
+	for _, p := range predictions {
+		row = append(row[:0], inertCell(p.Input), inertCell(p.Class))
+		for _, v := range p.Probabilities {
+			row = append(row, strconv.FormatFloat(v, 'f', 6, 64))
+		}
+		_ = out.Write(row)
+	}
+	out.Flush()
+	return out.Error()
+}
+
+var negativeNumberCell = regexp.MustCompile(`^-\d+(\.\d+)?$`)
+
+// inertCell keeps a spreadsheet from running text as a formula.
+func inertCell(text string) string {
+	if text != "" && strings.ContainsRune("=+-@\t\r", rune(text[0])) && !negativeNumberCell.MatchString(text) {
+		return "'" + text
+	}
+	return text
+}

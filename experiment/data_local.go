@@ -1,0 +1,144 @@
+package experiment
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/starling-learn/starling/datasets"
+	"github.com/starling-learn/starling/internal/fromconfig"
+	"github.com/starling-learn/starling/internal/nn"
+	"github.com/starling-learn/starling/internal/node"
+)
+
+// loadLocal reads the files of this machine's nodes, and no others.
+func (p *plan) loadLocal() error {
+	o := fromconfig.Data(p.config)
+	if !fromconfig.PerNode(o.Path) {
+		return p.blame("data.partition", `data.partition = "local" needs {node} in data.path, as in "site-{node}.csv"`)
+	}
+	commonTest := o.TestPath != "" && !fromconfig.PerNode(o.TestPath)
+	d := &loadedData{train: make([]node.Shard, p.nodes), ownTest: make([]node.Shard, p.nodes)}
+	var first *datasets.Dataset
+	files, trained, tested := 0, 0, 0
+	for _, id := range p.local {
+		if id >= p.nodes {
+			continue
+		}
+		set, err := datasets.Load(fromconfig.ForNode(o, strconv.Itoa(id)))
+		if err != nil {
+			return err
+		}
+		if first == nil {
+			first = set
+		}
+		if err := p.checkAgreement(first, set); err != nil {
+			return err
+		}
+		d.train[id] = node.Shard{Set: set.Train, Indices: nn.Indices(set.Train.Len())}
+		files, trained, d.bytes = files+1, trained+set.Train.Len(), d.bytes+set.Train.Bytes()
+		if !commonTest {
+			d.ownTest[id] = p.testShard(set.Test)
+			tested, d.bytes = tested+set.Test.Len(), d.bytes+set.Test.Bytes()
+		}
+		for _, note := range set.Notes {
+			if !slices.Contains(d.notes, note) && len(d.notes) < maxLocalNotes {
+				d.notes = append(d.notes, note)
+			}
+		}
+	}
+	if first == nil {
+		var err error
+		if first, err = p.loadForCoordinator(o, commonTest); err != nil {
+			return err
+		}
+	}
+	if commonTest {
+		d.test, tested, d.bytes = p.testShard(first.Test), first.Test.Len(), d.bytes+first.Test.Bytes()
+	}
+	d.schema = first.Schema
+	d.summary = fmt.Sprintf("%s for %d nodes here: %d training and %d test samples", o.Path, files, trained, tested)
+	for _, t := range terms(d.schema) {
+		p.facts[fmt.Sprintf("the data's %s (%s)", t.name, t.remedy)] = t.brief()
+	}
+	p.data = d
+	return nil
+}
+
+// maxLocalNotes keeps the notes of many files from burying the rest of the plan.
+const maxLocalNotes = 12
+
+// loadForCoordinator learns the schema from the common test set, on a machine that has no other data.
+func (p *plan) loadForCoordinator(o datasets.Options, commonTest bool) (*datasets.Dataset, error) {
+	if !commonTest {
+		return nil, p.config.Blame("cluster.nodes_per_machine", errors.New("this machine runs only the coordinator, so it has no file to learn "+
+			"the columns and classes from; set data.test_path to a test set without {node} that every machine has, or give this machine a node"))
+	}
+	o.Path = o.TestPath
+	set, err := datasets.Load(o)
+	if err != nil {
+		return nil, err
+	}
+	return set, p.checkAgreement(set, set)
+}
+
+// term is something that all nodes' data must have in common, for their models to mean the same.
+type term struct{ name, value, remedy string }
+
+func terms(s datasets.Schema) []term {
+	var columns, categories []string
+	for _, c := range s.Columns {
+		columns = append(columns, strings.ToLower(c.Name))
+		if len(c.Categories) > 0 {
+			categories = append(categories, strings.ToLower(c.Name)+"="+strings.Join(c.Categories, "|"))
+		}
+	}
+	return []term{
+		{"classes", fmt.Sprintf("%q", s.Labels), "list them all in data.classes"},
+		{"columns", fmt.Sprintf("%q", columns), "every file needs the same ones, in the same order"},
+		{"categories", fmt.Sprintf("%q", categories), `list them all in data.categorical, as "column=a|b|c"`},
+		{"shape", nn.Dimensions(s.Shape[:]), "every file needs samples of one size"},
+		{"scaling", fmt.Sprint(s.Mean, s.Std), "set data.mean and data.std"},
+	}
+}
+
+// brief returns the value, or the start and a hash of a long one.
+func (t term) brief() string {
+	const longest = 200
+	if len(t.value) <= longest {
+		return t.value
+	}
+	return fmt.Sprintf("%.*s… (hash %.8x)", longest, t.value, sha256.Sum256([]byte(t.value)))
+}
+
+// checkAgreement refuses a node's data if its model could not be averaged with that of the first.
+func (p *plan) checkAgreement(first, set *datasets.Dataset) error {
+	if c := p.config.Data; p.nodes > 1 && (len(c.Mean) == 0 || len(c.Std) == 0) {
+		// Statistics of private rows are not sent to other machines, so the sites have to agree on them beforehand.
+		if names, mean, std := numericColumns(set.Schema); len(names) > 0 {
+			return p.blame("data.partition", "per-node tables must all be scaled alike, so set data.mean and data.std, with a value for each of %q; "+
+				"rough ones do, and %s has mean = [%s] and std = [%s]", names, set.Source, strings.Join(mean, ", "), strings.Join(std, ", "))
+		}
+	}
+	expected := terms(first.Schema)
+	for i, t := range terms(set.Schema) {
+		if t.value != expected[i].value {
+			return fmt.Errorf("%s has the %s %s, but %s has %s; %s", set.Source, t.name, t.brief(), first.Source, expected[i].brief(), t.remedy)
+		}
+	}
+	return nil
+}
+
+func numericColumns(s datasets.Schema) (names, mean, std []string) {
+	at := 0
+	for _, c := range s.Columns {
+		if len(c.Categories) == 0 {
+			names, mean, std = append(names, c.Name), append(mean, fmt.Sprintf("%.3g", s.Mean[at])), append(std, fmt.Sprintf("%.3g", s.Std[at]))
+		}
+		at += max(1, len(c.Categories))
+	}
+	return names, mean, std
+}
