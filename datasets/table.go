@@ -37,7 +37,7 @@ type doubt struct {
 
 func (rd *reading) tableFile(f folder, name string) (r *raw, err error) {
 	err = f.open(name, func(body *bufio.Reader, size int64) error {
-		r, err = rd.table(limitExpansion(body, size), f.join(name))
+		r, err = rd.table(limitExpansion(body, size), f.join(name), size)
 		return err
 	})
 	if _, ok := errors.AsType[lineError](err); ok {
@@ -48,7 +48,7 @@ func (rd *reading) tableFile(f folder, name string) (r *raw, err error) {
 	return r, nil
 }
 
-func (rd *reading) table(body io.Reader, path string) (_ *raw, err error) {
+func (rd *reading) table(body io.Reader, path string, size int64) (_ *raw, err error) {
 	t, decides := &table{reading: rd}, rd.fields == nil
 	if rd.Decimal == "point" || rd.Decimal == "comma" {
 		t.decimal, t.evidence = rd.Decimal, "data.decimal"
@@ -69,6 +69,7 @@ func (rd *reading) table(body io.Reader, path string) (_ *raw, err error) {
 			break
 		}
 		if err == nil {
+			t.reserve(size)
 			err = t.add(cells)
 		}
 		if err != nil {
@@ -80,6 +81,15 @@ func (rd *reading) table(body io.Reader, path string) (_ *raw, err error) {
 	}
 	t.note(path)
 	return &t.out, nil
+}
+
+// reserve makes room for as many rows as the file's size and those so far suggest.
+// Growing by append alone leaves several times the table's size behind as garbage.
+func (t *table) reserve(size int64) {
+	if held := len(t.out.floats); t.out.len() >= sniffedRows && cap(t.out.floats)-held < len(t.layout.fields) {
+		expected := min(1.05*float64(held)*float64(size)/float64(t.csv.InputOffset()), maxBytes/4)
+		t.out.floats = slices.Grow(t.out.floats, max(0, int(expected)-held))
+	}
 }
 
 func (t *table) blame(column int, err error) error {

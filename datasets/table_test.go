@@ -220,7 +220,7 @@ func FuzzTable(f *testing.F) {
 			o.Categorical = []string{"c"}
 		}
 		rd, _ := newReading(o)
-		r, err := rd.table(strings.NewReader(content), "t.csv")
+		r, err := rd.table(strings.NewReader(content), "t.csv", int64(len(content)))
 		d := new(Dataset)
 		if err != nil || d.infer(o, r, r) != nil {
 			return
