@@ -57,7 +57,7 @@ func (e Entry) download(ctx context.Context, o DownloadOptions) (string, error) 
 	}
 	lock := flock.New(filepath.Join(dir, ".lock"))
 	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err == nil {
-		defer lock.Close()
+		defer func() { _ = lock.Close() }()
 		atomicfile.Sweep(dir)
 	} else if ctx.Err() != nil {
 		return "", context.Cause(ctx)
@@ -80,7 +80,7 @@ func (f download) intact(path string) bool {
 	if err != nil {
 		return false
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	sum := md5.New()
 	_, err = io.Copy(sum, file)
 	return err == nil && hex.EncodeToString(sum.Sum(nil)) == f.md5
@@ -101,7 +101,7 @@ func (f download) fetch(ctx context.Context, path, url string, progress func(str
 	if err != nil {
 		return errors.Unwrap(err) // without the URL, which the caller adds
 	}
-	defer response.Body.Close()
+	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
 		return fmt.Errorf("the server answered %s; try again, or name a mirror with --from", response.Status)
 	}

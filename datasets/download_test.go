@@ -24,7 +24,7 @@ func mirror(t *testing.T, fault *atomic.Pointer[http.HandlerFunc], requests *ato
 			(*handler)(w, r)
 			return
 		}
-		fmt.Fprint(w, content)
+		_, _ = fmt.Fprint(w, content)
 	}))
 	t.Cleanup(server.Close)
 	return Entry{Name: "set", url: server.URL, files: []download{{"f.gz", fmt.Sprintf("%x", md5.Sum([]byte(content)))}}}
@@ -34,10 +34,10 @@ func TestABadDownloadNeverEntersTheCache(t *testing.T) {
 	for want, handler := range map[string]http.HandlerFunc{
 		"cut off": func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Length", "1000")
-			fmt.Fprint(w, content[:5])
+			_, _ = fmt.Fprint(w, content[:5])
 		},
-		"a web page": func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<!DOCTYPE html><p>Sign in") },
-		"MD5 sum":    func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "other data") },
+		"a web page": func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "<!DOCTYPE html><p>Sign in") },
+		"MD5 sum":    func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "other data") },
 		"404":        http.NotFound,
 	} {
 		var fault atomic.Pointer[http.HandlerFunc]

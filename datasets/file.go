@@ -58,7 +58,7 @@ func (f folder) open(name string, use func(*bufio.Reader, int64) error) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	info, err := file.Stat()
 	if err != nil {
 		return err

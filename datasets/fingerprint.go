@@ -13,13 +13,13 @@ import (
 // where or in which format they were stored.
 func (d *Dataset) Fingerprint() string {
 	h := sha256.New()
-	fmt.Fprintf(h, "%v %q %v %v", d.Schema.Shape, d.Schema.Labels, d.Schema.Mean, d.Schema.Std)
+	_, _ = fmt.Fprintf(h, "%v %q %v %v", d.Schema.Shape, d.Schema.Labels, d.Schema.Mean, d.Schema.Std)
 	for _, c := range d.Schema.Columns {
-		fmt.Fprintf(h, "%q %q", fold(c.Name), c.Categories)
+		_, _ = fmt.Fprintf(h, "%q %q", fold(c.Name), c.Categories)
 	}
-	fmt.Fprint(h, fold(d.Schema.LabelColumn))
+	_, _ = fmt.Fprint(h, fold(d.Schema.LabelColumn))
 	for _, s := range []*Set{d.Train, d.Test} {
-		fmt.Fprintln(h, s.Len())
+		_, _ = fmt.Fprintln(h, s.Len())
 		h.Write(s.bytes)
 		h.Write(rawfloat.Bytes(s.floats))
 		_ = binary.Write(h, binary.LittleEndian, s.labels) // a hash takes every write

@@ -119,7 +119,7 @@ func npzOf(shape string, zeros int64) []byte {
 	for _, name := range []string{"x_train.npy", "y_train.npy"} {
 		w, _ := archive.Create(name)
 		header := "{'descr': '|u1', 'fortran_order': False, 'shape': (" + shape + "), }\n"
-		fmt.Fprintf(w, "\x93NUMPY\x01\x00%c\x00%s", len(header), header)
+		_, _ = fmt.Fprintf(w, "\x93NUMPY\x01\x00%c\x00%s", len(header), header)
 		_, _ = io.CopyN(w, zeroReader{}, zeros)
 	}
 	_ = archive.Close()

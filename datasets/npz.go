@@ -30,7 +30,7 @@ func openNPZ(path string, use func(npz) error) error {
 	if err != nil {
 		return fmt.Errorf("%s: the archive is cut short or damaged: %w", path, err)
 	}
-	defer archive.Close()
+	defer func() { _ = archive.Close() }()
 	z := npz{map[string]*zip.File{}, info.Size()}
 	for _, f := range archive.File {
 		z.arrays[strings.TrimSuffix(strings.ToLower(f.Name), ".npy")] = f
@@ -98,7 +98,7 @@ func (z npz) use(name string, read func(*array) error) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	defer body.Close()
+	defer func() { _ = body.Close() }()
 	a, err := openArray(body, int64(min(f.CompressedSize64, uint64(z.size))))
 	if err == nil {
 		err = read(a)
