@@ -33,11 +33,15 @@ func (f folder) names() ([]string, error) {
 	}
 	var names []string
 	for _, entry := range entries {
-		if name := entry.Name(); name[0] != '.' && name != "__MACOSX" {
+		if name := entry.Name(); !isHidden(name) {
 			names = append(names, name)
 		}
 	}
 	return names, nil
+}
+
+func isHidden(name string) bool {
+	return name[0] == '.' || name == "__MACOSX" || name == "Thumbs.db" || name == "desktop.ini"
 }
 
 // read calls use with a file's content, unzipped if it is gzip, and its size on disk.
@@ -54,7 +58,7 @@ func (f folder) open(name string, use func(*bufio.Reader, int64) error) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	info, err := file.Stat()
 	if err != nil {
 		return err
