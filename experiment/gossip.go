@@ -122,7 +122,7 @@ func describeComponents(parts [][]int) string {
 
 func (p *plan) strategySetup() sharing.Setup {
 	a := p.task.Arch
-	s := sharing.Setup{Seed: p.config.Seed, Initial: node.Gather(nil, p.task.Initial, a.Trainable), Input: a.Spec.Input, Options: p.config.Sharing.Options}
+	s := sharing.Setup{Seed: p.config.Seed, Initial: node.Gather(nil, p.task.Initial, a.Trainable), Options: p.config.Sharing.Options}
 	offset := 0
 	for _, t := range a.Tensors {
 		if !t.Statistic {

@@ -63,8 +63,6 @@ type Setup struct {
 	Initial []float32
 	// Tensors names the parts of the vector, in order.
 	Tensors []Tensor
-	// Input is the channels, height and width of the model's input.
-	Input [3]int
 	// Options is the config's [sharing.options] table.
 	Options map[string]any
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-var planes = []Plane{{Size: 1000, Line: 28, Image: true}, {Size: 1, Line: 2}, {Size: 702, Line: 900}}
+var planes = []int{1000, 1, 702}
 
 func randomVector(r *rand.Rand, size int, density float64, largest int32) *Vector {
 	v := new(Vector)
@@ -38,14 +38,14 @@ func TestASeriesSurvivesCodingAndDamageChangesNothing(t *testing.T) {
 
 func TestNoiseCostsLittleOverItsEntropy(t *testing.T) {
 	const size, density = 100_000, 0.2
-	r, c, bytes := rand.New(rand.NewPCG(1, 2)), NewContext([]Plane{{Size: size, Line: 100}}), 0
+	r, c, bytes := rand.New(rand.NewPCG(1, 2)), NewContext([]int{size / 2, size / 2}), 0
 	for range 20 {
 		v := randomVector(r, size, density, 1)
 		bytes = len(c.Encode(nil, v))
 		c.Advance(v)
 	}
 	entropy := size * (density - density*math.Log2(density) - (1-density)*math.Log2(1-density)) / 8
-	if float64(bytes) > 1.03*entropy {
+	if float64(bytes) > 1.02*entropy {
 		t.Errorf("%d bytes, where the entropy is %.0f", bytes, entropy)
 	}
 }
@@ -53,15 +53,16 @@ func TestNoiseCostsLittleOverItsEntropy(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	f.Add(NewContext(planes).Encode(nil, randomVector(rand.New(rand.NewPCG(1, 2)), 1703, 0.05, 9)))
 	f.Fuzz(func(t *testing.T, code []byte) {
-		var v Vector
-		if NewContext(planes).Decode(&v, code) == nil && !slices.Equal(NewContext(planes).Encode(nil, &v), code) {
-			t.Fatal("two codes stand for one vector")
+		var v, again Vector
+		c := NewContext(planes)
+		if c.Decode(&v, code) == nil && (c.Decode(&again, c.Encode(nil, &v)) != nil || !slices.Equal(again.Values, v.Values)) {
+			t.Fatalf("%v does not survive coding", v.Values)
 		}
 	})
 }
 
 func BenchmarkDecode(b *testing.B) {
-	c := NewContext([]Plane{{Size: 200_000, Line: 28}})
+	c := NewContext([]int{200_000})
 	v := randomVector(rand.New(rand.NewPCG(1, 2)), 200_000, 0.15, 1)
 	code := c.Encode(nil, v)
 	for b.Loop() {

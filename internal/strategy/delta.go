@@ -18,24 +18,20 @@ import (
 type delta struct {
 	*tracked
 	step, deadZone float64
-	planes         []deltacode.Plane
+	tensors        []int     // their sizes
 	previous       []float32 // x after the last merge
 }
 
 func newDelta(o Options, s sharing.Setup) *delta {
 	d := &delta{step: o.Step, deadZone: o.DeadZone, previous: slices.Clone(s.Initial)}
-	for i, t := range s.Tensors {
-		plane := deltacode.Plane{Size: t.Size, Line: max(2, t.Size/t.Shape[0])}
-		if width := s.Input[2]; i == 0 && len(t.Shape) == 2 && width > 1 {
-			plane.Line, plane.Image = width, true // a dense layer on an image has a weight per pixel
-		}
-		d.planes = append(d.planes, plane)
+	for _, t := range s.Tensors {
+		d.tensors = append(d.tensors, t.Size)
 	}
 	d.tracked = newTracked(d, 1, s.Initial, len(s.Initial))
 	return d
 }
 
-func (d *delta) reset(c *publicCopy) { c.context = deltacode.NewContext(d.planes) }
+func (d *delta) reset(c *publicCopy) { c.context = deltacode.NewContext(d.tensors) }
 
 // stepFor is large enough that most of a round's training rounds to zero, and that the
 // backlog x − x̂ cannot flood the link. The floors are for a model that stands still.
@@ -66,9 +62,11 @@ func (d *delta) encode(dst []byte, w *workspace, own *publicCopy, x []float32) [
 	}
 	change.Indices, change.Values = append(change.Indices[:0], indices[:n]...), change.Values[:0]
 	for _, i := range change.Indices {
-		steps := float64((x[i] - own.values[i]) / step)
-		magnitude := min(deltacode.MaxMagnitude, max(1, math.Abs(steps)+0.5-d.deadZone))
-		change.Values = append(change.Values, int32(math.Copysign(magnitude, steps)))
+		steps, magnitude := float64((x[i]-own.values[i])/step), int32(deltacode.MaxMagnitude)
+		if rounded := math.Abs(steps) + 0.5 - d.deadZone; rounded < deltacode.MaxMagnitude {
+			magnitude = max(1, int32(rounded))
+		}
+		change.Values = append(change.Values, magnitude*(1-2*int32(math.Float64bits(steps)>>63)))
 	}
 
 	dst = own.context.Encode(binary.LittleEndian.AppendUint32(dst, math.Float32bits(step)), change)

@@ -59,8 +59,7 @@ func (n *network) check(err error) {
 func (n *network) newStrategy(node int) sharing.Strategy {
 	size := len(n.initial)
 	s, err := n.plan.New(sharing.Setup{
-		Node: node, Seed: 1, Initial: n.initial, Input: [3]int{1, 4, 4},
-		Tensors: []sharing.Tensor{{Name: "w", Shape: []int{1, size}, Size: size}},
+		Node: node, Seed: 1, Initial: n.initial, Tensors: []sharing.Tensor{{Name: "w", Shape: []int{1, size}, Size: size}},
 	})
 	n.check(err)
 	if observable, ok := s.(Observable); ok {

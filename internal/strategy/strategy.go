@@ -66,8 +66,8 @@ func NewPlan(o Options, n int) (Plan, error) {
 		}, nil
 	case "delta":
 		return Plan{
-			Payload: n / 10, // typical: it depends on how training goes
-			State:   9 * n, StatePerNeighbour: 5 * n, Scratch: 12 * n, NeedsFixedGraph: true,
+			Payload: n / 8, // typical: it depends on how training goes
+			State:   9 * n, StatePerNeighbour: 5 * n, Scratch: 24 * n, NeedsFixedGraph: true,
 			New: func(s sharing.Setup) (sharing.Strategy, error) { return newDelta(o, s), nil },
 		}, nil
 	}

@@ -61,7 +61,7 @@ func (c *publicCopy) state() []any {
 	if c.context == nil {
 		return []any{&c.checksum, c.values}
 	}
-	return append([]any{&c.checksum, c.values}, c.context.State()...)
+	return []any{&c.checksum, c.values, c.context.State()}
 }
 
 var (

@@ -1,12 +1,16 @@
 package deltacode
 
+import "math/bits"
+
+const magnitudeBits = 15
+
 // chance is the probability that a bit is 1, in 65536ths. It follows the bits coded with it.
 type chance uint16
 
 const (
 	even = 1 << 15
 	// inertia sets how fast a chance adapts: by 1/2^inertia of the error.
-	inertia = 6
+	inertia = 5
 )
 
 // interval is the state of a binary arithmetic coder that needs no carries: leading
@@ -35,9 +39,39 @@ func (v *interval) settled() bool { return v.low^v.high < 1<<24 }
 
 func (v *interval) shift() { v.low, v.high = v.low<<8, v.high<<8|0xff }
 
+// chances are those of a large entry's bits: its sign, the length of its magnitude in unary, and the lower bits of that.
+type chances struct {
+	sign          chance
+	longer, lower [magnitudeBits]chance
+}
+
+func evenChances() (c chances) {
+	c.sign = even
+	for i := range magnitudeBits {
+		c.longer[i], c.lower[i] = even, even
+	}
+	return c
+}
+
 type encoder struct {
 	interval
+	chances
 	out []byte
+}
+
+func newLargeEncoder() encoder { return encoder{interval: whole, chances: evenChances()} }
+
+// putValue codes a value whose magnitude is at least 2.
+func (e *encoder) putValue(value int32) {
+	e.put(&e.sign, value < 0)
+	n := uint32(max(value, -value) - 1)
+	lower := bits.Len32(n) - 1
+	for i := range min(lower+1, magnitudeBits-1) {
+		e.put(&e.longer[i], i < lower)
+	}
+	for i := lower - 1; i >= 0; i-- {
+		e.put(&e.lower[i], n>>i&1 == 1)
+	}
 }
 
 func (e *encoder) put(p *chance, bit bool) {
@@ -52,13 +86,14 @@ func (e *encoder) finish() []byte {
 
 type decoder struct {
 	interval
+	chances
 	value uint32
 	in    []byte
 	read  int // may pass the end of in
 }
 
-func newDecoder(in []byte) decoder {
-	d := decoder{interval: whole, in: in}
+func newLargeDecoder(in []byte) decoder {
+	d := decoder{interval: whole, chances: evenChances(), in: in}
 	for range 4 {
 		d.load()
 	}
@@ -83,3 +118,19 @@ func (d *decoder) get(p *chance) bool {
 
 // finished reports whether the input was exactly what an encoder would have written.
 func (d *decoder) finished() bool { return d.read == len(d.in) && d.value == d.low }
+
+func (d *decoder) getValue() int32 {
+	isNegative, lower, n := d.get(&d.sign), 0, int32(1)
+	for lower < magnitudeBits-1 && d.get(&d.longer[lower]) {
+		lower++
+	}
+	for i := lower - 1; i >= 0; i-- {
+		if n <<= 1; d.get(&d.lower[i]) {
+			n++
+		}
+	}
+	if isNegative {
+		return -n - 1
+	}
+	return n + 1
+}
