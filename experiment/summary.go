@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/starling-learn/starling/internal/kernel"
+	"github.com/starling-learn/starling/internal/report"
 	"github.com/starling-learn/starling/internal/runlog"
 )
 
@@ -29,9 +30,9 @@ func (r *run) ownNodes() []runlog.NodeSummary {
 func (r *run) summarise(reports [][]byte, failure error) (*Summary, error) {
 	s := &Summary{Format: runlog.Format, Mode: r.config.Mode, Status: runlog.Complete, Kernel: string(kernel.Active()), ModeResults: r.results}
 	nodes := r.ownNodes()
-	for machine, report := range reports {
+	for machine, text := range reports {
 		var theirs []runlog.NodeSummary
-		if r.Machine == 0 && machine > 0 && json.Unmarshal(report, &theirs) != nil {
+		if r.Machine == 0 && machine > 0 && json.Unmarshal(text, &theirs) != nil {
 			s.Status, s.MissingMachines = runlog.Degraded, append(s.MissingMachines, machine)
 		}
 		nodes = append(nodes, theirs...)
@@ -56,7 +57,22 @@ func (r *run) summarise(reports [][]byte, failure error) (*Summary, error) {
 	for _, m := range r.members {
 		err = errors.Join(err, m.Prune())
 	}
-	return s, cmp.Or(failure, errors.Join(err, r.folder.WriteJSON(runlog.SummaryFile, s)))
+	err = errors.Join(err, r.folder.WriteJSON(runlog.SummaryFile, s))
+	if r.Machine == 0 && r.server == nil {
+		r.writePage()
+	}
+	return s, cmp.Or(failure, err)
+}
+
+// writePage writes report.html. It can be made again from the folder, so a failure does not fail the run.
+func (r *run) writePage() {
+	page, err := report.Load(r.folder.Dir)
+	if err == nil {
+		err = page.Save(r.folder.Path(runlog.ReportFile))
+	}
+	if err != nil {
+		r.notify("", fmt.Sprintf("the report was not written: %v; `starling report %s` tries again", err, r.folder.Dir))
+	}
 }
 
 func (r *run) addNodes(s *Summary, nodes []runlog.NodeSummary) {
