@@ -1,0 +1,62 @@
+package sweep
+
+import (
+	"encoding/csv"
+	"io"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/starling-learn/starling/internal/atomicfile"
+	"github.com/starling-learn/starling/internal/report"
+)
+
+// ResultsFile is the table's name in a sweep's folder.
+const ResultsFile = "results.csv"
+
+func (s *Sweep) saveCSV(rows []report.Row) error {
+	var records [][]string
+	for _, r := range rows {
+		var head, record []string
+		add := func(name, value string) { head, record = append(head, asText(name)), append(record, asText(value)) }
+		estimate := func(name string, e report.Estimate) {
+			add(name+"_mean", number(e.Mean, e.N > 0))
+			add(name+"_ci95", number(e.Margin, e.N > 1))
+		}
+		for i, key := range s.plan.Keys {
+			add(key, r.Values[i])
+		}
+		add("runs", strconv.Itoa(r.Finished))
+		add("edges", number(r.Edges.Mean, r.Edges.N > 0))
+		add("spectral_gap", number(r.Gap.Mean, r.Gap.N > 0))
+		estimate("accuracy", r.Accuracy)
+		estimate("bytes", r.Bytes)
+		estimate("seconds", r.Seconds)
+		if r.Target != nil {
+			add("target", number(*r.Target, true))
+			add("reached", strconv.Itoa(r.RoundsToTarget.N))
+			estimate("rounds_to_target", r.RoundsToTarget)
+			estimate("bytes_to_target", r.BytesToTarget)
+		}
+		if records == nil {
+			records = append(records, head)
+		}
+		records = append(records, record)
+	}
+	return atomicfile.Write(filepath.Join(s.Out, ResultsFile), func(w io.Writer) error { return csv.NewWriter(w).WriteAll(records) })
+}
+
+func number(v float64, known bool) string {
+	if !known {
+		return ""
+	}
+	return strconv.FormatFloat(v, 'g', 14, 64)
+}
+
+// asText keeps a spreadsheet from taking a cell for a formula. Numbers stay numbers.
+func asText(cell string) string {
+	if _, err := strconv.ParseFloat(cell, 64); err != nil && strings.IndexAny(cell, "=+-@\t\r") == 0 {
+		return "'" + cell
+	}
+	return cell
+}

@@ -1,0 +1,117 @@
+package sweep
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/internal/atomicfile"
+	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/sweep/plan"
+	"github.com/starling-learn/starling/internal/textfile"
+)
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// checkFolder refuses a single run's folder, and a plan that this version cannot read.
+func checkFolder(dir string) error {
+	if exists(filepath.Join(dir, runlog.SettingsFile)) {
+		return fmt.Errorf("%s is the folder of a run, not of a sweep; choose another --out", dir)
+	}
+	if _, err := plan.Read(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// askedFile holds the config that a run was given. Unlike the run's own config.toml, it shows
+// which keys were left to be chosen, so that a key that is no longer set counts as a change.
+func (s *Sweep) askedFile(j *job) string { return s.dir(j) + ".toml" }
+
+// inspect finds out whether a job is finished, and returns its config in full.
+func (s *Sweep) inspect(j *job) (text string, err error) {
+	resolved, err := j.config.Resolved()
+	if err != nil {
+		return "", err
+	}
+	if len(resolved.Cluster.Machines) > 1 {
+		return "", errors.New("a sweep runs on one machine; leave cluster.machines empty")
+	}
+	summary, err := runlog.ReadSummary(s.dir(j))
+	if errors.Is(err, fs.ErrNotExist) {
+		return resolved.TOML(), nil
+	} else if err != nil {
+		return "", err
+	}
+	if j.finished = summary.Status == runlog.Complete || summary.Status == runlog.Degraded; j.finished {
+		err = s.compare(j, resolved)
+	}
+	return resolved.TOML(), err
+}
+
+// compare refuses a finished run that had another config.
+func (s *Sweep) compare(j *job, config *configs.Config) error {
+	earlier, err := settingsIn(filepath.Join(s.dir(j), runlog.ConfigFile))
+	if err != nil {
+		return err
+	}
+	now := settings(config)
+	keys := slices.Collect(maps.Keys(now))
+	if asked, err := settingsIn(s.askedFile(j)); err == nil {
+		keys = slices.AppendSeq(keys, maps.Keys(asked))
+	}
+	slices.Sort(keys)
+	for _, key := range keys {
+		if now[key] != earlier[key] && key != "log.checkpoint_every" && key != "network.timeout" {
+			return fmt.Errorf("%s holds a finished run with another config: %s is %s here and %s there; choose another --out, or remove that run",
+				s.dir(j), key, cmp.Or(now[key], "unset"), cmp.Or(earlier[key], "unset"))
+		}
+	}
+	return nil
+}
+
+func settingsIn(path string) (map[string]string, error) {
+	config, err := configs.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	return settings(config), nil
+}
+
+func settings(config *configs.Config) map[string]string {
+	values := map[string]string{}
+	for _, s := range config.Settings() {
+		values[s.Key] = s.Value
+	}
+	return values
+}
+
+// prepare records what a job asks for, and moves aside an earlier attempt that cannot be resumed.
+func (s *Sweep) prepare(j *job) error {
+	dir := s.dir(j)
+	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
+		return textfile.Blame(dir, err)
+	}
+	for n := 1; j.config.Mode == "coded-serve" && exists(dir); n++ {
+		if aside := fmt.Sprint(dir, ".broken-", n); !exists(aside) {
+			if err := os.Rename(dir, aside); err != nil {
+				return textfile.Blame(dir, err)
+			}
+			s.Notice("a coded-serve run cannot be resumed, so it starts over; the broken one is now " + aside)
+		}
+	}
+	resolved, err := j.config.Resolved()
+	if err != nil {
+		return err
+	}
+	return atomicfile.WriteBytes(s.askedFile(j), []byte(resolved.TOML()))
+}
