@@ -8,7 +8,7 @@ import (
 )
 
 // logRatio is how many times the lowest value the highest must be, for a logarithmic axis.
-const logRatio = 12
+const logRatio = 5
 
 type axis struct {
 	label    string
@@ -19,14 +19,15 @@ type axis struct {
 	room     float64 // left free at each end, as a share of the range; 0 for the default
 }
 
-// fit sets a plot's axis to cover the values from low to high, and reports whether it is logarithmic.
-func (a axis) fit(dst *plot.Axis, low, high float64) (logarithmic bool) {
+// fit sets a plot's axis to cover the values from low to high, and returns where on it a value goes.
+// A logarithmic axis is a linear one of logarithms, because plot.LogScale wastes room on its label.
+func (a axis) fit(dst *plot.Axis, low, high float64) (place func(float64) float64) {
 	room := max(a.room, 0.04)
 	if a.mayLog && low > 0 && high > logRatio*low {
 		pad := math.Pow(high/low, room)
-		dst.Min, dst.Max, dst.Scale = low/pad, high*pad, plot.LogScale{}
-		dst.Tick.Marker, dst.Label.Text = plot.ConstantTicks(a.logTicks(dst.Min, dst.Max)), a.label+" (log scale)"
-		return true
+		dst.Min, dst.Max = math.Log10(low/pad), math.Log10(high*pad)
+		dst.Tick.Marker, dst.Label.Text = plot.ConstantTicks(a.logTicks(low/pad, high*pad)), a.label+" (log scale)"
+		return math.Log10
 	}
 	if a.fromZero {
 		low = 0
@@ -37,14 +38,14 @@ func (a axis) fit(dst *plot.Axis, low, high float64) (logarithmic bool) {
 			pad = 1
 		}
 	}
-	if dst.Min, dst.Max = low-pad, high+pad; low >= 0 {
+	if dst.Min, dst.Max = low-pad, high+pad; low >= 0 && a.room == 0 { // a scatter plot needs its room below zero too
 		dst.Min = max(dst.Min, 0)
 	}
 	dst.Tick.Marker = plot.ConstantTicks(a.ticks(dst.Min, dst.Max))
-	return false
+	return func(v float64) float64 { return v }
 }
 
-// ticks marks the multiples of 1, 2 or 5 times a power of ten.
+// ticks marks the multiples of 1, 2 or 5 times a power of ten. No measure here is negative.
 func (a axis) ticks(low, high float64) (ticks []plot.Tick) {
 	const most = 6
 	step := math.Pow(10, math.Floor(math.Log10((high-low)/most)))
@@ -57,7 +58,7 @@ func (a axis) ticks(low, high float64) (ticks []plot.Tick) {
 		step = max(step, 1)
 	}
 	for i := range most + 1 {
-		if v := (math.Ceil(low/step) + float64(i)) * step; v <= high {
+		if v := (math.Ceil(max(0, low)/step) + float64(i)) * step; v <= high {
 			ticks = append(ticks, plot.Tick{Value: v, Label: a.format(v)})
 		}
 	}
@@ -69,11 +70,11 @@ func (a axis) logTicks(low, high float64) (ticks []plot.Tick) {
 	for power := math.Floor(math.Log10(low)); power <= min(308, math.Log10(high)); power++ {
 		for digit := 1.0; digit < 10 && (digit == 1 || decades < 7); digit++ {
 			t := plot.Tick{Value: digit * math.Pow(10, power)}
-			if digit == 1 && math.Mod(power, math.Ceil(decades/6)) == 0 || decades < 2 && (digit == 2 || digit == 5) {
+			if digit == 1 && math.Mod(power, math.Ceil(decades/6)) == 0 || decades < 2.2 && (digit == 2 || digit == 5) {
 				t.Label = a.format(t.Value)
 			}
 			if t.Value >= low && t.Value <= high {
-				ticks = append(ticks, t)
+				ticks = append(ticks, plot.Tick{Value: math.Log10(t.Value), Label: t.Label})
 			}
 		}
 	}

@@ -28,8 +28,8 @@ const (
 	maxLabels  = 30 // in a scatter plot
 )
 
-// plot returns axes and a grid that fit the points, or nil if there are none.
-func (ch chart) plot() *plot.Plot {
+// plot returns the layers on axes that fit the points, or nil if there are none.
+func (ch chart) plot(layers ...layer) *plot.Plot {
 	var xs, ys []float64
 	for _, s := range ch.series {
 		for _, p := range s.points {
@@ -40,13 +40,15 @@ func (ch chart) plot() *plot.Plot {
 		return nil
 	}
 	p := newPlot(ch.x.label, ch.y.label)
-	ch.x.fit(&p.X, slices.Min(xs), slices.Max(xs))
-	ch.y.fit(&p.Y, slices.Min(ys), slices.Max(ys))
+	placeX, placeY := ch.x.fit(&p.X, slices.Min(xs), slices.Max(xs)), ch.y.fit(&p.Y, slices.Min(ys), slices.Max(ys))
 	p.Add(layer(func(c draw.Canvas, at func(x, y float64) vg.Point) {
 		for _, t := range p.Y.Tick.Marker.Ticks(p.Y.Min, p.Y.Max) {
 			if !t.IsMinor() {
 				c.StrokeLines(draw.LineStyle{Color: rule, Width: 0.5}, []vg.Point{at(p.X.Min, t.Value), at(p.X.Max, t.Value)})
 			}
+		}
+		for _, l := range layers {
+			l(c, func(x, y float64) vg.Point { return at(placeX(x), placeY(y)) })
 		}
 	}))
 	return p
@@ -54,11 +56,10 @@ func (ch chart) plot() *plot.Plot {
 
 // lines draws each series as a line, over a band for its range.
 func (ch chart) lines(name, title, caption string) *figure {
-	p := ch.plot()
+	p := ch.plot(ch.drawBands, ch.drawLines)
 	if p == nil {
 		return nil
 	}
-	p.Add(layer(ch.drawBands), layer(ch.drawLines))
 	var names []string
 	for _, s := range ch.series {
 		names = append(names, s.name)
@@ -110,11 +111,7 @@ func (ch chart) drawLines(c draw.Canvas, at func(x, y float64) vg.Point) {
 // scatter draws each point with a bar for its range, and the name of its series beside it.
 func (ch chart) scatter(name, title, caption string) *figure {
 	ch.x.room, ch.y.room = 0.1, 0.1
-	p := ch.plot()
-	if p == nil {
-		return nil
-	}
-	p.Add(layer(func(c draw.Canvas, at func(x, y float64) vg.Point) {
+	p := ch.plot(func(c draw.Canvas, at func(x, y float64) vg.Point) {
 		var taken []vg.Rectangle
 		for i, s := range ch.series {
 			for _, p := range s.points {
@@ -132,7 +129,10 @@ func (ch chart) scatter(name, title, caption string) *figure {
 				taken = append(taken, label(c, i, shorten(s.name, 32), at(s.points[0].x, s.points[0].y), taken))
 			}
 		}
-	}))
+	})
+	if p == nil {
+		return nil
+	}
 	return &figure{name, title, caption, p.Draw}
 }
 

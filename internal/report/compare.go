@@ -103,7 +103,7 @@ func (c *comparison) learning() []*figure {
 	if !slices.ContainsFunc(all, func(c curves) bool { return len(c.accuracy) > 1 }) {
 		c.notes = append(c.notes, "No run has been evaluated twice, so there are no curves of accuracy. eval.every sets how often they are.")
 	}
-	return learning(names, all, "The mean over seeds; a band spans the lowest to the highest.")
+	return learning(names, all, "Mean and range over seeds.")
 }
 
 // topologies draws the first seed's graph of each setting that has another kind, degree or size.

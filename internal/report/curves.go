@@ -173,15 +173,15 @@ func learning(names []string, all []curves, spread string) (figures []*figure) {
 			for i, c := range all {
 				chart.series, longest = append(chart.series, pick(c).series(names[i], x)), max(longest, len(pick(c)))
 			}
-			// One run's bytes grow evenly. Only different runs are orders of magnitude apart.
+			// One run's bytes grow evenly. Only runs that end far apart need a logarithmic axis.
 			if chart.x.mayLog = x.axis.bytes && apart(chart.series); longest > 1 {
 				figures = append(figures, chart.lines(name+"-"+x.name, title+" against "+x.name, caption))
 			}
 		}
 	}
 	add("accuracy", "Accuracy", spread, accuracyAxis, func(c curves) curve { return c.accuracy }, byRounds, byBytes, bySeconds)
-	add("loss", "Test loss", spread, axis{label: "Test loss", mayLog: true}, func(c curves) curve { return c.loss }, byRounds, byBytes, bySeconds)
-	add("train-loss", "Training loss", spread, axis{label: "Training loss", mayLog: true}, func(c curves) curve { return c.trainLoss }, byRounds)
+	add("loss", "Test loss", spread, axis{label: "Test loss"}, func(c curves) curve { return c.loss }, byRounds, byBytes, bySeconds)
+	add("train-loss", "Training loss", spread, axis{label: "Training loss"}, func(c curves) curve { return c.trainLoss }, byRounds)
 	add("auc", "AUC", spread, axis{label: "Area under the ROC curve"}, func(c curves) curve { return c.auc }, byRounds)
 	add("consensus", "Consensus distance", "The RMS distance of the nodes' models from their mean, estimated from random projections.",
 		axis{label: "Consensus distance", fromZero: true}, func(c curves) curve { return c.consensus }, byRounds)
@@ -196,5 +196,5 @@ func apart(all []series) bool {
 			low, high = min(low, s.points[n-1].x), max(high, s.points[n-1].x)
 		}
 	}
-	return high > logRatio*low
+	return high > 2*low
 }

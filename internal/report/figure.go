@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"image/color"
 	"io"
+	"math"
 	"strings"
 	"unicode"
 
@@ -35,10 +36,25 @@ var (
 	// palette is Okabe and Ito's, which stays distinct with colour blindness. Shapes differ too, for print in grey.
 	palette = []color.NRGBA{
 		{0x00, 0x72, 0xb2, 0xff}, {0xd5, 0x5e, 0x00, 0xff}, {0x00, 0x9e, 0x73, 0xff}, {0xcc, 0x79, 0xa7, 0xff},
-		{0xe6, 0x9f, 0x00, 0xff}, {0x56, 0xb4, 0xe9, 0xff}, {0x00, 0x00, 0x00, 0xff},
+		{0xe6, 0x9f, 0x00, 0xff}, {0x56, 0xb4, 0xe9, 0xff}, {0x00, 0x00, 0x00, 0xff}, {0x8c, 0x8c, 0x8c, 0xff},
 	}
-	shapes = []draw.GlyphDrawer{draw.CircleGlyph{}, draw.BoxGlyph{}, draw.PyramidGlyph{}, draw.RingGlyph{}, draw.SquareGlyph{}, draw.TriangleGlyph{}}
+	shapes = []draw.GlyphDrawer{draw.CircleGlyph{}, polygon{4, 0.5}, polygon{3, 0}, polygon{4, 0}, polygon{3, 0.5}}
 )
+
+// polygon is a filled marker with a corner at the top, turned by a share of the angle between two corners.
+type polygon struct {
+	corners int
+	turn    float64
+}
+
+func (p polygon) DrawGlyph(c *draw.Canvas, style draw.GlyphStyle, at vg.Point) {
+	points := make([]vg.Point, p.corners)
+	for i := range points {
+		sin, cos := math.Sincos(2 * math.Pi * (float64(i) + p.turn) / float64(p.corners))
+		points[i] = at.Add(vg.Point{X: vg.Length(sin), Y: vg.Length(cos)}.Scale(1.25 * style.Radius))
+	}
+	c.FillPolygon(style.Color, points)
+}
 
 func marker(i int, radius vg.Length) draw.GlyphStyle {
 	return draw.GlyphStyle{Color: palette[i%len(palette)], Shape: shapes[i%len(shapes)], Radius: radius}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/starling-learn/starling/internal/runlog"
 )
@@ -27,6 +28,15 @@ func (l *logs) perModel(noun string, list func(runlog.Metrics) []float64) *figur
 			return nil
 		})
 		ch.series = append(ch.series, c.series(fmt.Sprint(noun, " ", i), byRounds))
+	}
+	if count > 0 && len(ch.series[0].points) == 1 { // evaluated once: side by side
+		for i, s := range ch.series {
+			for j := range s.points {
+				s.points[j].x = float64(i)
+			}
+		}
+		ch.x.label = strings.ToUpper(noun[:1]) + noun[1:]
+		return ch.scatter(noun+"s", "Accuracy of each "+noun, caption)
 	}
 	return ch.lines(noun+"s", "Accuracy of each "+noun, caption)
 }

@@ -29,6 +29,9 @@ type run struct {
 
 func openRun(dir string) (*run, error) {
 	r := &run{dir: dir, name: filepath.Base(absolute(dir)), settings: map[string]string{}}
+	if strings.HasPrefix(r.name, "seed-") { // in a sweep, the folder above names the setting
+		r.name = filepath.Base(filepath.Dir(absolute(dir))) + "/" + r.name
+	}
 	configs := r.copiesOf(runlog.ConfigFile)
 	ids, err := runlog.NodeIDs(dir)
 	if r.ids = ids; len(configs) == 0 && err != nil {

@@ -26,7 +26,7 @@ func (r *run) report() *Report {
 
 	spread := ""
 	if len(l.judged) > 1 {
-		spread = "The mean over nodes; the band spans the lowest to the highest."
+		spread = "Mean and range over nodes."
 	}
 	page.add(section{Title: "Faults", Tables: []*table{r.faults()}})
 	page.add(section{Title: "Results", Figures: slices.Concat(
