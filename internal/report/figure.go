@@ -150,15 +150,24 @@ func (f *figure) writeSVG(w io.Writer) error {
 
 func (f *figure) writePDF(w io.Writer) error {
 	canvas := vgpdf.New(figureWidth, figureHeight)
-	f.drawOn(westernText{canvas})
+	f.drawOn(pdfCanvas{canvas})
 	_, err := canvas.WriteTo(w)
 	return err
 }
 
-// westernText recodes text for the PDF canvas, which takes each byte for a letter of Windows-1252.
-type westernText struct{ vg.Canvas }
+// pdfCanvas gives gonum's PDF canvas text and colours in the form that it reads them.
+type pdfCanvas struct{ vg.Canvas }
 
-func (c westernText) FillString(face font.Face, at vg.Point, s string) {
+// SetColor undoes the multiplication by alpha, which would turn the bands grey.
+func (c pdfCanvas) SetColor(colour color.Color) {
+	if straight, ok := colour.(color.NRGBA); ok {
+		colour = color.RGBA(straight)
+	}
+	c.Canvas.SetColor(colour)
+}
+
+// FillString recodes the text, as each byte is taken for a letter of Windows-1252.
+func (c pdfCanvas) FillString(face font.Face, at vg.Point, s string) {
 	var recoded []byte
 	for _, r := range s {
 		b, ok := charmap.Windows1252.EncodeRune(r)
