@@ -98,7 +98,10 @@ func (l *logs) consensus() (c curve) {
 			floats.AddConst(-stat.Mean(column, nil), column)
 			squares += floats.Dot(column, column)
 		}
-		c = append(c, l.sample(round, []float64{math.Sqrt(squares / float64(len(all)))}))
+		// A sample of the nodes is closer to its own mean than to that of all. Without sampling, this is squares/n.
+		n := float64(len(all))
+		variance := squares / (n - 1) * (1 - 1/(n*l.scale))
+		c = append(c, l.sample(round, []float64{math.Sqrt(variance)}))
 	}
 	return c
 }
