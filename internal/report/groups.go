@@ -55,6 +55,8 @@ func (c *comparison) addSweep(dir string, p *plan.Plan) {
 	}
 }
 
+const maxNamingKeys = 3
+
 // addRuns groups runs by their config, and names the groups by the keys that tell them apart if those are few.
 func (c *comparison) addRuns(runs []*run) {
 	if len(runs) == 0 {
@@ -73,21 +75,33 @@ func (c *comparison) addRuns(runs []*run) {
 		}
 		groups[i].runs, groups[i].planned = append(groups[i].runs, r), groups[i].planned+1
 	}
-	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(configs[0])), func(key string) bool {
-		differs := slices.ContainsFunc(configs, func(other map[string]string) bool { return other[key] != configs[0][key] })
-		return !differs || slices.ContainsFunc(configs, func(other map[string]string) bool { return other[key] == "" })
-	})
 	for i, g := range groups {
-		if len(keys) == 0 || len(keys) > 2 {
-			break
-		}
-		var values []string
-		for _, key := range keys {
-			values = append(values, configs[i][key])
-		}
-		g.label = describe(keys, values)
+		g.label = cmp.Or(distinguish(configs[i], configs), g.label)
 	}
 	c.groups = append(c.groups, groups...)
+}
+
+// distinguish names a config by the keys that all have and that differ, and then likewise among those
+// that agree with it so far, such as the runs of one strategy. It returns "" if that takes too many keys.
+func distinguish(config map[string]string, rivals []map[string]string) string {
+	var keys, values []string
+	for before := -1; before < len(keys); {
+		before = len(keys)
+		for _, key := range slices.Sorted(maps.Keys(config)) {
+			lacks := func(other map[string]string) bool { return other[key] == "" }
+			differs := func(other map[string]string) bool { return other[key] != config[key] }
+			if !slices.ContainsFunc(rivals, lacks) && slices.ContainsFunc(rivals, differs) {
+				keys, values = append(keys, key), append(values, config[key])
+			}
+		}
+		rivals = slices.DeleteFunc(slices.Clone(rivals), func(other map[string]string) bool {
+			return slices.ContainsFunc(keys, func(key string) bool { return other[key] != config[key] })
+		})
+	}
+	if len(keys) > maxNamingKeys {
+		return ""
+	}
+	return describe(keys, values)
 }
 
 // describe names a setting briefly. A word such as ring speaks for itself; a number needs its key.

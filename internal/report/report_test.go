@@ -123,3 +123,27 @@ func TestAxesCoverAnyRange(t *testing.T) {
 		}
 	}
 }
+
+func TestRunsAreGroupedBySettingAndNamed(t *testing.T) {
+	var runs []*run
+	for _, settings := range []map[string]string{
+		{"seed": "1", "sharing.strategy": "topk", "sharing.alpha": "0.1"},
+		{"seed": "2", "sharing.strategy": "topk", "sharing.alpha": "0.1"},
+		{"seed": "1", "sharing.strategy": "topk", "sharing.alpha": "0.2"},
+		{"seed": "1", "sharing.strategy": "random", "sharing.alpha": "0.3"},
+		{"seed": "1", "sharing.strategy": "full"},
+		{"seed": "1", "sharing.strategy": "full"},
+	} {
+		runs = append(runs, &run{name: fmt.Sprint("run", len(runs)), settings: settings})
+	}
+	var c comparison
+	c.addRuns(runs)
+	c.separateLabels()
+	var got []string
+	for _, g := range c.groups {
+		got = append(got, fmt.Sprint(len(g.runs), " ", g.label))
+	}
+	if want := []string{"2 topk, alpha=0.1", "1 topk, alpha=0.2", "1 random", "1 full (run4)", "1 full (run5)"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
