@@ -1,0 +1,154 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/starling-learn/starling/graph"
+	"github.com/starling-learn/starling/internal/atomicfile"
+	"github.com/starling-learn/starling/internal/graphdraw"
+)
+
+func graphCommand() *cobra.Command {
+	return group("graph", "Generate, measure and draw topologies", graphGenCommand(), graphInfoCommand(), graphDrawCommand())
+}
+
+func graphGenCommand() *cobra.Command {
+	var o graph.Options
+	var out string
+	cmd := &cobra.Command{
+		Use:     "gen [KIND]",
+		Short:   "Generate a connected graph, as an edge list",
+		Example: "  starling graph gen --kind smallworld --nodes 96 --degree 4 --out world.edges",
+		Args:    arguments(0, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 && cmd.Flags().Changed("kind") {
+				return errors.New("the kind is given twice, as an argument and with --kind")
+			} else if len(args) == 1 {
+				o.Kind = args[0]
+			}
+			if o.Kind = strings.ToLower(o.Kind); o.Kind == "dynamic" || o.Kind == "epidemic" {
+				return fmt.Errorf("the kind %s changes every round, so it has no file; run it with --set graph.kind=%[1]s", o.Kind)
+			}
+			if strings.EqualFold(filepath.Ext(out), ".adj") {
+				return fmt.Errorf("%s: this writes an edge list, and *.adj is read as adjacency lists; name it *.edges", out)
+			}
+			g, err := graph.Generate(o)
+			if err != nil {
+				return err
+			}
+			var text bytes.Buffer
+			_, _ = g.WriteTo(&text) // a buffer takes every write
+			return writeOrPrint(out, text.Bytes())
+		},
+	}
+	cmd.Flags().StringVar(&o.Kind, "kind", "regular", "ring, star, full, regular, smallworld, torus or random")
+	cmd.Flags().IntVar(&o.Nodes, "nodes", 16, "the number of nodes")
+	cmd.Flags().IntVar(&o.Degree, "degree", 0, "neighbours a node, for regular, smallworld and random (default 3, or the nearest possible)")
+	cmd.Flags().Float64Var(&o.Rewire, "rewire", 0.1, "the chance that smallworld moves an edge")
+	cmd.Flags().Int64Var(&o.Seed, "seed", 1, "the seed; a run with this graph.seed has the same graph")
+	cmd.Flags().StringVar(&out, "out", "", "the `FILE` to write, instead of standard output")
+	return cmd
+}
+
+// writeOrPrint sends content to a file, or to stdout if the path is empty.
+func writeOrPrint(path string, content []byte) error {
+	if path == "" {
+		_, err := os.Stdout.Write(content)
+		return failed(err)
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return os.WriteFile(path, content, 0o666) // a device or pipe must not be replaced
+	}
+	return atomicfile.WriteBytes(path, content)
+}
+
+type graphFacts struct {
+	Nodes       int     `json:"nodes"`
+	Edges       int     `json:"edges"`
+	Connected   bool    `json:"connected"`
+	Components  int     `json:"components"`
+	DegreeMin   int     `json:"degree_min"`
+	DegreeMean  float64 `json:"degree_mean"`
+	DegreeMax   int     `json:"degree_max"`
+	Diameter    int     `json:"diameter"`
+	SpectralGap float64 `json:"spectral_gap"`
+}
+
+func measureGraph(g *graph.Graph) graphFacts {
+	f := graphFacts{
+		Nodes: g.Nodes(), Edges: len(g.Edges()), Components: len(g.Components()),
+		DegreeMin: g.Degree(0), Diameter: g.Diameter(), SpectralGap: g.SpectralGap(),
+	}
+	f.Connected, f.DegreeMean = f.Components == 1, 2*float64(f.Edges)/float64(f.Nodes)
+	for node := range f.Nodes {
+		f.DegreeMin, f.DegreeMax = min(f.DegreeMin, g.Degree(node)), max(f.DegreeMax, g.Degree(node))
+	}
+	return f
+}
+
+func graphInfoCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "info FILE",
+		Short: "Print a graph's size, diameter and spectral gap",
+		Args:  arguments(1, 1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			g, err := graph.Load(args[0])
+			if err != nil {
+				return err
+			}
+			f, connected := measureGraph(g), "yes"
+			if asJSON {
+				return failed(printJSON(f))
+			}
+			if !f.Connected {
+				connected = fmt.Sprintf("no: %d components, and the diameter is the widest one's", f.Components)
+			}
+			_, err = fmt.Printf("nodes         %d\nedges         %d\ndegree        %d to %d, mean %.2f\nconnected     %s\ndiameter      %d\nspectral gap  %.6g\n",
+				f.Nodes, f.Edges, f.DegreeMin, f.DegreeMax, f.DegreeMean, connected, f.Diameter, f.SpectralGap)
+			return failed(err)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func graphDrawCommand() *cobra.Command {
+	var out, format string
+	cmd := &cobra.Command{
+		Use:     "draw FILE",
+		Short:   "Draw a graph as SVG, PNG or DOT",
+		Example: "  starling graph draw world.edges --out world.png",
+		Args:    arguments(1, 1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			format = strings.ToLower(cmp.Or(format, strings.TrimPrefix(filepath.Ext(out), "."), "svg"))
+			if format == "gv" {
+				format = "dot"
+			}
+			if format == "png" && out == "" && term.IsTerminal(int(os.Stdout.Fd())) {
+				return errors.New("a PNG cannot be shown here; name a file with --out")
+			}
+			g, err := graph.Load(args[0])
+			if err != nil {
+				return err
+			}
+			picture, err := graphdraw.Draw(g, format)
+			if err != nil {
+				return err
+			}
+			return writeOrPrint(out, picture)
+		},
+	}
+	cmd.Flags().StringVar(&out, "out", "", "the `FILE` to write, instead of standard output")
+	cmd.Flags().StringVar(&format, "format", "", "svg, png or dot (default: by the extension of --out, or svg)")
+	return cmd
+}
