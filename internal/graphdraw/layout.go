@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	maxPivots = 40  // searches that the first placement makes
+	maxPivots = 64  // searches that the first placement makes; a power of two spaces them evenly on a ring
 	maxRelax  = 500 // nodes above which comparing every pair costs too much
 )
 
