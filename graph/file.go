@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,7 +23,7 @@ const maxFileBytes = 128 << 20
 // and the count may be left out.
 //
 // Fields may be separated by spaces, tabs, commas or semicolons. Comments after # or %,
-// blank lines, titles above the first number and NetworkX's trailing {} are skipped.
+// blank lines, titles above the first number, Markdown fences and NetworkX's trailing {} are skipped.
 func Load(path string) (*Graph, error) {
 	text, err := textfile.Read(path, maxFileBytes)
 	if err != nil {
@@ -66,7 +67,7 @@ func parse(path, text string) (*Graph, error) {
 	if first := rows[0]; len(first.ids) == 1 {
 		p.nodes, p.countLine, rows = first.ids[0], first.line, rows[1:]
 		if err := checkSize(p.nodes, 0); err != nil {
-			return nil, p.at(first.line, err)
+			return nil, p.at(first.line, fmt.Errorf("%w; a first line with one number is the node count, and an edge needs two", err))
 		}
 	}
 	if strings.EqualFold(filepath.Ext(path), ".adj") {
@@ -91,15 +92,24 @@ func isSeparator(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRun
 // rows splits the text into numbers, starting at the first line that begins with one.
 func (p *parser) rows(text string) ([]row, error) {
 	var rows []row
+	var named error // about the first title that may be an edge between named nodes
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
 		content := line
 		if i := strings.IndexAny(line, "#%"); i >= 0 {
+			if cell := spreadsheetError.FindString(line[i:]); cell != "" {
+				return nil, p.at(number, notAnID(cell))
+			}
 			content = line[:i]
+		} else if strings.HasPrefix(line, "```") {
+			content = ""
 		}
 		fields := strings.FieldsFunc(strings.Replace(content, "{}", "", 1), isSeparator)
-		title := len(rows) == 0 && (len(fields) == 0 || unicode.IsLetter([]rune(fields[0])[0]) && !strings.ContainsAny(content, "0123456789"))
+		title := len(rows) == 0 && isTitle(fields)
+		if title && named == nil && strings.ContainsAny(content, "0123456789") {
+			named = p.at(number, notAnID(fields[0]))
+		}
 		if title || len(fields) == 0 && content != line {
 			continue
 		}
@@ -110,13 +120,29 @@ func (p *parser) rows(text string) ([]row, error) {
 		for i, field := range fields {
 			id, err := strconv.ParseFloat(field, 64) // NumPy writes 3 as 3.000000000000000000e+00
 			if err != nil || id != math.Trunc(id) || math.Abs(id) > 1e15 {
-				return nil, p.at(number, fmt.Errorf("%.40q is not a node id: ids are whole numbers from 0, and edges have no weights", field))
+				return nil, p.at(number, notAnID(field))
 			}
 			r.ids[i] = int(id)
 		}
 		rows = append(rows, r)
 	}
+	if len(rows) == 0 {
+		return nil, named
+	}
 	return rows, nil
+}
+
+// spreadsheetError matches the cells, such as #REF!, that would otherwise pass for a comment and lose an edge.
+var spreadsheetError = regexp.MustCompile(`^#(N/A|[A-Z/0]+[!?])`)
+
+func notAnID(field string) error {
+	return fmt.Errorf("%.40q is not a node id: ids are whole numbers from 0, and edges have no weights or other columns", field)
+}
+
+// isTitle accepts "node1,node2" and "A ring of 16 nodes", but not an edge with a bad end, such as "n/a,1".
+func isTitle(fields []string) bool {
+	isWord := func(field string) bool { return unicode.IsLetter([]rune(field)[0]) }
+	return len(fields) == 0 || isWord(fields[0]) && (isWord(fields[len(fields)-1]) || !strings.ContainsAny(strings.Join(fields, ""), "0123456789"))
 }
 
 func (r row) blank() bool { return len(r.ids) == 0 }

@@ -117,14 +117,16 @@ func TestImpossibleGraphsAreRefused(t *testing.T) {
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	want := [][2]int{{0, 1}, {1, 2}, {1, 3}}
 	for name, text := range map[string]string{
-		"clean":        "4\n0 1\n1 2\n1 3\n",
-		"both ways":    "4\n0 1\n1 0\n2 1\n1 2\n3 1",
-		"NetworkX":     "# made by a script\n0 1 {}\n1 2 {}\n\n1 3 {}\n",
-		"spreadsheet":  "My graph;\nsource;target\n\"0\";\"1\"\n1;2\n;\n1;3\n",
-		"padded count": "4,\n0,1\n1,\t2 # a comment\n1,3\n",
-		"NumPy":        "0.0e+00 1.0e+00\n1.0e+00 2.0e+00\n1.0e+00 3.0e+00\n",
-		"a.adj":        "4\n1\n\n0 2 3\n1\n1\n\n",
-		"one way.ADJ":  "4\n# hub\n\n0 2 3\n\n\n",
+		"clean":           "4\n0 1\n1 2\n1 3\n",
+		"both ways":       "4\n0 1\n1 0\n2 1\n1 2\n3 1",
+		"NetworkX":        "# made by a script\n0 1 {}\n1 2 {}\n\n1 3 {}\n",
+		"spreadsheet":     "My graph;\nsource;target\n\"0\";\"1\"\n1;2\n;\n1;3\n",
+		"padded count":    "4,\n0,1\n1,\t2 # a comment\n1,3\n",
+		"numbered header": "A tree of 4 nodes\nnode1,node2\n0,1\n1,2\n1,3\n",
+		"Markdown":        "```text\n0 1\n1 2\n1 3\n```\n",
+		"NumPy":           "0.0e+00 1.0e+00\n1.0e+00 2.0e+00\n1.0e+00 3.0e+00\n",
+		"a.adj":           "4\n1\n\n0 2 3\n1\n1\n\n",
+		"one way.ADJ":     "4\n# hub\n\n0 2 3\n\n\n",
 	} {
 		if g, err := parse(name, text); err != nil || g.Nodes() != 4 || !slices.Equal(g.Edges(), want) {
 			t.Errorf("%s: graph %v, error %v", name, g, err)
@@ -139,6 +141,8 @@ func TestBadFilesNameTheLine(t *testing.T) {
 		"0 1 0.5\n":         `g:1: "0.5" is not a node id`,
 		"n0 n1\n":           `g:1: "n0" is not a node id`,
 		"3\n1 2\n0\n0\n":    "g:3: an edge is two node ids",
+		"0,1\n#REF!,2\n":    `g:2: "#REF!" is not a node id`,
+		"n/a,1\n0,1\n":      `g:1: "n/a" is not a node id`,
 		"0 -1\n":            "g:1: node -1 does not exist",
 		"1000000\n":         "g:1: 1000000 nodes is out of range",
 		"0 99999999999\n":   "g:1: node 99999999999 is over the limit",
