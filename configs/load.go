@@ -55,6 +55,10 @@ func parse(name, text, dir string) (*Config, error) {
 	}
 	inOrder := func(a, b string) int { return cmp.Or(line(a)-line(b), strings.Compare(a, b)) }
 	for _, key := range slices.SortedFunc(maps.Keys(given), inOrder) {
+		// TOML tells lr from LR, and we do not.
+		if first := c.origins[strings.ToLower(key)]; first != "" && !strings.EqualFold(key, optionsKey) {
+			return nil, fmt.Errorf("%s:%d: %s is already set, in another letter case, at %s", name, line(key), key, first)
+		}
 		if err := c.set(key, given[key], fmt.Sprintf("%s:%d", name, line(key)), dir); err != nil {
 			return nil, err
 		}
@@ -107,11 +111,16 @@ func syntaxError(name, text string, err error) error {
 	}
 	row, _ := decode.Position()
 	lines := strings.Split(text, "\n")
-	line := strings.TrimSpace(lines[max(0, min(row, len(lines))-1)])
+	row = max(1, min(row, len(lines)))
+	line := strings.TrimSpace(lines[row-1])
 	_, value, _ := strings.Cut(line, "=")
 	value, _, _ = strings.Cut(strings.TrimSpace(value), " #")
 	switch lower := strings.ToLower(value); {
 	case strings.Contains(cause, "already"):
+	case strings.HasPrefix(line, "```"):
+		cause = "remove the lines of backticks, which belong to the page that this was copied from"
+	case strings.ContainsAny(lines[row-1], "\u00a0\u2009\u200b\u202f\u3000"):
+		cause = "the line has a non-breaking or other special space; retype its spaces"
 	case strings.ContainsAny(value, "“”‘’"):
 		cause = "use straight quotes"
 	case strings.Contains(value, `\`):
