@@ -1,0 +1,219 @@
+package decentralizepy
+
+import (
+	"strconv"
+	"strings"
+)
+
+const (
+	ownCoding    = "Starling gap-codes indices, and sends values as float32"
+	ownTransport = "Starling talks over libp2p"
+	noValidation = "there is no validation set, so the training and test sets are used whole"
+	ownFolder    = "everything is written to the folder that --out names"
+)
+
+// reasons says why the keys that are often seen have no counterpart.
+var reasons = map[string]string{
+	"compress": ownCoding, "compression_package": ownCoding, "compression_class": ownCoding, "float_precision": ownCoding,
+	"comm_package": ownTransport, "comm_class": ownTransport, "recv_timeout": ownTransport,
+	"validation_source": noValidation, "validation_size": noValidation,
+	"log_dir": ownFolder, "weights_store_dir": ownFolder,
+	"sizes":                "the partition decides how many samples a node has",
+	"test_batch_size":      "Starling chooses it, and results do not depend on it",
+	"train_evaluate_after": "the training loss is logged every round, as the mean of its mini-batches",
+	"machine_id":           "give it to `starling run` as --machine",
+	"working_rate":         "it applies to their federated server; for that, add --set mode=fedavg --set federated.sample_rate=RATE",
+}
+
+// class reads the name of a Python class, in lower case. It is empty if there is none, or if
+// it comes from another package than home, where the same name may mean anything.
+func (c *converter) class(section, kind, home string) (string, *entry) {
+	e, pkg := c.take(section, kind+"_class"), c.take(section, kind+"_package")
+	if e == nil {
+		c.drop(pkg, "it names no class")
+		return "", nil
+	}
+	if pkg != nil && !strings.HasPrefix(strings.ToLower(pkg.value), home) {
+		return "", &entry{section: section, key: e.key, value: pkg.value + "." + e.value}
+	}
+	return strings.ToLower(e.value), e
+}
+
+// unmatched refuses a class that has no counterpart, unless --set supplies one of the keys.
+func (c *converter) unmatched(e *entry, theirs, known string, keys ...string) {
+	remedy := "--set " + strings.Join(keys, "=... or --set ") + "=..."
+	switch {
+	case c.supplied(keys...):
+		c.drop(e, "replaced by --set")
+	case e == nil:
+		c.fail(nil, "%s is missing; add it, or choose with %s", theirs, remedy)
+	default:
+		c.fail(e, "Starling has no counterpart (it maps %s); choose a replacement with %s", known, remedy)
+	}
+}
+
+// data returns the name of their data set, which their models belong to.
+func (c *converter) data() string {
+	const section = "dataset"
+	name, e := c.class(section, "dataset", "decentralizepy")
+	c.carry("seed", section, "random_seed", "1234")
+	c.assume("the same seed gives other draws here, so runs agree in distribution and not bit for bit")
+	switch replaced := c.supplied("data.name", "data.path"); {
+	case name == "femnist" && !c.supplied("data.name"):
+		c.femnist(e)
+		return name
+	case name == "cifar10" && !replaced:
+		c.set("data.name", "cifar10", e)
+		for _, key := range []string{"train_dir", "test_dir"} {
+			c.drop(c.take(section, key), "their folder holds Python pickles; run `starling data get cifar10`")
+		}
+	default:
+		c.unmatched(e, "[DATASET] dataset_class", "CIFAR10 and Femnist", "data.name", "data.path")
+	}
+	partition, e := "simple", c.take(section, "partition_niid")
+	if e != nil {
+		partition = strings.ToLower(e.value)
+	}
+	ours := map[string]string{"false": "iid", "iid": "iid", "simple": "contiguous", "true": "shards", "kshard": "shards", "dirichlet": "dirichlet"}[partition]
+	if ours == "" {
+		c.unmatched(e, "", "False, iid, simple, True, kshard and dirichlet", "data.partition")
+	} else {
+		c.set("data.partition", ours, e)
+	}
+	c.carry("data.shards", section, "shards", "1")
+	c.carry("data.alpha", section, "alpha", "100")
+	return name
+}
+
+func (c *converter) femnist(class *entry) {
+	for _, keys := range [][2]string{{"data.path", "train_dir"}, {"data.test_path", "test_dir"}} {
+		switch e := c.take("dataset", keys[1]); {
+		case e != nil:
+			if c.set(keys[0], c.path(e.value), e); c.path(e.value) != e.value && !c.supplied(keys[0]) {
+				c.assume("%s is relative to the INI file", e.name())
+			}
+		case c.supplied(keys[0]):
+		case keys[1] == "train_dir":
+			c.fail(class, "train_dir is missing; name the folder of LEAF JSON files with --set data.path=...")
+		default:
+			c.assume("there is no test_dir, so data.test_fraction of the samples is held out")
+		}
+	}
+	c.set("data.partition", "natural", class)
+	c.set("data.mean", "0", nil) // they use LEAF's values as they are
+	c.set("data.std", "1", nil)
+}
+
+const (
+	reluPool = `{type = "relu"}, {type = "pool"}, `
+	cifarCNN = `[{type = "conv", out = 6, size = 5}, ` + reluPool + `{type = "conv", out = 16, size = 5}, ` + reluPool +
+		`{type = "dense", out = 120}, {type = "relu"}, {type = "dense", out = 84}, {type = "relu"}]`
+	femnistCNN = `[{type = "conv", out = 32, size = 5, padding = 2}, ` + reluPool + `{type = "conv", out = 64, size = 5, padding = 2}, ` + reluPool +
+		`{type = "dense", out = 512}, {type = "relu"}]`
+)
+
+func (c *converter) model(data string) {
+	e, name := c.take("dataset", "model_class"), ""
+	if e != nil && !c.supplied("model.name") {
+		name = data + " " + strings.ToLower(e.value)
+	}
+	switch name {
+	case "cifar10 lenet":
+		c.set("model.name", "lenet", e)
+	case "femnist logisticregression":
+		c.set("model.name", "linear", e)
+	case "cifar10 cnn", "femnist cnn":
+		c.set("model.name", "custom", e)
+		c.set("model.layers", map[string]string{"cifar10": cifarCNN, "femnist": femnistCNN}[data], e)
+	default:
+		c.unmatched(e, "[DATASET] model_class", "CIFAR10's LeNet and CNN, and Femnist's CNN and LogisticRegression", "model.name")
+	}
+}
+
+func (c *converter) optimizer() {
+	const section = "optimizer_params"
+	if name, e := c.class(section, "optimizer", "torch"); name == "sgd" || name == "adam" {
+		c.set("train.optimizer", name, e)
+	} else {
+		c.unmatched(e, "[OPTIMIZER_PARAMS] optimizer_class", "SGD and Adam", "train.optimizer")
+	}
+	c.carry("train.lr", section, "lr", "0.001")
+	c.carry("train.momentum", section, "momentum", "")
+	c.carry("train.weight_decay", section, "weight_decay", "")
+}
+
+func (c *converter) training() {
+	const section = "train_params"
+	if name, e := c.class(section, "training", "decentralizepy"); name != "training" {
+		c.drop(e, "nodes train by plain mini-batch steps")
+	}
+	if name, e := c.class(section, "loss", "torch"); name != "crossentropyloss" {
+		c.drop(e, "the loss is always cross-entropy")
+	}
+	epochs, e := c.flag(section, "full_epochs", false)
+	if !epochs {
+		c.carry("train.steps", section, "rounds", "1")
+	} else if c.supplied("train.steps") && !c.supplied("train.epochs") {
+		c.drop(e, "replaced by --set train.steps")
+	} else if c.carry("train.epochs", section, "rounds", "1"); c.config.Train.Epochs == 0 && !c.supplied("train.epochs") {
+		c.fail(e, "rounds must be at least 1")
+	}
+	c.carry("train.batch", section, "batch_size", "1")
+	c.carryFlag("train.shuffle", section, "shuffle", false, "true", "false")
+}
+
+var strategies = map[string]string{
+	"sharing": "full", "plainaveragesharing": "full", "partialmodel": "topk", "lowerboundtopk": "lowerbound",
+	"wavelet": "wavelet", "waveletbound": "wavelet", "jwins": "jwins", "subsampling": "random", "choco": "choco",
+}
+
+// sharing sets every key. Those that the strategy does not use are left out of the result, and reported.
+func (c *converter) sharing() {
+	const section = "sharing"
+	name, e := c.class(section, "sharing", "decentralizepy")
+	if strategies[name] == "" {
+		c.unmatched(e, "[SHARING] sharing_class",
+			"Sharing, PlainAverageSharing, PartialModel, LowerBoundTopK, Wavelet, WaveletBound, JWINS, SubSampling and Choco", "sharing.strategy")
+	} else {
+		c.set("sharing.strategy", strategies[name], e)
+	}
+	if name == "plainaveragesharing" {
+		c.set("sharing.averaging", "participation", e)
+	} else {
+		c.carryFlag("sharing.averaging", section, "metro_hastings", true, "metropolis", "participation")
+	}
+	fallback := func(value string) string { // their defaults mean nothing to a strategy that replaces theirs
+		if strategies[name] != c.config.Sharing.Strategy || name == "choco" {
+			return ""
+		}
+		return value
+	}
+	c.carry("sharing.alpha", section, "alpha", fallback("1"))
+	c.carry("sharing.alphas", section, "alpha_list", fallback("[0.1, 0.2, 0.3, 0.4, 1.0]"))
+	c.carry("sharing.full_above", section, "metadata_cap", fallback("1"))
+	c.carry("sharing.wavelet", section, "wavelet", fallback("haar"))
+	c.carry("sharing.level", section, "level", fallback("4"))
+	c.carry("sharing.gamma", section, "step_size", "")
+	if name == "choco" && (c.origins["sharing.alpha"] == "" || c.origins["sharing.gamma"] == "") {
+		c.assume("Choco lacks alpha or step_size, so Starling's default applies")
+	}
+	c.carryFlag("sharing.select", section, "change_based_selection", true, "change", "magnitude")
+	if on, e := c.flag(section, "accumulation", false); !on {
+		c.set("sharing.accumulate", "none", e)
+	} else if all, more := c.flag(section, "accumulate_averaging_changes", false); all {
+		c.set("sharing.accumulate", "all", more)
+	} else {
+		c.set("sharing.accumulate", "training", e)
+	}
+	if name == "lowerboundtopk" || name == "waveletbound" {
+		c.carry("sharing.lower_bound", section, "lower_bound", "0.1")
+	}
+	if name == "waveletbound" {
+		c.assume("WaveletBound never applied its lower_bound, and Starling does; --set sharing.lower_bound=0 repeats their behaviour")
+	}
+	for _, keys := range [][2]string{{"log.shared", "save_shared"}, {"log.scores", "save_accumulated"}} {
+		if on, e := c.flag(section, keys[1], false); e != nil {
+			c.set(keys[0], strconv.FormatBool(on), e)
+		}
+	}
+}
