@@ -1,0 +1,37 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/starling-learn/starling/internal/export"
+)
+
+func exportCommand() *cobra.Command {
+	var o export.Options
+	cmd := &cobra.Command{
+		Use:     "export DIR --out DIR",
+		Short:   "Write a run's results as CSV, or in decentralizepy's layout",
+		Example: "  starling export runs/topk --format csv --out tables",
+		Args:    arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if o.Run, o.Format = args[0], strings.ToLower(o.Format); o.Out == "" {
+				return errors.New("name a new or empty folder with --out")
+			}
+			files, err := export.Write(cmd.Context(), o)
+			if _, writing := errors.AsType[export.WriteError](err); writing {
+				return failed(err)
+			} else if err == nil {
+				fmt.Printf("wrote %d files to %s\n", len(files), o.Out)
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&o.Format, "format", "csv", "csv or decentralizepy")
+	cmd.Flags().StringVar(&o.Out, "out", "", "the folder `DIR` to write, which must be new or empty")
+	cmd.Flags().BoolVar(&o.Indices, "indices", false, "with decentralizepy, also write shared_params/: a file for each node and round")
+	return cmd
+}

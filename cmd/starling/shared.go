@@ -1,0 +1,171 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/csv"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/graph"
+	"github.com/starling-learn/starling/internal/coverage"
+	"github.com/starling-learn/starling/internal/export"
+	"github.com/starling-learn/starling/internal/runlog"
+)
+
+func sharedCommand() *cobra.Command {
+	var asJSON bool
+	var graphFile string
+	var bound float64
+	var scores int
+	cmd := &cobra.Command{
+		Use:     "shared DIR",
+		Short:   "Analyse the indices that the nodes of a run shared",
+		Long:    "Analyse the indices that the nodes shared, in a run with log.shared = true or in decentralizepy's shared_params folders.",
+		Example: "  starling run topk --set log.shared=true --out runs/topk\n  starling shared runs/topk",
+		Args:    arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if !(bound >= 0 && bound <= 1) {
+				return fmt.Errorf("--lower-bound %v is out of range: 0 to 1", bound)
+			}
+			logs, err := coverage.Find(args[0])
+			if err != nil {
+				return err
+			}
+			if cmd.Flags().Changed("scores") {
+				return printScores(cmd.Context(), logs, scores)
+			}
+			g, err := sharedGraph(args[0], graphFile)
+			if err != nil {
+				return err
+			}
+			if logs.LowerBound = cmp.Or(bound, logs.LowerBound); asJSON {
+				return printCoverageJSON(cmd.Context(), logs, g)
+			}
+			return printCoverage(cmd.Context(), logs, g)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, with every node's count for every index")
+	cmd.Flags().StringVar(&graphFile, "graph", "", "the `FILE` that says who is a neighbour (default: the run's graph.edges)")
+	cmd.Flags().Float64Var(&bound, "lower-bound", 0, "the `share` of rounds that every index should be sent in (default: the run's)")
+	cmd.Flags().IntVar(&scores, "scores", 0, "print the scores that this `NODE` logged, as CSV, instead")
+	cmd.MarkFlagsMutuallyExclusive("json", "scores")
+	return cmd
+}
+
+// sharedGraph returns the graph that held in every round of a run, or nil.
+func sharedGraph(run, file string) (*graph.Graph, error) {
+	if file != "" {
+		return graph.Load(file)
+	}
+	if c, err := configs.Load(filepath.Join(run, runlog.ConfigFile)); err == nil && (c.Graph.Kind == "dynamic" || c.Graph.Kind == "epidemic") {
+		fmt.Fprintln(os.Stderr, "note: neighbours are not compared, because they changed every round")
+		return nil, nil
+	}
+	g, err := graph.Load(filepath.Join(run, runlog.GraphFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		fmt.Fprintln(os.Stderr, "note: neighbours are not compared; name the graph's file with --graph")
+		return nil, nil
+	}
+	return g, err
+}
+
+// printCoverageJSON writes node by node, so that only one node's counts are in memory.
+func printCoverageJSON(ctx context.Context, logs *coverage.Logs, g *graph.Graph) error {
+	out, before := bufio.NewWriter(os.Stdout), `{"nodes":[`
+	write := func(prefix string, v any) error {
+		_, _ = out.WriteString(prefix) // an error comes again with the next write
+		return failed(json.NewEncoder(out).Encode(v))
+	}
+	summary, err := logs.Analyse(ctx, g, func(node *coverage.Node) error {
+		defer func() { before = "," }()
+		return write(before, node)
+	})
+	if err != nil {
+		return err
+	}
+	err = write(`],"summary":`, summary)
+	_, _ = out.WriteString("}\n")
+	return cmp.Or(err, failed(out.Flush()))
+}
+
+func printCoverage(ctx context.Context, logs *coverage.Logs, g *graph.Graph) error {
+	var nodes []string
+	s, err := logs.Analyse(ctx, g, func(node *coverage.Node) error {
+		nodes = append(nodes, coverageRow(strconv.Itoa(node.ID), node.Measures, 1))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	const columns = "\tindices\tsent\tnever sent\tlongest gap\tround overlap\tneighbour overlap\tlower bound\n"
+	text := fmt.Sprintf("%d nodes, %d rounds. %d of %d indices were never sent by any node.\n", s.Nodes, s.Rounds, s.NeverSharedByAny, s.Size)
+	if s.LowerBound > 0 {
+		text += fmt.Sprintf("The lower bound asks for every index in %.4g%% of the rounds.\n", 100*s.LowerBound)
+	}
+	text += "\npart (mean of nodes)" + columns
+	for _, p := range s.Parts {
+		text += coverageRow(p.Name, p.Measures, s.Nodes)
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, rows := range append([]string{text, coverageRow("all", s.Measures, s.Nodes), "\nnode" + columns}, nodes...) {
+		if _, err := fmt.Fprint(table, rows); err != nil {
+			return failed(err)
+		}
+	}
+	return failed(table.Flush())
+}
+
+func coverageRow(name string, m coverage.Measures, nodes int) string {
+	percent := func(share *float64) string {
+		if share == nil {
+			return "-"
+		}
+		return fmt.Sprintf("%.1f%%", 100**share)
+	}
+	mean := func(sum int) string {
+		if sum%nodes == 0 {
+			return strconv.Itoa(sum / nodes)
+		}
+		return fmt.Sprintf("%.1f", max(0.1, float64(sum)/float64(nodes)))
+	}
+	bound := "-"
+	if m.BelowBound > 0 {
+		bound = mean(m.BelowBound) + " below"
+	} else if m.BoundMet != nil {
+		bound = "met"
+	}
+	return fmt.Sprintf("%s\t%d\t%s\t%s\t%d\t%s\t%s\t%s\n",
+		name, m.Size, percent(&m.Share), mean(m.NeverShared), m.LongestGap, percent(m.RoundOverlap), percent(m.NeighbourOverlap), bound)
+}
+
+func printScores(ctx context.Context, logs *coverage.Logs, node int) error {
+	out := csv.NewWriter(os.Stdout)
+	_ = out.Write([]string{"round", "index", "part", "score", "shared"}) // Error reports failed writes
+	return logs.EachScores(node, func(round int, scores []float32, shared []int32) error {
+		index := 0
+		for _, p := range logs.Parts {
+			for range p.Size() {
+				sent := "0"
+				if len(shared) > 0 && int(shared[0]) == index {
+					sent, shared = "1", shared[1:]
+				}
+				score := strconv.FormatFloat(float64(scores[index]), 'g', -1, 32)
+				_ = out.Write([]string{strconv.Itoa(round), strconv.Itoa(index), export.Text(p.Name), score, sent})
+				index++
+			}
+		}
+		out.Flush()
+		return cmp.Or(failed(out.Error()), context.Cause(ctx))
+	})
+}
