@@ -88,12 +88,12 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(runCommand(), checkCommand(), initCommand(), evalCommand(), serveCommand(), dataCommand(), keygenCommand(), benchCommand())
-	root.AddCommand(moreCommands...)
+	root.AddCommand(
+		runCommand(), checkCommand(), initCommand(), sweepCommand(), reportCommand(), graphCommand(), sharedCommand(),
+		evalCommand(), predictCommand(), serveCommand(), dataCommand(), importCommand(), exportCommand(), keygenCommand(), benchCommand(),
+	)
 	return root
 }
-
-var moreCommands []*cobra.Command
 
 // arguments accepts from least to most positional arguments; a negative most means any number.
 func arguments(least, most int) cobra.PositionalArgs {

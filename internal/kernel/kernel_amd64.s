@@ -960,6 +960,62 @@ block:
 	VZEROUPPER
 	RET
 
+// func splitPairsAVX2(sums *float32, differences *float32, x *float32, n int, gain float32)
+// Requires: AVX, AVX2
+TEXT ·splitPairsAVX2(SB), NOSPLIT, $0-36
+	VBROADCASTSS gain+32(FP), Y0
+	MOVQ         n+24(FP), AX
+	MOVQ         sums+0(FP), DX
+	MOVQ         differences+8(FP), BX
+	MOVQ         x+16(FP), SI
+	XORQ         CX, CX
+
+vector:
+	VMOVUPS (SI)(CX*8), Y1
+	VMOVUPS 32(SI)(CX*8), Y2
+	VSHUFPS $0x88, Y2, Y1, Y3
+	VSHUFPS $0xdd, Y2, Y1, Y1
+	VADDPS  Y1, Y3, Y2
+	VMULPS  Y0, Y2, Y2
+	VPERMPD $0xd8, Y2, Y2
+	VMOVUPS Y2, (DX)(CX*4)
+	VSUBPS  Y1, Y3, Y1
+	VMULPS  Y0, Y1, Y1
+	VPERMPD $0xd8, Y1, Y1
+	VMOVUPS Y1, (BX)(CX*4)
+	ADDQ    $0x08, CX
+	CMPQ    CX, AX
+	JLT     vector
+	VZEROUPPER
+	RET
+
+// func joinPairsAVX2(x *float32, sums *float32, differences *float32, n int, gain float32)
+// Requires: AVX, AVX2
+TEXT ·joinPairsAVX2(SB), NOSPLIT, $0-36
+	VBROADCASTSS gain+32(FP), Y0
+	MOVQ         n+24(FP), AX
+	MOVQ         x+0(FP), DX
+	MOVQ         sums+8(FP), BX
+	MOVQ         differences+16(FP), SI
+	XORQ         CX, CX
+
+vector:
+	VPERMPD   $0xd8, (BX)(CX*4), Y1
+	VPERMPD   $0xd8, (SI)(CX*4), Y2
+	VADDPS    Y2, Y1, Y3
+	VMULPS    Y0, Y3, Y3
+	VSUBPS    Y2, Y1, Y1
+	VMULPS    Y0, Y1, Y1
+	VUNPCKLPS Y1, Y3, Y2
+	VMOVUPS   Y2, (DX)(CX*8)
+	VUNPCKHPS Y1, Y3, Y1
+	VMOVUPS   Y1, 32(DX)(CX*8)
+	ADDQ      $0x08, CX
+	CMPQ      CX, AX
+	JLT       vector
+	VZEROUPPER
+	RET
+
 // func transposeAVX2(dst *float32, src *float32, rows int, columns int)
 // Requires: AVX, CMOV
 TEXT ·transposeAVX2(SB), NOSPLIT, $0-32

@@ -58,6 +58,8 @@ func TestAssemblyGivesTheTwinsBits(t *testing.T) {
 	kernels := map[string]func(a *arena, rows, n int){
 		"Gate":          func(a *arena, _, n int) { Gate(a.floats(n), a.floats(n), a.floats(n)) },
 		"Add":           func(a *arena, _, n int) { Add(a.floats(n), a.floats(n), a.floats(n)) },
+		"SplitPairs":    func(a *arena, _, n int) { SplitPairs(a.floats(n), a.floats(n), a.floats(2*n), 0.7) },
+		"JoinPairs":     func(a *arena, _, n int) { JoinPairs(a.floats(2*n), a.floats(n), a.floats(n), 0.7) },
 		"AddDifference": func(a *arena, _, n int) { AddDifference(a.floats(n), a.floats(n), a.floats(n), 0.3) },
 		"SGD":           func(a *arena, _, n int) { SGD(a.floats(n), a.floats(n), 0.05, 0.01) },
 		"Momentum":      func(a *arena, _, n int) { Momentum(a.floats(n), a.floats(n), a.floats(n), 0.05, 0.01, 0.9) },

@@ -11,6 +11,8 @@ const noAssembly = "kernel: this build has no assembly"
 
 func (*Product) tiled(_, _, _, _ []float32, _ start)                { panic(noAssembly) }
 func addAVX2(_, _, _ *float32, _ int)                               { panic(noAssembly) }
+func splitPairsAVX2(_, _, _ *float32, _ int, _ float32)             { panic(noAssembly) }
+func joinPairsAVX2(_, _, _ *float32, _ int, _ float32)              { panic(noAssembly) }
 func gateAVX2(_, _, _ *float32, _ int)                              { panic(noAssembly) }
 func addDifferenceAVX2(_, _, _ *float32, _ int, _ float32)          { panic(noAssembly) }
 func nonFiniteLanesAVX2(_ *float32, _ int) uint32                   { panic(noAssembly) }

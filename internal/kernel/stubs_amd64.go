@@ -56,4 +56,10 @@ func poolAVX2(dst *float32, top *float32, bottom *float32, pixels int, channels 
 func unpoolAVX2(dTop *float32, dBottom *float32, top *float32, bottom *float32, y *float32, dy *float32, pixels int, channels int, floor float32)
 
 //go:noescape
+func splitPairsAVX2(sums *float32, differences *float32, x *float32, n int, gain float32)
+
+//go:noescape
+func joinPairsAVX2(x *float32, sums *float32, differences *float32, n int, gain float32)
+
+//go:noescape
 func transposeAVX2(dst *float32, src *float32, rows int, columns int)

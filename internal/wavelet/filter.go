@@ -1,5 +1,7 @@
 package wavelet
 
+import "github.com/starling-learn/starling/internal/kernel"
+
 // Products are converted explicitly, so that no compiler fuses them and every processor gives the same bits.
 
 // split computes one level: a[k] = Σ_j low[j]·x[2k+1−j], and d likewise with high.
@@ -14,7 +16,7 @@ func (t *Transform) split(a, d, x []float32) {
 		a[k], d[k] = t.splitEdge(x, k)
 	}
 	if len(t.low) == 2 {
-		splitHaar(a[:end], d[:end], x, t.low[0])
+		kernel.SplitPairs(a[:end], d[:end], x, t.low[0])
 		return
 	}
 	low, high := t.low, t.high[:len(t.low)]
@@ -46,7 +48,7 @@ func (t *Transform) join(x, a, d []float32) {
 	m := 0
 	if len(t.low) == 2 {
 		m = len(x) / 2
-		joinHaar(x, a[:m], d[:m], t.low[0])
+		kernel.JoinPairs(x, a[:m], d[:m], t.low[0])
 	}
 	low, high := t.low, t.high[:len(t.low)]
 	for ; 2*m < len(x); m++ {
@@ -59,19 +61,5 @@ func (t *Transform) join(x, a, d []float32) {
 		if x[2*m] = even; 2*m+1 < len(x) {
 			x[2*m+1] = odd
 		}
-	}
-}
-
-func splitHaar(a, d, x []float32, gain float32) {
-	for k := range a {
-		pair := x[2*k : 2*k+2 : 2*k+2]
-		a[k], d[k] = (pair[0]+pair[1])*gain, (pair[0]-pair[1])*gain
-	}
-}
-
-func joinHaar(x, a, d []float32, gain float32) {
-	for k, sum := range a {
-		pair := x[2*k : 2*k+2 : 2*k+2]
-		pair[0], pair[1] = (sum+d[k])*gain, (sum-d[k])*gain
 	}
 }

@@ -20,6 +20,7 @@ func main() {
 	vectorKernels()
 	columnKernels()
 	poolKernels()
+	haarKernels()
 	transpose()
 	Generate()
 }

@@ -1,0 +1,165 @@
+"""Measure the figures in the docs, and print them as Markdown tables.
+
+usage: figures.py [--starling BINARY] [--python PYTHON_WITH_TORCH] SECTION...
+
+It needs Linux and Fashion-MNIST. The sections speed, runs, scale, bandwidth, coded and serving
+measure time, so run them with nothing else at work. The others give the same figures every time.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+MEMORY = "network.transport=memory"
+DELTA_MAX = "sharing.strategy=delta sharing.step=32 sharing.dead_zone=0.1"
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def table(*heads: str) -> None:
+    print()
+    row(*heads)
+    row(*["---"] * len(heads))
+
+
+def flags(settings: str) -> list[str]:
+    return [word for setting in settings.split() for word in ("--set", setting)]
+
+
+class Bench:
+    def __init__(self, starling: str, python: str, folder: Path):
+        self.starling, self.python, self.folder = starling, python, folder
+
+    def run(self, config: str, settings: str = "", cores: int = 0) -> Json:
+        """A run's summary, with its folder, and the process's wall seconds and peak megabytes."""
+        out = Path(tempfile.mkdtemp(dir=self.folder))
+        environment = os.environ | ({"GOMAXPROCS": str(cores)} if cores else {})
+        start = time.perf_counter()
+        with (out / "stderr").open("w") as log:
+            process = subprocess.Popen([self.starling, "run", config, "--out", str(out), *flags(settings)],
+                                       stdout=subprocess.DEVNULL, stderr=log, env=environment)
+            _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            raise SystemExit((out / "stderr").read_text())
+        summary: Json = json.loads((out / "summary.json").read_text())
+        return summary | {"wall": time.perf_counter() - start, "peak": usage.ru_maxrss * 1024 / 1e6, "out": out}
+
+    def predicted_memory(self, config: str, settings: str) -> str:
+        plan = subprocess.check_output([self.starling, "check", config, *flags(settings)], text=True)
+        return " ".join(next(line for line in plan.splitlines() if line.startswith("memory")).split()[2:4])
+
+    def rate(self, case: str, torch: bool) -> float:
+        command = [self.python, str(Path(__file__).parent / "torch/bench.py")] if torch else [self.starling, "bench"]
+        return float(json.loads(subprocess.check_output([*command, case]))["samples_per_second"])
+
+    def speed(self) -> None:
+        table("case", "PyTorch, samples/s", "Starling", "ratio")
+        for case in ["mlp:8", "mlp:16", "mlp:32", "cnn:8", "cnn:32", "lenet:8", "lenet:32", "resnet20:16"]:
+            pairs = [(self.rate(case, True), self.rate(case, False)) for _ in range(3)]
+            theirs, ours = (statistics.median(rates) for rates in zip(*pairs, strict=True))
+            row(case, f"{theirs:,.0f}", f"{ours:,.0f}", f"{ours / theirs:.2f}")
+
+    def runs(self) -> None:
+        unit = 256_000 / self.rate("mlp:16", True) / 2
+        table("reference workload", "process time", f"in F = {unit:.2f} s", "peak memory", "predicted")
+        for name, settings in [("full, memory", MEMORY), ("wavelet, libp2p", "sharing.strategy=wavelet"), ("full, libp2p", "")]:
+            r = self.run("reference", settings)
+            row(name, f"{r['wall']:.1f} s", f"{r['wall'] / unit:.2f}", f"{r['peak']:.0f} MB", self.predicted_memory("reference", settings))
+
+    def scale(self) -> None:
+        table("run", "outside the rounds", "a node's round", "peak memory", "predicted")
+        swarm = "model.name=cnn graph.degree=4 sharing.strategy=wavelet rounds=3 eval.samples=10"
+        for name, settings in [
+            ("100 libp2p nodes: cnn, 4-regular, wavelet", f"nodes=100 {swarm}"),
+            ("1,000 of them", f"nodes=1000 {swarm}"),
+            ("10,000 nodes in memory: linear", f"nodes=10000 model.name=linear rounds=5 eval.samples=10 data.partition=iid {MEMORY}"),
+            ("8 libp2p nodes: resnet18", "nodes=8 model.name=resnet18 rounds=2 train.steps=1 train.batch=4 eval.samples=4"),
+            ("1,000 libp2p FedAvg clients, a tenth a round: mlp", "mode=fedavg nodes=1000 federated.sample_rate=0.1 rounds=5"),
+        ]:
+            r = self.run("reference", settings)
+            row(name, f"{r['wall'] - r['seconds']:.1f} s", f"{1e3 * r['seconds'] / r['rounds'] / len(r['nodes']):.1f} ms",
+                f"{r['peak']:,.0f} MB", self.predicted_memory("reference", settings))
+
+    def strategies(self) -> None:
+        table("strategy", "accuracy", "by seed", "MB a node", "times fewer bytes")
+        full = 0.0
+        for name in ["full", "topk", "lowerbound", "wavelet", "jwins", "random", "choco", "delta", "delta-max"]:
+            settings = DELTA_MAX if name == "delta-max" else f"sharing.strategy={name}"
+            runs = [self.run("reference", f"{settings} seed={seed} {MEMORY}") for seed in (1, 2, 3)]
+            accuracies, sent = [r["accuracy_mean"] for r in runs], statistics.mean(r["bytes_sent"] for r in runs)
+            full = full or sent
+            row(name, f"{statistics.mean(accuracies):.2f}", ", ".join(f"{a:.1f}" for a in accuracies), f"{sent / 16e6:.1f}", f"{full / sent:.1f}")
+
+    def delta(self) -> None:
+        table("change to the reference workload", "full", "delta", "delta-max")
+        for settings in ["graph.kind=ring", "graph.kind=star", "train.momentum=0.9", "train.optimizer=adam train.lr=0.001",
+                         "data.partition=dirichlet data.alpha=0.1", "model.name=cnn", "rounds=2000"]:
+            full, *others = (self.run("reference", f"{settings} {MEMORY} {s}") for s in ("", "sharing.strategy=delta", DELTA_MAX))
+            row(f"`{settings}`", f"{full['accuracy_mean']:.2f}",
+                *(f"{r['accuracy_mean'] - full['accuracy_mean']:+.2f}, {full['bytes_sent'] / r['bytes_sent']:.1f}×" for r in others))
+
+    def bandwidth(self) -> None:
+        table("at 50 Mbit/s", "process time")
+        for name in ["full", "delta"]:
+            row(name, f"{self.run('reference', f'sharing.strategy={name} network.bandwidth=50Mbit')['wall']:.1f} s")
+
+    def federated(self) -> None:
+        table("run", "accuracy", "uploaded by clients")
+        smallest = "mode=fedavg model.width=0.7 model.running_stats=false"
+        for name, config, settings in [
+            ("FedAvg", "fedavg-reference", ""), ("FedAvg, keep = 0.1", "fedavg-reference", "federated.keep=0.1"),
+            ("ScaleFL", "scalefl-reference", ""),
+            ("FedAvg on level 0's sub-model", "scalefl-reference", "federated.shares=1,0,0,0"),
+            ("FedAvg on the whole depth at width 0.7", "scalefl-reference", smallest),
+        ]:
+            r = self.run(config, settings)
+            accuracies = r["level_accuracy"] if name == "ScaleFL" else [r["accuracy_mean"]]
+            row(name, ", ".join(f"{a:.1f}" for a in accuracies), f"{sum(n['bytes_sent'] for n in r['nodes']) / 1e6:.1f} MB")
+
+    def coded(self) -> None:
+        table("(s, T)", "30% stragglers", "waits", "no stragglers")
+        common = "model.name=mlp train.batch=64 rounds=300 eval.every=0 faults.straggle_delay=500ms"
+        for s, delay in [(0, 0), (2, 0), (2, 2)]:
+            slow, calm = (self.run("coded-train", f"{common} coded.stragglers={s} coded.delay={delay} faults.straggle={p}") for p in (0.3, 0))
+            row(f"({s}, {delay})", f"{slow['seconds']:.1f} s", slow["waits"], f"{calm['seconds']:.1f} s")
+
+    def serving(self) -> None:
+        table("scheme", "workers", "p50", "p99", "p99.9", "accuracy", "reconstructed", "degraded_accuracy")
+        common = "data.name=fashion-mnist serve.queries=5000 serve.train_steps=10000"
+        for name, settings in [
+            ("none", "serve.scheme=none"), ("replicate", "serve.scheme=replicate"), ("parity", ""), ("berrut", "serve.scheme=berrut"),
+            ("berrut, E = 1", "serve.scheme=berrut serve.errors=1"),
+            ("the same, one worker lying", "serve.scheme=berrut serve.errors=1 faults.corrupt=1"),
+        ]:
+            r = self.run("coded-serve", f"{common} {settings}")
+            if name == "none":  # it has trained the model
+                common += f" model.init={r['out']}/nodes/coordinator/model.safetensors"
+            degraded = f"{r['degraded_accuracy']:.1f}" if "degraded_accuracy" in r else ""
+            row(name, len(r["nodes"]), *(f"{r['latency_ms'][p]:.1f} ms" for p in ("p50", "p99", "p999")),
+                f"{r['accuracy_mean']:.1f}", r["reconstructed"], degraded)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="+", choices=["speed", "runs", "scale", "strategies", "delta", "bandwidth", "federated", "coded", "serving"])
+    parser.add_argument("--starling", default="starling")
+    parser.add_argument("--python", default="python3")
+    arguments = parser.parse_args()
+    for name in arguments.sections:
+        with tempfile.TemporaryDirectory() as folder:
+            section: Callable[[], None] = getattr(Bench(arguments.starling, arguments.python, Path(folder)), name)
+            section()
+
+
+if __name__ == "__main__":
+    main()

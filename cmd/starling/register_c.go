@@ -1,5 +1,0 @@
-package main
-
-func init() {
-	moreCommands = append(moreCommands, graphCommand(), sharedCommand(), importCommand(), exportCommand())
-}
