@@ -41,7 +41,7 @@ type Data struct {
 	Classes      []string  `toml:"classes"`
 	User         string    `toml:"user"`
 	Ignore       []string  `toml:"ignore"`
-	Categorical  []string  `toml:"categorical"`
+	Categorical  []string  `toml:"categorical"` // "column", or "column=a|b" to fix its categories
 	Missing      string    `toml:"missing" is:"refuse|mean|drop"`
 	Decimal      string    `toml:"decimal" is:"auto|point|comma"`
 	Partition    string    `toml:"partition" is:"iid|contiguous|shards|dirichlet|natural|local"`

@@ -14,7 +14,11 @@ import (
 
 // report returns this machine's nodes' summaries, as machine 0 gets them.
 func (r *run) report() []byte {
-	text, _ := json.Marshal(r.ownNodes()) // every number in them has been through a log already
+	nodes := r.ownNodes()
+	for i := 0; i < len(nodes) && r.config.Data.Partition == "local"; i++ {
+		nodes[i].Labels = nil // of private data, only models, sample counts and scores leave a machine
+	}
+	text, _ := json.Marshal(nodes) // every number in them has been through a log already
 	return text
 }
 
