@@ -19,7 +19,7 @@ from typing import Any
 
 Json = dict[str, Any]
 MEMORY = "network.transport=memory"
-DELTA_MAX = "sharing.strategy=delta sharing.step=32 sharing.dead_zone=0.1"
+DELTA_MAX = "sharing.strategy=delta sharing.dead_zone=0.5 sharing.shrink=0.5 sharing.gain=1.25"
 
 
 def row(*cells: object) -> None:

@@ -118,6 +118,8 @@ type Sharing struct {
 	Gamma      float64        `toml:"gamma" in:"(0,1]"`
 	Step       float64        `toml:"step" in:"[0,1e6]"`
 	DeadZone   float64        `toml:"dead_zone" in:"[0,1]"`
+	Shrink     float64        `toml:"shrink" in:"[0,1)"`
+	Gain       float64        `toml:"gain" in:"(0,2)"`
 	Options    map[string]any `toml:"options"`
 }
 

@@ -17,7 +17,7 @@ func Default() *Config {
 		Graph: Graph{Kind: "regular", Rewire: 0.1},
 		Sharing: Sharing{
 			Strategy: "full", Averaging: "metropolis", Alpha: 0.1, Alphas: []float64{0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 1},
-			Accumulate: "all", Select: "change", Level: 4, Gamma: 0.5, Step: 4,
+			Accumulate: "all", Select: "change", Level: 4, Gamma: 0.5, Step: 4, Gain: 1,
 		},
 		Federated: Federated{SampleRate: 1, Weighting: "samples", Keep: 1, Widths: []float64{0.7, 0.7, 0.75, 1}, Distill: 0.05, Temperature: 3},
 		Coded:     Coded{Stragglers: 2, Delay: 2, Models: 3},

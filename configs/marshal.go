@@ -80,7 +80,7 @@ var strategyKeys = map[string]string{
 	"jwins":      "averaging alphas accumulate select full_above wavelet level",
 	"random":     "averaging alpha",
 	"choco":      "alpha gamma",
-	"delta":      "step dead_zone",
+	"delta":      "step dead_zone shrink gain",
 }
 
 func among(name, list string) bool { return slices.Contains(strings.Fields(list), name) }

@@ -148,7 +148,8 @@ func (p *plan) strategy(topology *gossip.Topology) (strategy.Plan, error) {
 	}
 	rule, err := strategy.NewPlan(strategy.Options{
 		Strategy: s.Strategy, Averaging: s.Averaging, Alpha: s.Alpha, Alphas: s.Alphas, Accumulate: s.Accumulate, Select: s.Select,
-		LowerBound: *s.LowerBound, FullAbove: *s.FullAbove, Wavelet: s.Wavelet, Level: s.Level, Gamma: s.Gamma, Step: s.Step, DeadZone: s.DeadZone,
+		LowerBound: *s.LowerBound, FullAbove: *s.FullAbove, Wavelet: s.Wavelet, Level: s.Level,
+		Gamma: s.Gamma, Step: s.Step, DeadZone: s.DeadZone, Shrink: s.Shrink, Gain: s.Gain,
 	}, size)
 	if err == nil && rule.NeedsFixedGraph && topology.Changes() {
 		err = p.blame("sharing.strategy", "the strategy %s needs the same neighbours in every round, so it cannot run on the graph kind %s",

@@ -735,44 +735,74 @@ vector:
 	VZEROUPPER
 	RET
 
-// func columnSumAVX2(dst *float32, x *float32, rows int, columns int)
-// Requires: AVX, CMOV
-TEXT ·columnSumAVX2(SB), NOSPLIT, $0-32
+// func columnSumAVX(dst *float32, x *float32, rows int, columns int, zmm bool)
+// Requires: AVX, AVX512F, CMOV
+TEXT ·columnSumAVX(SB), NOSPLIT, $0-33
+	CMPB zmm+32(FP), $0x00
+	JNE  wide
 	MOVQ x+8(FP), AX
 	MOVQ columns+24(FP), CX
 	XORQ DX, DX
 	LEAQ -8(CX), BX
 
-block:
+block8:
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
 	VXORPS  Y0, Y0, Y0
 	MOVQ    rows+16(FP), DI
 	MOVQ    DX, SI
 
-row:
+row8:
 	VADDPS  (AX)(SI*4), Y0, Y0
 	ADDQ    CX, SI
 	DECQ    DI
-	JNZ     row
+	JNZ     row8
 	MOVQ    dst+0(FP), SI
 	VMOVUPS Y0, (SI)(DX*4)
 	ADDQ    $0x08, DX
 	CMPQ    DX, CX
-	JLT     block
+	JLT     block8
 	VZEROUPPER
 	RET
 
-// func columnDotAVX2(dst *float32, a *float32, aMean *float32, b *float32, bMean *float32, rows int, columns int)
-// Requires: AVX, CMOV
-TEXT ·columnDotAVX2(SB), NOSPLIT, $0-56
+wide:
+	MOVQ x+8(FP), AX
+	MOVQ columns+24(FP), CX
+	XORQ DX, DX
+	LEAQ -16(CX), BX
+
+block16:
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	VPXORD  Z0, Z0, Z0
+	MOVQ    rows+16(FP), DI
+	MOVQ    DX, SI
+
+row16:
+	VADDPS  (AX)(SI*4), Z0, Z0
+	ADDQ    CX, SI
+	DECQ    DI
+	JNZ     row16
+	MOVQ    dst+0(FP), SI
+	VMOVUPS Z0, (SI)(DX*4)
+	ADDQ    $0x10, DX
+	CMPQ    DX, CX
+	JLT     block16
+	VZEROUPPER
+	RET
+
+// func columnDotAVX(dst *float32, a *float32, aMean *float32, b *float32, bMean *float32, rows int, columns int, zmm bool)
+// Requires: AVX, AVX512F, CMOV
+TEXT ·columnDotAVX(SB), NOSPLIT, $0-57
+	CMPB zmm+56(FP), $0x00
+	JNE  wide
 	MOVQ a+8(FP), AX
 	MOVQ b+24(FP), CX
 	MOVQ columns+48(FP), DX
 	XORQ BX, BX
 	LEAQ -8(DX), SI
 
-block:
+block8:
 	CMPQ    BX, SI
 	CMOVQGT SI, BX
 	VXORPS  Y0, Y0, Y0
@@ -783,7 +813,7 @@ block:
 	MOVQ    rows+40(FP), R8
 	MOVQ    BX, DI
 
-row:
+row8:
 	VMOVUPS (AX)(DI*4), Y3
 	VSUBPS  Y1, Y3, Y3
 	VMOVUPS (CX)(DI*4), Y4
@@ -792,25 +822,63 @@ row:
 	VADDPS  Y3, Y0, Y0
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     row
+	JNZ     row8
 	MOVQ    dst+0(FP), DI
 	VMOVUPS Y0, (DI)(BX*4)
 	ADDQ    $0x08, BX
 	CMPQ    BX, DX
-	JLT     block
+	JLT     block8
 	VZEROUPPER
 	RET
 
-// func affineAVX2(dst *float32, x *float32, scale *float32, shift *float32, rows int, columns int)
-// Requires: AVX, CMOV
-TEXT ·affineAVX2(SB), NOSPLIT, $0-48
+wide:
+	MOVQ a+8(FP), AX
+	MOVQ b+24(FP), CX
+	MOVQ columns+48(FP), DX
+	XORQ BX, BX
+	LEAQ -16(DX), SI
+
+block16:
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	VPXORD  Z0, Z0, Z0
+	MOVQ    aMean+16(FP), DI
+	VMOVUPS (DI)(BX*4), Z1
+	MOVQ    bMean+32(FP), DI
+	VMOVUPS (DI)(BX*4), Z2
+	MOVQ    rows+40(FP), R8
+	MOVQ    BX, DI
+
+row16:
+	VMOVUPS (AX)(DI*4), Z3
+	VSUBPS  Z1, Z3, Z3
+	VMOVUPS (CX)(DI*4), Z4
+	VSUBPS  Z2, Z4, Z4
+	VMULPS  Z4, Z3, Z3
+	VADDPS  Z3, Z0, Z0
+	ADDQ    DX, DI
+	DECQ    R8
+	JNZ     row16
+	MOVQ    dst+0(FP), DI
+	VMOVUPS Z0, (DI)(BX*4)
+	ADDQ    $0x10, BX
+	CMPQ    BX, DX
+	JLT     block16
+	VZEROUPPER
+	RET
+
+// func affineAVX(dst *float32, x *float32, scale *float32, shift *float32, rows int, columns int, zmm bool)
+// Requires: AVX, AVX512F, CMOV
+TEXT ·affineAVX(SB), NOSPLIT, $0-49
+	CMPB zmm+48(FP), $0x00
+	JNE  wide
 	MOVQ dst+0(FP), AX
 	MOVQ x+8(FP), CX
 	MOVQ columns+40(FP), DX
 	XORQ BX, BX
 	LEAQ -8(DX), SI
 
-block:
+block8:
 	CMPQ    BX, SI
 	CMOVQGT SI, BX
 	MOVQ    scale+16(FP), DI
@@ -820,22 +888,54 @@ block:
 	MOVQ    rows+32(FP), R8
 	MOVQ    BX, DI
 
-row:
+row8:
 	VMULPS  (CX)(DI*4), Y0, Y2
 	VADDPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     row
+	JNZ     row8
 	ADDQ    $0x08, BX
 	CMPQ    BX, DX
-	JLT     block
+	JLT     block8
 	VZEROUPPER
 	RET
 
-// func affine2AVX2(dst *float32, a *float32, aScale *float32, b *float32, bScale *float32, shift *float32, rows int, columns int)
-// Requires: AVX, CMOV
-TEXT ·affine2AVX2(SB), NOSPLIT, $0-64
+wide:
+	MOVQ dst+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ columns+40(FP), DX
+	XORQ BX, BX
+	LEAQ -16(DX), SI
+
+block16:
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	MOVQ    scale+16(FP), DI
+	VMOVUPS (DI)(BX*4), Z0
+	MOVQ    shift+24(FP), DI
+	VMOVUPS (DI)(BX*4), Z1
+	MOVQ    rows+32(FP), R8
+	MOVQ    BX, DI
+
+row16:
+	VMULPS  (CX)(DI*4), Z0, Z2
+	VADDPS  Z1, Z2, Z2
+	VMOVUPS Z2, (AX)(DI*4)
+	ADDQ    DX, DI
+	DECQ    R8
+	JNZ     row16
+	ADDQ    $0x10, BX
+	CMPQ    BX, DX
+	JLT     block16
+	VZEROUPPER
+	RET
+
+// func affine2AVX(dst *float32, a *float32, aScale *float32, b *float32, bScale *float32, shift *float32, rows int, columns int, zmm bool)
+// Requires: AVX, AVX512F, CMOV
+TEXT ·affine2AVX(SB), NOSPLIT, $0-65
+	CMPB zmm+64(FP), $0x00
+	JNE  wide
 	MOVQ dst+0(FP), AX
 	MOVQ a+8(FP), CX
 	MOVQ b+24(FP), DX
@@ -843,7 +943,7 @@ TEXT ·affine2AVX2(SB), NOSPLIT, $0-64
 	XORQ SI, SI
 	LEAQ -8(BX), DI
 
-block:
+block8:
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
 	MOVQ    aScale+16(FP), R8
@@ -855,7 +955,7 @@ block:
 	MOVQ    rows+48(FP), R9
 	MOVQ    SI, R8
 
-row:
+row8:
 	VMULPS  (CX)(R8*4), Y0, Y3
 	VMULPS  (DX)(R8*4), Y1, Y4
 	VADDPS  Y4, Y3, Y3
@@ -863,27 +963,64 @@ row:
 	VMOVUPS Y3, (AX)(R8*4)
 	ADDQ    BX, R8
 	DECQ    R9
-	JNZ     row
+	JNZ     row8
 	ADDQ    $0x08, SI
 	CMPQ    SI, BX
-	JLT     block
+	JLT     block8
 	VZEROUPPER
 	RET
 
-// func poolAVX2(dst *float32, top *float32, bottom *float32, pixels int, channels int, floor float32)
-// Requires: AVX, CMOV
-TEXT ·poolAVX2(SB), NOSPLIT, $0-44
+wide:
+	MOVQ dst+0(FP), AX
+	MOVQ a+8(FP), CX
+	MOVQ b+24(FP), DX
+	MOVQ columns+56(FP), BX
+	XORQ SI, SI
+	LEAQ -16(BX), DI
+
+block16:
+	CMPQ    SI, DI
+	CMOVQGT DI, SI
+	MOVQ    aScale+16(FP), R8
+	VMOVUPS (R8)(SI*4), Z0
+	MOVQ    bScale+32(FP), R8
+	VMOVUPS (R8)(SI*4), Z1
+	MOVQ    shift+40(FP), R8
+	VMOVUPS (R8)(SI*4), Z2
+	MOVQ    rows+48(FP), R9
+	MOVQ    SI, R8
+
+row16:
+	VMULPS  (CX)(R8*4), Z0, Z3
+	VMULPS  (DX)(R8*4), Z1, Z4
+	VADDPS  Z4, Z3, Z3
+	VADDPS  Z2, Z3, Z3
+	VMOVUPS Z3, (AX)(R8*4)
+	ADDQ    BX, R8
+	DECQ    R9
+	JNZ     row16
+	ADDQ    $0x10, SI
+	CMPQ    SI, BX
+	JLT     block16
+	VZEROUPPER
+	RET
+
+// func poolAVX(dst *float32, top *float32, bottom *float32, pixels int, channels int, floor float32, zmm bool)
+// Requires: AVX, AVX512F, CMOV
+TEXT ·poolAVX(SB), NOSPLIT, $0-45
+	CMPB         zmm+44(FP), $0x00
+	JNE          wide
 	MOVQ         dst+0(FP), AX
 	MOVQ         top+8(FP), CX
 	MOVQ         bottom+16(FP), DX
 	VBROADCASTSS floor+40(FP), Y0
 	MOVQ         channels+32(FP), BX
 
-window:
+window8:
 	XORQ SI, SI
 	LEAQ -8(BX), DI
 
-block:
+block8:
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
 	LEAQ    (SI)(BX*1), R8
@@ -898,18 +1035,55 @@ block:
 	VMOVUPS Y1, (AX)(SI*4)
 	ADDQ    $0x08, SI
 	CMPQ    SI, BX
-	JLT     block
+	JLT     block8
 	LEAQ    (AX)(BX*4), AX
 	LEAQ    (CX)(BX*8), CX
 	LEAQ    (DX)(BX*8), DX
 	DECQ    pixels+24(FP)
-	JNZ     window
+	JNZ     window8
 	VZEROUPPER
 	RET
 
-// func unpoolAVX2(dTop *float32, dBottom *float32, top *float32, bottom *float32, y *float32, dy *float32, pixels int, channels int, floor float32)
-// Requires: AVX, CMOV
-TEXT ·unpoolAVX2(SB), NOSPLIT, $0-68
+wide:
+	MOVQ         dst+0(FP), AX
+	MOVQ         top+8(FP), CX
+	MOVQ         bottom+16(FP), DX
+	VBROADCASTSS floor+40(FP), Z0
+	MOVQ         channels+32(FP), BX
+
+window16:
+	XORQ SI, SI
+	LEAQ -16(BX), DI
+
+block16:
+	CMPQ    SI, DI
+	CMOVQGT DI, SI
+	LEAQ    (SI)(BX*1), R8
+	VMOVUPS (CX)(SI*4), Z1
+	VMAXPS  Z0, Z1, Z1
+	VMOVUPS (CX)(R8*4), Z2
+	VMAXPS  Z1, Z2, Z1
+	VMOVUPS (DX)(SI*4), Z2
+	VMAXPS  Z1, Z2, Z1
+	VMOVUPS (DX)(R8*4), Z2
+	VMAXPS  Z1, Z2, Z1
+	VMOVUPS Z1, (AX)(SI*4)
+	ADDQ    $0x10, SI
+	CMPQ    SI, BX
+	JLT     block16
+	LEAQ    (AX)(BX*4), AX
+	LEAQ    (CX)(BX*8), CX
+	LEAQ    (DX)(BX*8), DX
+	DECQ    pixels+24(FP)
+	JNZ     window16
+	VZEROUPPER
+	RET
+
+// func unpoolAVX(dTop *float32, dBottom *float32, top *float32, bottom *float32, y *float32, dy *float32, pixels int, channels int, floor float32, zmm bool)
+// Requires: AVX, AVX512F, CMOV
+TEXT ·unpoolAVX(SB), NOSPLIT, $0-69
+	CMPB         zmm+68(FP), $0x00
+	JNE          wide
 	MOVQ         dTop+0(FP), AX
 	MOVQ         dBottom+8(FP), CX
 	MOVQ         top+16(FP), DX
@@ -919,36 +1093,38 @@ TEXT ·unpoolAVX2(SB), NOSPLIT, $0-68
 	VBROADCASTSS floor+64(FP), Y0
 	MOVQ         channels+56(FP), R8
 
-window:
+window8:
 	XORQ R9, R9
 	LEAQ -8(R8), R10
 
-block:
+block8:
 	CMPQ    R9, R10
 	CMOVQGT R10, R9
 	LEAQ    (R9)(R8*1), R11
 	VMOVUPS (SI)(R9*4), Y1
-	VCMPPS  $0x1e, Y0, Y1, Y2
-	VANDPS  (DI)(R9*4), Y2, Y2
-	VCMPPS  $0x00, (DX)(R9*4), Y1, Y3
+	VMOVUPS (DI)(R9*4), Y2
+	VCMPPS  $0x1e, Y0, Y1, Y3
 	VANDPS  Y2, Y3, Y4
-	VMOVUPS Y4, (AX)(R9*4)
 	VANDNPS Y2, Y3, Y2
+	VCMPPS  $0x00, (DX)(R9*4), Y1, Y2
+	VANDPS  Y4, Y2, Y3
+	VANDNPS Y4, Y2, Y2
+	VMOVUPS Y3, (AX)(R9*4)
 	VCMPPS  $0x00, (DX)(R11*4), Y1, Y3
 	VANDPS  Y2, Y3, Y4
-	VMOVUPS Y4, (AX)(R11*4)
 	VANDNPS Y2, Y3, Y2
+	VMOVUPS Y4, (AX)(R11*4)
 	VCMPPS  $0x00, (BX)(R9*4), Y1, Y3
 	VANDPS  Y2, Y3, Y4
-	VMOVUPS Y4, (CX)(R9*4)
 	VANDNPS Y2, Y3, Y2
+	VMOVUPS Y4, (CX)(R9*4)
 	VCMPPS  $0x00, (BX)(R11*4), Y1, Y1
 	VANDPS  Y2, Y1, Y3
-	VMOVUPS Y3, (CX)(R11*4)
 	VANDNPS Y2, Y1, Y1
+	VMOVUPS Y3, (CX)(R11*4)
 	ADDQ    $0x08, R9
 	CMPQ    R9, R8
-	JLT     block
+	JLT     block8
 	LEAQ    (SI)(R8*4), SI
 	LEAQ    (DI)(R8*4), DI
 	LEAQ    (AX)(R8*8), AX
@@ -956,7 +1132,60 @@ block:
 	LEAQ    (DX)(R8*8), DX
 	LEAQ    (BX)(R8*8), BX
 	DECQ    pixels+48(FP)
-	JNZ     window
+	JNZ     window8
+	VZEROUPPER
+	RET
+
+wide:
+	MOVQ         dTop+0(FP), AX
+	MOVQ         dBottom+8(FP), CX
+	MOVQ         top+16(FP), DX
+	MOVQ         bottom+24(FP), BX
+	MOVQ         y+32(FP), SI
+	MOVQ         dy+40(FP), DI
+	VBROADCASTSS floor+64(FP), Z0
+	MOVQ         channels+56(FP), R8
+
+window16:
+	XORQ R9, R9
+	LEAQ -16(R8), R10
+
+block16:
+	CMPQ      R9, R10
+	CMOVQGT   R10, R9
+	LEAQ      (R9)(R8*1), R11
+	VMOVUPS   (SI)(R9*4), Z1
+	VMOVUPS   (DI)(R9*4), Z2
+	VCMPPS    $0x1e, Z0, Z1, K1
+	VMOVAPS.Z Z2, K1, Z3
+	VPXORD    Z3, Z2, Z2
+	VCMPPS    $0x00, (DX)(R9*4), Z1, K1
+	VMOVAPS.Z Z3, K1, Z2
+	VPXORD    Z2, Z3, Z3
+	VMOVUPS   Z2, (AX)(R9*4)
+	VCMPPS    $0x00, (DX)(R11*4), Z1, K1
+	VMOVAPS.Z Z3, K1, Z2
+	VPXORD    Z2, Z3, Z3
+	VMOVUPS   Z2, (AX)(R11*4)
+	VCMPPS    $0x00, (BX)(R9*4), Z1, K1
+	VMOVAPS.Z Z3, K1, Z2
+	VPXORD    Z2, Z3, Z3
+	VMOVUPS   Z2, (CX)(R9*4)
+	VCMPPS    $0x00, (BX)(R11*4), Z1, K1
+	VMOVAPS.Z Z3, K1, Z1
+	VPXORD    Z1, Z3, Z2
+	VMOVUPS   Z1, (CX)(R11*4)
+	ADDQ      $0x10, R9
+	CMPQ      R9, R8
+	JLT       block16
+	LEAQ      (SI)(R8*4), SI
+	LEAQ      (DI)(R8*4), DI
+	LEAQ      (AX)(R8*8), AX
+	LEAQ      (CX)(R8*8), CX
+	LEAQ      (DX)(R8*8), DX
+	LEAQ      (BX)(R8*8), BX
+	DECQ      pixels+48(FP)
+	JNZ       window16
 	VZEROUPPER
 	RET
 
@@ -1026,7 +1255,7 @@ TEXT ·transposeAVX2(SB), NOSPLIT, $0-32
 	XORQ SI, SI
 	LEAQ -8(BX), DI
 
-block:
+block8:
 	CMPQ       SI, DI
 	CMOVQGT    DI, SI
 	MOVQ       SI, R8
@@ -1090,6 +1319,6 @@ block:
 	ADDQ       DX, R8
 	ADDQ       $0x08, SI
 	CMPQ       SI, BX
-	JLT        block
+	JLT        block8
 	VZEROUPPER
 	RET

@@ -1,6 +1,8 @@
 package kernel
 
 import (
+	"encoding/binary"
+	"hash/crc32"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -148,6 +150,21 @@ func checkProduct(t *testing.T, mem *arena, from start) {
 	for i := range c {
 		if math.Abs(float64(c[i]-want[i])) > 1e-4 {
 			t.Fatalf("%s, %d×%d×%d: c[%d] = %v, want %v", Active(), rows, terms, width, i, c[i], want[i])
+		}
+	}
+}
+
+// The digest is the AVX2 kernels'. Processors with other kernels can then be held to the same bits.
+func TestEveryAssemblyPathGivesTheSameBits(t *testing.T) {
+	for _, path := range Paths() {
+		digest := crc32.NewIEEE()
+		for seed := range 30 {
+			mem := newArena(seed)
+			on(t, path, func() { checkProduct(t, mem, start(seed%3)) })
+			_ = binary.Write(digest, binary.LittleEndian, mem.bits(t))
+		}
+		if want := map[bool]uint32{true: 2232421392, false: 1839912237}[SameBits(path, AVX2)]; digest.Sum32() != want {
+			t.Errorf("%s: digest %d, want %d", path, digest.Sum32(), want)
 		}
 	}
 }

@@ -1,10 +1,11 @@
 // Package kernel holds the float32 arithmetic that training spends its time in.
 //
 // Every kernel has a portable Go twin, which is its definition, and on amd64 an
-// assembly version chosen at run time. The twins round after every operation,
-// with explicit conversions that stop the compiler fusing, so they give the same
-// bits on every processor. The assembly gives those bits too, except in
-// [Product.Mul], where it uses fused multiply-adds.
+// assembly version chosen at run time. On arm64 the product has one.
+//
+// The twins round after every operation, with explicit conversions that stop the
+// compiler fusing, so they give the same bits on every processor. The assembly gives
+// those bits too, except in [Product.Mul], where it uses fused multiply-adds.
 package kernel
 
 import (
@@ -23,6 +24,7 @@ const (
 	Portable Path = "portable"
 	AVX2     Path = "avx2"
 	AVX512   Path = "avx512"
+	NEON     Path = "neon" // has only the product in assembly
 )
 
 var active = Paths()[0]
@@ -44,8 +46,8 @@ func Use(p Path) error {
 	return nil
 }
 
-// SameBits reports whether two paths give identical results. AVX2 and AVX-512
-// do, because both add each element's terms in one order.
+// SameBits reports whether two paths give identical results. All but the portable
+// one do, because they add each element's terms in one order, with fused multiply-adds.
 func SameBits(a, b Path) bool { return (a == Portable) == (b == Portable) }
 
 // lanes is the number of floats in an AVX2 register.
@@ -53,11 +55,14 @@ const lanes = 8
 
 // vectorized returns how many leading elements of n the assembly takes. The twin does the rest.
 func vectorized(n int) int {
-	if active == Portable {
+	if active != AVX512 && active != AVX2 {
 		return 0
 	}
 	return n &^ (lanes - 1)
 }
+
+// useZMM reports whether rows of this width go sixteen columns at a time.
+func useZMM(columns int) bool { return active == AVX512 && columns >= 2*lanes }
 
 // wide reports whether rows of this width go to the assembly, which covers a
 // ragged end by doing the last eight columns again.

@@ -38,22 +38,22 @@ func momentumAVX2(w *float32, grad *float32, v *float32, n int, rate float32, de
 func adamAVX2(w *float32, grad *float32, m *float32, v *float32, n int, rate float32, decay float32, gain1 float32, gain2 float32, correction float32, epsilon float32)
 
 //go:noescape
-func columnSumAVX2(dst *float32, x *float32, rows int, columns int)
+func columnSumAVX(dst *float32, x *float32, rows int, columns int, zmm bool)
 
 //go:noescape
-func columnDotAVX2(dst *float32, a *float32, aMean *float32, b *float32, bMean *float32, rows int, columns int)
+func columnDotAVX(dst *float32, a *float32, aMean *float32, b *float32, bMean *float32, rows int, columns int, zmm bool)
 
 //go:noescape
-func affineAVX2(dst *float32, x *float32, scale *float32, shift *float32, rows int, columns int)
+func affineAVX(dst *float32, x *float32, scale *float32, shift *float32, rows int, columns int, zmm bool)
 
 //go:noescape
-func affine2AVX2(dst *float32, a *float32, aScale *float32, b *float32, bScale *float32, shift *float32, rows int, columns int)
+func affine2AVX(dst *float32, a *float32, aScale *float32, b *float32, bScale *float32, shift *float32, rows int, columns int, zmm bool)
 
 //go:noescape
-func poolAVX2(dst *float32, top *float32, bottom *float32, pixels int, channels int, floor float32)
+func poolAVX(dst *float32, top *float32, bottom *float32, pixels int, channels int, floor float32, zmm bool)
 
 //go:noescape
-func unpoolAVX2(dTop *float32, dBottom *float32, top *float32, bottom *float32, y *float32, dy *float32, pixels int, channels int, floor float32)
+func unpoolAVX(dTop *float32, dBottom *float32, top *float32, bottom *float32, y *float32, dy *float32, pixels int, channels int, floor float32, zmm bool)
 
 //go:noescape
 func splitPairsAVX2(sums *float32, differences *float32, x *float32, n int, gain float32)

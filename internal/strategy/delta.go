@@ -18,16 +18,17 @@ import (
 type delta struct {
 	*tracked
 	step, deadZone float64
+	shrink         float32
 	tensors        []int     // their sizes
 	previous       []float32 // x after the last merge
 }
 
 func newDelta(o Options, s sharing.Setup) *delta {
-	d := &delta{step: o.Step, deadZone: o.DeadZone, previous: slices.Clone(s.Initial)}
+	d := &delta{step: o.Step, deadZone: o.DeadZone, shrink: float32(o.Shrink), previous: slices.Clone(s.Initial)}
 	for _, t := range s.Tensors {
 		d.tensors = append(d.tensors, t.Size)
 	}
-	d.tracked = newTracked(d, 1, s.Initial, len(s.Initial))
+	d.tracked = newTracked(d, o.Gain, s.Initial, len(s.Initial))
 	return d
 }
 
@@ -76,7 +77,8 @@ func (d *delta) encode(dst []byte, w *workspace, own *publicCopy, x []float32) [
 
 func (d *delta) apply(c *publicCopy, change *deltacode.Vector, step float32) {
 	for k, i := range change.Indices {
-		c.values[i] += float32(float32(change.Values[k]) * step)
+		q := change.Values[k]
+		c.values[i] += float32((float32(q) - d.shrink*float32(q>>31|1)) * step)
 	}
 	c.context.Advance(change)
 }

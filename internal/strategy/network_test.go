@@ -12,7 +12,7 @@ import (
 func defaults(name string) Options {
 	o := Options{
 		Strategy: name, Averaging: "metropolis", Alpha: 0.1, Alphas: []float64{0.1, 0.3, 1}, Accumulate: "all", Select: "change",
-		FullAbove: 1, Wavelet: "haar", Level: 4, Gamma: 0.1, Step: 4,
+		FullAbove: 1, Wavelet: "haar", Level: 4, Gamma: 0.1, Step: 4, Gain: 1,
 	}
 	switch name {
 	case "lowerbound":

@@ -29,6 +29,8 @@ type Options struct {
 	Gamma      float64
 	Step       float64
 	DeadZone   float64
+	Shrink     float64
+	Gain       float64
 }
 
 // Plan is a strategy fitted to a model's size.
@@ -66,7 +68,7 @@ func NewPlan(o Options, n int) (Plan, error) {
 		}, nil
 	case "delta":
 		return Plan{
-			Payload: n / 8, // typical: it depends on how training goes
+			Payload: int(float64(n) / 8 * max(0.25, 1-o.DeadZone)), // typical: it depends on how training goes
 			State:   9 * n, StatePerNeighbour: 5 * n, Scratch: 24 * n, NeedsFixedGraph: true,
 			New: func(s sharing.Setup) (sharing.Strategy, error) { return newDelta(o, s), nil },
 		}, nil

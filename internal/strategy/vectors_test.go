@@ -90,3 +90,14 @@ func TestFullWithParticipationIsThePlainMean(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestDeltasQuantiser(t *testing.T) {
+	o := defaults("delta")
+	o.Step, o.DeadZone, o.Shrink, o.Gain = 0, 0.25, 0.5, 1.5
+	// The RMS of node 0's change is 2, and so is its step. The multiples are 2, −1, 0 and 0.
+	n := newNetwork(t, o, 2, [][2]int{{0, 1}}, make([]float32, 4))
+	n.round(0, func(node, i int) float32 { return float32(1-node) * []float32{3.6, -1.6, 0.6928203, 0}[i] })
+	if want := []float32{1.5 * 0.5 * 3, 1.5 * 0.5 * -1, 0, 0}; !near(n.x[1], want, 1e-5) {
+		t.Errorf("node 1 has %v, want %v", n.x[1], want)
+	}
+}

@@ -3,6 +3,8 @@
 package main
 
 import (
+	"fmt"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -31,6 +33,33 @@ func function(name, signature string) {
 	Pragma("noescape")
 }
 
+// lanes is the width of the vectors that the helpers here emit.
+var lanes = 8
+
+func vector() reg.VecVirtual {
+	if lanes == 16 {
+		return ZMM()
+	}
+	return YMM()
+}
+
+// label keeps the two bodies of a routine apart.
+func label(name string) string { return fmt.Sprint(name, lanes) }
+
+// inBothWidths emits a routine with an AVX2 body and an AVX-512 one. Its last argument, zmm, chooses.
+func inBothWidths(name, arguments string, body func()) {
+	function(name, "("+arguments+", zmm bool)")
+	CMPB(slot("zmm"), U8(0))
+	JNE(LabelRef("wide"))
+	body()
+	leave()
+	Label("wide")
+	lanes = 16
+	body()
+	leave()
+	lanes = 8
+}
+
 // leave ends a routine, clearing the upper halves so that Go's SSE code runs at full speed.
 func leave() {
 	VZEROUPPER()
@@ -51,26 +80,31 @@ func slot(name string) Mem {
 
 // splat puts a float argument in every lane.
 func splat(name string) reg.VecVirtual {
-	v := YMM()
+	v := vector()
 	VBROADCASTSS(slot(name), v)
 	return v
 }
 
 func zero() reg.VecVirtual {
 	v := YMM()
+	if lanes == 16 {
+		v = ZMM()
+		VPXORD(v, v, v)
+		return v
+	}
 	VXORPS(v, v, v)
 	return v
 }
 
 func read(from Mem) reg.VecVirtual {
-	v := YMM()
+	v := vector()
 	VMOVUPS(from, v)
 	return v
 }
 
 // binary emits an instruction and returns the new register that holds a ∘ b.
 func binary(instruction func(...Op), a reg.VecVirtual, b Op) reg.VecVirtual {
-	v := YMM()
+	v := vector()
 	instruction(b, a, v)
 	return v
 }

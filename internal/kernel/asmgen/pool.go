@@ -11,7 +11,7 @@ import (
 // The pooled pointers move on by one pixel a window, and the unpooled ones by two.
 func eachWindow(pooled, unpooled []reg.Register, body func(left, right reg.Register)) {
 	channels := load("channels")
-	Label("window")
+	Label(label("window"))
 	eachColumnBlock(channels, func(left reg.Register) {
 		right := GP64()
 		LEAQ(Mem{Base: left, Index: channels, Scale: 1}, right)
@@ -24,7 +24,7 @@ func eachWindow(pooled, unpooled []reg.Register, body func(left, right reg.Regis
 		LEAQ(Mem{Base: p, Index: channels, Scale: 8}, p)
 	}
 	DECQ(slot("pixels"))
-	JNZ(LabelRef("window"))
+	JNZ(LabelRef(label("window")))
 }
 
 func corners(top, bottom, left, right reg.Register) []Mem {
@@ -37,31 +37,43 @@ func poolKernels() {
 }
 
 func pool() {
-	function("poolAVX2", "(dst, top, bottom *float32, pixels, channels int, floor float32)")
-	dst, top, bottom, floor := load("dst"), load("top"), load("bottom"), splat("floor")
-	eachWindow([]reg.Register{dst}, []reg.Register{top, bottom}, func(left, right reg.Register) {
-		best := floor
-		for _, corner := range corners(top, bottom, left, right) {
-			best = binary(VMAXPS, read(corner), best) // on a tie or NaN this keeps best, like the twin
-		}
-		VMOVUPS(best, element(dst, left))
+	inBothWidths("poolAVX", "dst, top, bottom *float32, pixels, channels int, floor float32", func() {
+		dst, top, bottom, floor := load("dst"), load("top"), load("bottom"), splat("floor")
+		eachWindow([]reg.Register{dst}, []reg.Register{top, bottom}, func(left, right reg.Register) {
+			best := floor
+			for _, corner := range corners(top, bottom, left, right) {
+				best = binary(VMAXPS, read(corner), best) // on a tie or NaN this keeps best, like the twin
+			}
+			VMOVUPS(best, element(dst, left))
+		})
 	})
-	leave()
 }
 
 func unpool() {
-	function("unpoolAVX2", "(dTop, dBottom, top, bottom, y, dy *float32, pixels, channels int, floor float32)")
-	dTop, dBottom, top, bottom := load("dTop"), load("dBottom"), load("top"), load("bottom")
-	y, dy, floor := load("y"), load("dy"), splat("floor")
-	eachWindow([]reg.Register{y, dy}, []reg.Register{dTop, dBottom, top, bottom}, func(left, right reg.Register) {
-		best := read(element(y, left))
-		unclaimed := and(compare(best, greater, floor), element(dy, left))
-		gradients := corners(dTop, dBottom, left, right)
-		for i, corner := range corners(top, bottom, left, right) {
-			won := compare(best, equal, corner)
-			VMOVUPS(and(won, unclaimed), gradients[i])
-			unclaimed = binary(VANDNPS, won, unclaimed)
-		}
+	inBothWidths("unpoolAVX", "dTop, dBottom, top, bottom, y, dy *float32, pixels, channels int, floor float32", func() {
+		dTop, dBottom, top, bottom := load("dTop"), load("dBottom"), load("top"), load("bottom")
+		y, dy, floor := load("y"), load("dy"), splat("floor")
+		eachWindow([]reg.Register{y, dy}, []reg.Register{dTop, dBottom, top, bottom}, func(left, right reg.Register) {
+			best := read(element(y, left))
+			unclaimed, _ := divide(read(element(dy, left)), best, greater, floor)
+			gradients := corners(dTop, dBottom, left, right)
+			for i, corner := range corners(top, bottom, left, right) {
+				var won reg.VecVirtual
+				won, unclaimed = divide(unclaimed, best, equal, corner)
+				VMOVUPS(won, gradients[i])
+			}
+		})
 	})
-	leave()
+}
+
+// divide returns v in the lanes where a and b meet the predicate, and v in the others. The rest of each is zero.
+func divide(v, a reg.VecVirtual, predicate U8, b Op) (where, elsewhere reg.VecVirtual) {
+	if lanes == 8 {
+		mask := compare(a, predicate, b)
+		return and(mask, v), binary(VANDNPS, mask, v)
+	}
+	mask, where := K(), ZMM()
+	VCMPPS(predicate, b, a, mask)
+	VMOVAPS_Z(v, mask, where)
+	return where, binary(VPXORD, v, where)
 }

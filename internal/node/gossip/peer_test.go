@@ -41,7 +41,7 @@ type peers []*peer
 func newPeers(t *testing.T, spec nn.Spec, name string, topology *Topology, rounds int, links []transport.Link) (all peers) {
 	task := nodetest.Task(t, spec, 4)
 	initial := node.Gather(nil, task.Initial, task.Arch.Trainable)
-	plan, err := strategy.NewPlan(strategy.Options{Strategy: name, Alpha: 0.2, Accumulate: "all", FullAbove: 1, Step: 4}, len(initial))
+	plan, err := strategy.NewPlan(strategy.Options{Strategy: name, Alpha: 0.2, Accumulate: "all", FullAbove: 1, Step: 4, Gain: 1}, len(initial))
 	if err != nil {
 		t.Fatal(err)
 	}

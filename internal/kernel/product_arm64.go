@@ -1,0 +1,39 @@
+//go:build !purego
+
+package kernel
+
+// Paths lists the paths that this build and processor can run, fastest first. Every arm64 has NEON.
+func Paths() []Path { return []Path{NEON, Portable} }
+
+// NEON has no masks, so a ragged end goes through narrower tiles.
+func tileFor(columns int) tile {
+	switch {
+	case columns >= 8:
+		return tile{8, 8}
+	case columns >= 4:
+		return tile{8, 4}
+	default:
+		return tile{8, 1}
+	}
+}
+
+func (p *Product) tiles(t tile, c, a, b, bias *float32, cRows, aRows *int32, count, _ int, from start) {
+	aCols, bRows, terms := &p.ACols.offsets[0], &p.BRows.offsets[0], len(p.ACols.offsets)
+	switch t.columns {
+	case 8:
+		product8x8(c, a, b, bias, cRows, aRows, aCols, bRows, count, terms, int(from))
+	case 4:
+		product8x4(c, a, b, bias, cRows, aRows, aCols, bRows, count, terms, int(from))
+	default:
+		product8x1(c, a, b, bias, cRows, aRows, aCols, bRows, count, terms, int(from))
+	}
+}
+
+//go:noescape
+func product8x8(c, a, b, bias *float32, cRows, aRows, aCols, bRows *int32, count, terms, from int)
+
+//go:noescape
+func product8x4(c, a, b, bias *float32, cRows, aRows, aCols, bRows *int32, count, terms, from int)
+
+//go:noescape
+func product8x1(c, a, b, bias *float32, cRows, aRows, aCols, bRows *int32, count, terms, from int)
