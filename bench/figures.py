@@ -37,7 +37,7 @@ def flags(settings: str) -> list[str]:
 
 
 class Bench:
-    def __init__(self, starling: str, python: str, folder: Path):
+    def __init__(self, starling: str, python: str, folder: Path) -> None:
         self.starling, self.python, self.folder = starling, python, folder
 
     def run(self, config: str, settings: str = "", cores: int = 0) -> Json:

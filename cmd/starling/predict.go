@@ -8,7 +8,6 @@ import (
 	"io"
 	"math"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/modelfile"
 	"github.com/starling-learn/starling/internal/nn"
+	"github.com/starling-learn/starling/internal/sheet"
 )
 
 // prediction is the answer for one sample. Probabilities are in the order of the model's classes.
@@ -102,7 +102,7 @@ func writePredictions(w io.Writer, classes []string, predictions []prediction) e
 	}
 	_ = out.Write(row) // the writer keeps its error
 	for _, p := range predictions {
-		row = append(row[:0], inertCell(p.Input), inertCell(p.Class))
+		row = append(row[:0], sheet.Cell(p.Input), sheet.Cell(p.Class))
 		for _, v := range p.Probabilities {
 			row = append(row, strconv.FormatFloat(v, 'f', 6, 64))
 		}
@@ -110,14 +110,4 @@ func writePredictions(w io.Writer, classes []string, predictions []prediction) e
 	}
 	out.Flush()
 	return out.Error()
-}
-
-var negativeNumberCell = regexp.MustCompile(`^-\d+(\.\d+)?$`)
-
-// inertCell keeps a spreadsheet from running text as a formula.
-func inertCell(text string) string {
-	if text != "" && strings.ContainsRune("=+-@\t\r", rune(text[0])) && !negativeNumberCell.MatchString(text) {
-		return "'" + text
-	}
-	return text
 }

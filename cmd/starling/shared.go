@@ -19,8 +19,8 @@ import (
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/graph"
 	"github.com/starling-learn/starling/internal/coverage"
-	"github.com/starling-learn/starling/internal/export"
 	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/sheet"
 )
 
 func sharedCommand() *cobra.Command {
@@ -161,7 +161,7 @@ func printScores(ctx context.Context, logs *coverage.Logs, node int) error {
 					sent, shared = "1", shared[1:]
 				}
 				score := strconv.FormatFloat(float64(scores[index]), 'g', -1, 32)
-				_ = out.Write([]string{strconv.Itoa(round), strconv.Itoa(index), export.Text(p.Name), score, sent})
+				_ = out.Write([]string{strconv.Itoa(round), strconv.Itoa(index), sheet.Cell(p.Name), score, sent})
 				index++
 			}
 		}

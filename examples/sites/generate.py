@@ -4,7 +4,7 @@ import random
 random.seed(1)
 
 
-def row(site, number):
+def row(site: int, number: int) -> list[object]:
     age = round(random.gauss(45 + 8 * site, 11))
     pressure = round(random.gauss(130, 15))
     glucose = round(random.gauss(5.8, 1.0), 1)
@@ -13,10 +13,11 @@ def row(site, number):
     return [f"{'ABCN'[site]}-{number:03}", age, pressure, glucose, smoker, "high" if score > 0.2 else "low"]
 
 
-def write(name, rows, separator=",", decimal="."):
+def write(name: str, rows: list[list[object]], separator: str = ",", decimal: str = ".") -> None:
     header = ["id", "age", "pressure", "glucose", "smoker", "risk"][: len(rows[0])]
     with open(name, "w") as f:
-        for cells in [header, *rows]:
+        print(separator.join(header), file=f)
+        for cells in rows:
             print(separator.join(str(c).replace(".", decimal) for c in cells), file=f)
 
 

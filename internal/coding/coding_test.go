@@ -194,7 +194,8 @@ func simulate(t *testing.T, c *Code, slots, dead int) (waits int) {
 		}
 		if verdict == Reissue {
 			t.Fatalf("slot %d cannot close: %v", slot, block)
-		} else if verdict == Decode {
+		}
+		if verdict == Decode {
 			c.expectSums(t, block, w, gradients)
 			block, gradients = nil, nil
 		}

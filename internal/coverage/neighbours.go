@@ -106,19 +106,22 @@ func (l *Logs) compare(ctx context.Context, edges [][2]int, overlaps map[int][]o
 			break
 		}
 		for _, e := range edges {
-			a, b := cursors[e[0]], cursors[e[1]]
-			if a.round != round || b.round != round {
-				continue
-			}
-			for part, set := range a.sets {
-				common := 0
-				for i, word := range b.sets[part] {
-					common += bits.OnesCount64(word & set[i])
-				}
-				overlaps[e[0]][part].add(overlap{int64(common), a.sent[part]})
-				overlaps[e[1]][part].add(overlap{int64(common), b.sent[part]})
+			if a, b := cursors[e[0]], cursors[e[1]]; a.round == round && b.round == round {
+				tally(a, b, overlaps[e[0]], overlaps[e[1]])
 			}
 		}
 	}
 	return context.Cause(ctx)
+}
+
+// tally adds what two neighbours both sent in a round to the overlaps of each.
+func tally(a, b *cursor, ofA, ofB []overlap) {
+	for part, set := range a.sets {
+		common := 0
+		for i, word := range b.sets[part] {
+			common += bits.OnesCount64(word & set[i])
+		}
+		ofA[part].add(overlap{int64(common), a.sent[part]})
+		ofB[part].add(overlap{int64(common), b.sent[part]})
+	}
 }

@@ -124,7 +124,7 @@ func (f *roundFiles) next() (round int, parts []sharedlog.Part, indices []int32,
 	if len(f.rounds) == 0 && (errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)) {
 		return 0, nil, nil, io.EOF // the last file is still being written
 	} else if err != nil {
-		return 0, nil, nil, fmt.Errorf("%s: cannot read the round: %v", path, err) // not wrapped: its EOF is not the stream's
+		return 0, nil, nil, fmt.Errorf("%s: cannot read the round: %s", path, err.Error()) // not wrapped: its EOF is not the stream's
 	}
 	return round, parts, indices, nil
 }

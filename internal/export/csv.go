@@ -13,15 +13,8 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/sheet"
 )
-
-// Text returns a cell that a spreadsheet shows as text, and does not run as a formula.
-func Text(text string) string {
-	if rest := strings.TrimLeft(text, " \t\r\n"); rest != "" && strings.ContainsRune("=+-@", rune(rest[0])) {
-		return "'" + text
-	}
-	return text
-}
 
 // cell writes a value. A nil pointer is an empty cell, and a list has spaces between its entries.
 func cell(value any) string {
@@ -29,11 +22,11 @@ func cell(value any) string {
 	case reflect.Invalid:
 		return ""
 	case reflect.String:
-		return Text(v.String())
+		return sheet.Cell(v.String())
 	case reflect.Float64:
 		return strconv.FormatFloat(v.Float(), 'g', -1, 64)
 	case reflect.Slice:
-		return Text(strings.Trim(fmt.Sprint(v), "[]"))
+		return sheet.Cell(strings.Trim(fmt.Sprint(v), "[]"))
 	default:
 		return fmt.Sprint(v)
 	}

@@ -5,10 +5,10 @@ import (
 	"io"
 	"path/filepath"
 	"strconv"
-	"strings"
 
 	"github.com/starling-learn/starling/internal/atomicfile"
 	"github.com/starling-learn/starling/internal/report"
+	"github.com/starling-learn/starling/internal/sheet"
 )
 
 // ResultsFile is the table's name in a sweep's folder.
@@ -18,7 +18,9 @@ func (s *Sweep) saveCSV(rows []report.Row) error {
 	var records [][]string
 	for _, r := range rows {
 		var head, record []string
-		add := func(name, value string) { head, record = append(head, asText(name)), append(record, asText(value)) }
+		add := func(name, value string) {
+			head, record = append(head, sheet.Cell(name)), append(record, sheet.Cell(value))
+		}
 		estimate := func(name string, e report.Estimate) {
 			add(name+"_mean", number(e.Mean, e.N > 0))
 			add(name+"_ci95", number(e.Margin, e.N > 1))
@@ -51,12 +53,4 @@ func number(v float64, known bool) string {
 		return ""
 	}
 	return strconv.FormatFloat(v, 'g', 14, 64)
-}
-
-// asText keeps a spreadsheet from taking a cell for a formula. Numbers stay numbers.
-func asText(cell string) string {
-	if _, err := strconv.ParseFloat(cell, 64); err != nil && strings.IndexAny(cell, "=+-@\t\r") == 0 {
-		return "'" + cell
-	}
-	return cell
 }

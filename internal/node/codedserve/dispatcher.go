@@ -112,9 +112,10 @@ func (d *dispatcher) submit(now time.Time, id int, input []float32) {
 // sendUncoded has a query answered as it is. Where workers may lie, it goes to enough for a majority to be honest.
 func (d *dispatcher) sendUncoded(q *query) {
 	copies, need := 1, 1
-	if d.Name == Replicate {
+	switch d.Name {
+	case Replicate:
 		copies = 2
-	} else if d.Name == Berrut {
+	case Berrut:
 		copies, need = 2*d.Errors+1, 2*d.Errors+1
 	}
 	workers := d.usable()
