@@ -2,6 +2,7 @@ package experiment
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -47,32 +48,34 @@ func (p *plan) clusterSettings() map[string]string {
 }
 
 // inspectFolder refuses a folder that this run must not touch, and finds what it can resume from.
-func (r *run) inspectFolder() (checkpoints []int, fresh bool, err error) {
-	fresh = !slices.ContainsFunc(r.members, func(m *member) bool { return m.Log.Exists() })
-	if !r.Resume {
-		if !fresh || r.folder.Has(runlog.ConfigFile) || r.folder.Has(runlog.SummaryFile) || r.folder.Has(runlog.SettingsFile) {
-			return nil, false, fmt.Errorf("%s holds files of an earlier run, or others that this one would replace; "+
-				"add --resume to go on with it, or choose another --out", r.Out)
-		}
-		return nil, true, nil
+func (r *run) inspectFolder() (h cluster.Holdings, err error) {
+	fresh := !slices.ContainsFunc(r.members, func(m *member) bool { return m.Log.Exists() })
+	if r.Resume {
+		err = r.compareWithEarlier(fresh)
+	} else if !fresh || r.folder.Has(runlog.ConfigFile) || r.folder.Has(runlog.SummaryFile) || r.folder.Has(runlog.SettingsFile) {
+		err = fmt.Errorf("%s holds files of an earlier run, or others that this one would replace; "+
+			"add --resume to go on with it, or choose another --out", r.Out)
 	}
-	if err := r.compareWithEarlier(fresh); err != nil {
-		return nil, false, err
+	if err != nil {
+		return h, err
 	}
 	var lists [][]int
 	for _, m := range r.members {
 		damaged, err := m.Log.FindCheckpoints()
 		if err != nil {
-			return nil, false, err
+			return h, err
 		}
 		for _, path := range damaged {
+			h.Lacks = "an undamaged " + path
 			r.notify(path, path+" is damaged, and will not be used")
 		}
-		if lists = append(lists, m.Log.Checkpoints()); len(damaged) > 0 && len(m.Log.Checkpoints()) == 0 {
-			return nil, false, fmt.Errorf("%s is damaged and there is no other checkpoint; restore it, or remove it to start over", damaged[0])
+		if !m.Log.Exists() {
+			h.Lacks = cmp.Or(h.Lacks, m.Log.Dir)
 		}
+		lists, h.Saved = append(lists, m.Log.Checkpoints()), h.Saved || len(damaged)+len(m.Log.Checkpoints()) > 0
 	}
-	return cluster.Common(lists), fresh, nil
+	h.Checkpoints = cluster.Common(lists)
+	return h, nil
 }
 
 func (r *run) compareWithEarlier(fresh bool) error {

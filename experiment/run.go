@@ -144,7 +144,7 @@ func (r *run) finish(ctx context.Context) ([][]byte, error) {
 	if _, diverged := errors.AsType[node.DivergedError](err); diverged {
 		fatal = err.Error()
 	}
-	return r.cluster.Leave(r.report(), fatal), err
+	return r.cluster.Leave(fatal), err
 }
 
 // notify passes a message on, unless one on the same subject has been. An empty subject is always new.

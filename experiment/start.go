@@ -64,14 +64,14 @@ func (r *run) assemble() (hello cluster.Hello, err error) {
 		r.members = append(r.members, &member{Node: &node.Node{Machine: machine, ID: id, Log: runlog.NewNode(r.Out, r.folderName(id))}})
 	}
 	hello = cluster.Hello{Version: wire.Version, Settings: r.clusterSettings(), Kernel: kernel.Active()}
-	if hello.Checkpoints, hello.Fresh, err = r.inspectFolder(); err != nil {
+	if hello.Holdings, err = r.inspectFolder(); err != nil {
 		return hello, err
 	}
 	if err := r.listen(); err != nil {
 		return hello, err
 	}
 	r.cluster = cluster.New(cluster.Options{
-		Machine: r.Machine, Addresses: c.Cluster.Machines, Network: r.network,
+		Machine: r.Machine, Addresses: c.Cluster.Machines, Network: r.network, HasCoordinator: r.Machine == 0 && len(r.places) > r.nodes,
 		Timeout: c.Network.Timeout, StartTimeout: c.Cluster.StartTimeout, SaveEvery: c.Log.CheckpointEvery, SaveInterval: saveInterval,
 		Progress: r.ownProgress, Notify: func(message string) { r.notify("", message) }, Abort: r.abort,
 	}, len(r.members))

@@ -41,7 +41,9 @@ func (r *run) summarise(reports [][]byte, failure error) (*Summary, error) {
 		}
 		nodes = append(nodes, theirs...)
 	}
-	r.addNodes(s, nodes)
+	if r.addNodes(s, nodes); len(r.cluster.Unfinished()) > 0 {
+		s.Status = runlog.Degraded
+	}
 
 	switch stop := r.cluster.Stopped(); {
 	case failure != nil:

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -260,6 +261,17 @@ func TestTooFewDescriptorsAreRefusedUpFront(t *testing.T) {
 	s.wrapper = underLimit("-n 300")
 	s.start(0, set("nodes=20", "graph.kind=full")...).expect(2, "the limit is 300", `transport = "memory"`)
 	s.start(0, set("nodes=13", "graph.kind=full")...).expect(0) // just within it
+}
+
+func TestAMachineThatCannotSaveMakesTheRunDegraded(t *testing.T) {
+	s := newSite(t, tiny, 3)
+	all := []*process{s.start(0), s.start(1)}
+	s.wrapper = underLimit("-f 20")
+	s.start(2).expect(1, "file too large")
+	all[0].expect(0)
+	if other := all[1].expect(0); s.summary().Status != runlog.Degraded || !slices.Equal(s.summary().MissingMachines, []int{2}) || !strings.Contains(other, "degraded") {
+		t.Errorf("summary %+v, and on machine 1:\n%s", s.summary(), other)
+	}
 }
 
 func TestAWriteThatFailsLeavesTheLastCheckpointIntact(t *testing.T) {

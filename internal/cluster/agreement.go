@@ -16,9 +16,10 @@ type status struct {
 	Process  uint64 `json:"process"` // tells a restarted machine from its former self
 	Sequence int    `json:"sequence"`
 
-	Epoch int   `json:"epoch"` // counts the rounds agreed on, or being agreed on
-	Hold  int   `json:"hold"`  // this machine's offer in that epoch
-	Stop  *Stop `json:"stop,omitempty"`
+	Epoch  int   `json:"epoch"` // counts the rounds agreed on, or being agreed on
+	Hold   int   `json:"hold"`  // this machine's offer in that epoch
+	Stop   *Stop `json:"stop,omitempty"`
+	StopAt int   `json:"stop_at"` // −1 until it is agreed
 
 	Saved  []int `json:"saved"`  // the rounds that all its nodes have a checkpoint of
 	Anchor int   `json:"anchor"` // the newest round that it knows every machine to have
@@ -43,13 +44,12 @@ type agreement struct {
 	frontier int
 	holding  bool
 	saves    []int // the latest agreed rounds
-	stopAt   int   // −1 until agreed
 }
 
 func newAgreement(self, machines, start int) *agreement {
 	return &agreement{
-		self: self, machines: make([]status, machines), live: slices.Repeat([]bool{true}, machines),
-		frontier: start, stopAt: -1,
+		self: self, machines: slices.Repeat([]status{{StopAt: -1}}, machines), live: slices.Repeat([]bool{true}, machines),
+		frontier: start,
 	}
 }
 
@@ -57,7 +57,7 @@ func (a *agreement) own() *status { return &a.machines[a.self] }
 
 // propose starts to agree on a round to save at.
 func (a *agreement) propose() {
-	if !a.holding && a.stopAt < 0 {
+	if !a.holding && a.own().StopAt < 0 {
 		a.enter(a.own().Epoch + 1)
 	}
 }
@@ -115,21 +115,28 @@ func (a *agreement) settle() {
 		}
 	}
 	a.holding, a.saves = false, append(a.saves[max(0, len(a.saves)-15):], round)
-	if a.own().Stop != nil && a.stopAt < 0 {
-		a.stopAt = round
+	if a.own().Stop != nil && a.own().StopAt < 0 {
+		a.own().StopAt = round
 	}
 }
 
 // pass asks whether a node that has done this many rounds may go on.
 func (a *agreement) pass(round int) (save, stop, wait bool) {
 	switch {
-	case a.stopAt >= 0 && round >= a.stopAt:
+	case a.own().StopAt >= 0 && round >= a.own().StopAt:
 		return true, true, false
 	case a.holding && round >= a.own().Hold:
 		return false, false, true
 	}
 	a.frontier = max(a.frontier, round+1)
 	return slices.Contains(a.saves, round), false, false
+}
+
+// awaitsEnd reports whether a machine can still be expected to finish. One that was cut off during
+// a drain may have settled on a later round. It would wait for our models, and we for it, for ever.
+func (a *agreement) awaitsEnd(machine int) bool {
+	theirs, own := a.machines[machine], a.own()
+	return a.live[machine] && !theirs.Done && (own.StopAt < 0 || theirs.StopAt <= own.StopAt)
 }
 
 func (a *agreement) setSaved(rounds []int) {

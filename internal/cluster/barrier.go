@@ -37,9 +37,16 @@ type Hello struct {
 	Phase    phase             `json:"phase"`
 	Settings map[string]string `json:"settings"` // all that machines must agree on
 	Kernel   kernel.Path       `json:"kernel"`
-	// Checkpoints are the rounds that all its nodes could resume from. Fresh is set if it has no files of an earlier run.
+	Holdings
+}
+
+// Holdings is what a machine has of an earlier run.
+type Holdings struct {
+	// Checkpoints are the rounds that all its nodes could resume from. Saved is set if any node has any.
 	Checkpoints []int `json:"checkpoints"`
-	Fresh       bool  `json:"fresh"`
+	Saved       bool  `json:"saved"`
+	// Lacks names a node's folder that is missing, or a checkpoint that is damaged, if there is one.
+	Lacks string `json:"lacks"`
 }
 
 // Start is where this machine's nodes begin.
@@ -53,6 +60,9 @@ type Start struct {
 type MismatchError struct{ error }
 
 func (c *Cluster) name(machine int) string {
+	if len(c.Addresses) == 0 {
+		return "this machine"
+	}
 	return fmt.Sprintf("machine %d (%s)", machine, c.Addresses[machine])
 }
 
@@ -69,7 +79,7 @@ func (c *Cluster) Meet(ctx context.Context, own Hello) (Start, error) {
 	if err == nil {
 		start, err = c.pickStart(own, hellos)
 	}
-	if _, mismatch := errors.AsType[MismatchError](err); mismatch {
+	if _, mismatch := errors.AsType[MismatchError](err); mismatch && len(c.others()) > 0 {
 		pause(ctx, courtesy)
 	}
 	c.update(func(a *agreement) {
@@ -88,20 +98,30 @@ func (c *Cluster) pickStart(own Hello, hellos map[int]Hello) (Start, error) {
 				"STARLING_KERNEL=portable on all makes them agree", c.name(m), h.Kernel, own.Kernel))
 		}
 	}
+	saved := own.Saved
 	for _, h := range hellos {
-		if h.Phase == running {
+		if h.Phase != running {
+			lists, saved = append(lists, h.Checkpoints), saved || h.Saved
+		} else if c.HasCoordinator && own.Lacks != "" && newest == 0 {
+			return Start{}, c.wouldStartOver(c.Machine, own)
+		} else {
 			return Start{newest, true}, nil
 		}
-		lists = append(lists, h.Checkpoints)
 	}
+	// A kill before the first common checkpoint leaves nothing to go back to. Missing files are another matter.
+	start := Start{Round: NewestCommon(lists)}
 	hellos[c.Machine] = own
 	for _, m := range slices.Sorted(maps.Keys(hellos)) {
-		if hellos[m].Fresh && slices.ContainsFunc(lists, func(list []int) bool { return len(list) > 0 }) {
-			return Start{}, MismatchError{fmt.Errorf("%s has no files of the run that the others resume, and starting over would discard it; "+
-				"give that machine --resume and its earlier --out", c.name(m))}
+		if start.Round == 0 && saved && hellos[m].Lacks != "" {
+			return Start{}, c.wouldStartOver(m, hellos[m])
 		}
 	}
-	return Start{Round: NewestCommon(lists)}, nil
+	return start, nil
+}
+
+func (c *Cluster) wouldStartOver(machine int, h Hello) error {
+	return MismatchError{fmt.Errorf("%s lacks %s, and starting over would discard the run; "+
+		"give it --resume and the folder with its nodes' files, or choose a new --out on all machines", c.name(machine), h.Lacks)}
 }
 
 // Ready tells the others that this machine can start, and unless it rejoins, waits until they can too.

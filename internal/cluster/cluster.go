@@ -23,6 +23,8 @@ type Options struct {
 	// Addresses has an entry per machine. It is empty, and Network may be nil, for a run on one.
 	Addresses []string
 	Network   *p2p.Network
+	// HasCoordinator is set if the run's model lives on this machine alone, so it cannot rejoin without its files.
+	HasCoordinator bool
 
 	Timeout, StartTimeout time.Duration
 	// SaveEvery is the rounds between checkpoints. If it is 0, there is one every SaveInterval.
@@ -106,7 +108,7 @@ func (c *Cluster) update(change func(a *agreement)) {
 	own := c.agreement.own()
 	before := *own
 	change(c.agreement)
-	if own.Epoch != before.Epoch || own.Anchor != before.Anchor || !slices.Equal(own.Saved, before.Saved) {
+	if own.Epoch != before.Epoch || own.StopAt != before.StopAt || own.Anchor != before.Anchor || !slices.Equal(own.Saved, before.Saved) {
 		c.news.Raise()
 	}
 	close(c.changed)

@@ -84,6 +84,20 @@ func TestMachinesStopTogetherAndAlwaysShareACheckpoint(t *testing.T) {
 	}
 }
 
+func TestMachinesThatDrainedApartDoNotWaitForEachOther(t *testing.T) {
+	early, late := newAgreement(0, 2, 10), newAgreement(1, 2, 11)
+	for other, a := range []*agreement{late, early} {
+		a.silent(other)
+		a.stop(Stop{})
+		a.own().Sequence++
+	}
+	early.hear(1, *late.own())
+	late.hear(0, *early.own())
+	if early.awaitsEnd(1) || !late.awaitsEnd(0) {
+		t.Errorf("early %+v, late %+v", early, late)
+	}
+}
+
 func TestACheckpointIsTakenAboutOnceAnInterval(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := New(Options{SaveInterval: time.Minute}, 1)
@@ -134,9 +148,9 @@ func meet(t *testing.T, hellos [2]Hello) (starts [2]Start, errs [2]error, notice
 
 func TestTheBarrierNamesWhatDiffers(t *testing.T) {
 	for want, hellos := range map[string][2]Hello{
-		"speaks protocol version": {{Version: 1}, {Version: 2}},
-		"train.lr is 0.":          {{Settings: map[string]string{"train.lr": "0.1"}}, {Settings: map[string]string{"train.lr": "0.2"}}},
-		"machine 1 (b) has no files of the run that the others resume": {{Checkpoints: []int{5}}, {Fresh: true}},
+		"speaks protocol version":     {{Version: 1}, {Version: 2}},
+		"train.lr is 0.":              {{Settings: map[string]string{"train.lr": "0.1"}}, {Settings: map[string]string{"train.lr": "0.2"}}},
+		"machine 1 (b) lacks nodes/1": {{Holdings: Holdings{Checkpoints: []int{5}, Saved: true}}, {Holdings: Holdings{Lacks: "nodes/1"}}},
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
@@ -151,7 +165,9 @@ func TestTheBarrierNamesWhatDiffers(t *testing.T) {
 }
 
 func TestAllRollBackToTheNewestCommonRoundAndKernelsGetAWarning(t *testing.T) {
-	starts, errs, notices := meet(t, [2]Hello{{Checkpoints: []int{5, 10, 15}, Kernel: kernel.AVX2}, {Checkpoints: []int{5, 10, 20}, Kernel: kernel.Portable}})
+	starts, errs, notices := meet(t, [2]Hello{
+		{Holdings: Holdings{Checkpoints: []int{5, 10, 15}}, Kernel: kernel.AVX2}, {Holdings: Holdings{Checkpoints: []int{5, 10, 20}}, Kernel: kernel.Portable},
+	})
 	if starts != [2]Start{{Round: 10}, {Round: 10}} || errs != [2]error{} || strings.Count(strings.Join(notices, ""), "differ in rounding") != 2 {
 		t.Error(starts, errs, notices)
 	}

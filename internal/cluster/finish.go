@@ -28,7 +28,7 @@ func (c *Cluster) Finish(ctx context.Context, report []byte) ([][]byte, error) {
 	err := c.until(ctx, func(a *agreement) bool {
 		reports = slices.Clone(c.reports)
 		return !slices.ContainsFunc(c.others(), func(m int) bool {
-			return a.live[m] && (!a.machines[m].Done || c.Machine == 0 && reports[m] == nil)
+			return a.awaitsEnd(m) || c.Machine == 0 && a.live[m] && a.machines[m].Done && reports[m] == nil
 		})
 	})
 	return reports, err
@@ -36,15 +36,22 @@ func (c *Cluster) Finish(ctx context.Context, report []byte) ([][]byte, error) {
 
 // Leave says that this machine has failed. If fatal is not empty, it is why the others must stop too.
 // On machine 0 it returns the reports that have come so far.
-func (c *Cluster) Leave(report []byte, fatal string) [][]byte {
+func (c *Cluster) Leave(fatal string) [][]byte {
 	c.setPhase(finished)
 	c.update(func(a *agreement) { a.own().Done, a.own().Left, a.own().Fatal = true, true, fatal })
 	ctx, cancel := context.WithTimeout(c.ctx, lastWords)
 	defer cancel()
-	c.sayFarewell(ctx, report)
+	c.sayFarewell(ctx, nil)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.Clone(c.reports)
+}
+
+// Unfinished lists the other machines that died or failed before their nodes were done.
+func (c *Cluster) Unfinished() []int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.DeleteFunc(c.others(), func(m int) bool { return c.agreement.machines[m].Done && !c.agreement.machines[m].Left })
 }
 
 func (c *Cluster) sayFarewell(ctx context.Context, report []byte) {

@@ -114,6 +114,8 @@ func TestRestartsAndBadResultsCostOnlyReissues(t *testing.T) {
 		switch count++; count % 7 {
 		case 0:
 			e = transport.Event{Kind: transport.Joined, From: e.From}
+		case 5:
+			e = nodetest.Edited(e, func(f *wire.Frame) { f.Round += count % 2 * 1000 })
 		case 3:
 			e = nodetest.Edited(e, func(f *wire.Frame) { f.Payload = f.Payload[:len(f.Payload)/2] })
 		}

@@ -28,11 +28,11 @@ type master struct {
 	models [][]float32
 	record record
 
-	block  block
-	lines  []runlog.Metrics // of the slots that are not decoded, whose loss is not known yet
-	serial int
-	pace   pace
-	sum    []float64
+	block               block
+	lines               []runlog.Metrics // of the slots that are not decoded, whose loss is not known yet
+	serial, firstSerial int              // the first is never used
+	pace                pace
+	sum                 []float64
 }
 
 type record struct {
@@ -47,7 +47,8 @@ func NewMaster(n *node.Node, o *Options, test node.Shard) node.Role {
 		m.models = append(m.models, slices.Clone(o.Task.Initial))
 	}
 	// After a restart, a reply to the former master must not pass for one to this.
-	m.serial = 1<<30 + rand.IntN(1<<30)
+	m.firstSerial = 1<<30 + rand.IntN(1<<30)
+	m.serial = m.firstSerial
 	m.block.clear()
 	return m
 }

@@ -108,8 +108,12 @@ func (m *master) take(slot int, r node.Reply) error {
 		return nil
 	}
 	defer f.Release()
+	if f.Kind != wire.Result || f.Round > m.serial || f.Round <= m.firstSerial {
+		m.block.absent[r.From] = true
+		return m.NoteRejection(slot, r.From, errors.New("it answers nothing that was asked"))
+	}
 	m.pace.reply(f.Round, m.serial)
-	if f.Kind != wire.Result || f.Round != m.serial || m.block.absent[r.From] || slices.Contains(m.block.workers[last], r.From) {
+	if f.Round != m.serial || m.block.absent[r.From] || slices.Contains(m.block.workers[last], r.From) {
 		return nil
 	}
 	if err := m.checkResult(f.Payload); err != nil {

@@ -69,7 +69,11 @@ func (c *coordinator) ask(ctx context.Context, t int, e errand, clients []int) (
 		switch f := r.Frame; {
 		case f == nil:
 			delete(awaited, r.From)
-		case awaited[r.From] && f.Kind == wire.Result && f.Round == t && (len(f.Payload) < 4 || errand(binary.LittleEndian.Uint32(f.Payload)) == e):
+		case f.Kind != wire.Result || f.Round > t:
+			f.Release()
+			delete(awaited, r.From)
+			return c.NoteRejection(t, r.From, errors.New("it answers nothing that was asked"))
+		case awaited[r.From] && f.Round == t && (len(f.Payload) < 4 || errand(binary.LittleEndian.Uint32(f.Payload)) == e):
 			delete(awaited, r.From)
 			replies = append(replies, r)
 		default: // it is too late
@@ -91,10 +95,12 @@ func (c *coordinator) ask(ctx context.Context, t int, e errand, clients []int) (
 		r, err := c.Next(ctx, t, deadline)
 		if errors.Is(err, node.ErrDeadline) {
 			break
-		} else if err != nil {
+		} else if err == nil {
+			err = take(r)
+		}
+		if err != nil {
 			return nil, err
 		}
-		_ = take(r)
 	}
 	if c.Alive() == 0 {
 		return nil, fmt.Errorf("in round %d, no client is left", t+1)

@@ -140,6 +140,13 @@ func TestANaNUpdateIsRejectedAndItsSenderNamed(t *testing.T) {
 	}
 }
 
+func TestAReplyFromTheFutureIsNotWaitedFor(t *testing.T) {
+	future := func(e transport.Event) transport.Event {
+		return nodetest.Edited(e, func(f *wire.Frame) { f.Round = 99 })
+	}
+	expectClients(t, three.start(t, 3, tampered(only(0, future))).run(t), 1, []int{0, 1, 2}, []int{1, 2}, []int{0, 1, 2})
+}
+
 func TestTheRunFailsWithoutAnyUsableClient(t *testing.T) {
 	for want, change := range map[string]func(transport.Event) transport.Event{
 		"in round 2, every reply was rejected": func(e transport.Event) transport.Event { return nodetest.Edited(e, poison) },

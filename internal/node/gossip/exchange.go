@@ -135,6 +135,6 @@ func (p *peer) catchUp(next, reached int) (int, error) {
 
 func (p *peer) Answer(e transport.Event) {
 	if e.Kind == transport.Joined || e.Kind == transport.Received && e.Frame.Kind == wire.Missed {
-		p.Tell(wire.At, p.Totals.Rounds, e.From)
+		p.Tell(wire.At, p.Machine.Rounds, e.From) // even if it stopped early: nothing more will come
 	}
 }

@@ -132,6 +132,17 @@ func TestALostPeerIsReportedAndCanRejoin(t *testing.T) {
 	}
 }
 
+func TestAPeerThatLetsTooMuchPileUpIsLost(t *testing.T) {
+	link, f := start(t, twoMachines(t), 0).Link(0), wire.New(wire.Header{Kind: wire.Model}, MaxPayload)
+	f.Payload = f.Payload[:MaxPayload]
+	for range maxQueueBytes/MaxPayload + 3 {
+		link.Send(1, f)
+	}
+	if e, ok := transport.Poll(link); !ok || e.Kind != transport.Lost {
+		t.Errorf("event %+v", e)
+	}
+}
+
 func TestStrangersAndNonNeighboursAreTurnedAway(t *testing.T) {
 	o := twoMachines(t)
 	o.Places = append(o.Places, Place{1, 1})

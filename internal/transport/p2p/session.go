@@ -16,8 +16,9 @@ const (
 	ticksPerTimeout = 8
 	// redialTicks of silence make a session try a new connection, in case only the old one is dead.
 	redialTicks = 5
-	// maxQueue bounds the frames kept for a peer. One that lets so many pile up counts as lost.
-	maxQueue = 8192
+	// These bound what is kept for a peer. One that lets more pile up counts as lost.
+	maxQueue      = 8192
+	maxQueueBytes = 512 << 20 // besides the largest frame that there can be
 )
 
 // session is the state that a node keeps about one peer. It outlives connections.
@@ -34,7 +35,8 @@ type session struct {
 	// A token names a numbering of frames. It is new after a restart, and after frames are dropped.
 	token, peerToken uint64
 	queue            []*wire.Frame // not yet acknowledged
-	acknowledged     int           // frames that have left the queue
+	queuedBytes      int
+	acknowledged     int // frames that have left the queue
 	received         int
 	stream           network.Stream // nil while not connected
 	lastError        error
@@ -85,11 +87,11 @@ func (s *session) want(wanted bool) {
 func (s *session) send(f *wire.Frame) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.queue) >= maxQueue {
+	if len(s.queue) >= maxQueue || s.queuedBytes > maxQueueBytes+s.network.options.MaxPayload {
 		s.lose()
 	}
 	if !s.lost {
-		s.queue = append(s.queue, f.Hold())
+		s.queue, s.queuedBytes = append(s.queue, f.Hold()), s.queuedBytes+len(f.Payload)
 		s.activate()
 	}
 }
@@ -138,6 +140,7 @@ func (s *session) lose() {
 
 func (s *session) release(frames int) {
 	for _, f := range s.queue[:frames] {
+		s.queuedBytes -= len(f.Payload)
 		f.Release()
 	}
 	s.queue = append(s.queue[:0], s.queue[frames:]...)
