@@ -15,8 +15,8 @@ import (
 const (
 	processMemory = 40 << 20
 	nodeMemory    = 16 << 10
-	hostMemory    = 500 << 10
-	linkMemory    = 250 << 10 // one end
+	hostMemory    = 200 << 10
+	linkMemory    = 64 << 10 // one end
 	// garbageShare is the room that the collector takes on top of live memory, with the command's GOGC.
 	garbageShare = 0.25
 
