@@ -8,7 +8,7 @@ func ColumnSum(dst, x []float32) {
 	columns, rows := len(dst), len(x)/len(dst)
 	_ = x[columns-1]
 	if wide(columns) {
-		columnSumAVX(&dst[0], &x[0], rows, columns, useZMM(columns))
+		columnSumSIMD(&dst[0], &x[0], rows, columns, useZMM(columns))
 		return
 	}
 	clear(dst)
@@ -24,7 +24,7 @@ func ColumnDot(dst, a, aMean, b, bMean []float32) {
 	columns, rows := len(dst), len(a)/len(dst)
 	_, _, _, _ = a[columns-1], b[len(a)-1], aMean[columns-1], bMean[columns-1]
 	if wide(columns) {
-		columnDotAVX(&dst[0], &a[0], &aMean[0], &b[0], &bMean[0], rows, columns, useZMM(columns))
+		columnDotSIMD(&dst[0], &a[0], &aMean[0], &b[0], &bMean[0], rows, columns, useZMM(columns))
 		return
 	}
 	clear(dst)
@@ -41,7 +41,7 @@ func Affine(dst, x, scale, shift []float32) {
 	columns, rows := len(scale), len(dst)/len(scale)
 	_, _, _ = dst[columns-1], x[len(dst)-1], shift[columns-1]
 	if wide(columns) {
-		affineAVX(&dst[0], &x[0], &scale[0], &shift[0], rows, columns, useZMM(columns))
+		affineSIMD(&dst[0], &x[0], &scale[0], &shift[0], rows, columns, useZMM(columns))
 		return
 	}
 	for r := range rows {
@@ -57,7 +57,7 @@ func Affine2(dst, a, aScale, b, bScale, shift []float32) {
 	columns, rows := len(shift), len(dst)/len(shift)
 	_, _, _, _, _ = dst[columns-1], a[len(dst)-1], b[len(dst)-1], aScale[columns-1], bScale[columns-1]
 	if wide(columns) {
-		affine2AVX(&dst[0], &a[0], &aScale[0], &b[0], &bScale[0], &shift[0], rows, columns, useZMM(columns))
+		affine2SIMD(&dst[0], &a[0], &aScale[0], &b[0], &bScale[0], &shift[0], rows, columns, useZMM(columns))
 		return
 	}
 	for r := range rows {

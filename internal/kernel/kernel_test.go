@@ -58,10 +58,18 @@ func (a *arena) bits(t *testing.T) []uint32 {
 
 func TestAssemblyGivesTheTwinsBits(t *testing.T) {
 	kernels := map[string]func(a *arena, rows, n int){
-		"Gate":          func(a *arena, _, n int) { Gate(a.floats(n), a.floats(n), a.floats(n)) },
-		"Add":           func(a *arena, _, n int) { Add(a.floats(n), a.floats(n), a.floats(n)) },
-		"SplitPairs":    func(a *arena, _, n int) { SplitPairs(a.floats(n), a.floats(n), a.floats(2*n), 0.7) },
-		"JoinPairs":     func(a *arena, _, n int) { JoinPairs(a.floats(2*n), a.floats(n), a.floats(n), 0.7) },
+		"Gate":       func(a *arena, _, n int) { Gate(a.floats(n), a.floats(n), a.floats(n)) },
+		"Add":        func(a *arena, _, n int) { Add(a.floats(n), a.floats(n), a.floats(n)) },
+		"SplitPairs": func(a *arena, _, n int) { SplitPairs(a.floats(n), a.floats(n), a.floats(2*n), 0.7) },
+		"JoinPairs":  func(a *arena, _, n int) { JoinPairs(a.floats(2*n), a.floats(n), a.floats(n), 0.7) },
+		"Split": func(a *arena, r, n int) {
+			taps := 2 + r%4*2
+			Split(a.floats(n), a.floats(n), a.floats(2*n+taps-2), a.floats(taps), a.floats(taps))
+		},
+		"Join": func(a *arena, r, n int) {
+			pairs := 1 + r%4
+			Join(a.floats(n), a.floats((n-1)/2+pairs), a.floats((n-1)/2+pairs), a.floats(2*pairs), a.floats(2*pairs))
+		},
 		"AddDifference": func(a *arena, _, n int) { AddDifference(a.floats(n), a.floats(n), a.floats(n), 0.3) },
 		"SGD":           func(a *arena, _, n int) { SGD(a.floats(n), a.floats(n), 0.05, 0.01) },
 		"Momentum":      func(a *arena, _, n int) { Momentum(a.floats(n), a.floats(n), a.floats(n), 0.05, 0.01, 0.9) },

@@ -1,7 +1,7 @@
 // Package kernel holds the float32 arithmetic that training spends its time in.
 //
-// Every kernel has a portable Go twin, which is its definition, and on amd64 an
-// assembly version chosen at run time. On arm64 the product has one.
+// Every kernel has a portable Go twin, which is its definition, and assembly versions
+// for amd64 and arm64, chosen at run time.
 //
 // The twins round after every operation, with explicit conversions that stop the
 // compiler fusing, so they give the same bits on every processor. The assembly gives
@@ -14,7 +14,7 @@ import (
 	"strings"
 )
 
-//go:generate go run ./asmgen -out kernel_amd64.s -stubs stubs_amd64.go -pkg kernel
+//go:generate go run ./asmgen -out kernel_amd64.s -stubs stubs.go -pkg kernel
 
 // Path names a set of kernels.
 type Path string
@@ -24,7 +24,7 @@ const (
 	Portable Path = "portable"
 	AVX2     Path = "avx2"
 	AVX512   Path = "avx512"
-	NEON     Path = "neon" // has only the product in assembly
+	NEON     Path = "neon"
 )
 
 var active = Paths()[0]
@@ -50,12 +50,12 @@ func Use(p Path) error {
 // one do, because they add each element's terms in one order, with fused multiply-adds.
 func SameBits(a, b Path) bool { return (a == Portable) == (b == Portable) }
 
-// lanes is the number of floats in an AVX2 register.
+// lanes is the number of floats in an AVX2 register, or in a pair of NEON's.
 const lanes = 8
 
 // vectorized returns how many leading elements of n the assembly takes. The twin does the rest.
 func vectorized(n int) int {
-	if active != AVX512 && active != AVX2 {
+	if active == Portable {
 		return 0
 	}
 	return n &^ (lanes - 1)

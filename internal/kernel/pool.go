@@ -7,7 +7,7 @@ func Pool(dst, top, bottom []float32, channels int, floor float32) {
 	_, _, _ = dst[channels-1], top[2*len(dst)-1], bottom[2*len(dst)-1]
 	pixels := len(dst) / channels
 	if wide(channels) {
-		poolAVX(&dst[0], &top[0], &bottom[0], pixels, channels, floor, useZMM(channels))
+		poolSIMD(&dst[0], &top[0], &bottom[0], pixels, channels, floor, useZMM(channels))
 		return
 	}
 	for p := range pixels {
@@ -31,7 +31,7 @@ func Unpool(dTop, dBottom, top, bottom, y, dy []float32, channels int, floor flo
 	_, _, _, _, _, _ = y[channels-1], dy[len(y)-1], dTop[end], dBottom[end], top[end], bottom[end]
 	pixels := len(y) / channels
 	if wide(channels) {
-		unpoolAVX(&dTop[0], &dBottom[0], &top[0], &bottom[0], &y[0], &dy[0], pixels, channels, floor, useZMM(channels))
+		unpoolSIMD(&dTop[0], &dBottom[0], &top[0], &bottom[0], &y[0], &dy[0], pixels, channels, floor, useZMM(channels))
 		return
 	}
 	clear(dTop[:2*pixels*channels])

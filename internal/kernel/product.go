@@ -9,6 +9,14 @@ type Product struct {
 	Width        int   // columns of the result, contiguous in b and c
 }
 
+// TileRows returns the number of rows whose multiples waste no work in a wide product.
+func TileRows() int {
+	if active == AVX2 {
+		return 6
+	}
+	return 8
+}
+
 // start says what a sum begins from. The assembly knows these values.
 type start int
 

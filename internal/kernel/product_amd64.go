@@ -16,7 +16,7 @@ func tileFor(columns int) tile {
 	switch {
 	case active == AVX512 && columns > 16:
 		return tile8x32
-	case active == AVX512:
+	case active == AVX512 && columns > 8:
 		return tile8x16
 	case columns >= 16:
 		return tile6x16

@@ -21,19 +21,19 @@ func (p *Product) tiles(t tile, c, a, b, bias *float32, cRows, aRows *int32, cou
 	aCols, bRows, terms := &p.ACols.offsets[0], &p.BRows.offsets[0], len(p.ACols.offsets)
 	switch t.columns {
 	case 8:
-		product8x8(c, a, b, bias, cRows, aRows, aCols, bRows, count, terms, int(from))
+		neon8x8(c, a, b, bias, cRows, aRows, aCols, bRows, count, terms, int(from))
 	case 4:
-		product8x4(c, a, b, bias, cRows, aRows, aCols, bRows, count, terms, int(from))
+		neon8x4(c, a, b, bias, cRows, aRows, aCols, bRows, count, terms, int(from))
 	default:
-		product8x1(c, a, b, bias, cRows, aRows, aCols, bRows, count, terms, int(from))
+		neon8x1(c, a, b, bias, cRows, aRows, aCols, bRows, count, terms, int(from))
 	}
 }
 
 //go:noescape
-func product8x8(c, a, b, bias *float32, cRows, aRows, aCols, bRows *int32, count, terms, from int)
+func neon8x8(c, a, b, bias *float32, cRows, aRows, aCols, bRows *int32, count, terms, from int)
 
 //go:noescape
-func product8x4(c, a, b, bias *float32, cRows, aRows, aCols, bRows *int32, count, terms, from int)
+func neon8x4(c, a, b, bias *float32, cRows, aRows, aCols, bRows *int32, count, terms, from int)
 
 //go:noescape
-func product8x1(c, a, b, bias *float32, cRows, aRows, aCols, bRows *int32, count, terms, from int)
+func neon8x1(c, a, b, bias *float32, cRows, aRows, aCols, bRows *int32, count, terms, from int)

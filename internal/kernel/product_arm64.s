@@ -49,7 +49,7 @@ term: \
 #define STORE(to, lo, hi) VST1 [lo.S4, hi.S4], (to)
 #define ADDTERM(lo, hi) VFMLA V18.S4, V16.S4, lo.S4; VFMLA V18.S4, V17.S4, hi.S4
 
-TEXT ·product8x8(SB), NOSPLIT, $0-88
+TEXT ·neon8x8(SB), NOSPLIT, $0-88
 	TILES
 
 #undef LOAD
@@ -59,7 +59,7 @@ TEXT ·product8x8(SB), NOSPLIT, $0-88
 #define STORE(to, lo, hi) VST1 [lo.S4], (to)
 #define ADDTERM(lo, hi) VFMLA V18.S4, V16.S4, lo.S4
 
-TEXT ·product8x4(SB), NOSPLIT, $0-88
+TEXT ·neon8x4(SB), NOSPLIT, $0-88
 	TILES
 
 #undef LOAD
@@ -67,5 +67,5 @@ TEXT ·product8x4(SB), NOSPLIT, $0-88
 #define LOAD(src, lo, hi) VLD1R (src), [lo.S4]
 #define STORE(to, lo, hi) VST1 lo.S[0], (to)
 
-TEXT ·product8x1(SB), NOSPLIT, $0-88
+TEXT ·neon8x1(SB), NOSPLIT, $0-88
 	TILES

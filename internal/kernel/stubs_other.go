@@ -1,24 +1,27 @@
-//go:build !amd64 || purego
+//go:build !(amd64 || arm64) || purego
 
 package kernel
 
-// No AVX path can be active in this build, so nothing calls these.
+// Only the portable path can be active in this build, so nothing calls these.
 
-const noAssembly = "kernel: this build lacks that assembly"
+const noAssembly = "kernel: this build has no assembly"
 
-func addAVX2(_, _, _ *float32, _ int)                                  { panic(noAssembly) }
-func splitPairsAVX2(_, _, _ *float32, _ int, _ float32)                { panic(noAssembly) }
-func joinPairsAVX2(_, _, _ *float32, _ int, _ float32)                 { panic(noAssembly) }
-func gateAVX2(_, _, _ *float32, _ int)                                 { panic(noAssembly) }
-func addDifferenceAVX2(_, _, _ *float32, _ int, _ float32)             { panic(noAssembly) }
-func nonFiniteLanesAVX2(_ *float32, _ int) uint32                      { panic(noAssembly) }
-func sgdAVX2(_, _ *float32, _ int, _, _ float32)                       { panic(noAssembly) }
-func momentumAVX2(_, _, _ *float32, _ int, _, _, _ float32)            { panic(noAssembly) }
-func adamAVX2(_, _, _, _ *float32, _ int, _, _, _, _, _, _ float32)    { panic(noAssembly) }
-func columnSumAVX(_, _ *float32, _, _ int, _ bool)                     { panic(noAssembly) }
-func columnDotAVX(_, _, _, _, _ *float32, _, _ int, _ bool)            { panic(noAssembly) }
-func affineAVX(_, _, _, _ *float32, _, _ int, _ bool)                  { panic(noAssembly) }
-func affine2AVX(_, _, _, _, _, _ *float32, _, _ int, _ bool)           { panic(noAssembly) }
-func poolAVX(_, _, _ *float32, _, _ int, _ float32, _ bool)            { panic(noAssembly) }
-func unpoolAVX(_, _, _, _, _, _ *float32, _, _ int, _ float32, _ bool) { panic(noAssembly) }
-func transposeAVX2(_, _ *float32, _, _ int)                            { panic(noAssembly) }
+func splitSIMD(_, _, _, _, _ *float32, _, _ int) { panic(noAssembly) }
+func joinSIMD(_, _, _, _, _ *float32, _, _ int)  { panic(noAssembly) }
+
+func addSIMD(_, _, _ *float32, _ int)                                   { panic(noAssembly) }
+func splitPairsSIMD(_, _, _ *float32, _ int, _ float32)                 { panic(noAssembly) }
+func joinPairsSIMD(_, _, _ *float32, _ int, _ float32)                  { panic(noAssembly) }
+func gateSIMD(_, _, _ *float32, _ int)                                  { panic(noAssembly) }
+func addDifferenceSIMD(_, _, _ *float32, _ int, _ float32)              { panic(noAssembly) }
+func nonFiniteLanesSIMD(_ *float32, _ int) uint32                       { panic(noAssembly) }
+func sgdSIMD(_, _ *float32, _ int, _, _ float32)                        { panic(noAssembly) }
+func momentumSIMD(_, _, _ *float32, _ int, _, _, _ float32)             { panic(noAssembly) }
+func adamSIMD(_, _, _, _ *float32, _ int, _, _, _, _, _, _ float32)     { panic(noAssembly) }
+func columnSumSIMD(_, _ *float32, _, _ int, _ bool)                     { panic(noAssembly) }
+func columnDotSIMD(_, _, _, _, _ *float32, _, _ int, _ bool)            { panic(noAssembly) }
+func affineSIMD(_, _, _, _ *float32, _, _ int, _ bool)                  { panic(noAssembly) }
+func affine2SIMD(_, _, _, _, _, _ *float32, _, _ int, _ bool)           { panic(noAssembly) }
+func poolSIMD(_, _, _ *float32, _, _ int, _ float32, _ bool)            { panic(noAssembly) }
+func unpoolSIMD(_, _, _, _, _, _ *float32, _, _ int, _ float32, _ bool) { panic(noAssembly) }
+func transposeSIMD(_, _ *float32, _, _ int)                             { panic(noAssembly) }

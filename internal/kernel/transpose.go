@@ -6,7 +6,7 @@ func Transpose(dst, src []float32, rows, columns int) {
 	if wide(rows) && wide(columns) {
 		for r := 0; r < rows; r += lanes {
 			top := min(r, rows-lanes)
-			transposeAVX2(&dst[top], &src[top*columns], rows, columns)
+			transposeSIMD(&dst[top], &src[top*columns], rows, columns)
 		}
 		return
 	}

@@ -8,7 +8,7 @@ func Gate(dst, v, by []float32) {
 	v, by = v[:len(dst)], by[:len(dst)]
 	n := vectorized(len(dst))
 	if n > 0 {
-		gateAVX2(&dst[0], &v[0], &by[0], n)
+		gateSIMD(&dst[0], &v[0], &by[0], n)
 	}
 	for i := n; i < len(dst); i++ {
 		if by[i] > 0 {
@@ -24,7 +24,7 @@ func AddDifference(dst, a, b []float32, weight float32) {
 	a, b = a[:len(dst)], b[:len(dst)]
 	n := vectorized(len(dst))
 	if n > 0 {
-		addDifferenceAVX2(&dst[0], &a[0], &b[0], n, weight)
+		addDifferenceSIMD(&dst[0], &a[0], &b[0], n, weight)
 	}
 	for i := n; i < len(dst); i++ {
 		dst[i] += float32(weight * (a[i] - b[i]))
@@ -35,7 +35,7 @@ func AddDifference(dst, a, b []float32, weight float32) {
 func Finite(x []float32) bool {
 	const exponent = 0x7f800000
 	n := vectorized(len(x))
-	if n > 0 && nonFiniteLanesAVX2(&x[0], n) != 0 {
+	if n > 0 && nonFiniteLanesSIMD(&x[0], n) != 0 {
 		return false
 	}
 	for _, v := range x[n:] {
@@ -51,7 +51,7 @@ func SGD(w, g []float32, rate, decay float32) {
 	g = g[:len(w)]
 	n := vectorized(len(w))
 	if n > 0 {
-		sgdAVX2(&w[0], &g[0], n, rate, decay)
+		sgdSIMD(&w[0], &g[0], n, rate, decay)
 	}
 	for i := n; i < len(w); i++ {
 		w[i] -= float32(rate * (g[i] + float32(decay*w[i])))
@@ -63,7 +63,7 @@ func Momentum(w, g, v []float32, rate, decay, momentum float32) {
 	g, v = g[:len(w)], v[:len(w)]
 	n := vectorized(len(w))
 	if n > 0 {
-		momentumAVX2(&w[0], &g[0], &v[0], n, rate, decay, momentum)
+		momentumSIMD(&w[0], &g[0], &v[0], n, rate, decay, momentum)
 	}
 	for i := n; i < len(w); i++ {
 		v[i] = float32(momentum*v[i]) + (g[i] + float32(decay*w[i]))
@@ -85,7 +85,7 @@ func Adam(w, g, m, v []float32, s AdamStep) {
 	g, m, v = g[:len(w)], m[:len(w)], v[:len(w)]
 	n := vectorized(len(w))
 	if n > 0 {
-		adamAVX2(&w[0], &g[0], &m[0], &v[0], n, s.Rate, s.Decay, s.Gain1, s.Gain2, s.Correction, s.Epsilon)
+		adamSIMD(&w[0], &g[0], &m[0], &v[0], n, s.Rate, s.Decay, s.Gain1, s.Gain2, s.Correction, s.Epsilon)
 	}
 	for i := n; i < len(w); i++ {
 		d := g[i] + float32(s.Decay*w[i])
@@ -101,7 +101,7 @@ func Add(dst, a, b []float32) {
 	a, b = a[:len(dst)], b[:len(dst)]
 	n := vectorized(len(dst))
 	if n > 0 {
-		addAVX2(&dst[0], &a[0], &b[0], n)
+		addSIMD(&dst[0], &a[0], &b[0], n)
 	}
 	for i := n; i < len(dst); i++ {
 		dst[i] = a[i] + b[i]

@@ -19,15 +19,8 @@ func (t *Transform) split(a, d, x []float32) {
 		kernel.SplitPairs(a[:end], d[:end], x, t.low[0])
 		return
 	}
-	low, high := t.low, t.high[:len(t.low)]
-	for k := first; k < end; k++ {
-		var sum, difference float32
-		for j, l := range low {
-			v := x[2*k+1-j]
-			sum += float32(l * v)
-			difference += float32(high[j] * v)
-		}
-		a[k], d[k] = sum, difference
+	if first < end {
+		kernel.Split(a[first:end], d[first:end], x, t.low, t.high)
 	}
 }
 
@@ -50,16 +43,5 @@ func (t *Transform) join(x, a, d []float32) {
 		m = len(x) / 2
 		kernel.JoinPairs(x, a[:m], d[:m], t.low[0])
 	}
-	low, high := t.low, t.high[:len(t.low)]
-	for ; 2*m < len(x); m++ {
-		var even, odd float32
-		for j := 1; j < len(low); j += 2 {
-			sum, difference := a[m+j/2], d[m+j/2]
-			even += float32(sum*low[j]) + float32(difference*high[j])
-			odd += float32(sum*low[j-1]) + float32(difference*high[j-1])
-		}
-		if x[2*m] = even; 2*m+1 < len(x) {
-			x[2*m+1] = odd
-		}
-	}
+	kernel.Join(x[2*m:], a[m:], d[m:], t.low, t.high)
 }

@@ -42,7 +42,7 @@ func columnKernels() {
 }
 
 func columnSum() {
-	inBothWidths("columnSumAVX", "dst, x *float32, rows, columns int", func() {
+	inBothWidths("columnSumSIMD", "dst, x *float32, rows, columns int", func() {
 		x, columns := load("x"), load("columns")
 		eachColumnBlock(columns, func(c reg.Register) {
 			sum := zero()
@@ -53,7 +53,7 @@ func columnSum() {
 }
 
 func columnDot() {
-	inBothWidths("columnDotAVX", "dst, a, aMean, b, bMean *float32, rows, columns int", func() {
+	inBothWidths("columnDotSIMD", "dst, a, aMean, b, bMean *float32, rows, columns int", func() {
 		a, b, columns := load("a"), load("b"), load("columns")
 		eachColumnBlock(columns, func(c reg.Register) {
 			sum, aMean, bMean := zero(), perColumn("aMean", c), perColumn("bMean", c)
@@ -66,7 +66,7 @@ func columnDot() {
 }
 
 func affine() {
-	inBothWidths("affineAVX", "dst, x, scale, shift *float32, rows, columns int", func() {
+	inBothWidths("affineSIMD", "dst, x, scale, shift *float32, rows, columns int", func() {
 		dst, x, columns := load("dst"), load("x"), load("columns")
 		eachColumnBlock(columns, func(c reg.Register) {
 			scale, shift := perColumn("scale", c), perColumn("shift", c)
@@ -78,7 +78,7 @@ func affine() {
 }
 
 func affine2() {
-	inBothWidths("affine2AVX", "dst, a, aScale, b, bScale, shift *float32, rows, columns int", func() {
+	inBothWidths("affine2SIMD", "dst, a, aScale, b, bScale, shift *float32, rows, columns int", func() {
 		dst, a, b, columns := load("dst"), load("a"), load("b"), load("columns")
 		eachColumnBlock(columns, func(c reg.Register) {
 			aScale, bScale, shift := perColumn("aScale", c), perColumn("bScale", c), perColumn("shift", c)

@@ -17,12 +17,12 @@ const (
 )
 
 func main() {
-	ConstraintExpr("!purego")
+	ConstraintExpr("amd64,!purego arm64,!purego") // the declarations serve the NEON routines too
 	products()
 	vectorKernels()
 	columnKernels()
 	poolKernels()
-	haarKernels()
+	waveletKernels()
 	transpose()
 	Generate()
 }

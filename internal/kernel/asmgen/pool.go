@@ -37,7 +37,7 @@ func poolKernels() {
 }
 
 func pool() {
-	inBothWidths("poolAVX", "dst, top, bottom *float32, pixels, channels int, floor float32", func() {
+	inBothWidths("poolSIMD", "dst, top, bottom *float32, pixels, channels int, floor float32", func() {
 		dst, top, bottom, floor := load("dst"), load("top"), load("bottom"), splat("floor")
 		eachWindow([]reg.Register{dst}, []reg.Register{top, bottom}, func(left, right reg.Register) {
 			best := floor
@@ -50,7 +50,7 @@ func pool() {
 }
 
 func unpool() {
-	inBothWidths("unpoolAVX", "dTop, dBottom, top, bottom, y, dy *float32, pixels, channels int, floor float32", func() {
+	inBothWidths("unpoolSIMD", "dTop, dBottom, top, bottom, y, dy *float32, pixels, channels int, floor float32", func() {
 		dTop, dBottom, top, bottom := load("dTop"), load("dBottom"), load("top"), load("bottom")
 		y, dy, floor := load("y"), load("dy"), splat("floor")
 		eachWindow([]reg.Register{y, dy}, []reg.Register{dTop, dBottom, top, bottom}, func(left, right reg.Register) {

@@ -8,7 +8,7 @@ import (
 
 // transpose turns eight rows of src into eight columns of dst, an 8×8 block at a time.
 func transpose() {
-	function("transposeAVX2", "(dst, src *float32, rows, columns int)")
+	function("transposeSIMD", "(dst, src *float32, rows, columns int)")
 	dst, src, rows, columns := load("dst"), load("src"), load("rows"), load("columns")
 	eachColumnBlock(columns, func(c reg.Register) {
 		var block, pairs, quads [8]reg.VecVirtual

@@ -31,7 +31,7 @@ func vectorKernels() {
 }
 
 func gate() {
-	function("gateAVX2", "(dst, v, by *float32, n int)")
+	function("gateSIMD", "(dst, v, by *float32, n int)")
 	floor := zero()
 	eachVector([]string{"dst", "v", "by"}, func(at map[string]Mem) {
 		VMOVUPS(and(compare(read(at["by"]), greater, floor), at["v"]), at["dst"])
@@ -40,13 +40,13 @@ func gate() {
 }
 
 func sum() {
-	function("addAVX2", "(dst, a, b *float32, n int)")
+	function("addSIMD", "(dst, a, b *float32, n int)")
 	eachVector([]string{"dst", "a", "b"}, func(at map[string]Mem) { VMOVUPS(add(read(at["a"]), at["b"]), at["dst"]) })
 	leave()
 }
 
 func addDifference() {
-	function("addDifferenceAVX2", "(dst, a, b *float32, n int, weight float32)")
+	function("addDifferenceSIMD", "(dst, a, b *float32, n int, weight float32)")
 	weight := splat("weight")
 	eachVector([]string{"dst", "a", "b"}, func(at map[string]Mem) {
 		VMOVUPS(add(mul(sub(read(at["a"]), at["b"]), weight), at["dst"]), at["dst"])
@@ -56,7 +56,7 @@ func addDifference() {
 
 // nonFiniteLanes relies on x − x being +0 for every finite x, and NaN otherwise.
 func nonFiniteLanes() {
-	function("nonFiniteLanesAVX2", "(x *float32, n int) uint32")
+	function("nonFiniteLanesSIMD", "(x *float32, n int) uint32")
 	seen := zero()
 	eachVector([]string{"x"}, func(at map[string]Mem) {
 		x := read(at["x"])
@@ -70,7 +70,7 @@ func nonFiniteLanes() {
 }
 
 func sgd() {
-	function("sgdAVX2", "(w, grad *float32, n int, rate, decay float32)")
+	function("sgdSIMD", "(w, grad *float32, n int, rate, decay float32)")
 	rate, decay := splat("rate"), splat("decay")
 	eachVector([]string{"w", "grad"}, func(at map[string]Mem) {
 		w := read(at["w"])
@@ -80,7 +80,7 @@ func sgd() {
 }
 
 func momentum() {
-	function("momentumAVX2", "(w, grad, v *float32, n int, rate, decay, momentum float32)")
+	function("momentumSIMD", "(w, grad, v *float32, n int, rate, decay, momentum float32)")
 	rate, decay, momentum := splat("rate"), splat("decay"), splat("momentum")
 	eachVector([]string{"w", "grad", "v"}, func(at map[string]Mem) {
 		w := read(at["w"])
@@ -92,7 +92,7 @@ func momentum() {
 }
 
 func adam() {
-	function("adamAVX2", "(w, grad, m, v *float32, n int, rate, decay, gain1, gain2, correction, epsilon float32)")
+	function("adamSIMD", "(w, grad, m, v *float32, n int, rate, decay, gain1, gain2, correction, epsilon float32)")
 	rate, decay, gain1, gain2 := splat("rate"), splat("decay"), splat("gain1"), splat("gain2")
 	correction, epsilon := splat("correction"), splat("epsilon")
 	eachVector([]string{"w", "grad", "m", "v"}, func(at map[string]Mem) {
