@@ -41,7 +41,7 @@ func (p *plan) codedTrain() (pat *pattern, err error) {
 	}
 	size, slot := int64(4*a.Size), int64(p.nodes*(2*frameOverhead+o.JobSize()+o.ResultSize()))
 	pat.traffic = slot * int64(c.Rounds)
-	pat.memory, err = p.trainerMemory(a, 0)
+	pat.memory, err = p.trainerMemory(a, size)
 	pat.memory += size*int64(len(o.Rates)+2+len(p.local)*(2+(o.Code.S+1)*(o.Code.T+1))) + slot*int64(o.Code.T+2)
 	pat.details = [][2]string{{"code", fmt.Sprintf("%d stragglers, a delay of %d; %d models with rates %.3g", o.Code.S, o.Code.T, len(o.Rates), o.Rates)}}
 	return pat, err

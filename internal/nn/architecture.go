@@ -129,7 +129,7 @@ func (a *Architecture) Memory(batch int) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return training.Bytes() + evaluation.Bytes() + 4*int64(a.Size), nil
+	return training.Bytes() + evaluation.Bytes(), nil
 }
 
 func (a *Architecture) compile(rows int, training bool) (*ops.Program, error) {

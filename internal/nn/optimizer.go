@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/starling-learn/starling/internal/kernel"
+	"github.com/starling-learn/starling/internal/ops"
 )
 
 // Adam's constants, at PyTorch's defaults.
@@ -52,23 +53,24 @@ func (o *Optimizer) Reset() {
 	clear(o.State)
 }
 
-// Update takes one step on the trainable parameters.
-func (o *Optimizer) Update(params, gradient []float32) {
+// step starts a step, and returns the function that takes it on a run of the parameters.
+func (o *Optimizer) step(params []float32) ops.Sink {
 	o.Steps++
 	rate, decay := float32(o.Rate), float32(o.WeightDecay)
-	for _, s := range o.arch.Trainable {
-		w, g := params[s.From:s.To], gradient[s.From:]
-		switch o.Moments() {
-		case 0:
-			kernel.SGD(w, g, rate, decay)
-		case 1:
-			kernel.Momentum(w, g, o.State[s.From:], rate, decay, float32(o.Momentum))
-		default:
-			kernel.Adam(w, g, o.State[s.From:], o.State[len(params)+s.From:], kernel.AdamStep{
-				Rate:  float32(o.Rate / (1 - math.Pow(beta1, float64(o.Steps)))),
-				Decay: decay, Gain1: 1 - beta1, Gain2: 1 - beta2, Epsilon: adamEpsilon,
-				Correction: float32(1 / math.Sqrt(1-math.Pow(beta2, float64(o.Steps)))),
-			})
+	switch o.Moments() {
+	case 0:
+		return func(at int, g []float32) { kernel.SGD(params[at:][:len(g)], g, rate, decay) }
+	case 1:
+		return func(at int, g []float32) {
+			kernel.Momentum(params[at:][:len(g)], g, o.State[at:], rate, decay, float32(o.Momentum))
 		}
+	}
+	s := kernel.AdamStep{
+		Rate:  float32(o.Rate / (1 - math.Pow(beta1, float64(o.Steps)))),
+		Decay: decay, Gain1: 1 - beta1, Gain2: 1 - beta2, Epsilon: adamEpsilon,
+		Correction: float32(1 / math.Sqrt(1-math.Pow(beta2, float64(o.Steps)))),
+	}
+	return func(at int, g []float32) {
+		kernel.Adam(params[at:][:len(g)], g, o.State[at:], o.State[len(params)+at:], s)
 	}
 }

@@ -15,8 +15,8 @@ type Samples interface {
 	Label(i int) int
 }
 
-// Trainer holds what one core needs to run models: compiled graphs, activations and
-// a gradient. It keeps nothing from call to call that could affect a result, and
+// Trainer holds what one core needs to run models: compiled graphs and
+// activations. It keeps nothing from call to call that could affect a result, and
 // serves one caller at a time. The zero Trainer is ready to use.
 type Trainer struct {
 	programs   map[programKey]*compiled
@@ -86,10 +86,24 @@ func (t *Trainer) Logits(a *Architecture, params []float32, rows int, fill Fille
 // the trainer's next use. With m exits, exit j from 1 has the weight j/(1+…+m). Batch norm
 // updates its running statistics in params; their part of the gradient is undefined.
 func (t *Trainer) Gradient(a *Architecture, params []float32, b Batch) (float64, []float32, error) {
+	if len(t.gradient) < a.Size {
+		t.gradient = make([]float32, a.Size)
+	}
+	loss, err := t.pass(a, params, b, func(offset int, part []float32) { copy(t.gradient[offset:], part) })
+	return loss, t.gradient[:a.Size], err
+}
+
+// Step trains on one batch, and returns its loss from before the update.
+func (t *Trainer) Step(params []float32, o *Optimizer, b Batch) (float64, error) {
+	return t.pass(o.arch, params, b, o.step(params))
+}
+
+// pass runs a batch forward and backward, and returns its loss.
+func (t *Trainer) pass(a *Architecture, params []float32, b Batch, sink ops.Sink) (float64, error) {
 	data, batch, distill := b.Data, b.Indices, b.Distill
 	p, err := t.load(a, true, len(batch), Rows(data, batch))
 	if err != nil {
-		return 0, nil, err
+		return 0, err
 	}
 	p.Noise = b.Noise
 	p.Forward(params)
@@ -106,24 +120,8 @@ func (t *Trainer) Gradient(a *Architecture, params []float32, b Batch) (float64,
 			loss += scale * t.classifier.exitLoss(dz[r*classes:], z[r*classes:][:classes], teacher, data.Label(i), distill, scale)
 		}
 	}
-	return loss, t.backward(a, p), nil
-}
-
-func (t *Trainer) backward(a *Architecture, p *ops.Program) []float32 {
-	if len(t.gradient) < a.Size {
-		t.gradient = make([]float32, a.Size)
-	}
-	p.Backward(t.gradient)
-	return t.gradient[:a.Size]
-}
-
-// Step trains on one batch, and returns its loss from before the update.
-func (t *Trainer) Step(params []float32, o *Optimizer, b Batch) (float64, error) {
-	loss, gradient, err := t.Gradient(o.arch, params, b)
-	if err == nil {
-		o.Update(params, gradient)
-	}
-	return loss, err
+	p.Backward(sink)
+	return loss, nil
 }
 
 // Regress trains on one batch by mean squared error, towards a row of targets per sample.
@@ -139,7 +137,7 @@ func (t *Trainer) Regress(params []float32, o *Optimizer, fill Filler, targets [
 		clear(gradient)
 		kernel.AddDifference(gradient, p.Output(exit), targets, 2/float32(len(targets)))
 	}
-	o.Update(params, t.backward(o.arch, p))
+	p.Backward(o.step(params))
 	return nil
 }
 

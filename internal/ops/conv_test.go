@@ -79,7 +79,7 @@ func TestConvolutionsOfAnyGeometry(t *testing.T) {
 			x := randomFloats(r, p.Input(rows))
 			p.Forward(w)
 			dy := randomFloats(r, p.OutputGradient(0))
-			p.Backward(gradient)
+			p.Backward(func(offset int, part []float32) { copy(gradient[offset:], part) })
 
 			want := make([]float32, size)
 			hidden := layers[0].forward(x, params[0].of(w))

@@ -21,11 +21,14 @@ func (g *Graph) Dense(x Tensor, w, bias Param) Tensor {
 	return g.layer(Shape{out, 1, 1}, d.forward, func(_, dy *gorgonia.Node) gorgonia.Nodes {
 		return gorgonia.Nodes{
 			g.gradient(x, d.inputGradient, dy, weights),
-			g.paramGradient(w, d.weightGradient, dy, x.node),
+			g.gradientInParts(w, in*kernel.TileRows()*max(1, partFloats/in/kernel.TileRows()), d.weightGradient, dy, x.node),
 			g.paramGradient(bias, biasGradient, dy),
 		}
 	}, x.node, weights, g.weights(bias))
 }
+
+// partFloats of the weight gradient stay in the first-level cache until the optimizer has used them.
+const partFloats = 4096
 
 type dense struct {
 	in, out             int
@@ -64,10 +67,11 @@ func (d *dense) inputGradient(rows int, dx []float32, in [][]float32) {
 	p.Mul(dx, in[0], in[1], nil)
 }
 
-// weightGradient computes dw = dyᵀ · x.
-func (d *dense) weightGradient(rows int, dw []float32, in [][]float32) {
-	p := kernel.Product{CRows: d.wRows, ARows: d.outputs, ACols: d.yRows.Take(rows), BRows: d.xRows.Take(rows), Width: d.in}
-	p.Mul(dw, in[0], in[1], nil)
+// weightGradient computes some rows of dw = dyᵀ · x.
+func (d *dense) weightGradient(rows, from int, dw []float32, in [][]float32) {
+	n := len(dw) / d.in
+	p := kernel.Product{CRows: d.wRows.Take(n), ARows: d.outputs.Take(n), ACols: d.yRows.Take(rows), BRows: d.xRows.Take(rows), Width: d.in}
+	p.Mul(dw, in[0][from/d.in:], in[1], nil)
 }
 
 // biasGradient sums dy over samples and pixels.

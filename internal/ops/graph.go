@@ -101,9 +101,25 @@ func (g *Graph) gradient(x Tensor, run compute, inputs ...*gorgonia.Node) *gorgo
 	return g.apply(&value{width: x.Size()}, run, nil, inputs)
 }
 
-// paramGradient adds the op that computes the gradient of p, in place in the flat gradient.
+// paramGradient adds the op that computes the gradient of p and hands it to the Sink. As that
+// may change p, a layer adds every other op that reads p first.
 func (g *Graph) paramGradient(p Param, run compute, inputs ...*gorgonia.Node) *gorgonia.Node {
-	return g.apply(&value{home: inGradient, param: p}, run, nil, inputs)
+	return g.gradientInParts(p, p.Size, func(rows, _ int, d []float32, in [][]float32) { run(rows, d, in) }, inputs...)
+}
+
+// computePart is a compute for the part of a result that starts at from.
+type computePart func(rows, from int, out []float32, in [][]float32)
+
+// gradientInParts is paramGradient for a gradient that can be computed size values at a time.
+func (g *Graph) gradientInParts(p Param, size int, run computePart, inputs ...*gorgonia.Node) *gorgonia.Node {
+	program, scratch := g.program, g.program.reserve(2, min(size, p.Size))
+	return g.apply(&value{home: inSink}, func(rows int, _ []float32, in [][]float32) {
+		for from := 0; from < p.Size; from += size {
+			part := scratch.floats(min(size, p.Size-from))
+			run(rows, from, part, in)
+			program.sink(p.Offset+from, part)
+		}
+	}, nil, inputs)
 }
 
 // symbolicSize is the length of every node as gorgonia sees it. Real shapes stay

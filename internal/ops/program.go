@@ -8,13 +8,13 @@ type home int
 const (
 	inBuffer home = iota
 	inParams
-	inGradient
+	inSink
 )
 
 // value is what a node of the graph holds at run time.
 type value struct {
 	home   home
-	param  Param // if in the parameters or their gradient
+	param  Param // if in the parameters
 	width  int   // floats per row, if in a buffer
 	pinned bool  // the caller reads or writes it, so its buffer is never reused
 	buffer *buffer
@@ -53,11 +53,16 @@ type Program struct {
 	input             *value
 	outputs, seeds    []*value
 	buffers           []*buffer
-	scratch           [2]buffer // for use within one step
+	scratch           [3]buffer // for use within one step
 
-	rows             int
-	params, gradient []float32
+	rows   int
+	params []float32
+	sink   Sink
 }
+
+// Sink takes the gradient of a run of parameters, which is valid only during the call. The backward
+// pass is done with those parameters, so an optimizer can update them while both are in cache.
+type Sink func(offset int, gradient []float32)
 
 func (p *Program) newBuffer(size int) *buffer {
 	p.buffers = append(p.buffers, &buffer{size: size})
@@ -72,7 +77,7 @@ func (p *Program) reserve(i, size int) *buffer {
 
 // Bytes returns the memory that the program takes once it has run.
 func (p *Program) Bytes() int64 {
-	floats := int64(p.scratch[0].size + p.scratch[1].size)
+	floats := int64(p.scratch[0].size + p.scratch[1].size + p.scratch[2].size)
 	for _, b := range p.buffers {
 		floats += int64(b.size)
 	}
@@ -100,9 +105,9 @@ func (p *Program) Output(i int) []float32 { return p.resolve(p.outputs[i]) }
 // OutputGradient returns the loss's gradient at output i, for the caller to fill before Backward.
 func (p *Program) OutputGradient(i int) []float32 { return p.resolve(p.seeds[i]) }
 
-// Backward overwrites the gradient of every trainable parameter that the last Forward used.
-func (p *Program) Backward(gradient []float32) {
-	p.gradient = gradient
+// Backward hands to sink, once, the gradient of every trainable parameter that the last Forward used.
+func (p *Program) Backward(sink Sink) {
+	p.sink = sink
 	p.run(p.backward)
 }
 
@@ -119,8 +124,8 @@ func (p *Program) resolve(v *value) []float32 {
 	switch v.home {
 	case inParams:
 		return v.param.of(p.params)
-	case inGradient:
-		return v.param.of(p.gradient)
+	case inSink:
+		return nil
 	default:
 		return v.buffer.floats(p.rows * v.width)
 	}
