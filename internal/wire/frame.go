@@ -85,6 +85,9 @@ func (f *Frame) Hold() *Frame {
 	return f
 }
 
+// Shared reports whether the frame has a holder besides the caller.
+func (f *Frame) Shared() bool { return f.holders.Load() > 1 }
+
 // Release gives up one hold. After the last, the frame's memory is reused.
 func (f *Frame) Release() {
 	switch holders := f.holders.Add(-1); {

@@ -55,6 +55,7 @@ type Network struct {
 	nodes     map[peer.ID]int
 	leaders   map[int]int // each machine's node of rank 0
 	endpoints map[int]*endpoint
+	copies    copies
 
 	ctx      context.Context
 	stop     context.CancelFunc

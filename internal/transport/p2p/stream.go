@@ -124,6 +124,9 @@ func (s *session) read(ctx context.Context, stream network.Stream) {
 		if err != nil && !garbled && !errors.Is(err, wire.ErrOversized) {
 			return // a frame that was cut off is sent again on the next stream
 		}
+		if err == nil {
+			f = s.network.copies.merge(s.peer, f)
+		}
 		if !s.take(stream, f, err) || garbled {
 			return
 		}

@@ -1,0 +1,42 @@
+package p2p
+
+import (
+	"bytes"
+	"sync"
+
+	"github.com/starling-learn/starling/internal/wire"
+)
+
+// LargeModel is the payload size from which a process keeps one copy of a gossip message, however
+// many of its nodes receive it. Below it, comparing would cost more than the memory is worth.
+const LargeModel = 4 << 20
+
+// copies holds the latest large model from each sender, for as long as a node does.
+type copies struct {
+	mu     sync.Mutex
+	latest map[int]*wire.Frame
+}
+
+// merge takes over the hold on f, and returns an equal frame, held.
+func (c *copies) merge(from int, f *wire.Frame) *wire.Frame {
+	if f.Kind != wire.Model || len(f.Payload) < LargeModel {
+		return f
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if known := c.latest[from]; known != nil && known.Header == f.Header && bytes.Equal(known.Payload, f.Payload) {
+		f.Release()
+		return known.Hold()
+	}
+	for sender, known := range c.latest {
+		if sender == from || !known.Shared() {
+			known.Release()
+			delete(c.latest, sender)
+		}
+	}
+	if c.latest == nil {
+		c.latest = map[int]*wire.Frame{}
+	}
+	c.latest[from] = f.Hold()
+	return f
+}
