@@ -65,7 +65,7 @@ class Bench:
     def speed(self) -> None:
         table("case", "PyTorch, samples/s", "Starling", "ratio")
         for case in ["mlp:8", "mlp:16", "mlp:32", "cnn:8", "cnn:32", "lenet:8", "lenet:32", "resnet20:16"]:
-            pairs = [(self.rate(case, True), self.rate(case, False)) for _ in range(3)]
+            pairs = [(self.rate(case, True), self.rate(case, False)) for _ in range(5)]
             theirs, ours = (statistics.median(rates) for rates in zip(*pairs, strict=True))
             row(case, f"{theirs:,.0f}", f"{ours:,.0f}", f"{ours / theirs:.2f}")
 

@@ -36,7 +36,7 @@ func (g *Graph) Conv(x Tensor, w, bias Param, channels int, window Window) Tenso
 	return g.layer(c.plan.out, c.forward, func(_, dy *gorgonia.Node) gorgonia.Nodes {
 		grads := gorgonia.Nodes{g.gradient(x, c.inputGradient, dy, weights), g.paramGradient(w, c.weightGradient, dy, x.node)}
 		if bias.Size > 0 {
-			grads = append(grads, g.paramGradient(bias, biasGradient, dy))
+			grads = append(grads, g.biasGradient(bias, dy))
 		}
 		return grads
 	}, inputs...)

@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"slices"
+
 	"gorgonia.org/gorgonia"
 
 	"github.com/starling-learn/starling/internal/kernel"
@@ -22,7 +24,7 @@ func (g *Graph) Dense(x Tensor, w, bias Param) Tensor {
 		return gorgonia.Nodes{
 			g.gradient(x, d.inputGradient, dy, weights),
 			g.gradientInParts(w, in*kernel.TileRows()*max(1, partFloats/in/kernel.TileRows()), d.weightGradient, dy, x.node),
-			g.paramGradient(bias, biasGradient, dy),
+			g.biasGradient(bias, dy),
 		}
 	}, x.node, weights, g.weights(bias))
 }
@@ -74,5 +76,16 @@ func (d *dense) weightGradient(rows, from int, dw []float32, in [][]float32) {
 	p.Mul(dw, in[0][from/d.in:], in[1], nil)
 }
 
-// biasGradient sums dy over samples and pixels.
-func biasGradient(_ int, db []float32, in [][]float32) { kernel.ColumnSum(db, in[0]) }
+// biasGradient adds the op that sums dy over samples and pixels. It takes a block of rows at a
+// time, because the kernel walks down each group of columns in turn.
+func (g *Graph) biasGradient(bias Param, dy *gorgonia.Node) *gorgonia.Node {
+	scratch, block := g.program.reserve(0, bias.Size), bias.Size*max(64, partFloats/bias.Size)
+	return g.paramGradient(bias, func(_ int, db []float32, in [][]float32) {
+		clear(db)
+		for rows := range slices.Chunk(in[0], block) {
+			sums := scratch.floats(len(db))
+			kernel.ColumnSum(sums, rows)
+			kernel.Add(db, db, sums)
+		}
+	}, dy)
+}
