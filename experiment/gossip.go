@@ -26,7 +26,8 @@ func (p *plan) gossip() (*pattern, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.Strategy = rule.New; p.config.Log.Shared || p.config.Log.Scores {
+	o.Strategy, o.Payload = rule.New, rule.Payload+4*(p.task.Arch.Size-p.task.Arch.Parameters())
+	if p.config.Log.Shared || p.config.Log.Scores {
 		o.SharedLog, o.LogScores = p.sharedLogHeader(o.Setup, rule), p.config.Log.Scores
 	}
 	g := topology.First()
@@ -40,7 +41,7 @@ func (p *plan) gossip() (*pattern, error) {
 	if topology.Changes() {
 		pat.idleLinks = min(p.nodes, 4**p.config.Graph.Degree+4)
 	}
-	return pat, p.sizeGossip(pat, topology, rule)
+	return pat, p.sizeGossip(pat, o, rule)
 }
 
 func (p *plan) topology() (*gossip.Topology, error) {
@@ -179,11 +180,14 @@ func (p *plan) sharedLogHeader(setup sharing.Setup, rule strategy.Plan) *sharedl
 }
 
 // sizeGossip fills in what a run will cost.
-func (p *plan) sizeGossip(pat *pattern, topology *gossip.Topology, rule strategy.Plan) error {
+func (p *plan) sizeGossip(pat *pattern, o *gossip.Options, rule strategy.Plan) error {
 	c, a, g := p.config, p.task.Arch, pat.graph
-	message := int64(frameOverhead + rule.Payload + 4*(a.Size-a.Parameters()))
-	pat.traffic = message * int64(topology.Messages()) * int64(c.Rounds)
-	trainers, err := p.trainerMemory(a, int64(rule.Scratch))
+	message, scratch := int64(frameOverhead+o.Payload), rule.Scratch
+	if len(a.Statistics) > 0 {
+		scratch += 4 * a.Size // the strategy gets a copy without them
+	}
+	pat.traffic = message * int64(o.Topology.Messages()) * int64(c.Rounds)
+	trainers, err := p.trainerMemory(a, int64(scratch))
 	pat.memory = trainers
 	for _, id := range p.local {
 		degree := int64(g.Degree(id))

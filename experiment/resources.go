@@ -9,6 +9,7 @@ import (
 
 	"github.com/starling-learn/starling/internal/nn"
 	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/transport/p2p"
 )
 
 // What things cost, in bytes, as measured on Linux.
@@ -35,9 +36,10 @@ func (p *plan) trainerMemory(a *nn.Architecture, scratch int64) (int64, error) {
 	return int64(min(runtime.GOMAXPROCS(0), len(p.local))) * (one + scratch), p.config.Blame("train.batch", err)
 }
 
-// framesInFlight returns the memory that a node's messages take: its own, and over sockets a copy of each neighbour's.
+// framesInFlight returns the memory that a node's messages take: its own, and over sockets
+// a copy of each neighbour's, unless those are large and in this process already.
 func (p *plan) framesInFlight(message, degree int64) int64 {
-	if p.overSockets() {
+	if p.overSockets() && (message < p2p.LargeModel || len(p.addresses) > 1) {
 		return message * (1 + degree)
 	}
 	return 3 * message / 2

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/kernel"
@@ -134,7 +135,11 @@ func Scored(s nn.Score) runlog.Metrics {
 
 // Gather returns in dst the spans of a vector, one after the other.
 func Gather(dst, vector []float32, spans []nn.Span) []float32 {
-	dst = dst[:0]
+	size := 0
+	for _, s := range spans {
+		size += s.To - s.From
+	}
+	dst = slices.Grow(dst[:0], size)
 	for _, s := range spans {
 		dst = append(dst, vector[s.From:s.To]...)
 	}

@@ -47,7 +47,10 @@ func Write(w io.Writer, f *Frame) error {
 }
 
 // Read decodes a frame. It takes no memory for a payload of more than limit bytes.
-func Read(r io.Reader, limit int) (*Frame, error) {
+//
+// The caller may have the frame already. Given the header and the payload's size, guess returns
+// a held frame that has both, or nil. If its bytes are the ones that arrive, it is the result.
+func Read(r io.Reader, limit int, guess func(h Header, size int) *Frame) (*Frame, error) {
 	var raw [1 + maxHeader]byte
 	if _, err := io.ReadFull(r, raw[:1]); err != nil {
 		return nil, err
@@ -72,6 +75,13 @@ func Read(r io.Reader, limit int) (*Frame, error) {
 		}
 		return nil, fmt.Errorf("%w: %d bytes, and the limit is %d", ErrOversized, size, limit)
 	}
+	if known := guess(h, size); known != nil {
+		return readLike(r, known)
+	}
+	return readPayload(r, h, size)
+}
+
+func readPayload(r io.Reader, h Header, size int) (*Frame, error) {
 	f := New(h, size)
 	f.Payload = f.Payload[:size]
 	if _, err := io.ReadFull(r, f.Payload); err != nil {
@@ -79,6 +89,24 @@ func Read(r io.Reader, limit int) (*Frame, error) {
 		return nil, err
 	}
 	return f, nil
+}
+
+// readLike compares a payload with known's as it comes, and takes memory only at a difference.
+func readLike(r io.Reader, known *Frame) (*Frame, error) {
+	const chunkSize = 64 << 10
+	defer known.Release()
+	buffer := New(Header{}, chunkSize)
+	defer buffer.Release()
+	for at, size := 0, len(known.Payload); at < size; at += chunkSize {
+		chunk := buffer.Payload[:min(chunkSize, size-at)]
+		if _, err := io.ReadFull(r, chunk); err != nil {
+			return nil, err
+		}
+		if !bytes.HasPrefix(known.Payload[at:], chunk) {
+			return readPayload(io.MultiReader(bytes.NewReader(known.Payload[:at]), bytes.NewReader(chunk), r), known.Header, size)
+		}
+	}
+	return known.Hold(), nil
 }
 
 // decodeHeader goes field by field: decoding into a value would let a few bytes claim gigabytes.

@@ -25,6 +25,8 @@ type Options struct {
 	// Setup lacks only the node's id.
 	Setup          sharing.Setup
 	ResetOptimizer bool
+	// Payload is a guess at the size of a message.
+	Payload int
 	// SharedLog, if set, makes peers log the indices that they share, and with LogScores the scores too.
 	SharedLog *sharedlog.Header
 	LogScores bool
@@ -59,7 +61,7 @@ func NewPeer(n *node.Node, o *Options, train, test node.Shard) (node.Role, error
 	p := &peer{
 		Node: n, Options: o, learner: node.Learner{Task: o.Task, Node: n, Shard: train}, test: test,
 		params: slices.Clone(o.Task.Initial), optimizer: nn.NewOptimizer(o.Task.Arch, o.Task.Optimizer),
-		strategy: strategy, inbox: newInbox(n.Machine.Rounds, 1),
+		strategy: strategy, inbox: newInbox(n.Machine.Rounds, 1), payloadSize: o.Payload,
 	}
 	if o.Topology.Changes() {
 		p.inbox.window = changingWindow

@@ -2,13 +2,14 @@ package p2p
 
 import (
 	"bytes"
+	"io"
 	"sync"
 
 	"github.com/starling-learn/starling/internal/wire"
 )
 
 // LargeModel is the payload size from which a process keeps one copy of a gossip message, however
-// many of its nodes receive it. Below it, comparing would cost more than the memory is worth.
+// many of its nodes send or receive it. Below it, comparing would cost more than the memory is worth.
 const LargeModel = 4 << 20
 
 // copies holds the latest large model from each sender, for as long as a node does.
@@ -17,9 +18,30 @@ type copies struct {
 	latest map[int]*wire.Frame
 }
 
+func large(h wire.Header, size int) bool { return h.Kind == wire.Model && size >= LargeModel }
+
+// read decodes a frame from a peer. Every byte still crosses the link.
+func (c *copies) read(r io.Reader, from, limit int) (*wire.Frame, error) {
+	f, err := wire.Read(r, limit, func(h wire.Header, size int) *wire.Frame {
+		if !large(h, size) {
+			return nil
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if known := c.latest[from]; known != nil && known.Header == h && len(known.Payload) == size {
+			return known.Hold()
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c.merge(from, f), nil // another link may have been reading the same
+}
+
 // merge takes over the hold on f, and returns an equal frame, held.
 func (c *copies) merge(from int, f *wire.Frame) *wire.Frame {
-	if f.Kind != wire.Model || len(f.Payload) < LargeModel {
+	if !large(f.Header, len(f.Payload)) {
 		return f
 	}
 	c.mu.Lock()

@@ -109,7 +109,12 @@ func (e *endpoint) Use(peers []int) {
 	}
 }
 
-func (e *endpoint) Send(to int, f *wire.Frame) { e.session(to).send(f) }
+func (e *endpoint) Send(to int, f *wire.Frame) {
+	if e.network.endpoints[to] != nil {
+		e.network.copies.merge(e.id, f.Hold()).Release()
+	}
+	e.session(to).send(f)
+}
 
 func (e *endpoint) Flush(ctx context.Context) error {
 	return e.changed.Until(ctx, func() bool { return e.find(func(s *session) bool { return len(s.queue) > 0 }) == nil })

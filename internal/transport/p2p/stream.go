@@ -119,13 +119,10 @@ func (s *session) read(ctx context.Context, stream network.Stream) {
 		if s.blocked.Store(false); full != nil {
 			return
 		}
-		f, err := wire.Read(in, s.network.options.MaxPayload)
+		f, err := s.network.copies.read(in, s.peer, s.network.options.MaxPayload)
 		garbled := errors.Is(err, wire.ErrGarbled)
 		if err != nil && !garbled && !errors.Is(err, wire.ErrOversized) {
 			return // a frame that was cut off is sent again on the next stream
-		}
-		if err == nil {
-			f = s.network.copies.merge(s.peer, f)
 		}
 		if !s.take(stream, f, err) || garbled {
 			return
