@@ -2,8 +2,8 @@
 
 usage: figures.py [--starling BINARY] [--python PYTHON_WITH_TORCH] SECTION...
 
-It needs Linux and Fashion-MNIST. The sections speed, runs, scale, bandwidth, coded and serving
-measure time, so run them with nothing else at work. The others give the same figures every time.
+It needs Linux and Fashion-MNIST. The sections traffic, strategies, delta and federated give the same
+figures every time. The others measure time, so run them with nothing else at work.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
+SECTIONS = ["speed", "runs", "cores", "scale", "growth", "traffic", "strategies", "delta", "bandwidth", "federated", "coded", "serving"]
 MEMORY = "network.transport=memory"
 DELTA_MAX = "sharing.strategy=delta sharing.dead_zone=0.5 sharing.shrink=0.5 sharing.gain=1.25"
 
@@ -54,9 +55,13 @@ class Bench:
         summary: Json = json.loads((out / "summary.json").read_text())
         return summary | {"wall": time.perf_counter() - start, "peak": usage.ru_maxrss * 1024 / 1e6, "out": out}
 
-    def predicted_memory(self, config: str, settings: str) -> str:
-        plan = subprocess.check_output([self.starling, "check", config, *flags(settings)], text=True)
-        return " ".join(next(line for line in plan.splitlines() if line.startswith("memory")).split()[2:4])
+    def predicted(self, what: str, settings: str) -> str:
+        plan = subprocess.check_output([self.starling, "check", "reference", *flags(settings)], text=True)
+        return " ".join(next(line for line in plan.splitlines() if line.startswith(what)).split()[2:4])
+
+    def median_run(self, settings: str, cores: int = 0) -> Json:
+        """The middle one, by time, of three runs of the reference workload."""
+        return sorted((self.run("reference", settings, cores) for _ in range(3)), key=lambda r: r["wall"])[1]
 
     def rate(self, case: str, torch: bool) -> float:
         command = [self.python, str(Path(__file__).parent / "torch/bench.py")] if torch else [self.starling, "bench"]
@@ -70,11 +75,35 @@ class Bench:
             row(case, f"{theirs:,.0f}", f"{ours:,.0f}", f"{ours / theirs:.2f}")
 
     def runs(self) -> None:
-        unit = 256_000 / self.rate("mlp:16", True) / 2
+        unit = 256_000 / statistics.median(self.rate("mlp:16", True) for _ in range(5)) / 2
         table("reference workload", "process time", f"in F = {unit:.2f} s", "peak memory", "predicted")
         for name, settings in [("full, memory", MEMORY), ("wavelet, libp2p", "sharing.strategy=wavelet"), ("full, libp2p", "")]:
-            r = self.run("reference", settings)
-            row(name, f"{r['wall']:.1f} s", f"{r['wall'] / unit:.2f}", f"{r['peak']:.0f} MB", self.predicted_memory("reference", settings))
+            r = self.median_run(settings)
+            row(name, f"{r['wall']:.1f} s", f"{r['wall'] / unit:.2f}", f"{r['peak']:.0f} MB", self.predicted("memory", settings))
+
+    def cores(self) -> None:
+        table("reference workload", "rounds on one core", "on two", "gain")
+        for name, settings in [("full, memory", MEMORY), ("wavelet, libp2p", "sharing.strategy=wavelet"), ("full, libp2p", "")]:
+            pairs = [[self.run("reference", settings, cores)["seconds"] for cores in (1, 2)] for _ in range(5)]
+            one, two = (statistics.median(times) for times in zip(*pairs, strict=True))
+            row(name, f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}")
+
+    def growth(self) -> None:
+        table("run", "time in rounds", "peak memory", "predicted")
+        for name, settings in [
+            ("16 nodes, 24 edges, 199,210 parameters", ""), ("160 nodes, 240 edges", "nodes=160"),
+            ("32 nodes, 48 edges", "nodes=32"), ("32 nodes, 480 edges", "nodes=32 graph.degree=30"),
+            ("16 nodes, 1,972,210 parameters", "model.hidden=[2000,200]"),
+        ]:
+            settings += " rounds=20 eval.samples=100"
+            r = self.median_run(settings)
+            row(name, f"{r['seconds']:.1f} s", f"{r['peak']:,.0f} MB", self.predicted("memory", settings))
+
+    def traffic(self) -> None:
+        table("strategy", "sent", "predicted")
+        for name in ["full", "topk", "lowerbound", "wavelet", "jwins", "random", "choco"]:
+            settings = f"sharing.strategy={name} {MEMORY}"
+            row(name, f"{self.run('reference', settings)['bytes_sent'] / 1e6:,.0f} MB", self.predicted("traffic", settings))
 
     def scale(self) -> None:
         table("run", "outside the rounds", "a node's round", "peak memory", "predicted")
@@ -83,12 +112,12 @@ class Bench:
             ("100 libp2p nodes: cnn, 4-regular, wavelet", f"nodes=100 {swarm}"),
             ("1,000 of them", f"nodes=1000 {swarm}"),
             ("10,000 nodes in memory: linear", f"nodes=10000 model.name=linear rounds=5 eval.samples=10 data.partition=iid {MEMORY}"),
-            ("8 libp2p nodes: resnet18", "nodes=8 model.name=resnet18 rounds=2 train.steps=1 train.batch=4 eval.samples=4"),
+            ("8 libp2p nodes: resnet18", "nodes=8 model.name=resnet18 rounds=6 train.steps=1 train.batch=4 eval.samples=4"),
             ("1,000 libp2p FedAvg clients, a tenth a round: mlp", "mode=fedavg nodes=1000 federated.sample_rate=0.1 rounds=5"),
         ]:
             r = self.run("reference", settings)
             row(name, f"{r['wall'] - r['seconds']:.1f} s", f"{1e3 * r['seconds'] / r['rounds'] / len(r['nodes']):.1f} ms",
-                f"{r['peak']:,.0f} MB", self.predicted_memory("reference", settings))
+                f"{r['peak']:,.0f} MB", self.predicted("memory", settings))
 
     def strategies(self) -> None:
         table("strategy", "accuracy", "by seed", "MB a node", "times fewer bytes")
@@ -151,7 +180,7 @@ class Bench:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="+", choices=["speed", "runs", "scale", "strategies", "delta", "bandwidth", "federated", "coded", "serving"])
+    parser.add_argument("sections", nargs="+", choices=SECTIONS)
     parser.add_argument("--starling", default="starling")
     parser.add_argument("--python", default="python3")
     arguments = parser.parse_args()

@@ -40,7 +40,7 @@ func (p *plan) trainerMemory(a *nn.Architecture, scratch int64) (int64, error) {
 // a copy of each neighbour's, unless those are large and in this process already.
 func (p *plan) framesInFlight(message, degree int64) int64 {
 	if p.overSockets() && (message < p2p.LargeModel || len(p.addresses) > 1) {
-		return message * (1 + degree)
+		return message + message*degree*4/5 // they are never all there at once
 	}
 	return 3 * message / 2
 }
