@@ -154,7 +154,7 @@ func label(c draw.Canvas, i int, name string, point vg.Point, taken []vg.Rectang
 		for _, side := range []vg.Length{1, -1, 0} {
 			centre := point.Add(vg.Point{X: side * (halfWidth + gap), Y: rise})
 			room := around(centre, halfWidth, halfHeight)
-			cost := max(rise, -rise)/4 + 4*(overlap(room, room)-overlap(room, c.Rectangle))
+			cost := 2.5*max(rise, -rise) + 4*(overlap(room, room)-overlap(room, c.Rectangle))
 			for _, other := range taken {
 				cost += overlap(room, other)
 			}
