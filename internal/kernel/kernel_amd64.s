@@ -431,6 +431,110 @@ term:
 	VZEROUPPER
 	RET
 
+// func product4x16(c *float32, a *float32, b *float32, bias *float32, cRows *int32, aRows *int32, aCols *int32, bRows *int32, count int, terms int, from int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·product4x16(SB), NOSPLIT, $0-96
+tile:
+	CMPQ   from+80(FP), $0x01
+	JEQ    bias
+	JGT    result
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	JMP    started
+
+bias:
+	MOVQ    bias+24(FP), AX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	JMP     started
+
+result:
+	MOVQ    c+0(FP), AX
+	MOVQ    cRows+32(FP), CX
+	MOVLQSX (CX), DX
+	VMOVUPS (AX)(DX*4), Y0
+	VMOVUPS 32(AX)(DX*4), Y1
+	MOVLQSX 4(CX), DX
+	VMOVUPS (AX)(DX*4), Y2
+	VMOVUPS 32(AX)(DX*4), Y3
+	MOVLQSX 8(CX), DX
+	VMOVUPS (AX)(DX*4), Y4
+	VMOVUPS 32(AX)(DX*4), Y5
+	MOVLQSX 12(CX), DX
+	VMOVUPS (AX)(DX*4), Y6
+	VMOVUPS 32(AX)(DX*4), Y7
+
+started:
+	MOVQ    a+8(FP), AX
+	MOVQ    aRows+40(FP), CX
+	MOVLQSX (CX), DX
+	LEAQ    (AX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	LEAQ    (AX)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	LEAQ    (AX)(SI*4), SI
+	MOVLQSX 12(CX), CX
+	LEAQ    (AX)(CX*4), CX
+	MOVQ    b+16(FP), AX
+	MOVQ    aCols+48(FP), DI
+	MOVQ    bRows+56(FP), R8
+	MOVQ    terms+72(FP), R9
+	LEAQ    (DI)(R9*4), DI
+	LEAQ    (R8)(R9*4), R8
+	NEGQ    R9
+
+term:
+	MOVLQSX      (R8)(R9*4), R10
+	VMOVUPS      (AX)(R10*4), Y8
+	VMOVUPS      32(AX)(R10*4), Y9
+	MOVLQSX      (DI)(R9*4), R10
+	VBROADCASTSS (DX)(R10*4), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VBROADCASTSS (BX)(R10*4), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VBROADCASTSS (SI)(R10*4), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS (CX)(R10*4), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	INCQ         R9
+	JNZ          term
+	MOVQ         c+0(FP), AX
+	MOVQ         cRows+32(FP), CX
+	MOVLQSX      (CX), DX
+	VMOVUPS      Y0, (AX)(DX*4)
+	VMOVUPS      Y1, 32(AX)(DX*4)
+	MOVLQSX      4(CX), DX
+	VMOVUPS      Y2, (AX)(DX*4)
+	VMOVUPS      Y3, 32(AX)(DX*4)
+	MOVLQSX      8(CX), DX
+	VMOVUPS      Y4, (AX)(DX*4)
+	VMOVUPS      Y5, 32(AX)(DX*4)
+	MOVLQSX      12(CX), DX
+	VMOVUPS      Y6, (AX)(DX*4)
+	VMOVUPS      Y7, 32(AX)(DX*4)
+	ADDQ         $0x10, cRows+32(FP)
+	ADDQ         $0x10, aRows+40(FP)
+	DECQ         count+64(FP)
+	JNZ          tile
+	VZEROUPPER
+	RET
+
 // func product8x8(c *float32, a *float32, b *float32, bias *float32, cRows *int32, aRows *int32, aCols *int32, bRows *int32, count int, terms int, from int, mask *int32)
 // Requires: AVX, FMA3
 TEXT ·product8x8(SB), NOSPLIT, $0-96
@@ -740,53 +844,106 @@ vector:
 TEXT ·columnSumSIMD(SB), NOSPLIT, $0-33
 	CMPB zmm+32(FP), $0x00
 	JNE  wide
-	MOVQ x+8(FP), AX
-	MOVQ columns+24(FP), CX
-	XORQ DX, DX
-	LEAQ -8(CX), BX
+	MOVQ dst+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ columns+24(FP), DX
+	XORQ BX, BX
+
+group4:
+	LEAQ   32(BX), SI
+	CMPQ   SI, DX
+	JGT    under4
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   rows+16(FP), DI
+	MOVQ   BX, SI
+
+row4x8:
+	VADDPS  (CX)(SI*4), Y0, Y0
+	VADDPS  32(CX)(SI*4), Y1, Y1
+	VADDPS  64(CX)(SI*4), Y2, Y2
+	VADDPS  96(CX)(SI*4), Y3, Y3
+	ADDQ    DX, SI
+	DECQ    DI
+	JNZ     row4x8
+	VMOVUPS Y0, (AX)(BX*4)
+	VMOVUPS Y1, 32(AX)(BX*4)
+	VMOVUPS Y2, 64(AX)(BX*4)
+	VMOVUPS Y3, 96(AX)(BX*4)
+	ADDQ    $0x20, BX
+	JMP     group4
+
+under4:
+group2:
+	LEAQ   16(BX), SI
+	CMPQ   SI, DX
+	JGT    under2
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   rows+16(FP), DI
+	MOVQ   BX, SI
+
+row2x8:
+	VADDPS  (CX)(SI*4), Y0, Y0
+	VADDPS  32(CX)(SI*4), Y1, Y1
+	ADDQ    DX, SI
+	DECQ    DI
+	JNZ     row2x8
+	VMOVUPS Y0, (AX)(BX*4)
+	VMOVUPS Y1, 32(AX)(BX*4)
+	ADDQ    $0x10, BX
+	JMP     group2
+
+under2:
+	CMPQ BX, DX
+	JEQ  done
+	LEAQ -8(DX), SI
 
 block8:
-	CMPQ    DX, BX
-	CMOVQGT BX, DX
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
 	VXORPS  Y0, Y0, Y0
-	MOVQ    rows+16(FP), DI
-	MOVQ    DX, SI
+	MOVQ    rows+16(FP), R8
+	MOVQ    BX, DI
 
-row8:
-	VADDPS  (AX)(SI*4), Y0, Y0
-	ADDQ    CX, SI
-	DECQ    DI
-	JNZ     row8
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Y0, (SI)(DX*4)
-	ADDQ    $0x08, DX
-	CMPQ    DX, CX
+row1x8:
+	VADDPS  (CX)(DI*4), Y0, Y0
+	ADDQ    DX, DI
+	DECQ    R8
+	JNZ     row1x8
+	VMOVUPS Y0, (AX)(BX*4)
+	ADDQ    $0x08, BX
+	CMPQ    BX, DX
 	JLT     block8
+
+done:
 	VZEROUPPER
 	RET
 
 wide:
-	MOVQ x+8(FP), AX
-	MOVQ columns+24(FP), CX
-	XORQ DX, DX
-	LEAQ -16(CX), BX
+	MOVQ dst+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ columns+24(FP), DX
+	XORQ BX, BX
+	LEAQ -16(DX), SI
 
 block16:
-	CMPQ    DX, BX
-	CMOVQGT BX, DX
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
 	VPXORD  Z0, Z0, Z0
-	MOVQ    rows+16(FP), DI
-	MOVQ    DX, SI
+	MOVQ    rows+16(FP), R8
+	MOVQ    BX, DI
 
-row16:
-	VADDPS  (AX)(SI*4), Z0, Z0
-	ADDQ    CX, SI
-	DECQ    DI
-	JNZ     row16
-	MOVQ    dst+0(FP), SI
-	VMOVUPS Z0, (SI)(DX*4)
-	ADDQ    $0x10, DX
-	CMPQ    DX, CX
+row1x16:
+	VADDPS  (CX)(DI*4), Z0, Z0
+	ADDQ    DX, DI
+	DECQ    R8
+	JNZ     row1x16
+	VMOVUPS Z0, (AX)(BX*4)
+	ADDQ    $0x10, BX
+	CMPQ    BX, DX
 	JLT     block16
 	VZEROUPPER
 	RET
@@ -796,73 +953,180 @@ row16:
 TEXT ·columnDotSIMD(SB), NOSPLIT, $0-57
 	CMPB zmm+56(FP), $0x00
 	JNE  wide
-	MOVQ a+8(FP), AX
-	MOVQ b+24(FP), CX
-	MOVQ columns+48(FP), DX
-	XORQ BX, BX
-	LEAQ -8(DX), SI
+	MOVQ dst+0(FP), AX
+	MOVQ a+8(FP), CX
+	MOVQ b+24(FP), DX
+	MOVQ columns+48(FP), BX
+	XORQ SI, SI
 
-block8:
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
+group4:
+	LEAQ    32(SI), DI
+	CMPQ    DI, BX
+	JGT     under4
 	VXORPS  Y0, Y0, Y0
 	MOVQ    aMean+16(FP), DI
-	VMOVUPS (DI)(BX*4), Y1
+	VMOVUPS (DI)(SI*4), Y1
 	MOVQ    bMean+32(FP), DI
-	VMOVUPS (DI)(BX*4), Y2
+	VMOVUPS (DI)(SI*4), Y2
+	VXORPS  Y3, Y3, Y3
+	MOVQ    aMean+16(FP), DI
+	VMOVUPS 32(DI)(SI*4), Y4
+	MOVQ    bMean+32(FP), DI
+	VMOVUPS 32(DI)(SI*4), Y5
+	VXORPS  Y6, Y6, Y6
+	MOVQ    aMean+16(FP), DI
+	VMOVUPS 64(DI)(SI*4), Y7
+	MOVQ    bMean+32(FP), DI
+	VMOVUPS 64(DI)(SI*4), Y8
+	VXORPS  Y9, Y9, Y9
+	MOVQ    aMean+16(FP), DI
+	VMOVUPS 96(DI)(SI*4), Y10
+	MOVQ    bMean+32(FP), DI
+	VMOVUPS 96(DI)(SI*4), Y11
 	MOVQ    rows+40(FP), R8
-	MOVQ    BX, DI
+	MOVQ    SI, DI
 
-row8:
-	VMOVUPS (AX)(DI*4), Y3
+row4x8:
+	VMOVUPS (CX)(DI*4), Y12
+	VSUBPS  Y1, Y12, Y12
+	VMOVUPS (DX)(DI*4), Y13
+	VSUBPS  Y2, Y13, Y13
+	VMULPS  Y13, Y12, Y12
+	VADDPS  Y12, Y0, Y0
+	VMOVUPS 32(CX)(DI*4), Y12
+	VSUBPS  Y4, Y12, Y12
+	VMOVUPS 32(DX)(DI*4), Y13
+	VSUBPS  Y5, Y13, Y13
+	VMULPS  Y13, Y12, Y12
+	VADDPS  Y12, Y3, Y3
+	VMOVUPS 64(CX)(DI*4), Y12
+	VSUBPS  Y7, Y12, Y12
+	VMOVUPS 64(DX)(DI*4), Y13
+	VSUBPS  Y8, Y13, Y13
+	VMULPS  Y13, Y12, Y12
+	VADDPS  Y12, Y6, Y6
+	VMOVUPS 96(CX)(DI*4), Y12
+	VSUBPS  Y10, Y12, Y12
+	VMOVUPS 96(DX)(DI*4), Y13
+	VSUBPS  Y11, Y13, Y13
+	VMULPS  Y13, Y12, Y12
+	VADDPS  Y12, Y9, Y9
+	ADDQ    BX, DI
+	DECQ    R8
+	JNZ     row4x8
+	VMOVUPS Y0, (AX)(SI*4)
+	VMOVUPS Y3, 32(AX)(SI*4)
+	VMOVUPS Y6, 64(AX)(SI*4)
+	VMOVUPS Y9, 96(AX)(SI*4)
+	ADDQ    $0x20, SI
+	JMP     group4
+
+under4:
+group2:
+	LEAQ    16(SI), DI
+	CMPQ    DI, BX
+	JGT     under2
+	VXORPS  Y0, Y0, Y0
+	MOVQ    aMean+16(FP), DI
+	VMOVUPS (DI)(SI*4), Y1
+	MOVQ    bMean+32(FP), DI
+	VMOVUPS (DI)(SI*4), Y2
+	VXORPS  Y3, Y3, Y3
+	MOVQ    aMean+16(FP), DI
+	VMOVUPS 32(DI)(SI*4), Y4
+	MOVQ    bMean+32(FP), DI
+	VMOVUPS 32(DI)(SI*4), Y5
+	MOVQ    rows+40(FP), R8
+	MOVQ    SI, DI
+
+row2x8:
+	VMOVUPS (CX)(DI*4), Y6
+	VSUBPS  Y1, Y6, Y6
+	VMOVUPS (DX)(DI*4), Y7
+	VSUBPS  Y2, Y7, Y7
+	VMULPS  Y7, Y6, Y6
+	VADDPS  Y6, Y0, Y0
+	VMOVUPS 32(CX)(DI*4), Y6
+	VSUBPS  Y4, Y6, Y6
+	VMOVUPS 32(DX)(DI*4), Y7
+	VSUBPS  Y5, Y7, Y7
+	VMULPS  Y7, Y6, Y6
+	VADDPS  Y6, Y3, Y3
+	ADDQ    BX, DI
+	DECQ    R8
+	JNZ     row2x8
+	VMOVUPS Y0, (AX)(SI*4)
+	VMOVUPS Y3, 32(AX)(SI*4)
+	ADDQ    $0x10, SI
+	JMP     group2
+
+under2:
+	CMPQ SI, BX
+	JEQ  done
+	LEAQ -8(BX), DI
+
+block8:
+	CMPQ    SI, DI
+	CMOVQGT DI, SI
+	VXORPS  Y0, Y0, Y0
+	MOVQ    aMean+16(FP), R8
+	VMOVUPS (R8)(SI*4), Y1
+	MOVQ    bMean+32(FP), R8
+	VMOVUPS (R8)(SI*4), Y2
+	MOVQ    rows+40(FP), R9
+	MOVQ    SI, R8
+
+row1x8:
+	VMOVUPS (CX)(R8*4), Y3
 	VSUBPS  Y1, Y3, Y3
-	VMOVUPS (CX)(DI*4), Y4
+	VMOVUPS (DX)(R8*4), Y4
 	VSUBPS  Y2, Y4, Y4
 	VMULPS  Y4, Y3, Y3
 	VADDPS  Y3, Y0, Y0
-	ADDQ    DX, DI
-	DECQ    R8
-	JNZ     row8
-	MOVQ    dst+0(FP), DI
-	VMOVUPS Y0, (DI)(BX*4)
-	ADDQ    $0x08, BX
-	CMPQ    BX, DX
+	ADDQ    BX, R8
+	DECQ    R9
+	JNZ     row1x8
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	CMPQ    SI, BX
 	JLT     block8
+
+done:
 	VZEROUPPER
 	RET
 
 wide:
-	MOVQ a+8(FP), AX
-	MOVQ b+24(FP), CX
-	MOVQ columns+48(FP), DX
-	XORQ BX, BX
-	LEAQ -16(DX), SI
+	MOVQ dst+0(FP), AX
+	MOVQ a+8(FP), CX
+	MOVQ b+24(FP), DX
+	MOVQ columns+48(FP), BX
+	XORQ SI, SI
+	LEAQ -16(BX), DI
 
 block16:
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
+	CMPQ    SI, DI
+	CMOVQGT DI, SI
 	VPXORD  Z0, Z0, Z0
-	MOVQ    aMean+16(FP), DI
-	VMOVUPS (DI)(BX*4), Z1
-	MOVQ    bMean+32(FP), DI
-	VMOVUPS (DI)(BX*4), Z2
-	MOVQ    rows+40(FP), R8
-	MOVQ    BX, DI
+	MOVQ    aMean+16(FP), R8
+	VMOVUPS (R8)(SI*4), Z1
+	MOVQ    bMean+32(FP), R8
+	VMOVUPS (R8)(SI*4), Z2
+	MOVQ    rows+40(FP), R9
+	MOVQ    SI, R8
 
-row16:
-	VMOVUPS (AX)(DI*4), Z3
+row1x16:
+	VMOVUPS (CX)(R8*4), Z3
 	VSUBPS  Z1, Z3, Z3
-	VMOVUPS (CX)(DI*4), Z4
+	VMOVUPS (DX)(R8*4), Z4
 	VSUBPS  Z2, Z4, Z4
 	VMULPS  Z4, Z3, Z3
 	VADDPS  Z3, Z0, Z0
-	ADDQ    DX, DI
-	DECQ    R8
-	JNZ     row16
-	MOVQ    dst+0(FP), DI
-	VMOVUPS Z0, (DI)(BX*4)
-	ADDQ    $0x10, BX
-	CMPQ    BX, DX
+	ADDQ    BX, R8
+	DECQ    R9
+	JNZ     row1x16
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $0x10, SI
+	CMPQ    SI, BX
 	JLT     block16
 	VZEROUPPER
 	RET
@@ -876,6 +1140,81 @@ TEXT ·affineSIMD(SB), NOSPLIT, $0-49
 	MOVQ x+8(FP), CX
 	MOVQ columns+40(FP), DX
 	XORQ BX, BX
+
+group4:
+	LEAQ    32(BX), SI
+	CMPQ    SI, DX
+	JGT     under4
+	MOVQ    scale+16(FP), SI
+	VMOVUPS (SI)(BX*4), Y0
+	MOVQ    shift+24(FP), SI
+	VMOVUPS (SI)(BX*4), Y1
+	MOVQ    scale+16(FP), SI
+	VMOVUPS 32(SI)(BX*4), Y2
+	MOVQ    shift+24(FP), SI
+	VMOVUPS 32(SI)(BX*4), Y3
+	MOVQ    scale+16(FP), SI
+	VMOVUPS 64(SI)(BX*4), Y4
+	MOVQ    shift+24(FP), SI
+	VMOVUPS 64(SI)(BX*4), Y5
+	MOVQ    scale+16(FP), SI
+	VMOVUPS 96(SI)(BX*4), Y6
+	MOVQ    shift+24(FP), SI
+	VMOVUPS 96(SI)(BX*4), Y7
+	MOVQ    rows+32(FP), DI
+	MOVQ    BX, SI
+
+row4x8:
+	VMULPS  (CX)(SI*4), Y0, Y8
+	VADDPS  Y1, Y8, Y8
+	VMOVUPS Y8, (AX)(SI*4)
+	VMULPS  32(CX)(SI*4), Y2, Y8
+	VADDPS  Y3, Y8, Y8
+	VMOVUPS Y8, 32(AX)(SI*4)
+	VMULPS  64(CX)(SI*4), Y4, Y8
+	VADDPS  Y5, Y8, Y8
+	VMOVUPS Y8, 64(AX)(SI*4)
+	VMULPS  96(CX)(SI*4), Y6, Y8
+	VADDPS  Y7, Y8, Y8
+	VMOVUPS Y8, 96(AX)(SI*4)
+	ADDQ    DX, SI
+	DECQ    DI
+	JNZ     row4x8
+	ADDQ    $0x20, BX
+	JMP     group4
+
+under4:
+group2:
+	LEAQ    16(BX), SI
+	CMPQ    SI, DX
+	JGT     under2
+	MOVQ    scale+16(FP), SI
+	VMOVUPS (SI)(BX*4), Y0
+	MOVQ    shift+24(FP), SI
+	VMOVUPS (SI)(BX*4), Y1
+	MOVQ    scale+16(FP), SI
+	VMOVUPS 32(SI)(BX*4), Y2
+	MOVQ    shift+24(FP), SI
+	VMOVUPS 32(SI)(BX*4), Y3
+	MOVQ    rows+32(FP), DI
+	MOVQ    BX, SI
+
+row2x8:
+	VMULPS  (CX)(SI*4), Y0, Y4
+	VADDPS  Y1, Y4, Y4
+	VMOVUPS Y4, (AX)(SI*4)
+	VMULPS  32(CX)(SI*4), Y2, Y4
+	VADDPS  Y3, Y4, Y4
+	VMOVUPS Y4, 32(AX)(SI*4)
+	ADDQ    DX, SI
+	DECQ    DI
+	JNZ     row2x8
+	ADDQ    $0x10, BX
+	JMP     group2
+
+under2:
+	CMPQ BX, DX
+	JEQ  done
 	LEAQ -8(DX), SI
 
 block8:
@@ -888,16 +1227,18 @@ block8:
 	MOVQ    rows+32(FP), R8
 	MOVQ    BX, DI
 
-row8:
+row1x8:
 	VMULPS  (CX)(DI*4), Y0, Y2
 	VADDPS  Y1, Y2, Y2
 	VMOVUPS Y2, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     row8
+	JNZ     row1x8
 	ADDQ    $0x08, BX
 	CMPQ    BX, DX
 	JLT     block8
+
+done:
 	VZEROUPPER
 	RET
 
@@ -918,13 +1259,13 @@ block16:
 	MOVQ    rows+32(FP), R8
 	MOVQ    BX, DI
 
-row16:
+row1x16:
 	VMULPS  (CX)(DI*4), Z0, Z2
 	VADDPS  Z1, Z2, Z2
 	VMOVUPS Z2, (AX)(DI*4)
 	ADDQ    DX, DI
 	DECQ    R8
-	JNZ     row16
+	JNZ     row1x16
 	ADDQ    $0x10, BX
 	CMPQ    BX, DX
 	JLT     block16
@@ -941,6 +1282,105 @@ TEXT ·affine2SIMD(SB), NOSPLIT, $0-65
 	MOVQ b+24(FP), DX
 	MOVQ columns+56(FP), BX
 	XORQ SI, SI
+
+group4:
+	LEAQ    32(SI), DI
+	CMPQ    DI, BX
+	JGT     under4
+	MOVQ    aScale+16(FP), DI
+	VMOVUPS (DI)(SI*4), Y0
+	MOVQ    bScale+32(FP), DI
+	VMOVUPS (DI)(SI*4), Y1
+	MOVQ    shift+40(FP), DI
+	VMOVUPS (DI)(SI*4), Y2
+	MOVQ    aScale+16(FP), DI
+	VMOVUPS 32(DI)(SI*4), Y3
+	MOVQ    bScale+32(FP), DI
+	VMOVUPS 32(DI)(SI*4), Y4
+	MOVQ    shift+40(FP), DI
+	VMOVUPS 32(DI)(SI*4), Y5
+	MOVQ    aScale+16(FP), DI
+	VMOVUPS 64(DI)(SI*4), Y6
+	MOVQ    bScale+32(FP), DI
+	VMOVUPS 64(DI)(SI*4), Y7
+	MOVQ    shift+40(FP), DI
+	VMOVUPS 64(DI)(SI*4), Y8
+	MOVQ    aScale+16(FP), DI
+	VMOVUPS 96(DI)(SI*4), Y9
+	MOVQ    bScale+32(FP), DI
+	VMOVUPS 96(DI)(SI*4), Y10
+	MOVQ    shift+40(FP), DI
+	VMOVUPS 96(DI)(SI*4), Y11
+	MOVQ    rows+48(FP), R8
+	MOVQ    SI, DI
+
+row4x8:
+	VMULPS  (CX)(DI*4), Y0, Y12
+	VMULPS  (DX)(DI*4), Y1, Y13
+	VADDPS  Y13, Y12, Y12
+	VADDPS  Y2, Y12, Y12
+	VMOVUPS Y12, (AX)(DI*4)
+	VMULPS  32(CX)(DI*4), Y3, Y12
+	VMULPS  32(DX)(DI*4), Y4, Y13
+	VADDPS  Y13, Y12, Y12
+	VADDPS  Y5, Y12, Y12
+	VMOVUPS Y12, 32(AX)(DI*4)
+	VMULPS  64(CX)(DI*4), Y6, Y12
+	VMULPS  64(DX)(DI*4), Y7, Y13
+	VADDPS  Y13, Y12, Y12
+	VADDPS  Y8, Y12, Y12
+	VMOVUPS Y12, 64(AX)(DI*4)
+	VMULPS  96(CX)(DI*4), Y9, Y12
+	VMULPS  96(DX)(DI*4), Y10, Y13
+	VADDPS  Y13, Y12, Y12
+	VADDPS  Y11, Y12, Y12
+	VMOVUPS Y12, 96(AX)(DI*4)
+	ADDQ    BX, DI
+	DECQ    R8
+	JNZ     row4x8
+	ADDQ    $0x20, SI
+	JMP     group4
+
+under4:
+group2:
+	LEAQ    16(SI), DI
+	CMPQ    DI, BX
+	JGT     under2
+	MOVQ    aScale+16(FP), DI
+	VMOVUPS (DI)(SI*4), Y0
+	MOVQ    bScale+32(FP), DI
+	VMOVUPS (DI)(SI*4), Y1
+	MOVQ    shift+40(FP), DI
+	VMOVUPS (DI)(SI*4), Y2
+	MOVQ    aScale+16(FP), DI
+	VMOVUPS 32(DI)(SI*4), Y3
+	MOVQ    bScale+32(FP), DI
+	VMOVUPS 32(DI)(SI*4), Y4
+	MOVQ    shift+40(FP), DI
+	VMOVUPS 32(DI)(SI*4), Y5
+	MOVQ    rows+48(FP), R8
+	MOVQ    SI, DI
+
+row2x8:
+	VMULPS  (CX)(DI*4), Y0, Y6
+	VMULPS  (DX)(DI*4), Y1, Y7
+	VADDPS  Y7, Y6, Y6
+	VADDPS  Y2, Y6, Y6
+	VMOVUPS Y6, (AX)(DI*4)
+	VMULPS  32(CX)(DI*4), Y3, Y6
+	VMULPS  32(DX)(DI*4), Y4, Y7
+	VADDPS  Y7, Y6, Y6
+	VADDPS  Y5, Y6, Y6
+	VMOVUPS Y6, 32(AX)(DI*4)
+	ADDQ    BX, DI
+	DECQ    R8
+	JNZ     row2x8
+	ADDQ    $0x10, SI
+	JMP     group2
+
+under2:
+	CMPQ SI, BX
+	JEQ  done
 	LEAQ -8(BX), DI
 
 block8:
@@ -955,7 +1395,7 @@ block8:
 	MOVQ    rows+48(FP), R9
 	MOVQ    SI, R8
 
-row8:
+row1x8:
 	VMULPS  (CX)(R8*4), Y0, Y3
 	VMULPS  (DX)(R8*4), Y1, Y4
 	VADDPS  Y4, Y3, Y3
@@ -963,10 +1403,12 @@ row8:
 	VMOVUPS Y3, (AX)(R8*4)
 	ADDQ    BX, R8
 	DECQ    R9
-	JNZ     row8
+	JNZ     row1x8
 	ADDQ    $0x08, SI
 	CMPQ    SI, BX
 	JLT     block8
+
+done:
 	VZEROUPPER
 	RET
 
@@ -990,7 +1432,7 @@ block16:
 	MOVQ    rows+48(FP), R9
 	MOVQ    SI, R8
 
-row16:
+row1x16:
 	VMULPS  (CX)(R8*4), Z0, Z3
 	VMULPS  (DX)(R8*4), Z1, Z4
 	VADDPS  Z4, Z3, Z3
@@ -998,7 +1440,7 @@ row16:
 	VMOVUPS Z3, (AX)(R8*4)
 	ADDQ    BX, R8
 	DECQ    R9
-	JNZ     row16
+	JNZ     row1x16
 	ADDQ    $0x10, SI
 	CMPQ    SI, BX
 	JLT     block16

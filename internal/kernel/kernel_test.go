@@ -95,7 +95,7 @@ func TestAssemblyGivesTheTwinsBits(t *testing.T) {
 	}
 	for name, run := range kernels {
 		t.Run(name, func(t *testing.T) {
-			for n := 1; n <= 45; n++ {
+			for n := 1; n <= 75; n++ {
 				for _, rows := range []int{1, 7, 8, 19} {
 					results := map[Path][]uint32{}
 					for _, path := range Paths() {

@@ -5,7 +5,8 @@ package kernel
 var (
 	tile8x32 = tile{8, 32} // AVX-512
 	tile8x16 = tile{8, 16} // AVX-512
-	tile6x16 = tile{6, 16} // AVX2; the only one that cannot mask its last vector
+	tile6x16 = tile{6, 16} // AVX2; it cannot mask its last vector
+	tile4x16 = tile{4, 16} // likewise
 	tile8x8  = tile{8, 8}  // AVX2
 )
 
@@ -25,6 +26,18 @@ func tileFor(columns int) tile {
 	}
 }
 
+// divide returns how many of the rows t should take, and the tile for the others.
+func (t tile) divide(rows int) (int, tile) {
+	switch rest := rows % t.rows; {
+	case t != tile6x16 || rest == 0 || rest == 5:
+		return rows, t
+	case rest <= 2 && rows > t.rows:
+		return rows - rest - t.rows, tile4x16
+	default:
+		return rows - rest, tile4x16
+	}
+}
+
 func (p *Product) tiles(t tile, c, a, b, bias *float32, cRows, aRows *int32, count, columns int, from start) {
 	aCols, bRows, terms := &p.ACols.offsets[0], &p.BRows.offsets[0], len(p.ACols.offsets)
 	bits := int32(1)<<((columns-1)%16+1) - 1
@@ -35,6 +48,8 @@ func (p *Product) tiles(t tile, c, a, b, bias *float32, cRows, aRows *int32, cou
 		product8x16(c, a, b, bias, cRows, aRows, aCols, bRows, count, terms, int(from), &bits)
 	case tile6x16:
 		product6x16(c, a, b, bias, cRows, aRows, aCols, bRows, count, terms, int(from), nil)
+	case tile4x16:
+		product4x16(c, a, b, bias, cRows, aRows, aCols, bRows, count, terms, int(from), nil)
 	default:
 		product8x8(c, a, b, bias, cRows, aRows, aCols, bRows, count, terms, int(from), &laneMasks[lanes-columns])
 	}

@@ -17,6 +17,9 @@ func tileFor(columns int) tile {
 	}
 }
 
+// divide returns how many of the rows t should take, and the tile for the others.
+func (t tile) divide(rows int) (int, tile) { return rows, t }
+
 func (p *Product) tiles(t tile, c, a, b, bias *float32, cRows, aRows *int32, count, _ int, from start) {
 	aCols, bRows, terms := &p.ACols.offsets[0], &p.BRows.offsets[0], len(p.ACols.offsets)
 	switch t.columns {

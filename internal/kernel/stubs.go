@@ -14,6 +14,9 @@ func product8x16(c *float32, a *float32, b *float32, bias *float32, cRows *int32
 func product6x16(c *float32, a *float32, b *float32, bias *float32, cRows *int32, aRows *int32, aCols *int32, bRows *int32, count int, terms int, from int, mask *int32)
 
 //go:noescape
+func product4x16(c *float32, a *float32, b *float32, bias *float32, cRows *int32, aRows *int32, aCols *int32, bRows *int32, count int, terms int, from int, mask *int32)
+
+//go:noescape
 func product8x8(c *float32, a *float32, b *float32, bias *float32, cRows *int32, aRows *int32, aCols *int32, bRows *int32, count int, terms int, from int, mask *int32)
 
 //go:noescape

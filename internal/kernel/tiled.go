@@ -13,27 +13,45 @@ const (
 	stripRows = 48
 )
 
+// band is some tiles of one kind, one under the other.
+type band struct {
+	tile
+	first, count int // first is a row of the strip
+}
+
+// bands covers a strip's rows with whole tiles. What is left over needs one more of the last band's kind.
+func bands(t tile, rows int) (upper, lower band, done int) {
+	first, below := t.divide(rows)
+	upper = band{t, 0, first / t.rows}
+	lower = band{below, upper.count * t.rows, (rows - upper.count*t.rows) / below.rows}
+	return upper, lower, lower.first + lower.count*below.rows
+}
+
 func (p *Product) tiled(c, a, b, bias []float32, from start) {
 	for top := 0; top < len(p.CRows.offsets); top += stripRows {
 		bottom := min(top+stripRows, len(p.CRows.offsets))
 		cRows, aRows := p.CRows.offsets[top:bottom], p.ARows.offsets[top:bottom]
 		for n := 0; n < p.Width; {
 			t := tileFor(p.Width - n)
-			columns := min(t.columns, p.Width-n)
-			whole := len(cRows) / t.rows
-			if whole > 0 {
-				p.tiles(t, &c[n], &a[0], &b[n], &bias[n], &cRows[0], &aRows[0], whole, columns, from)
+			upper, lower, done := bands(t, len(cRows))
+			// A short tile repeats its last row. A tile loads all its rows before it stores any.
+			var cRest, aRest [maxTileRows]int32
+			for i := 0; i < lower.rows && done < len(cRows); i++ {
+				m := min(done+i, len(cRows)-1)
+				cRest[i], aRest[i] = cRows[m], aRows[m]
 			}
-			if done := whole * t.rows; done < len(cRows) {
-				// A short tile repeats its last row. A tile loads all its rows before it stores any.
-				var cRest, aRest [maxTileRows]int32
-				for i := range t.rows {
-					m := min(done+i, len(cRows)-1)
-					cRest[i], aRest[i] = cRows[m], aRows[m]
+			for ; n < p.Width && tileFor(p.Width-n) == t; n += t.columns {
+				c, b, bias, columns := &c[n], &b[n], &bias[n], min(t.columns, p.Width-n)
+				if upper.count > 0 {
+					p.tiles(t, c, &a[0], b, bias, &cRows[0], &aRows[0], upper.count, columns, from)
 				}
-				p.tiles(t, &c[n], &a[0], &b[n], &bias[n], &cRest[0], &aRest[0], 1, columns, from)
+				if lower.count > 0 {
+					p.tiles(lower.tile, c, &a[0], b, bias, &cRows[lower.first], &aRows[lower.first], lower.count, columns, from)
+				}
+				if done < len(cRows) {
+					p.tiles(lower.tile, c, &a[0], b, bias, &cRest[0], &aRest[0], 1, columns, from)
+				}
 			}
-			n += columns
 		}
 	}
 }

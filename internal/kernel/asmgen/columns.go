@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -9,8 +11,13 @@ import (
 // eachColumnBlock loops over blocks of a vector's worth of columns, given the first one's index.
 // The last block is moved left to fit, so it may repeat some columns.
 func eachColumnBlock(columns reg.Register, body func(c reg.Register)) {
-	c, last := GP64(), GP64()
+	c := GP64()
 	XORQ(c, c)
+	blocksFrom(c, columns, body)
+}
+
+func blocksFrom(c, columns reg.Register, body func(c reg.Register)) {
+	last := GP64()
 	LEAQ(Mem{Base: columns, Disp: -lanes}, last)
 	Label(label("block"))
 	CMPQ(c, last)
@@ -21,18 +28,62 @@ func eachColumnBlock(columns reg.Register, body func(c reg.Register)) {
 	JLT(LabelRef(label("block")))
 }
 
+// locator finds one vector of a block in an array, given the index of the block's first element.
+type locator func(base, i reg.Register) Mem
+
+// column emits what precedes the rows for one vector of columns, and returns what emits the rest.
+type column func(c reg.Register, at locator) (row func(i reg.Register), end func())
+
+// eachColumn walks down all columns. AVX2 takes several vectors side by side where it can, which
+// uses whole cache lines and keeps the adder from waiting on one sum.
+func eachColumn(columns reg.Register, vector column) {
+	walk := func(c reg.Register, vectors int) {
+		rows, ends := make([]func(reg.Register), vectors), make([]func(), vectors)
+		for v := range vectors {
+			rows[v], ends[v] = vector(c, func(base, i reg.Register) Mem { return element(base, i).Offset(4 * lanes * v) })
+		}
+		eachRow(fmt.Sprint(vectors), c, columns, func(i reg.Register) {
+			for _, row := range rows {
+				row(i)
+			}
+		})
+		for _, end := range ends {
+			end()
+		}
+	}
+	c := GP64()
+	XORQ(c, c)
+	if lanes == 8 {
+		for _, vectors := range []int{4, 2} {
+			again, narrower, end := fmt.Sprint("group", vectors), fmt.Sprint("under", vectors), GP64()
+			Label(again)
+			LEAQ(Mem{Base: c, Disp: vectors * lanes}, end)
+			CMPQ(end, columns)
+			JGT(LabelRef(narrower))
+			walk(c, vectors)
+			ADDQ(U8(vectors*lanes), c)
+			JMP(LabelRef(again))
+			Label(narrower)
+		}
+		CMPQ(c, columns)
+		JEQ(LabelRef("done"))
+	}
+	blocksFrom(c, columns, func(c reg.Register) { walk(c, 1) })
+	if lanes == 8 {
+		Label("done")
+	}
+}
+
 // eachRow loops down the block that starts at column c, given the index of each row's first element.
-func eachRow(c, columns reg.Register, body func(i reg.Register)) {
-	i, left := GP64(), load("rows")
+func eachRow(name string, c, columns reg.Register, body func(i reg.Register)) {
+	i, left, top := GP64(), load("rows"), label("row"+name+"x")
 	MOVQ(c, i)
-	Label(label("row"))
+	Label(top)
 	body(i)
 	ADDQ(columns, i)
 	DECQ(left)
-	JNZ(LabelRef(label("row")))
+	JNZ(LabelRef(top))
 }
-
-func perColumn(name string, c reg.Register) reg.VecVirtual { return read(element(load(name), c)) }
 
 func columnKernels() {
 	columnSum()
@@ -43,48 +94,44 @@ func columnKernels() {
 
 func columnSum() {
 	inBothWidths("columnSumSIMD", "dst, x *float32, rows, columns int", func() {
-		x, columns := load("x"), load("columns")
-		eachColumnBlock(columns, func(c reg.Register) {
+		dst, x := load("dst"), load("x")
+		eachColumn(load("columns"), func(c reg.Register, at locator) (func(reg.Register), func()) {
 			sum := zero()
-			eachRow(c, columns, func(i reg.Register) { VADDPS(element(x, i), sum, sum) })
-			VMOVUPS(sum, element(load("dst"), c))
+			return func(i reg.Register) { VADDPS(at(x, i), sum, sum) }, func() { VMOVUPS(sum, at(dst, c)) }
 		})
 	})
 }
 
 func columnDot() {
 	inBothWidths("columnDotSIMD", "dst, a, aMean, b, bMean *float32, rows, columns int", func() {
-		a, b, columns := load("a"), load("b"), load("columns")
-		eachColumnBlock(columns, func(c reg.Register) {
-			sum, aMean, bMean := zero(), perColumn("aMean", c), perColumn("bMean", c)
-			eachRow(c, columns, func(i reg.Register) {
-				VADDPS(mul(sub(read(element(a, i)), aMean), sub(read(element(b, i)), bMean)), sum, sum)
-			})
-			VMOVUPS(sum, element(load("dst"), c))
+		dst, a, b := load("dst"), load("a"), load("b")
+		eachColumn(load("columns"), func(c reg.Register, at locator) (func(reg.Register), func()) {
+			sum, aMean, bMean := zero(), read(at(load("aMean"), c)), read(at(load("bMean"), c))
+			return func(i reg.Register) {
+				VADDPS(mul(sub(read(at(a, i)), aMean), sub(read(at(b, i)), bMean)), sum, sum)
+			}, func() { VMOVUPS(sum, at(dst, c)) }
 		})
 	})
 }
 
 func affine() {
 	inBothWidths("affineSIMD", "dst, x, scale, shift *float32, rows, columns int", func() {
-		dst, x, columns := load("dst"), load("x"), load("columns")
-		eachColumnBlock(columns, func(c reg.Register) {
-			scale, shift := perColumn("scale", c), perColumn("shift", c)
-			eachRow(c, columns, func(i reg.Register) {
-				VMOVUPS(add(mul(scale, element(x, i)), shift), element(dst, i))
-			})
+		dst, x := load("dst"), load("x")
+		eachColumn(load("columns"), func(c reg.Register, at locator) (func(reg.Register), func()) {
+			scale, shift := read(at(load("scale"), c)), read(at(load("shift"), c))
+			return func(i reg.Register) { VMOVUPS(add(mul(scale, at(x, i)), shift), at(dst, i)) }, func() {}
 		})
 	})
 }
 
 func affine2() {
 	inBothWidths("affine2SIMD", "dst, a, aScale, b, bScale, shift *float32, rows, columns int", func() {
-		dst, a, b, columns := load("dst"), load("a"), load("b"), load("columns")
-		eachColumnBlock(columns, func(c reg.Register) {
-			aScale, bScale, shift := perColumn("aScale", c), perColumn("bScale", c), perColumn("shift", c)
-			eachRow(c, columns, func(i reg.Register) {
-				VMOVUPS(add(add(mul(aScale, element(a, i)), mul(bScale, element(b, i))), shift), element(dst, i))
-			})
+		dst, a, b := load("dst"), load("a"), load("b")
+		eachColumn(load("columns"), func(c reg.Register, at locator) (func(reg.Register), func()) {
+			aScale, bScale, shift := read(at(load("aScale"), c)), read(at(load("bScale"), c)), read(at(load("shift"), c))
+			return func(i reg.Register) {
+				VMOVUPS(add(add(mul(aScale, at(a, i)), mul(bScale, at(b, i))), shift), at(dst, i))
+			}, func() {}
 		})
 	})
 }

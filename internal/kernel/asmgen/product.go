@@ -13,6 +13,7 @@ func products() {
 		{rows: 8, vectors: 2, lanes: 16, masked: true},
 		{rows: 8, vectors: 1, lanes: 16, masked: true},
 		{rows: 6, vectors: 2, lanes: 8},
+		{rows: 4, vectors: 2, lanes: 8},
 		{rows: 8, vectors: 1, lanes: 8, masked: true},
 	} {
 		t.generate()
