@@ -18,7 +18,8 @@ from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
-SECTIONS = ["speed", "runs", "cores", "scale", "growth", "traffic", "strategies", "delta", "bandwidth", "federated", "coded", "serving"]
+SECTIONS = ["speed", "runs", "cores", "scale", "growth", "traffic", "allocation",
+            "strategies", "delta", "bandwidth", "federated", "coded", "serving"]
 MEMORY = "network.transport=memory"
 DELTA_MAX = "sharing.strategy=delta sharing.dead_zone=0.5 sharing.shrink=0.5 sharing.gain=1.25"
 
@@ -118,6 +119,9 @@ class Bench:
             r = self.run("reference", settings)
             row(name, f"{r['wall'] - r['seconds']:.1f} s", f"{1e3 * r['seconds'] / r['rounds'] / len(r['nodes']):.1f} ms",
                 f"{r['peak']:,.0f} MB", self.predicted("memory", settings))
+
+    def allocation(self) -> None:
+        subprocess.check_call(["go", "test", "-run=^$", "-bench=SteadyAllocation", "-benchtime=1x", "./experiment"], cwd=Path(__file__).parent.parent)
 
     def strategies(self) -> None:
         table("strategy", "accuracy", "by seed", "MB a node", "times fewer bytes")
