@@ -11,6 +11,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peerstore"
 	"github.com/libp2p/go-libp2p/core/protocol"
+	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 
 	"github.com/starling-learn/starling/internal/transport"
 	"github.com/starling-learn/starling/internal/wire"
@@ -142,8 +143,10 @@ func (e *endpoint) dial(ctx context.Context, peer int) error {
 		return err
 	}
 	e.host.Peerstore().AddAddr(e.network.ids[peer], address, peerstore.PermanentAddrTTL)
-	// Forcing the dial skips libp2p's own backoff, which lasts up to five minutes.
-	_, err = e.host.Network().DialPeer(network.WithForceDirectDial(ctx, "own backoff"), e.network.ids[peer])
+	// libp2p's own backoff lasts up to five minutes. WithForceDirectDial would skip it too,
+	// but such a dial panics if the host closes while it is under way.
+	e.host.Network().(*swarm.Swarm).Backoff().Clear(e.network.ids[peer])
+	_, err = e.host.Network().DialPeer(ctx, e.network.ids[peer])
 	return err
 }
 
