@@ -135,7 +135,7 @@ class Bench:
 
     def delta(self) -> None:
         table("change to the reference workload", "full", "delta", "delta-max")
-        for settings in ["graph.kind=ring", "graph.kind=star", "train.momentum=0.9", "train.optimizer=adam train.lr=0.001",
+        for settings in ["graph.kind=ring", "graph.kind=torus", "graph.kind=star", "train.momentum=0.9", "train.optimizer=adam train.lr=0.001",
                          "data.partition=dirichlet data.alpha=0.1", "model.name=cnn", "rounds=2000"]:
             full, *others = (self.run("reference", f"{settings} {MEMORY} {s}") for s in ("", "sharing.strategy=delta", DELTA_MAX))
             row(f"`{settings}`", f"{full['accuracy_mean']:.2f}",
