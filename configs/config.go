@@ -167,6 +167,7 @@ type Serve struct {
 type Network struct {
 	Transport string        `toml:"transport" is:"libp2p|memory"`
 	Timeout   time.Duration `toml:"timeout" in:"[0.1,86400]"`
+	Patience  time.Duration `toml:"patience" in:"[0,∞)"`
 	Latency   time.Duration `toml:"latency"`
 	Bandwidth string        `toml:"bandwidth"`
 }

@@ -25,7 +25,7 @@ func Default() *Config {
 			Scheme: "berrut", K: 4, Stragglers: 1, TrainSteps: 10_000, Queries: 2000, Rate: 200,
 			Window: 50 * time.Millisecond, Grace: 5 * time.Millisecond,
 		},
-		Network: Network{Transport: "libp2p", Timeout: 30 * time.Second},
+		Network: Network{Transport: "libp2p", Timeout: 30 * time.Second, Patience: 10 * time.Minute},
 		Cluster: Cluster{StartTimeout: 10 * time.Minute},
 		Faults:  Faults{OnLoss: "continue", StraggleDelay: 200 * time.Millisecond, Burst: 1, CorruptNoise: 10},
 	}

@@ -71,7 +71,7 @@ func (s *Sweep) compare(j *job, config *configs.Config) error {
 	}
 	slices.Sort(keys)
 	for _, key := range keys {
-		if now[key] != earlier[key] && key != "log.checkpoint_every" && key != "network.timeout" {
+		if now[key] != earlier[key] && key != "log.checkpoint_every" && key != "network.timeout" && key != "network.patience" {
 			return fmt.Errorf("%s holds a finished run with another config: %s is %s here and %s there; choose another --out, or remove that run",
 				s.dir(j), key, cmp.Or(now[key], "unset"), cmp.Or(earlier[key], "unset"))
 		}
