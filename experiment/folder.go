@@ -5,47 +5,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/starling-learn/starling/internal/cluster"
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/runlog"
 )
-
-// settings returns what the result depends on. Files count by their content, as their paths may differ.
-func (p *plan) settings() map[string]string {
-	values := maps.Clone(p.facts)
-	for _, s := range p.config.Settings() {
-		switch table, _, _ := strings.Cut(s.Key, "."); {
-		case table == "network" || table == "cluster" || table == "faults":
-		case slices.Contains([]string{
-			"rounds", "log.checkpoint_every", "data.name", "data.path", "data.test_path", "graph.file", "model.init", "serve.parity_model",
-		}, s.Key):
-		default:
-			values[s.Key] = s.Value
-		}
-	}
-	return values
-}
-
-// clusterSettings adds what may change at a resume, but not from machine to machine.
-func (p *plan) clusterSettings() map[string]string {
-	values, c := p.settings(), p.config
-	shares := make([]int, len(p.addresses)+1)
-	for _, place := range p.places[:p.nodes] {
-		shares[place.Machine]++
-	}
-	values["cluster.nodes_per_machine"] = fmt.Sprint(shares[:len(p.addresses)])
-	for _, s := range c.Settings() {
-		if slices.Contains([]string{"rounds", "log.checkpoint_every", "network.timeout"}, s.Key) || strings.HasPrefix(s.Key, "faults.") {
-			values[s.Key] = s.Value
-		}
-	}
-	return values
-}
 
 // inspectFolder refuses a folder that this run must not touch, and finds what it can resume from.
 func (r *run) inspectFolder() (h cluster.Holdings, err error) {
@@ -92,8 +58,8 @@ func (r *run) compareWithEarlier(fresh bool) error {
 	case r.config.Rounds < earlier.Rounds:
 		return r.blame("rounds", "%s cannot be resumed: rounds is %d here and %d in the earlier run, and may only be raised", r.Out, r.config.Rounds, earlier.Rounds)
 	}
-	if differences := cluster.Differences(r.settings(), earlier.Values, "in the earlier run"); differences != "" {
-		return fmt.Errorf("%s cannot be resumed with another config: %s", r.Out, differences)
+	if changed := differences(r.settings(), earlier.Values, "in the earlier run"); changed != "" {
+		return fmt.Errorf("%s cannot be resumed with another config: %s", r.Out, changed)
 	}
 	if !kernel.SameBits(kernel.Path(earlier.Kernel), kernel.Active()) {
 		r.notify("kernel", fmt.Sprintf("the earlier run used the %s kernels and this one uses %s, so the result will differ in rounding", earlier.Kernel, kernel.Active()))
