@@ -26,6 +26,8 @@ type Options struct {
 	Machine int
 	// Resume goes on from the checkpoints in Out, or from the beginning if there are none.
 	Resume bool
+	// Without lists machines that are gone for good, by index, so that the rest go on without them. It needs Resume.
+	Without []int
 	// Strategies adds sharing strategies, by the name in lower case that sharing.strategy selects them with.
 	Strategies map[string]sharing.Factory
 

@@ -29,6 +29,7 @@ func runCommand() *cobra.Command {
 	cmd.Flags().StringVar(&o.Out, "out", "", "the run `folder` (default: a new one under runs/)")
 	cmd.Flags().IntVar(&o.Machine, "machine", 0, "this machine's `index` in cluster.machines (default: the launcher's rank)")
 	cmd.Flags().BoolVar(&o.Resume, "resume", false, "go on from the checkpoints in --out")
+	cmd.Flags().IntSliceVar(&o.Without, "without", nil, "with --resume, the `indices` of machines that are gone for good, as in 2,3")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		config, err := sets.load(args)
 		if err != nil {

@@ -20,7 +20,7 @@ import (
 // header as JSON, the state of the node's role, and a CRC-32C of all that.
 const (
 	checkpointMagic  = "STARCKPT"
-	checkpointFormat = 1
+	CheckpointFormat = 1
 	checkpointName   = "checkpoint-%d.bin"
 	prefixSize       = len(checkpointMagic) + 8
 )
@@ -67,7 +67,7 @@ func (n *Node) SaveCheckpoint(totals Totals, state State) error {
 func encodeCheckpoint(w io.Writer, header []byte, state State) error {
 	sum := crc32.New(castagnoli)
 	both := io.MultiWriter(w, sum)
-	prefix := binary.LittleEndian.AppendUint64([]byte(checkpointMagic), uint64(len(header))<<32|checkpointFormat)
+	prefix := binary.LittleEndian.AppendUint64([]byte(checkpointMagic), uint64(len(header))<<32|CheckpointFormat)
 	if _, err := both.Write(append(prefix, header...)); err != nil {
 		return err
 	}
@@ -84,8 +84,8 @@ func decodeCheckpoint(file []byte) (h checkpointHeader, state []byte, err error)
 		return h, nil, errDamaged
 	}
 	format, length := binary.LittleEndian.Uint32(file[prefixSize-8:]), int(binary.LittleEndian.Uint32(file[prefixSize-4:]))
-	if format > checkpointFormat {
-		return h, nil, newer(int(format), checkpointFormat)
+	if format > CheckpointFormat {
+		return h, nil, newer(int(format), CheckpointFormat)
 	}
 	if length > end-prefixSize || json.Unmarshal(file[prefixSize:][:length], &h) != nil {
 		return h, nil, errDamaged
