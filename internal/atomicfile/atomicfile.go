@@ -49,10 +49,10 @@ func write(path string, fill func(io.Writer) error, durable bool) error {
 		err = f.Sync()
 	}
 	if err = errors.Join(err, f.Close()); err == nil {
-		err = os.Rename(temporary, path)
+		err = Rename(temporary, path)
 	}
 	if err != nil {
-		_ = os.Remove(temporary)
+		_ = Remove(temporary)
 		return textfile.Blame(path, err)
 	}
 	if durable {

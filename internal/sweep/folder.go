@@ -103,7 +103,7 @@ func (s *Sweep) prepare(j *job) error {
 	}
 	for n := 1; j.config.Mode == "coded-serve" && exists(dir); n++ {
 		if aside := fmt.Sprint(dir, ".broken-", n); !exists(aside) {
-			if err := os.Rename(dir, aside); err != nil {
+			if err := atomicfile.Rename(dir, aside); err != nil {
 				return textfile.Blame(dir, err)
 			}
 			s.Notice("a coded-serve run cannot be resumed, so it starts over; the broken one is now " + aside)
