@@ -73,12 +73,8 @@ func (e *endpoint) localAddress() (multiaddr.Multiaddr, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch tcp := address.(*net.TCPAddr); {
-	case !tcp.IP.IsUnspecified():
-		return listening[0], nil
-	case tcp.IP.To4() != nil:
-		return tcpAddress("127.0.0.1", tcp.Port)
-	default:
-		return tcpAddress("::1", tcp.Port)
+	if tcp := address.(*net.TCPAddr); tcp.IP.IsUnspecified() {
+		return tcpAddress("127.0.0.1", tcp.Port) // a wildcard takes both families
 	}
+	return listening[0], nil
 }

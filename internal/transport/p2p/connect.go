@@ -5,12 +5,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"net"
-	"strings"
-	"syscall"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
-	"github.com/libp2p/go-libp2p/core/sec"
 
 	"github.com/starling-learn/starling/internal/transport"
 )
@@ -141,33 +138,7 @@ func (s *session) shakeHands(stream network.Stream) error {
 		s.peerToken, s.received = theirs.Token, 0
 	}
 	s.stream, s.lost, s.called, s.peerIdle, s.beatDue, s.lastError = stream, false, false, false, true, nil
-	s.silence.Store(0)
+	s.silence.reset()
 	s.changed.Raise()
 	return nil
-}
-
-// IsStranger reports whether a dial reached a host that does not have the expected identity.
-func IsStranger(err error) bool {
-	_, mismatch := errors.AsType[sec.ErrPeerIDMismatch](err)
-	return mismatch
-}
-
-// Explain puts a failed dial in a few words.
-func Explain(err error) string {
-	dns, unresolved := errors.AsType[*net.DNSError](err)
-	switch {
-	case IsStranger(err):
-		return "another identity answers there"
-	case errors.Is(err, syscall.ECONNREFUSED):
-		return "the port is closed"
-	case errors.Is(err, syscall.EHOSTUNREACH), errors.Is(err, syscall.ENETUNREACH):
-		return "there is no route to it"
-	case unresolved:
-		return "the name does not resolve: " + dns.Err
-	case strings.Contains(err.Error(), "no good addresses"), strings.Contains(err.Error(), "no addresses"):
-		return "the name does not resolve"
-	case timedOut(err):
-		return "it does not answer; is a firewall in the way?"
-	}
-	return strings.Join(strings.Fields(err.Error()), " ")
 }

@@ -7,14 +7,13 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
-	"github.com/libp2p/go-libp2p/core/peerstore"
+	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
-	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 
 	"github.com/starling-learn/starling/internal/transport"
 	"github.com/starling-learn/starling/internal/wire"
+	"github.com/starling-learn/starling/mapping"
 )
 
 // The node with the lower id opens a pair's stream. The other one can knock to ask for it.
@@ -28,7 +27,7 @@ type endpoint struct {
 	*transport.Mailbox
 	network *Network
 	id      int
-	host    host.Host
+	host    *peerHost
 	changed transport.Signal // a session connected, or emptied its queue
 	started chan struct{}
 
@@ -38,11 +37,42 @@ type endpoint struct {
 	used     []int
 }
 
-func newEndpoint(n *Network, id int, h host.Host) *endpoint {
-	return &endpoint{
-		Mailbox: transport.NewMailbox(), network: n, id: id, host: h, changed: transport.NewSignal(),
+func newEndpoint(n *Network, id int) (e *endpoint, err error) {
+	e = &endpoint{
+		Mailbox: transport.NewMailbox(), network: n, id: id, changed: transport.NewSignal(),
 		started: make(chan struct{}), sessions: map[int]*session{}, active: map[*session]bool{},
 	}
+	e.host, err = n.newHost(n.options.Places[id], e.admit)
+	return e, err
+}
+
+// admit returns the meter of a host that may connect, or nil. Those are the node's own peers, and
+// for a machine's first node, the other machines' first nodes and the hosts that dial for the mesh.
+func (e *endpoint) admit(remote peer.ID) *meter {
+	n := e.network
+	if other, isNode := n.nodes[remote]; isNode && n.options.Linked(e.id, other) {
+		return &e.session(other).meter
+	}
+	place, known := n.places[remote]
+	if known && n.options.Places[e.id].Rank == 0 && (place.Rank == 0 || place.Rank == meshRank) {
+		return &n.machines[place.Machine].answered
+	}
+	return nil
+}
+
+func (e *endpoint) listen(bind mapping.Address) error {
+	rank := e.network.options.Places[e.id].Rank
+	if bind.FirstPort == 0 {
+		rank = 0 // any port will do
+	}
+	address, err := tcpAddress(bind.Host, bind.FirstPort+rank)
+	if err == nil {
+		err = e.host.swarm.AddListenAddr(address) // Listen would keep only the text of the error
+	}
+	if err != nil {
+		return listenError(err, e.id, bind.Of(rank))
+	}
+	return nil
 }
 
 func (e *endpoint) session(peer int) *session {
@@ -124,8 +154,8 @@ func (e *endpoint) Flush(ctx context.Context) error {
 func (e *endpoint) accept() {
 	handle := func(id protocol.ID, fromLower bool, do func(*session, network.Stream)) {
 		e.host.SetStreamHandler(id, func(stream network.Stream) {
-			peer := e.network.nodes[stream.Conn().RemotePeer()] // the gate admits no unknown id
-			if !e.network.options.Linked(e.id, peer) || peer < e.id != fromLower {
+			peer, isNode := e.network.nodes[stream.Conn().RemotePeer()]
+			if !isNode || !e.network.options.Linked(e.id, peer) || (peer < e.id) != fromLower {
 				_ = stream.Reset()
 				return
 			}
@@ -137,24 +167,12 @@ func (e *endpoint) accept() {
 	close(e.started)
 }
 
-func (e *endpoint) dial(ctx context.Context, peer int) error {
+func (e *endpoint) open(ctx context.Context, peer int, id protocol.ID) (network.Stream, error) {
 	address, err := e.network.address(peer)
 	if err != nil {
-		return err
-	}
-	e.host.Peerstore().AddAddr(e.network.ids[peer], address, peerstore.PermanentAddrTTL)
-	// libp2p's own backoff lasts up to five minutes. WithForceDirectDial would skip it too,
-	// but such a dial panics if the host closes while it is under way.
-	e.host.Network().(*swarm.Swarm).Backoff().Clear(e.network.ids[peer])
-	_, err = e.host.Network().DialPeer(ctx, e.network.ids[peer])
-	return err
-}
-
-func (e *endpoint) open(ctx context.Context, peer int, id protocol.ID) (network.Stream, error) {
-	if err := e.dial(ctx, peer); err != nil {
 		return nil, err
 	}
-	return e.host.NewStream(network.WithNoDial(ctx, "dialled"), e.network.ids[peer], id)
+	return e.host.open(ctx, e.network.ids[peer], address, id)
 }
 
 // hangUp closes the connection to a peer, so that the next stream gets a new one.

@@ -2,31 +2,38 @@ package p2p
 
 import (
 	"bytes"
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"strings"
-	"syscall"
+	"net"
+	"time"
 
-	"github.com/libp2p/go-libp2p"
-	"github.com/libp2p/go-libp2p/core/connmgr"
 	"github.com/libp2p/go-libp2p/core/control"
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/peerstore"
+	"github.com/libp2p/go-libp2p/core/protocol"
+	"github.com/libp2p/go-libp2p/core/sec"
+	libp2ptransport "github.com/libp2p/go-libp2p/core/transport"
+	basichost "github.com/libp2p/go-libp2p/p2p/host/basic"
+	"github.com/libp2p/go-libp2p/p2p/host/eventbus"
+	"github.com/libp2p/go-libp2p/p2p/host/peerstore/pstoremem"
 	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
 	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
-	libp2ptls "github.com/libp2p/go-libp2p/p2p/security/tls"
+	"github.com/libp2p/go-libp2p/p2p/net/swarm"
+	"github.com/libp2p/go-libp2p/p2p/net/upgrader"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	"github.com/libp2p/go-libp2p/x/rate"
 	"github.com/multiformats/go-multiaddr"
-
-	"github.com/starling-learn/starling/mapping"
+	manet "github.com/multiformats/go-multiaddr/net"
+	"github.com/multiformats/go-multistream"
 )
 
-// identity derives a node's key. It depends on the place and not on the id, so that
+// identity derives a host's key. It depends on the place and not on the id, so that
 // machines which disagree about the number of nodes can still meet and say so.
 func identity(secret []byte, place Place) crypto.PrivKey {
 	mac := hmac.New(sha256.New, secret)
@@ -38,15 +45,32 @@ func identity(secret []byte, place Place) crypto.PrivKey {
 	return key
 }
 
-// streamWindow lets a typical model cross without waiting for the receiver's word.
-const streamWindow = 1 << 20
+const (
+	// streamWindow lets a typical model cross without waiting for the receiver's word.
+	streamWindow = 1 << 20
+	// never stands for a timeout that cannot be turned off.
+	never = 100 * 365 * 24 * time.Hour
+)
 
-func (n *Network) newHost(id int, bind mapping.Address) (host.Host, error) {
-	place, port := n.options.Places[id], 0
-	if bind.FirstPort > 0 {
-		port = bind.FirstPort + place.Rank
-	}
-	address, err := tcpAddress(bind.Host, port)
+// connectTimeout bounds TCP's own handshake. The kernel doubles the gaps between its tries,
+// so starting afresh this often is what finds a healed link soon.
+func (o Options) connectTimeout() time.Duration { return o.Timeout / 4 }
+
+// dialTimeout bounds one try at opening a stream, which takes four round trips and some arithmetic.
+func (o Options) dialTimeout() time.Duration { return max(o.Timeout, 2*time.Second) }
+
+// peerHost is a libp2p host. It is put together from parts, because libp2p.New leaves some timeouts out of reach.
+type peerHost struct {
+	host.Host
+	swarm   *swarm.Swarm
+	timeout time.Duration
+}
+
+// newHost returns a host that does not listen yet. It turns away the peers for which admit returns no meter.
+func (n *Network) newHost(place Place, admit func(peer.ID) *meter) (*peerHost, error) {
+	o := n.options
+	key := identity(o.Secret, place)
+	secure, err := newSecurity(key, admit)
 	if err != nil {
 		return nil, err
 	}
@@ -54,40 +78,120 @@ func (n *Network) newHost(id int, bind mapping.Address) (host.Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	muxer := *yamux.DefaultTransport
-	muxer.InitialStreamWindowSize = streamWindow
-	h, err := libp2p.New(
-		libp2p.Identity(identity(n.options.Secret, place)),
-		// With port reuse, two runs would share a port without an error.
-		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
-		libp2p.Security(libp2ptls.ID, libp2ptls.New),
-		libp2p.Muxer(yamux.ID, &muxer),
-		libp2p.ConnectionGater(gate{n, id}),
-		libp2p.ResourceManager(resources),
-		libp2p.ConnectionManager(connmgr.NullConnMgr{}), // the default one trims connections
-		// Addresses come from the config alone, so none is advertised or learnt.
-		libp2p.AddrsFactory(func([]multiaddr.Multiaddr) []multiaddr.Multiaddr { return nil }),
-		libp2p.DisableIdentifyAddressDiscovery(), libp2p.IPv6BlackHoleSuccessCounter(nil),
-		libp2p.NoListenAddrs, libp2p.DisableRelay(), libp2p.DisableMetrics(), libp2p.Ping(false),
-	)
+	peers, err := pstoremem.NewPeerstore()
 	if err != nil {
-		return nil, fmt.Errorf("starting node %d's host: %w", id, err)
+		return nil, errors.Join(err, resources.Close())
 	}
-	if err := h.Network().Listen(address); err != nil {
-		return nil, errors.Join(listenError(err, id, bind.Of(port-bind.FirstPort)), h.Close())
+	bus := eventbus.NewBus()
+	s, err := swarm.NewSwarm(secure.local, peers, bus, swarm.WithResourceManager(resources),
+		swarm.WithDialTimeout(o.dialTimeout()), swarm.WithDialTimeoutLocal(o.dialTimeout()),
+		swarm.WithIPv6BlackHoleSuccessCounter(nil)) // it would stop dialling IPv6 during a partition
+	if err != nil {
+		return nil, errors.Join(err, peers.Close(), resources.Close())
 	}
-	return h, nil
+	err = errors.Join(peers.AddPrivKey(secure.local, key), peers.AddPubKey(secure.local, key.GetPublic()), n.addTCP(s, secure))
+	if err != nil {
+		return nil, errors.Join(err, s.Close(), peers.Close(), resources.Close())
+	}
+	h, err := basichost.NewHost(s, &basichost.HostOpts{EventBus: bus, NegotiationTimeout: o.dialTimeout(),
+		AddrsFactory: func([]multiaddr.Multiaddr) []multiaddr.Multiaddr { return nil }})
+	if err != nil {
+		return nil, errors.Join(err, s.Close(), peers.Close(), resources.Close())
+	}
+	h.Start()
+	return &peerHost{h, s, o.dialTimeout()}, nil
 }
 
-// listenError goes by the text, as libp2p flattens the errors of Listen.
-func listenError(err error, id int, address string) error {
-	switch text := err.Error(); {
-	case strings.Contains(text, syscall.EADDRINUSE.Error()):
-		return fmt.Errorf("node %d cannot listen on %s: the port is in use; stop what holds it, or change cluster.machines", id, address)
-	case strings.Contains(text, syscall.EADDRNOTAVAIL.Error()):
-		return fmt.Errorf("node %d cannot listen on %s: this machine does not have that address; check --machine, or set cluster.listen", id, address)
+func (n *Network) addTCP(s *swarm.Swarm, secure *security) error {
+	// Only silence ends a connection, and the sessions judge that. To yamux a slow write or pong is a dead peer.
+	muxer := *yamux.DefaultTransport
+	muxer.EnableKeepAlive = false
+	muxer.ConnectionWriteTimeout = never
+	muxer.InitialStreamWindowSize = streamWindow
+	upgrade, err := upgrader.New([]sec.SecureTransport{secure}, []upgrader.StreamMuxer{{ID: yamux.ID, Muxer: &muxer}},
+		nil, s.ResourceManager(), gate(secure.meter), upgrader.WithAcceptTimeout(n.options.dialTimeout()))
+	if err != nil {
+		return err
 	}
-	return fmt.Errorf("node %d cannot listen on %s: %w", id, address, err)
+	dialler, err := tcp.NewTCPTransport(upgrade, s.ResourceManager(), nil,
+		tcp.DisableReuseport(), tcp.WithConnectionTimeout(n.options.connectTimeout()))
+	if err != nil {
+		return err
+	}
+	return s.AddTransport(&tcpTransport{dialler, upgrade})
+}
+
+// tcpTransport is libp2p's, but listens on IPv4 and IPv6 with one socket when it is given either wildcard.
+type tcpTransport struct {
+	*tcp.TcpTransport
+	upgrader libp2ptransport.Upgrader
+}
+
+func (t *tcpTransport) Listen(address multiaddr.Multiaddr) (libp2ptransport.Listener, error) {
+	local, err := manet.ToNetAddr(address)
+	if err != nil {
+		return nil, err
+	}
+	bind := local.(*net.TCPAddr)
+	if bind.IP.IsUnspecified() {
+		bind.IP = nil
+	}
+	sockets, err := net.ListenTCP("tcp", bind)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := manet.WrapNetListener(resettingListener{sockets})
+	if err != nil {
+		return nil, errors.Join(err, sockets.Close())
+	}
+	return t.upgrader.UpgradeGatedMaListener(t, t.upgrader.GateMaListener(listener)), nil
+}
+
+// resettingListener accepts connections that drop their unsent bytes when closed, like those that libp2p dials.
+// Those bytes would compete with the connection that replaces this one.
+type resettingListener struct{ *net.TCPListener }
+
+func (l resettingListener) Accept() (net.Conn, error) {
+	conn, err := l.AcceptTCP()
+	if err != nil {
+		return nil, err
+	}
+	_ = conn.SetLinger(0) // it fails only if the connection has ended already
+	return conn, nil
+}
+
+// dial returns the connection to a peer, and makes one if there is none.
+func (h *peerHost) dial(ctx context.Context, remote peer.ID, address multiaddr.Multiaddr) (network.Conn, error) {
+	h.Peerstore().AddAddr(remote, address, peerstore.PermanentAddrTTL)
+	// libp2p's own backoff lasts up to five minutes. WithForceDirectDial would skip it too,
+	// but such a dial panics if the host closes while it is under way.
+	h.swarm.Backoff().Clear(remote)
+	return h.swarm.DialPeer(network.WithDialPeerTimeout(ctx, h.timeout), remote)
+}
+
+// open returns a new stream. If the connection cannot give one it is closed, or libp2p would offer it again.
+func (h *peerHost) open(
+	ctx context.Context, remote peer.ID, address multiaddr.Multiaddr, id protocol.ID,
+) (network.Stream, error) {
+	ctx, cancel := context.WithTimeout(ctx, h.timeout)
+	defer cancel()
+	conn, err := h.dial(ctx, remote, address)
+	if err != nil {
+		return nil, err
+	}
+	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	stream, err := conn.NewStream(ctx)
+	if err == nil {
+		err = multistream.SelectProtoOrFail(id, stream)
+	}
+	if !keep() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return stream, nil
 }
 
 // resources bounds what strangers can hold. libp2p's defaults admit 8 connections from
@@ -105,15 +209,11 @@ func (n *Network) resources() (network.ResourceManager, error) {
 			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 128, ConnCount: connections}}))
 }
 
-// gate turns away, once TLS has proved who they are, all but a node's own peers.
-type gate struct {
-	*Network
-	id int
-}
+// gate turns away, once TLS has proved who they are, the peers that have no meter.
+type gate func(peer.ID) *meter
 
 func (g gate) InterceptSecured(_ network.Direction, remote peer.ID, _ network.ConnMultiaddrs) bool {
-	other, known := g.nodes[remote]
-	return known && (g.options.Linked(g.id, other) || g.betweenLeaders(g.id, other))
+	return g(remote) != nil
 }
 
 func (gate) InterceptPeerDial(peer.ID) bool                      { return true }

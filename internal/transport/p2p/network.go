@@ -9,6 +9,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -43,19 +45,27 @@ type Options struct {
 	IdleLinks int
 	// Gone, if set, reports machines that are known to be silent, so that a new link to one need not time out.
 	Gone func(machine int) bool
+	// Judge, if set, gives the verdict on another machine. It is called with no lock held.
+	Judge func(machine int) transport.Verdict
 
 	Timeout    time.Duration
 	MaxPayload int
 }
 
-// Network is the libp2p hosts of one machine's nodes.
+// Network is the libp2p hosts of one machine. It implements transport.Network.
 type Network struct {
 	options   Options
-	ids       []peer.ID
+	ids       []peer.ID // by node
 	nodes     map[peer.ID]int
-	leaders   map[int]int // each machine's node of rank 0
+	places    map[peer.ID]Place // of the nodes, and of the hosts that dial for the mesh
+	machines  []*machine
 	endpoints map[int]*endpoint
 	copies    copies
+	moved     atomic.Int64
+
+	first   *peerHost // of this machine's node of rank 0, which answers on the mesh
+	dialler *peerHost // asks on the mesh; nil if there is no other machine
+	reply   atomic.Pointer[func(machine int, request []byte) []byte]
 
 	ctx      context.Context
 	stop     context.CancelFunc
@@ -64,35 +74,68 @@ type Network struct {
 	watching atomic.Bool
 }
 
+var _ transport.Network = (*Network)(nil)
+
 // Listen binds this machine's ports. No link is made or accepted before Start.
 func Listen(o Options) (*Network, error) {
-	n := &Network{options: o, nodes: map[peer.ID]int{}, leaders: map[int]int{}, endpoints: map[int]*endpoint{}}
+	n := &Network{options: o, nodes: map[peer.ID]int{}, places: map[peer.ID]Place{}, endpoints: map[int]*endpoint{}}
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	for id, place := range o.Places {
-		peerID, err := peer.IDFromPrivateKey(identity(o.Secret, place))
-		if err != nil {
-			return nil, err
-		}
-		n.ids, n.nodes[peerID] = append(n.ids, peerID), id
-		if place.Rank == 0 {
-			n.leaders[place.Machine] = id
-		}
+		n.ids = append(n.ids, n.introduce(place))
+		n.nodes[n.ids[id]] = id
 	}
-	bind, err := o.bindAddress()
-	if err != nil {
-		return nil, err
+	for number := range max(1, len(o.Addresses)) {
+		m := &machine{first: n.introduce(Place{number, 0}), turn: make(chan struct{}, 1)}
+		m.asked.machine = m
+		m.answered.machine = m
+		n.machines = append(n.machines, m)
+		n.introduce(Place{number, meshRank})
 	}
-	for id, place := range o.Places {
-		if place.Machine != o.Machine {
-			continue
-		}
-		h, err := n.newHost(id, bind)
-		if err != nil {
-			return nil, errors.Join(err, n.Close())
-		}
-		n.endpoints[id] = newEndpoint(n, id, h)
+	if err := n.startHosts(); err != nil {
+		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
+}
+
+// introduce makes the host at a place known, and returns its id.
+func (n *Network) introduce(place Place) peer.ID {
+	id, err := peer.IDFromPrivateKey(identity(n.options.Secret, place))
+	if err != nil {
+		panic(err) // every Ed25519 key has an id
+	}
+	n.places[id] = place
+	return id
+}
+
+func (n *Network) startHosts() error {
+	bind, err := n.options.bindAddress()
+	if err != nil {
+		return err
+	}
+	for id, place := range n.options.Places {
+		if place.Machine != n.options.Machine {
+			continue
+		}
+		e, err := newEndpoint(n, id)
+		if err != nil {
+			return fmt.Errorf("starting node %d's host: %w", id, err)
+		}
+		n.endpoints[id] = e
+		if place.Rank == 0 {
+			n.first = e.host
+		}
+	}
+	if len(n.machines) > 1 {
+		if err := n.startMesh(); err != nil {
+			return err
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(n.endpoints)) {
+		if err := n.endpoints[id].listen(bind); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Link returns the link of a node on this machine.
@@ -106,12 +149,15 @@ func (n *Network) Start() {
 	n.spawn(n.keepTime)
 }
 
-// Connected waits until every link that is in use is up.
+// Connected waits until every link that is in use is up, apart from those to machines that are judged Gone.
 func (n *Network) Connected(ctx context.Context) error {
 	for _, e := range n.endpoints {
 		var missing *session
 		err := e.changed.Until(ctx, func() bool {
-			missing = e.find(func(s *session) bool { return s.wanted && s.stream == nil })
+			verdicts := n.verdicts()
+			missing = e.find(func(s *session) bool {
+				return s.wanted && s.stream == nil && verdicts[s.machine] != transport.Gone
+			})
 			return missing == nil
 		})
 		if err != nil {
@@ -133,6 +179,9 @@ func (n *Network) Close() error {
 	for _, e := range n.endpoints {
 		err = errors.Join(err, e.host.Close())
 	}
+	if n.dialler != nil {
+		err = errors.Join(err, n.dialler.Close())
+	}
 	n.workers.Wait()
 	return err
 }
@@ -146,19 +195,40 @@ func (n *Network) spawn(work func()) {
 	}
 }
 
-// keepTime drives the heartbeats. Silence is counted in ticks and not by the clock, so a
-// process that was itself suspended does not wake to find all its peers dead.
+// judge returns the verdict on a machine.
+func (n *Network) judge(machine int) transport.Verdict {
+	switch o := n.options; {
+	case machine == o.Machine:
+	case o.Judge != nil:
+		return o.Judge(machine)
+	case o.Gone != nil && o.Gone(machine):
+		return transport.Gone
+	}
+	return transport.Present
+}
+
+func (n *Network) verdicts() []transport.Verdict {
+	verdicts := make([]transport.Verdict, len(n.machines))
+	for machine := range verdicts {
+		verdicts[machine] = n.judge(machine)
+	}
+	return verdicts
+}
+
+// keepTime drives the heartbeats of all sessions, so nothing that it calls may wait for the network.
 func (n *Network) keepTime() {
 	for {
 		select {
-		case <-time.After(n.options.Timeout / ticksPerTimeout):
+		case <-time.After(n.options.tick()):
 		case <-n.ctx.Done():
 			return
 		}
+		verdicts := n.verdicts()
 		for _, e := range n.endpoints {
 			for _, s := range e.activeSessions() {
-				s.tick()
+				s.tick(verdicts[s.machine])
 			}
+			e.changed.Raise() // a new verdict may be all that Connected waits for
 		}
 	}
 }
@@ -173,13 +243,19 @@ func (n *Network) address(id int) (multiaddr.Multiaddr, error) {
 	return tcpAddress(machine.Host, machine.FirstPort+place.Rank)
 }
 
+// firstAddress returns where to dial a machine's first node.
+func (n *Network) firstAddress(machine int) (multiaddr.Multiaddr, error) {
+	address := n.options.Addresses[machine]
+	return tcpAddress(address.Host, address.FirstPort)
+}
+
 // betweenLeaders reports whether two nodes' connection also carries the cluster's own traffic.
 func (n *Network) betweenLeaders(a, b int) bool {
 	return n.options.Places[a].Rank == 0 && n.options.Places[b].Rank == 0
 }
 
 // Leader returns the host that speaks for this machine. The other machines' leaders may connect to it.
-func (n *Network) Leader() host.Host { return n.endpoints[n.leaders[n.options.Machine]].host }
+func (n *Network) Leader() host.Host { return n.first.Host }
 
 // MachineOf returns the machine whose node has a peer id.
 func (n *Network) MachineOf(id peer.ID) (int, bool) {
@@ -189,5 +265,9 @@ func (n *Network) MachineOf(id peer.ID) (int, bool) {
 
 // DialLeader connects this machine's leader to another's, and returns that one's id.
 func (n *Network) DialLeader(ctx context.Context, machine int) (peer.ID, error) {
-	return n.ids[n.leaders[machine]], n.endpoints[n.leaders[n.options.Machine]].dial(ctx, n.leaders[machine])
+	address, err := n.firstAddress(machine)
+	if err == nil {
+		_, err = n.first.dial(ctx, n.machines[machine].first, address)
+	}
+	return n.machines[machine].first, err
 }

@@ -13,9 +13,6 @@ import (
 )
 
 const (
-	ticksPerTimeout = 8
-	// redialTicks of silence make a session try a new connection, in case only the old one is dead.
-	redialTicks = 5
 	// These bound what is kept for a peer. One that lets more pile up counts as lost.
 	maxQueue      = 8192
 	maxQueueBytes = 512 << 20 // besides the largest frame that there can be
@@ -26,10 +23,11 @@ const (
 type session struct {
 	*endpoint
 	peer     int
+	machine  int // the peer's
 	wake     transport.Signal
 	incoming chan network.Stream
-	silence  atomic.Int32 // ticks since the last byte came
-	blocked  atomic.Bool  // the reader waits for our own node, so silence means nothing
+	meter    meter
+	blocked  atomic.Bool // the reader waits for our own node, so silence means nothing
 
 	mu sync.Mutex
 	// A token names a numbering of frames. It is new after a restart, and after frames are dropped.
@@ -40,13 +38,20 @@ type session struct {
 	received         int
 	stream           network.Stream // nil while not connected
 	lastError        error
+	silence          silence
 
 	running, wanted, called, lost bool
 	beatDue, peerIdle             bool
 }
 
 func newSession(e *endpoint, peer int) *session {
-	return &session{endpoint: e, peer: peer, token: newToken(), wake: transport.NewSignal(), incoming: make(chan network.Stream, 1)}
+	s := &session{
+		endpoint: e, peer: peer, machine: e.network.options.Places[peer].Machine, token: newToken(),
+		wake: transport.NewSignal(), incoming: make(chan network.Stream, 1),
+	}
+	s.meter.machine = e.network.machines[s.machine]
+	s.meter.moved = &e.network.moved
+	return s
 }
 
 func newToken() uint64 { return rand.Uint64() | 1 }
@@ -61,12 +66,13 @@ func (s *session) activate() {
 		return
 	}
 	s.running = true
-	s.silence.Store(0)
+	s.silence.reset()
 	s.setActive(s, true)
 	s.network.spawn(s.run)
 }
 
 func (s *session) want(wanted bool) {
+	gone := wanted && s.network.judge(s.machine) == transport.Gone
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.wanted == wanted {
@@ -79,7 +85,7 @@ func (s *session) want(wanted bool) {
 	}
 	s.called = s.stream == nil // so that even a short need gets one try at connecting
 	s.activate()
-	if o := s.network.options; s.stream == nil && o.Gone != nil && o.Gone(o.Places[s.peer].Machine) {
+	if gone && s.stream == nil {
 		s.lose()
 	}
 }
@@ -158,23 +164,32 @@ func (s *session) acknowledge(count int) error {
 	return nil
 }
 
-func (s *session) tick() {
-	if s.blocked.Load() {
-		s.silence.Store(0)
-	}
-	silence := s.silence.Add(1)
+// tick sends a heartbeat, and acts on the peer's silence.
+func (s *session) tick(verdict transport.Verdict) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.beatDue = true; s.stream != nil {
+	if s.blocked.Load() {
+		s.silence.reset()
+	}
+	var frames int64
+	if s.machine != s.network.options.Machine { // within a machine there is no slow link to crowd
+		frames = s.meter.machine.busy.Load()
+	}
+	s.silence.tick(s.meter.read.Load(), frames)
+	if s.stream != nil {
+		s.beatDue = true
 		s.wake.Raise()
+		if s.silence.stalled() {
+			s.disconnect()
+			s.network.spawn(func() { s.hangUp(s.peer) })
+		}
 	}
-	if silence >= redialTicks && s.stream != nil {
-		s.disconnect()
-		s.network.spawn(func() { s.hangUp(s.peer) })
-	}
-	if !s.network.watching.Load() && s.stream == nil {
-		s.silence.Store(0)
-	} else if silence > ticksPerTimeout && s.needed() {
+	switch {
+	case verdict == transport.Gone && s.stream == nil && s.needed():
+		s.lose()
+	case verdict == transport.Awaited, !s.network.watching.Load() && s.stream == nil:
+		s.silence.peer = 0
+	case s.silence.timedOut() && s.needed():
 		s.lose()
 	}
 }

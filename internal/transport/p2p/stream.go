@@ -97,22 +97,8 @@ func (s *session) next(w *writer) (f *wire.Frame, open, idle bool) {
 	return nil, !idle || !s.peerIdle || limit == 0 || s.activeCount() <= limit, idle
 }
 
-// listener counts any byte as a sign of life, so a long frame on a slow link is not silence.
-type listener struct {
-	*session
-	from network.Stream
-}
-
-func (l listener) Read(p []byte) (int, error) {
-	n, err := l.from.Read(p)
-	if n > 0 {
-		l.silence.Store(0)
-	}
-	return n, err
-}
-
 func (s *session) read(ctx context.Context, stream network.Stream) {
-	in := bufio.NewReaderSize(listener{s, stream}, 1024)
+	in := bufio.NewReaderSize(stream, 1024)
 	for {
 		s.blocked.Store(true)
 		full := s.WaitForRoom(ctx, 64+8*s.activeCount())
@@ -152,6 +138,7 @@ func (s *session) take(stream network.Stream, f *wire.Frame, rejected error) boo
 		}
 	default:
 		s.received++
+		s.network.moved.Add(1)
 		s.Put(transport.Event{From: s.peer, Frame: f.Hold()})
 	}
 	s.wake.Raise()
