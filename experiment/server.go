@@ -21,7 +21,9 @@ import (
 func Serve(ctx context.Context, config *configs.Config, listener net.Listener, o Options) error {
 	defer listener.Close()
 	config = config.Clone()
-	if config.Mode, config.Cluster.Machines = "coded-serve", nil; config.Model.Init == "" {
+	config.Mode = "coded-serve"
+	config.Cluster.Machines = nil
+	if config.Model.Init == "" {
 		return refused(errors.New("there is no model to serve: set model.init"))
 	}
 	scratch, err := os.MkdirTemp("", "starling-serve-")
@@ -34,7 +36,6 @@ func Serve(ctx context.Context, config *configs.Config, listener net.Listener, o
 	if err != nil {
 		return refused(err)
 	}
-	s.say = o.Notice
 	if _, err := p.run(ctx); !errors.Is(err, ErrInterrupted) {
 		return err
 	}
@@ -46,17 +47,17 @@ type server struct {
 	until    context.Context
 	listener net.Listener
 	path     string
-	say      func(string)
 }
 
 func (s *server) stem() string { return strings.TrimSuffix(s.path, filepath.Ext(s.path)) }
 
 func (s *server) serve(running context.Context, gateway *codedserve.Gateway) error {
 	name := filepath.Base(s.stem())
-	if s.say != nil {
-		s.say(fmt.Sprintf("serving at http://%s/v2/models/%s, with the scheme %s on %d workers", s.listener.Addr(), name, gateway.Scheme.Name, gateway.Workers()))
-	}
-	return inference.Serve(running, s.until, s.listener, inference.Model{Name: name, Schema: gateway.Task.Schema, Infer: gateway.Infer})
+	// Notify, unlike Notice itself, takes its turn with the nodes' own news.
+	gateway.Notify("", fmt.Sprintf("serving at http://%s/v2/models/%s, with the scheme %s on %d workers",
+		s.listener.Addr(), name, gateway.Scheme.Name, gateway.Workers()))
+	model := inference.Model{Name: name, Schema: gateway.Task.Schema, Infer: gateway.Infer}
+	return inference.Serve(running, s.until, s.listener, model)
 }
 
 // keepParity saves a parity model beside the served one, unless a file is there, and says what it did.
