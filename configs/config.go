@@ -6,10 +6,14 @@ import "time"
 
 // Config describes a run. Start from Default or Load, not from the zero value.
 // A nil pointer, or an empty value where noted, means "choose for me".
+//
+// A key must have the same value on every machine of a run, when the run is resumed, and when a
+// sweep finds the run finished. Its "varies" tag lists the exceptions: machine, resume and sweep.
+// Where a key that names a file varies, the file's content is compared in its place.
 type Config struct {
 	Mode   string `toml:"mode" is:"gossip|fedavg|scalefl|coded-train|coded-serve"`
 	Nodes  *int   `toml:"nodes" in:"[1,100000]"`
-	Rounds int    `toml:"rounds" in:"[1,100000000]"`
+	Rounds int    `toml:"rounds" in:"[1,100000000]" varies:"resume"`
 	Seed   int64  `toml:"seed"`
 
 	Data      Data      `toml:"data"`
@@ -31,9 +35,9 @@ type Config struct {
 
 // Data is the [data] table.
 type Data struct {
-	Name         string    `toml:"name" is:"fashion-mini|fashion-mnist|mnist|kmnist|cifar10"`
-	Path         string    `toml:"path" path:""`
-	TestPath     string    `toml:"test_path" path:""`
+	Name         string    `toml:"name" is:"fashion-mini|fashion-mnist|mnist|kmnist|cifar10" varies:"resume,machine"`
+	Path         string    `toml:"path" path:"" varies:"resume,machine"`
+	TestPath     string    `toml:"test_path" path:"" varies:"resume,machine"`
 	TestFraction float64   `toml:"test_fraction" in:"(0,1)"`
 	Mean         []float64 `toml:"mean"`           // empty: 0.5 for bytes, and each column's own for tables
 	Std          []float64 `toml:"std" in:"(0,∞)"` // likewise
@@ -58,7 +62,7 @@ type Model struct {
 	Width        float64 `toml:"width" in:"(0,16]"`
 	Exits        []int   `toml:"exits" in:"[1,∞)"`
 	RunningStats bool    `toml:"running_stats"`
-	Init         string  `toml:"init" path:""`
+	Init         string  `toml:"init" path:"" varies:"resume,machine"`
 }
 
 // Layer is one entry of model.layers.
@@ -99,7 +103,7 @@ type Graph struct {
 	Degree            *int    `toml:"degree" in:"[1,100000]"`
 	Rewire            float64 `toml:"rewire" in:"[0,1]"`
 	Seed              *int64  `toml:"seed"`
-	File              string  `toml:"file" path:""`
+	File              string  `toml:"file" path:"" varies:"resume,machine"`
 	AllowDisconnected bool    `toml:"allow_disconnected"`
 }
 
@@ -154,7 +158,7 @@ type Serve struct {
 	K           int           `toml:"k" in:"[1,32]"`
 	Stragglers  int           `toml:"stragglers" in:"[0,32]"`
 	Errors      int           `toml:"errors" in:"[0,3]"`
-	ParityModel string        `toml:"parity_model" path:""`
+	ParityModel string        `toml:"parity_model" path:"" varies:"resume,machine"`
 	TrainSteps  int           `toml:"train_steps" in:"[1,100000000]"`
 	Queries     int           `toml:"queries" in:"[1,10000000]"`
 	Rate        float64       `toml:"rate" in:"[0.001,100000]"`
@@ -165,35 +169,35 @@ type Serve struct {
 
 // Network is the [network] table.
 type Network struct {
-	Transport string        `toml:"transport" is:"libp2p|memory"`
-	Timeout   time.Duration `toml:"timeout" in:"[0.1,86400]"`
-	Patience  time.Duration `toml:"patience" in:"[0,∞)"`
-	Latency   time.Duration `toml:"latency"`
-	Bandwidth string        `toml:"bandwidth"`
+	Transport string        `toml:"transport" is:"libp2p|memory" varies:"resume,machine"`
+	Timeout   time.Duration `toml:"timeout" in:"[0.1,86400]" varies:"resume,sweep"`
+	Patience  time.Duration `toml:"patience" in:"[0,∞)" varies:"resume,sweep"`
+	Latency   time.Duration `toml:"latency" varies:"resume,machine"`
+	Bandwidth string        `toml:"bandwidth" varies:"resume,machine"`
 }
 
 // Cluster is the [cluster] table.
 type Cluster struct {
-	Machines        []string      `toml:"machines"`
-	NodesPerMachine []int         `toml:"nodes_per_machine" in:"[0,100000]"`
-	SecretFile      string        `toml:"secret_file" path:""`
-	Listen          string        `toml:"listen"`
-	StartTimeout    time.Duration `toml:"start_timeout" in:"[0.1,∞)"`
+	Machines        []string      `toml:"machines" varies:"resume,machine"`
+	NodesPerMachine []int         `toml:"nodes_per_machine" in:"[0,100000]" varies:"resume,machine"`
+	SecretFile      string        `toml:"secret_file" path:"" varies:"resume,machine"`
+	Listen          string        `toml:"listen" varies:"resume,machine"`
+	StartTimeout    time.Duration `toml:"start_timeout" in:"[0.1,∞)" varies:"resume,machine"`
 }
 
 // Faults is the [faults] table.
 type Faults struct {
-	OnLoss        string        `toml:"on_loss" is:"continue|abort"`
-	Straggle      float64       `toml:"straggle" in:"[0,1)"`
-	StraggleDelay time.Duration `toml:"straggle_delay"`
-	Burst         float64       `toml:"burst" in:"[1,1000]"`
-	Corrupt       int           `toml:"corrupt" in:"[0,∞)"`
-	CorruptNoise  float64       `toml:"corrupt_noise" in:"[0,1e30]"`
+	OnLoss        string        `toml:"on_loss" is:"continue|abort" varies:"resume"`
+	Straggle      float64       `toml:"straggle" in:"[0,1)" varies:"resume"`
+	StraggleDelay time.Duration `toml:"straggle_delay" varies:"resume"`
+	Burst         float64       `toml:"burst" in:"[1,1000]" varies:"resume"`
+	Corrupt       int           `toml:"corrupt" in:"[0,∞)" varies:"resume"`
+	CorruptNoise  float64       `toml:"corrupt_noise" in:"[0,1e30]" varies:"resume"`
 }
 
 // Log is the [log] table.
 type Log struct {
 	Shared          bool `toml:"shared"`
 	Scores          bool `toml:"scores"`
-	CheckpointEvery int  `toml:"checkpoint_every" in:"[0,∞)"`
+	CheckpointEvery int  `toml:"checkpoint_every" in:"[0,∞)" varies:"resume,sweep"`
 }

@@ -15,10 +15,11 @@ import (
 
 // key is a field of a Config, with its dotted name. Its tags are:
 //
-//	is    the values that it may have, which are matched in any letter case
-//	in    the interval that it, or each entry, lies in; for a duration, in seconds
-//	fold  any letter case is accepted
-//	path  it is relative to the file that sets it
+//	is      the values that it may have, which are matched in any letter case
+//	in      the interval that it, or each entry, lies in; for a duration, in seconds
+//	fold    any letter case is accepted
+//	path    it is relative to the file that sets it
+//	varies  where it may differ within one run, as Config describes
 type key struct {
 	name  string
 	value reflect.Value

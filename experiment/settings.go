@@ -3,50 +3,52 @@ package experiment
 import (
 	"fmt"
 	"maps"
-	"slices"
-	"strings"
+
+	"github.com/starling-learn/starling/internal/configdiff"
+	"github.com/starling-learn/starling/internal/fromconfig"
 )
 
-// settings returns what the result depends on. Files count by their content, as their paths may differ.
-func (p *plan) settings() map[string]string {
-	values := maps.Clone(p.facts)
-	for _, s := range p.config.Settings() {
-		switch table, _, _ := strings.Cut(s.Key, "."); {
-		case table == "network" || table == "cluster" || table == "faults":
-		case slices.Contains([]string{
-			"rounds", "log.checkpoint_every", "data.name", "data.path", "data.test_path", "graph.file", "model.init", "serve.parity_model",
-		}, s.Key):
-		default:
-			values[s.Key] = s.Value
-		}
-	}
-	return values
-}
+// testFact says what nodes with private files are tested on. Those files have no fingerprint to say it.
+const testFact = "the test set (data.test_path)"
 
-// clusterSettings adds what may change at a resume, but not from machine to machine.
+// settings returns what must not change at a resume. Files count by their content, as their paths may differ.
+func (p *plan) settings() map[string]string { return p.compared(configdiff.Resume) }
+
+// clusterSettings returns what must be the same on every machine.
 func (p *plan) clusterSettings() map[string]string {
-	values, c := p.settings(), p.config
+	values := p.compared(configdiff.Machine)
+	// The shares count as they turn out, whether the config lists them or leaves them to be even.
 	shares := make([]int, len(p.addresses)+1)
 	for _, place := range p.places[:p.nodes] {
 		shares[place.Machine]++
 	}
 	values["cluster.nodes_per_machine"] = fmt.Sprint(shares[:len(p.addresses)])
-	for _, s := range c.Settings() {
-		if slices.Contains([]string{"rounds", "log.checkpoint_every", "network.timeout", "network.patience"}, s.Key) || strings.HasPrefix(s.Key, "faults.") {
-			values[s.Key] = s.Value
-		}
+	return values
+}
+
+func (p *plan) compared(on configdiff.Occasion) map[string]string {
+	values := configdiff.Values(p.config, on)
+	maps.Copy(values, p.facts)
+	switch d := p.config.Data; {
+	case !fromconfig.PerNode(d.Path):
+	case d.TestPath == "":
+		values[testFact] = "held out"
+	case fromconfig.PerNode(d.TestPath):
+		values[testFact] = "a file for each node"
+	default:
+		values[testFact] = "one for all nodes"
 	}
 	return values
 }
 
-// differences lists the keys whose values differ, as in "train.lr is 0.1 here and 0.2 there".
+// differences lists what differs between two results of settings or of clusterSettings,
+// as in "train.lr is 0.1 here and 0.2 there". It returns "" if nothing does.
 func differences(ours, theirs map[string]string, there string) string {
-	var parts []string
-	for _, key := range slices.Sorted(maps.Keys(ours)) {
-		// A key that only one side has follows from another that differs, or is newer than a stored run.
-		if other, both := theirs[key]; both && other != ours[key] {
-			parts = append(parts, fmt.Sprintf("%s is %.80s here and %.80s %s", key, ours[key], other, there))
-		}
+	// The first release did not store this fact. Where it is absent for want of private files, other entries differ.
+	if ours[testFact] == "" || theirs[testFact] == "" {
+		ours, theirs = maps.Clone(ours), maps.Clone(theirs)
+		delete(ours, testFact)
+		delete(theirs, testFact)
 	}
-	return strings.Join(parts, "; ")
+	return configdiff.Describe(ours, theirs, there)
 }

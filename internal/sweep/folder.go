@@ -1,17 +1,15 @@
 package sweep
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/internal/atomicfile"
+	"github.com/starling-learn/starling/internal/configdiff"
 	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/internal/sweep/plan"
 	"github.com/starling-learn/starling/internal/textfile"
@@ -60,21 +58,24 @@ func (s *Sweep) inspect(j *job) (text string, err error) {
 
 // compare refuses a finished run that had another config.
 func (s *Sweep) compare(j *job, config *configs.Config) error {
+	now := configdiff.Values(config, configdiff.Sweep)
 	earlier, err := settingsIn(filepath.Join(s.dir(j), runlog.ConfigFile))
 	if err != nil {
 		return err
 	}
-	now := settings(config)
-	keys := slices.Collect(maps.Keys(now))
-	if asked, err := settingsIn(s.askedFile(j)); err == nil {
-		keys = slices.AppendSeq(keys, maps.Keys(asked))
-	}
-	slices.Sort(keys)
-	for _, key := range keys {
-		if now[key] != earlier[key] && key != "log.checkpoint_every" && key != "network.timeout" && key != "network.patience" {
-			return fmt.Errorf("%s holds a finished run with another config: %s is %s here and %s there; choose another --out, or remove that run",
-				s.dir(j), key, cmp.Or(now[key], "unset"), cmp.Or(earlier[key], "unset"))
+	// The run's own config also holds what was chosen for it, such as graph.degree or coded.lrs.
+	// A key that is left open now, and was left open then, is no change.
+	asked, _ := settingsIn(s.askedFile(j)) // without the record, an unset key fits any choice
+	for key := range earlier {
+		open := now[key] == "" || now[key] == "[]"
+		if open && asked[key] == now[key] {
+			delete(earlier, key)
+			delete(now, key)
 		}
+	}
+	if changed := configdiff.Describe(now, earlier, "there"); changed != "" {
+		return fmt.Errorf("%s holds a finished run with another config: %s; choose another --out, or remove that run",
+			s.dir(j), changed)
 	}
 	return nil
 }
@@ -84,15 +85,11 @@ func settingsIn(path string) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return settings(config), nil
-}
-
-func settings(config *configs.Config) map[string]string {
-	values := map[string]string{}
-	for _, s := range config.Settings() {
-		values[s.Key] = s.Value
+	resolved, err := config.Resolved() // the file may be older than a key
+	if err != nil {
+		return nil, err
 	}
-	return values
+	return configdiff.Values(resolved, configdiff.Sweep), nil
 }
 
 // prepare records what a job asks for, and moves aside an earlier attempt that cannot be resumed.
