@@ -4,6 +4,7 @@ package experiment
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/internal/runlog"
@@ -52,13 +53,35 @@ type Summary = runlog.Summary
 // Run runs this machine's nodes to the end, and writes the run folder.
 //
 // When ctx ends, all machines go on to an agreed round, save it and stop, and the error is
-// ErrInterrupted. The summary is nil only if the run never started.
+// ErrInterrupted. The summary is nil only if the run never started. If ctx ends while the data is
+// being loaded, Run returns at once, and the loading, which writes nothing, ends in the background.
 func Run(ctx context.Context, config *configs.Config, o Options) (*Summary, error) {
-	p, err := newPlan(config, o, nil)
+	p, err := awaitPlan(ctx, config, o)
 	if err != nil {
-		return nil, refused(err)
+		return nil, err
 	}
 	return p.run(ctx)
+}
+
+// awaitPlan is newPlan until ctx ends. Planning cannot watch a context, because it may be inside a
+// read from a pipe or a stalled mount. It holds no folder and no port, so it is safe to leave behind.
+func awaitPlan(ctx context.Context, config *configs.Config, o Options) (*plan, error) {
+	type outcome struct {
+		plan *plan
+		err  error
+	}
+	config = config.Clone() // the caller may change its own once Run has returned
+	planned := make(chan outcome, 1)
+	go func() {
+		p, err := newPlan(config, o, nil)
+		planned <- outcome{p, err}
+	}()
+	select {
+	case result := <-planned:
+		return result.plan, refused(result.err)
+	case <-ctx.Done():
+		return nil, fmt.Errorf("%w before the run started", ErrInterrupted)
+	}
 }
 
 // Check validates a config, its data, graph and partition, and describes the run for people to read.

@@ -42,7 +42,10 @@ func benchCommand() *cobra.Command {
 				if err != nil {
 					return failed(err)
 				}
-				fmt.Printf("{\"model\": %q, \"batch\": %d, \"samples_per_second\": %.0f}\n", c.arch.Spec.Name, c.batch, math.Round(rate))
+				const line = `{"model": %q, "batch": %d, "samples_per_second": %.0f}` + "\n"
+				if _, err := fmt.Fprintf(cmd.OutOrStdout(), line, c.arch.Spec.Name, c.batch, math.Round(rate)); err != nil {
+					return failed(err)
+				}
 			}
 			return nil
 		},

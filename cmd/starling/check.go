@@ -15,13 +15,13 @@ func checkCommand() *cobra.Command {
 		Use:   "check [CONFIG]",
 		Short: "Validate a config, and print the plan, memory and traffic",
 		Args:  arguments(0, 1),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			config, err := sets.load(args)
 			if err != nil {
 				return err
 			}
 			description, err := experiment.Check(config, o)
-			fmt.Print(description)
+			fmt.Fprint(cmd.OutOrStdout(), description)
 			return err
 		},
 	}

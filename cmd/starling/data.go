@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/dustin/go-humanize"
@@ -15,8 +16,8 @@ import (
 	"github.com/starling-learn/starling/internal/node"
 )
 
-func dataCommand() *cobra.Command {
-	return group("data", "List, download and inspect data sets", dataListCommand(), dataGetCommand(), dataInfoCommand())
+func dataCommand(stop *stopper) *cobra.Command {
+	return group("data", "List, download and inspect data sets", dataListCommand(), dataGetCommand(stop), dataInfoCommand())
 }
 
 func dataListCommand() *cobra.Command {
@@ -24,9 +25,9 @@ func dataListCommand() *cobra.Command {
 		Use:   "list",
 		Short: "List the data sets that are known by name",
 		Args:  arguments(0, 0),
-		Run: func(*cobra.Command, []string) {
+		Run: func(cmd *cobra.Command, _ []string) {
 			for _, e := range datasets.Catalogue() {
-				fmt.Printf("%-14s %s\n%-14s %s\n", e.Name, e.Description, "", cmp.Or(e.Location(), "not downloaded"))
+				fmt.Fprintf(cmd.OutOrStdout(), "%-14s %s\n%-14s %s\n", e.Name, e.Description, "", cmp.Or(e.Location(), "not downloaded"))
 			}
 		},
 	}
@@ -36,14 +37,18 @@ func isNamedSet(name string) bool {
 	return slices.ContainsFunc(datasets.Catalogue(), func(e datasets.Entry) bool { return e.Name == name })
 }
 
-func dataGetCommand() *cobra.Command {
+func dataGetCommand(stop *stopper) *cobra.Command {
 	var o datasets.DownloadOptions
 	cmd := &cobra.Command{
 		Use:   "get NAME",
 		Short: "Download a data set into the cache",
 		Args:  arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			display, current := newDisplay(""), ""
+			if err := stop.beginSaving(); err != nil {
+				return err
+			}
+			display := newDisplay(cmd.ErrOrStderr(), "")
+			current := ""
 			o.Progress = func(file string, done, total int64) {
 				if file != current {
 					display.close()
@@ -52,11 +57,12 @@ func dataGetCommand() *cobra.Command {
 				display.show(file+"  "+humanize.Bytes(uint64(done)), done, total)
 			}
 			dir, err := datasets.Download(cmd.Context(), args[0], o)
-			switch display.close(); {
+			display.close()
+			switch {
 			case !isNamedSet(args[0]):
 				return err
 			case err == nil:
-				fmt.Println(dir)
+				fmt.Fprintln(cmd.OutOrStdout(), dir)
 			}
 			return failed(err)
 		},
@@ -80,7 +86,7 @@ func dataInfoCommand() *cobra.Command {
 		Use:   "info [NAME | PATH]",
 		Short: "Read a data set, and print its size and classes",
 		Args:  arguments(0, 1),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			config := configs.Default()
 			if len(args) == 1 {
 				selectData(config, args[0])
@@ -90,7 +96,7 @@ func dataInfoCommand() *cobra.Command {
 			}
 			d, err := datasets.Load(fromconfig.Data(config))
 			if err == nil {
-				printData(d)
+				printData(cmd.OutOrStdout(), d)
 			}
 			return err
 		},
@@ -99,35 +105,35 @@ func dataInfoCommand() *cobra.Command {
 	return cmd
 }
 
-func printColumns(s datasets.Schema) {
+func printColumns(w io.Writer, s datasets.Schema) {
 	at := 0
 	for _, c := range s.Columns {
 		if len(c.Categories) > 0 {
-			fmt.Printf("column       %q: one of %q\n", c.Name, c.Categories)
+			fmt.Fprintf(w, "column       %q: one of %q\n", c.Name, c.Categories)
 		} else {
-			fmt.Printf("column       %q: mean %.6g, std %.6g\n", c.Name, s.Mean[at], s.Std[at])
+			fmt.Fprintf(w, "column       %q: mean %.6g, std %.6g\n", c.Name, s.Mean[at], s.Std[at])
 		}
 		at += max(1, len(c.Categories))
 	}
 	if s.LabelColumn != "" {
-		fmt.Printf("label        %q\n", s.LabelColumn)
+		fmt.Fprintf(w, "label        %q\n", s.LabelColumn)
 	}
 }
 
-func printData(d *datasets.Dataset) {
-	fmt.Printf("samples      %d training, %d test\n", d.Train.Len(), d.Test.Len())
-	fmt.Printf("shape        %s\n", nn.Dimensions(d.Schema.Shape[:]))
-	printColumns(d.Schema)
-	fmt.Printf("fingerprint  %.16s\n", d.Fingerprint())
+func printData(w io.Writer, d *datasets.Dataset) {
+	fmt.Fprintf(w, "samples      %d training, %d test\n", d.Train.Len(), d.Test.Len())
+	fmt.Fprintf(w, "shape        %s\n", nn.Dimensions(d.Schema.Shape[:]))
+	printColumns(w, d.Schema)
+	fmt.Fprintf(w, "fingerprint  %.16s\n", d.Fingerprint())
 	for _, note := range d.Notes {
-		fmt.Printf("note         %s\n", note)
+		fmt.Fprintf(w, "note         %s\n", note)
 	}
 	count := func(s *datasets.Set) []int {
 		return node.Shard{Set: s, Indices: nn.Indices(s.Len())}.Labels(len(d.Schema.Classes))
 	}
 	train, test := count(d.Train), count(d.Test)
-	fmt.Printf("\n%5s %9s %9s  %s\n", "class", "training", "test", "name")
+	fmt.Fprintf(w, "\n%5s %9s %9s  %s\n", "class", "training", "test", "name")
 	for class, name := range d.Schema.Classes {
-		fmt.Printf("%5d %9d %9d  %q\n", class, train[class], test[class], name)
+		fmt.Fprintf(w, "%5d %9d %9d  %q\n", class, train[class], test[class], name)
 	}
 }

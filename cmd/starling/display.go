@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
+	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/experiment"
 )
 
@@ -17,6 +19,7 @@ const plainInterval = 2 * time.Second
 
 // display shows progress on stderr: as one bar on a terminal, and as plain lines elsewhere.
 type display struct {
+	stderr   io.Writer
 	unit     string
 	terminal bool
 	bar      *progressbar.ProgressBar
@@ -27,8 +30,17 @@ type display struct {
 	last    string
 }
 
-func newDisplay(unit string) *display {
-	return &display{unit: unit, terminal: term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb"}
+func newDisplay(stderr io.Writer, unit string) *display {
+	terminal := term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb"
+	return &display{stderr: stderr, unit: unit, terminal: terminal}
+}
+
+// progressUnit names what a run counts.
+func progressUnit(config *configs.Config) string {
+	if config.Mode == "coded-serve" {
+		return "query"
+	}
+	return "round"
 }
 
 func (d *display) progress(p experiment.Progress) {
@@ -53,7 +65,7 @@ func (d *display) show(text string, done, total int64) {
 	switch {
 	case d.terminal:
 		if d.bar == nil {
-			d.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetWidth(12),
+			d.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(d.stderr), progressbar.OptionSetWidth(12),
 				progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false), progressbar.OptionShowDescriptionAtLineEnd(),
 				progressbar.OptionThrottle(100*time.Millisecond))
 		}
@@ -61,7 +73,7 @@ func (d *display) show(text string, done, total int64) {
 		_ = d.bar.Set64(done)
 	case changed && (done == total || time.Since(d.printed) >= plainInterval):
 		d.printed, d.last = time.Now(), text
-		fmt.Fprintln(os.Stderr, line)
+		fmt.Fprintln(d.stderr, line)
 	}
 }
 
@@ -69,13 +81,13 @@ func (d *display) notice(message string) {
 	if d.bar != nil {
 		_ = d.bar.Clear()
 	}
-	fmt.Fprintln(os.Stderr, message)
+	fmt.Fprintln(d.stderr, message)
 }
 
 // close ends the bar's line. Showing more after it starts a new bar.
 func (d *display) close() {
 	if d.bar != nil {
-		fmt.Fprintln(os.Stderr)
+		fmt.Fprintln(d.stderr)
 	}
-	*d = display{unit: d.unit, terminal: d.terminal}
+	*d = display{stderr: d.stderr, unit: d.unit, terminal: d.terminal}
 }

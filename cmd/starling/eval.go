@@ -35,17 +35,18 @@ func evalCommand() *cobra.Command {
 			if err != nil {
 				return failed(err)
 			}
+			stdout := cmd.OutOrStdout()
 			if asJSON {
-				return printJSON(map[string]any{
+				return printJSON(stdout, map[string]any{
 					"accuracy": s.Accuracy, "top5": s.Top5, "loss": s.Loss, "auc": s.AUC, "samples": s.Samples,
 					"classes": m.Schema.Classes, "confusion": s.Confusion,
 				})
 			}
-			fmt.Printf("accuracy  %.2f%%\nloss      %.4f\n", s.Accuracy, s.Loss)
+			fmt.Fprintf(stdout, "accuracy  %.2f%%\nloss      %.4f\n", s.Accuracy, s.Loss)
 			if s.AUC != nil {
-				fmt.Printf("auc       %.4f\n", *s.AUC)
+				fmt.Fprintf(stdout, "auc       %.4f\n", *s.AUC)
 			}
-			fmt.Printf("samples   %d of %s\n", s.Samples, data.Source)
+			fmt.Fprintf(stdout, "samples   %d of %s\n", s.Samples, data.Source)
 			return nil
 		},
 	}

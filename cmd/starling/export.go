@@ -10,7 +10,7 @@ import (
 	"github.com/starling-learn/starling/internal/export"
 )
 
-func exportCommand() *cobra.Command {
+func exportCommand(stop *stopper) *cobra.Command {
 	var o export.Options
 	cmd := &cobra.Command{
 		Use:     "export DIR --out DIR",
@@ -18,14 +18,19 @@ func exportCommand() *cobra.Command {
 		Example: "  starling export runs/topk --format csv --out tables",
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if o.Run, o.Format = args[0], strings.ToLower(o.Format); o.Out == "" {
+			o.Run = args[0]
+			o.Format = strings.ToLower(o.Format)
+			if o.Out == "" {
 				return errors.New("name a new or empty folder with --out")
+			}
+			if err := stop.beginSaving(); err != nil {
+				return err
 			}
 			files, err := export.Write(cmd.Context(), o)
 			if _, writing := errors.AsType[export.WriteError](err); writing {
 				return failed(err)
 			} else if err == nil {
-				fmt.Printf("wrote %d files to %s\n", len(files), o.Out)
+				fmt.Fprintf(cmd.OutOrStdout(), "wrote %d files to %s\n", len(files), o.Out)
 			}
 			return err
 		},

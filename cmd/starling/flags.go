@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -79,4 +80,4 @@ func machineFromLauncher(machines int) (int, error) {
 		"or start it with mpirun, srun or an indexed Job", machines, machines-1)
 }
 
-func printJSON(v any) error { return json.NewEncoder(os.Stdout).Encode(v) }
+func printJSON(w io.Writer, v any) error { return json.NewEncoder(w).Encode(v) }

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,11 +19,12 @@ import (
 	"github.com/starling-learn/starling/internal/graphdraw"
 )
 
-func graphCommand() *cobra.Command {
-	return group("graph", "Generate, measure and draw topologies", graphGenCommand(), graphInfoCommand(), graphDrawCommand())
+func graphCommand(stop *stopper) *cobra.Command {
+	return group("graph", "Generate, measure and draw topologies",
+		graphGenCommand(stop), graphInfoCommand(), graphDrawCommand(stop))
 }
 
-func graphGenCommand() *cobra.Command {
+func graphGenCommand(stop *stopper) *cobra.Command {
 	var o graph.Options
 	var out string
 	cmd := &cobra.Command{
@@ -47,7 +50,7 @@ func graphGenCommand() *cobra.Command {
 			}
 			var text bytes.Buffer
 			_, _ = g.WriteTo(&text) // a buffer takes every write
-			return writeOrPrint(out, text.Bytes())
+			return writeOrPrint(stop, cmd.OutOrStdout(), out, text.Bytes())
 		},
 	}
 	cmd.Flags().StringVar(&o.Kind, "kind", "regular", "ring, star, full, regular, smallworld, torus or random")
@@ -60,15 +63,27 @@ func graphGenCommand() *cobra.Command {
 }
 
 // writeOrPrint sends content to a file, or to stdout if the path is empty.
-func writeOrPrint(path string, content []byte) error {
+func writeOrPrint(stop *stopper, stdout io.Writer, path string, content []byte) error {
 	if path == "" {
-		_, err := os.Stdout.Write(content)
+		_, err := stdout.Write(content)
 		return failed(err)
 	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return os.WriteFile(path, content, 0o666) // a device or pipe must not be replaced
+	info, err := os.Stat(path)
+	switch {
+	case err == nil && info.IsDir():
+		return fmt.Errorf("%s is a directory; name a file with --out", path)
+	case err == nil && !info.Mode().IsRegular():
+		// A device or pipe must not be replaced. It may block for ever, so a stop does not wait for it.
+		return failed(os.WriteFile(path, content, 0o666))
 	}
-	return atomicfile.WriteBytes(path, content)
+	if err := stop.beginSaving(); err != nil {
+		return err
+	}
+	err = atomicfile.WriteBytes(path, content)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		return err // --out is at fault
+	}
+	return failed(err)
 }
 
 type graphFacts struct {
@@ -101,19 +116,20 @@ func graphInfoCommand() *cobra.Command {
 		Use:   "info FILE",
 		Short: "Print a graph's size, diameter and spectral gap",
 		Args:  arguments(1, 1),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			g, err := graph.Load(args[0])
 			if err != nil {
 				return err
 			}
 			f, connected := measureGraph(g), "yes"
 			if asJSON {
-				return failed(printJSON(f))
+				return failed(printJSON(cmd.OutOrStdout(), f))
 			}
 			if !f.Connected {
 				connected = fmt.Sprintf("no: %d components, and the diameter is the widest one's", f.Components)
 			}
-			_, err = fmt.Printf("nodes         %d\nedges         %d\ndegree        %d to %d, mean %.2f\nconnected     %s\ndiameter      %d\nspectral gap  %.6g\n",
+			_, err = fmt.Fprintf(cmd.OutOrStdout(),
+				"nodes         %d\nedges         %d\ndegree        %d to %d, mean %.2f\nconnected     %s\ndiameter      %d\nspectral gap  %.6g\n",
 				f.Nodes, f.Edges, f.DegreeMin, f.DegreeMax, f.DegreeMean, connected, f.Diameter, f.SpectralGap)
 			return failed(err)
 		},
@@ -122,14 +138,14 @@ func graphInfoCommand() *cobra.Command {
 	return cmd
 }
 
-func graphDrawCommand() *cobra.Command {
+func graphDrawCommand(stop *stopper) *cobra.Command {
 	var out, format string
 	cmd := &cobra.Command{
 		Use:     "draw FILE",
 		Short:   "Draw a graph as SVG, PNG or DOT",
 		Example: "  starling graph draw world.edges --out world.png",
 		Args:    arguments(1, 1),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			format = strings.ToLower(cmp.Or(format, strings.TrimPrefix(filepath.Ext(out), "."), "svg"))
 			if format == "gv" {
 				format = "dot"
@@ -145,7 +161,7 @@ func graphDrawCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return writeOrPrint(out, picture)
+			return writeOrPrint(stop, cmd.OutOrStdout(), out, picture)
 		},
 	}
 	cmd.Flags().StringVar(&out, "out", "", "the `FILE` to write, instead of standard output")

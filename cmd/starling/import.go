@@ -18,16 +18,17 @@ func importCommand() *cobra.Command {
 		Short:   "Print a decentralizepy config as Starling's TOML",
 		Example: "  starling import config.ini --args machine0/args.json > run.toml",
 		Args:    arguments(1, 1),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			o.Config, o.Sets = args[0], sets
 			result, err := decentralizepy.Import(o)
 			if err != nil {
 				return err
 			}
 			if !term.IsTerminal(int(os.Stdout.Fd())) { // otherwise the comments already show them
-				fmt.Fprint(os.Stderr, result.Notes)
+				fmt.Fprint(cmd.ErrOrStderr(), result.Notes)
 			}
-			return writeOrPrint("", []byte(result.TOML))
+			fmt.Fprint(cmd.OutOrStdout(), result.TOML)
+			return nil
 		},
 	}
 	cmd.Flags().StringVar(&o.Args, "args", "", "the args.json `FILE` of a run, which holds the nodes, rounds and graph")

@@ -2,13 +2,10 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"runtime/debug"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -30,19 +27,44 @@ func execute() int {
 		// The heap is mostly vectors, which cost nothing to scan. The default would double the peak for no gain.
 		debug.SetGCPercent(25)
 	}
-	ctx := interruptible()
-	err := newRoot().ExecuteContext(ctx)
-	if err == nil {
-		return 0
+	stop := newStopper()
+	stdout := &stream{file: os.Stdout, stopping: stop.ctx.Done()}
+	stderr := &stream{file: os.Stderr, stopping: stop.ctx.Done(), closed: stop.lostReader}
+	stop.listen(stderr)
+
+	root := newRoot(stop)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := stop.supervise(root.ExecuteContext, stderr)
+	if err != nil {
+		fmt.Fprintln(stderr, "starling:", err)
 	}
-	fmt.Fprintln(os.Stderr, "starling:", err)
-	if errors.Is(err, experiment.ErrInterrupted) {
+	// The stream keeps its error, so no command can lose its result unnoticed.
+	unwritten := stdout.failure()
+	if unwritten != nil && !errors.Is(err, errUnwritten) {
+		fmt.Fprintln(stderr, "starling:", unwritten)
+	}
+	return exitStatus(err, unwritten, stop.signalled.Load())
+}
+
+// exitStatus judges a command by its error, by that of writing its result, and by whether a signal asked it to stop.
+func exitStatus(err, unwritten error, signalled bool) int {
+	interrupted := errors.Is(err, experiment.ErrInterrupted)
+	_, working := errors.AsType[failure](err)
+	switch {
+	case interrupted && signalled:
+		// Ctrl-C also ends the reader of a pipe, and that does not make the stop a failure.
 		return exitInterrupted
-	}
-	if _, ok := errors.AsType[failure](err); ok {
+	case unwritten != nil:
 		return exitFailed
+	case interrupted:
+		return exitInterrupted
+	case working:
+		return exitFailed
+	case err != nil:
+		return exitRefused
 	}
-	return exitRefused
+	return 0
 }
 
 // failure marks an error that came while working. Any other is bad usage or input.
@@ -57,26 +79,12 @@ func failed(err error) error {
 	return failure{err}
 }
 
-// interruptible returns a context that the first interrupt ends. The second ends the process.
-func interruptible() context.Context {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		<-signals
-		fmt.Fprintln(os.Stderr, "\nstopping; interrupt again to quit at once")
-		cancel(experiment.ErrInterrupted)
-		<-signals
-		os.Exit(exitInterrupted)
-	}()
-	return ctx
-}
-
-func newRoot() *cobra.Command {
+func newRoot(stop *stopper) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "starling",
 		Short:         "Decentralized learning over libp2p",
 		Long:          "Starling trains models across peers that share with their neighbours over libp2p.\nStart with `starling run`.",
+		Version:       versionText(),
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(*cobra.Command, []string) error {
 			if path := os.Getenv("STARLING_KERNEL"); path != "" {
@@ -85,12 +93,14 @@ func newRoot() *cobra.Command {
 			return nil
 		},
 	}
+	root.SetVersionTemplate("{{.Version}}")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		runCommand(), checkCommand(), initCommand(), sweepCommand(), reportCommand(), graphCommand(), sharedCommand(),
-		evalCommand(), predictCommand(), serveCommand(), dataCommand(), importCommand(), exportCommand(), keygenCommand(), benchCommand(),
+		runCommand(stop), checkCommand(), initCommand(), sweepCommand(stop), reportCommand(stop), graphCommand(stop),
+		sharedCommand(), evalCommand(), predictCommand(), serveCommand(stop), dataCommand(stop), importCommand(),
+		exportCommand(stop), keygenCommand(stop), benchCommand(), versionCommand(),
 	)
 	return root
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"strconv"
 	"strings"
 
@@ -67,9 +66,10 @@ func predictCommand() *cobra.Command {
 				}
 			}
 			if asJSON {
-				return failed(printJSON(map[string]any{"classes": m.Schema.Classes, "predictions": predictions}))
+				result := map[string]any{"classes": m.Schema.Classes, "predictions": predictions}
+				return failed(printJSON(cmd.OutOrStdout(), result))
 			}
-			return failed(writePredictions(os.Stdout, m.Schema.Classes, predictions))
+			return failed(writePredictions(cmd.OutOrStdout(), m.Schema.Classes, predictions))
 		},
 	}
 	sets.register(cmd)

@@ -13,7 +13,7 @@ import (
 	"github.com/starling-learn/starling/internal/runlog"
 )
 
-func reportCommand() *cobra.Command {
+func reportCommand(stop *stopper) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report DIR...",
 		Short: "Write an HTML page about a run, several runs or a sweep",
@@ -39,6 +39,9 @@ func reportCommand() *cobra.Command {
 				*out = filepath.Join(dirs[0], runlog.ReportFile)
 			}
 		}
+		if err := stop.beginSaving(); err != nil {
+			return err
+		}
 		var paths []string
 		if *figures != "" {
 			paths, err = page.SaveFigures(*figures, *format)
@@ -47,7 +50,7 @@ func reportCommand() *cobra.Command {
 			err = page.Save(*out)
 		}
 		if err == nil {
-			fmt.Println(strings.Join(append([]string{*out}, paths...), "\n"))
+			fmt.Fprintln(cmd.OutOrStdout(), strings.Join(append([]string{*out}, paths...), "\n"))
 		}
 		return failed(err)
 	}

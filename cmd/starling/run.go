@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,7 +17,7 @@ import (
 	"github.com/starling-learn/starling/internal/runlog"
 )
 
-func runCommand() *cobra.Command {
+func runCommand(stop *stopper) *cobra.Command {
 	var sets overrides
 	var o experiment.Options
 	cmd := &cobra.Command{
@@ -41,6 +42,9 @@ func runCommand() *cobra.Command {
 				return err
 			}
 		}
+		if err := stop.beginSaving(); err != nil {
+			return err
+		}
 		if o.Out == "" {
 			if machines > 0 || o.Resume {
 				return errors.New("a cluster and --resume need the run folder named with --out")
@@ -50,11 +54,12 @@ func runCommand() *cobra.Command {
 			}
 			defer removeIfUnused(o.Out)
 		}
-		display := newDisplay(map[bool]string{false: "round", true: "query"}[config.Mode == "coded-serve"])
+		display := newDisplay(cmd.ErrOrStderr(), progressUnit(config))
 		o.Progress, o.Notice = display.progress, display.notice
 		summary, err := experiment.Run(cmd.Context(), config, o)
-		if display.close(); summary != nil {
-			printSummary(summary, o.Out)
+		display.close()
+		if summary != nil {
+			printSummary(cmd.OutOrStdout(), summary, o.Out)
 		}
 		if summary != nil && summary.Status == runlog.Interrupted && config.Mode != "coded-serve" {
 			err = fmt.Errorf("%w; to go on, repeat the command with --resume --out %s", err, o.Out)
@@ -88,8 +93,10 @@ func removeIfUnused(dir string) {
 	}
 }
 
-func printSummary(s *experiment.Summary, dir string) {
-	line := func(name, format string, args ...any) { fmt.Printf("%-9s %s\n", name, fmt.Sprintf(format, args...)) }
+func printSummary(w io.Writer, s *experiment.Summary, dir string) {
+	line := func(name, format string, args ...any) {
+		fmt.Fprintf(w, "%-9s %s\n", name, fmt.Sprintf(format, args...))
+	}
 	unit := "rounds"
 	if s.Mode == "coded-serve" {
 		unit = "queries"

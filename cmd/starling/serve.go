@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"net"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -12,7 +11,7 @@ import (
 	"github.com/starling-learn/starling/internal/modelfile"
 )
 
-func serveCommand() *cobra.Command {
+func serveCommand(stop *stopper) *cobra.Command {
 	var sets overrides
 	var address string
 	cmd := &cobra.Command{
@@ -42,7 +41,12 @@ func serveCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("%w; choose another --listen", err)
 			}
-			return failed(experiment.Serve(cmd.Context(), config, listener, experiment.Options{Notice: func(s string) { fmt.Fprintln(os.Stderr, s) }}))
+			o := experiment.Options{Notice: func(message string) {
+				// Loading says nothing and watches no context. By the first notice it is over, and no request has begun.
+				_ = stop.beginSaving() // Serve sees the same stop in its context
+				fmt.Fprintln(cmd.ErrOrStderr(), message)
+			}}
+			return failed(experiment.Serve(cmd.Context(), config, listener, o))
 		},
 	}
 	sets.register(cmd)

@@ -8,8 +8,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strconv"
 	"text/tabwriter"
@@ -43,16 +43,17 @@ func sharedCommand() *cobra.Command {
 				return err
 			}
 			if cmd.Flags().Changed("scores") {
-				return printScores(cmd.Context(), logs, scores)
+				return printScores(cmd.Context(), cmd.OutOrStdout(), logs, scores)
 			}
-			g, err := sharedGraph(args[0], graphFile)
+			g, err := sharedGraph(cmd.ErrOrStderr(), args[0], graphFile)
 			if err != nil {
 				return err
 			}
-			if logs.LowerBound = cmp.Or(bound, logs.LowerBound); asJSON {
-				return printCoverageJSON(cmd.Context(), logs, g)
+			logs.LowerBound = cmp.Or(bound, logs.LowerBound)
+			if asJSON {
+				return printCoverageJSON(cmd.Context(), cmd.OutOrStdout(), logs, g)
 			}
-			return printCoverage(cmd.Context(), logs, g)
+			return printCoverage(cmd.Context(), cmd.OutOrStdout(), logs, g)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, with every node's count for every index")
@@ -64,25 +65,25 @@ func sharedCommand() *cobra.Command {
 }
 
 // sharedGraph returns the graph that held in every round of a run, or nil.
-func sharedGraph(run, file string) (*graph.Graph, error) {
+func sharedGraph(stderr io.Writer, run, file string) (*graph.Graph, error) {
 	if file != "" {
 		return graph.Load(file)
 	}
 	if c, err := configs.Load(filepath.Join(run, runlog.ConfigFile)); err == nil && (c.Graph.Kind == "dynamic" || c.Graph.Kind == "epidemic") {
-		fmt.Fprintln(os.Stderr, "note: neighbours are not compared, because they changed every round")
+		fmt.Fprintln(stderr, "note: neighbours are not compared, because they changed every round")
 		return nil, nil
 	}
 	g, err := graph.Load(filepath.Join(run, runlog.GraphFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		fmt.Fprintln(os.Stderr, "note: neighbours are not compared; name the graph's file with --graph")
+		fmt.Fprintln(stderr, "note: neighbours are not compared; name the graph's file with --graph")
 		return nil, nil
 	}
 	return g, err
 }
 
 // printCoverageJSON writes node by node, so that only one node's counts are in memory.
-func printCoverageJSON(ctx context.Context, logs *coverage.Logs, g *graph.Graph) error {
-	out, before := bufio.NewWriter(os.Stdout), `{"nodes":[`
+func printCoverageJSON(ctx context.Context, stdout io.Writer, logs *coverage.Logs, g *graph.Graph) error {
+	out, before := bufio.NewWriter(stdout), `{"nodes":[`
 	write := func(prefix string, v any) error {
 		_, _ = out.WriteString(prefix) // an error comes again with the next write
 		return failed(json.NewEncoder(out).Encode(v))
@@ -99,7 +100,7 @@ func printCoverageJSON(ctx context.Context, logs *coverage.Logs, g *graph.Graph)
 	return cmp.Or(err, failed(out.Flush()))
 }
 
-func printCoverage(ctx context.Context, logs *coverage.Logs, g *graph.Graph) error {
+func printCoverage(ctx context.Context, stdout io.Writer, logs *coverage.Logs, g *graph.Graph) error {
 	var nodes []string
 	s, err := logs.Analyse(ctx, g, func(node *coverage.Node) error {
 		nodes = append(nodes, coverageRow(strconv.Itoa(node.ID), node.Measures, 1))
@@ -117,7 +118,7 @@ func printCoverage(ctx context.Context, logs *coverage.Logs, g *graph.Graph) err
 	for _, p := range s.Parts {
 		text += coverageRow(p.Name, p.Measures, s.Nodes)
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	table := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
 	for _, rows := range append([]string{text, coverageRow("all", s.Measures, s.Nodes), "\nnode" + columns}, nodes...) {
 		if _, err := fmt.Fprint(table, rows); err != nil {
 			return failed(err)
@@ -149,8 +150,8 @@ func coverageRow(name string, m coverage.Measures, nodes int) string {
 		name, m.Size, percent(&m.Share), mean(m.NeverShared), m.LongestGap, percent(m.RoundOverlap), percent(m.NeighbourOverlap), bound)
 }
 
-func printScores(ctx context.Context, logs *coverage.Logs, node int) error {
-	out := csv.NewWriter(os.Stdout)
+func printScores(ctx context.Context, stdout io.Writer, logs *coverage.Logs, node int) error {
+	out := csv.NewWriter(stdout)
 	_ = out.Write([]string{"round", "index", "part", "score", "shared"}) // Error reports failed writes
 	return logs.EachScores(node, func(round int, scores []float32, shared []int32) error {
 		index := 0

@@ -3,7 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
+	"io"
 	"path/filepath"
 	"strings"
 	"text/tabwriter"
@@ -15,7 +15,7 @@ import (
 	"github.com/starling-learn/starling/internal/sweep"
 )
 
-func sweepCommand() *cobra.Command {
+func sweepCommand(stop *stopper) *cobra.Command {
 	var sets overrides
 	var o sweep.Options
 	cmd := &cobra.Command{
@@ -45,7 +45,7 @@ func sweepCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		display := newDisplay(map[bool]string{false: "round", true: "query"}[config.Mode == "coded-serve"])
+		display := newDisplay(cmd.ErrOrStderr(), progressUnit(config))
 		o.Progress, o.Notice = display.progress, display.notice
 		o.Starting = func(number, total int, name string) {
 			display.close()
@@ -56,22 +56,26 @@ func sweepCommand() *cobra.Command {
 			return err
 		}
 		defer s.Close()
+		if err := stop.beginSaving(); err != nil {
+			return err
+		}
 		rows, err := s.Run(cmd.Context())
-		if display.close(); rows != nil {
-			err = errors.Join(err, printRows(rows, o.Out))
+		display.close()
+		if rows != nil {
+			err = errors.Join(err, printRows(cmd.OutOrStdout(), rows, o.Out))
 		}
 		return failed(err)
 	}
 	return cmd
 }
 
-func printRows(rows []report.Row, dir string) error {
+func printRows(stdout io.Writer, rows []report.Row, dir string) error {
 	head, lines := report.Table(rows)
 	var text strings.Builder
 	for _, line := range append([][]string{head}, lines...) {
 		text.WriteString(strings.Join(line, "\t") + "\n")
 	}
-	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	w := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
 	_, err := fmt.Fprintf(w, "%s\ntable\t%s\nreport\t%s\n", &text, filepath.Join(dir, sweep.ResultsFile), filepath.Join(dir, runlog.ReportFile))
 	return errors.Join(err, w.Flush())
 }

@@ -23,10 +23,10 @@ import (
 	"github.com/starling-learn/starling/internal/textfile"
 )
 
-const (
-	format    = 1
-	maxHeader = 64 << 20
-)
+// Format is the version of the metadata that is written, and the newest that is read.
+const Format = 1
+
+const maxHeader = 64 << 20
 
 // ErrForeign reports a safetensors file that does not say what model it holds.
 var ErrForeign = errors.New("the file has no Starling metadata, so it does not say what model it holds")
@@ -63,7 +63,7 @@ func (m Model) Save(path string) error {
 	if !kernel.Finite(m.Params) {
 		return fmt.Errorf("%s: the model holds NaN or infinity, and was not saved", path)
 	}
-	ours, err := json.Marshal(metadata{format, m.Arch.Spec, m.Schema, m.Data})
+	ours, err := json.Marshal(metadata{Format, m.Arch.Spec, m.Schema, m.Data})
 	if err != nil {
 		return err
 	}
@@ -93,8 +93,8 @@ func Load(path string) (m Model, err error) {
 		if !ours {
 			return ErrForeign
 		}
-		if err := json.Unmarshal([]byte(text), &meta); meta.Format > format {
-			return fmt.Errorf("the file has format %d, and this Starling reads up to %d; use a newer one", meta.Format, format)
+		if err := json.Unmarshal([]byte(text), &meta); meta.Format > Format {
+			return fmt.Errorf("the file has format %d, and this Starling reads up to %d; use a newer one", meta.Format, Format)
 		} else if err != nil {
 			return fmt.Errorf("its metadata is damaged: %w", err)
 		}

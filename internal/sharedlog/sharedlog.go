@@ -23,9 +23,11 @@ import (
 	"github.com/starling-learn/starling/internal/textfile"
 )
 
+// Format is the version of the file that is written, and the newest that is read.
+const Format = 1
+
 const (
 	magic      = "STARSHRD"
-	format     = 1
 	recordHead = 16
 	maxHeader  = 16 << 20
 )
@@ -71,7 +73,7 @@ func record(dst []byte, kind, round, count int, body func([]byte) []byte) []byte
 
 // AppendStart appends what a log begins with.
 func (h Header) AppendStart(dst []byte) []byte {
-	h.Format = format
+	h.Format = Format
 	text, _ := json.Marshal(h) // it has only numbers and text
 	return record(append(dst, magic...), kindHeader, 0, 0, func(b []byte) []byte { return append(b, text...) })
 }
@@ -129,8 +131,8 @@ func newReader(source io.Reader) (*Reader, error) {
 	if kind, _, _, err := r.record(maxHeader); err != nil || kind != kindHeader || json.Unmarshal(r.body, &r.Header) != nil {
 		return nil, errDamaged
 	}
-	if r.Format > format {
-		return nil, fmt.Errorf("the file has format %d, and this Starling reads up to %d; use a newer one", r.Format, format)
+	if r.Format > Format {
+		return nil, fmt.Errorf("the file has format %d, and this Starling reads up to %d; use a newer one", r.Format, Format)
 	}
 	return r, r.Check()
 }

@@ -9,7 +9,7 @@ import (
 const module = "github.com/starling-learn/starling"
 
 // String returns the module's version and its commit, as in "v1.2.0 (commit 2f6cc36a91d0, modified)".
-// Go records the commit only for a build in a checkout, and a build without a version is "devel".
+// Go records the commit only for a build in a checkout without -buildvcs=false, and a build without a version is "devel".
 func String() string {
 	info, ok := debug.ReadBuildInfo()
 	if !ok {
@@ -28,6 +28,9 @@ func describe(info *debug.BuildInfo) string {
 		settings[s.Key] = s.Value
 	}
 	commit := settings["vcs.revision"]
+	if commit == "" && release(&info.Main) == "devel" {
+		return "devel (commit not recorded)"
+	}
 	if commit == "" {
 		return release(&info.Main)
 	}

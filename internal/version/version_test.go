@@ -23,6 +23,7 @@ func TestDescribe(t *testing.T) {
 		"v1.2.0 (commit 0123456789ab)":           {Main: starling("v1.2.0"), Settings: checkout("false")},
 		"v1.2.0 (commit 0123456789ab, modified)": {Main: starling("v1.2.0+dirty"), Settings: checkout("true")},
 		"devel (commit 0123456789ab)":            {Main: starling("(devel)"), Settings: checkout("false")},
+		"devel (commit not recorded)":            {Main: starling("(devel)")},
 		"v1.1.0":                                 {Main: other, Deps: []*debug.Module{&other, &library}, Settings: checkout("true")},
 		"devel":                                  {Main: other, Deps: []*debug.Module{&replaced}},
 	} {
