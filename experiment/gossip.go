@@ -57,26 +57,32 @@ func (p *plan) topology() (*gossip.Topology, error) {
 		o.Degree = *c.Graph.Degree
 	}
 	// The changing kinds have the limits on their degree of these two.
-	if like, changes := map[string]string{"dynamic": "regular", "epidemic": "random"}[o.Kind]; changes {
+	like, changes := map[string]string{"dynamic": "regular", "epidemic": "random"}[o.Kind]
+	if changes {
 		o.Kind = like
 	}
-	g, err := graph.Generate(o)
-	if err != nil {
+	o.Degree = o.EffectiveDegree()
+	if o.Degree > 0 { // a lone node has none
+		c.Graph.Degree = &o.Degree
+	}
+	if !changes || o.Degree == 0 {
+		g, err := graph.Generate(o)
+		if err != nil {
+			return nil, c.Blame("graph.degree", err)
+		}
+		return p.fixed(g), nil
+	}
+	if err := o.CheckDegree(); err != nil {
 		return nil, c.Blame("graph.degree", err)
 	}
-	if o.Degree = o.EffectiveDegree(); o.Degree == 0 {
-		return p.fixed(g), nil // one node
-	}
-	switch c.Graph.Degree = &o.Degree; c.Graph.Kind {
-	case "dynamic":
+	if c.Graph.Kind == "dynamic" {
 		return gossip.Dynamic(o), nil
-	case "epidemic":
-		if o.Nodes*o.Degree > maxEpidemicLinks {
-			return nil, p.blame("graph.degree", "%d nodes of degree %d are over the limit of %d messages a round", o.Nodes, o.Degree, maxEpidemicLinks)
-		}
-		return gossip.Epidemic(o.Nodes, o.Degree, o.Seed), nil
 	}
-	return p.fixed(g), nil
+	if o.Nodes*o.Degree > maxEpidemicLinks {
+		return nil, p.blame("graph.degree", "%d nodes of degree %d are over the limit of %d messages a round",
+			o.Nodes, o.Degree, maxEpidemicLinks)
+	}
+	return gossip.Epidemic(o.Nodes, o.Degree, o.Seed), nil
 }
 
 const maxEpidemicLinks = 5_000_000

@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -34,12 +33,27 @@ func Load(path string) (*Graph, error) {
 
 // WriteTo writes the graph as an edge list that Load reads.
 func (g *Graph) WriteTo(w io.Writer) (int64, error) {
-	var text bytes.Buffer
-	fmt.Fprintln(&text, g.Nodes())
-	for _, e := range g.Edges() {
-		fmt.Fprintln(&text, e[0], e[1])
+	const piece = 64 << 10 // the whole text can be 60 MB
+	var written int64
+	text := fmt.Appendln(nil, g.Nodes())
+	for a, list := range g.neighbours {
+		for _, b := range list {
+			if a < b {
+				text = append(strconv.AppendInt(text, int64(a), 10), ' ')
+				text = append(strconv.AppendInt(text, int64(b), 10), '\n')
+			}
+		}
+		if len(text) < piece && a < g.Nodes()-1 {
+			continue
+		}
+		n, err := w.Write(text)
+		written += int64(n)
+		if err != nil {
+			return written, err
+		}
+		text = text[:0]
 	}
-	return text.WriteTo(w)
+	return written, nil
 }
 
 // row is a line of a graph file that is not a comment or a title. It may be blank.

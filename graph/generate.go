@@ -47,18 +47,21 @@ func Generate(o Options) (*Graph, error) {
 }
 
 func (o Options) draw() (*Graph, error) {
-	degree, err := o.degree()
-	if err != nil {
+	if err := o.CheckDegree(); err != nil {
 		return nil, err
+	}
+	if o.Kind == "smallworld" && !(o.Rewire >= 0 && o.Rewire <= 1) {
+		return nil, fmt.Errorf("a rewiring chance of %v is out of range: 0 to 1", o.Rewire)
+	}
+	degree := o.EffectiveDegree()
+	if degree == o.Nodes-1 { // every pair is linked, so there is nothing to draw
+		return build(o.Nodes, lattice(o.Nodes, degree)), nil
 	}
 	r := rng.New(o.Seed, "graph")
 	switch o.Kind {
 	case "regular":
 		return regular(r, o.Nodes, degree), nil
 	case "smallworld":
-		if !(o.Rewire >= 0 && o.Rewire <= 1) {
-			return nil, fmt.Errorf("a rewiring chance of %v is out of range: 0 to 1", o.Rewire)
-		}
 		return connect(r, o.Nodes, smallWorld(r, o.Nodes, degree, o.Rewire)), nil
 	default:
 		return connect(r, o.Nodes, erdosRenyi(r, o.Nodes, degree)), nil
@@ -77,7 +80,9 @@ func (o Options) EffectiveDegree() int {
 	return degree
 }
 
-func (o Options) degree() (int, error) {
+// CheckDegree returns Generate's error for a degree that a regular, smallworld or random graph
+// cannot have. It draws nothing, so it is quick.
+func (o Options) CheckDegree() error {
 	n, degree, exact := o.Nodes, o.EffectiveDegree(), o.Kind != "random"
 	reason := ""
 	switch {
@@ -90,14 +95,14 @@ func (o Options) degree() (int, error) {
 	case exact && degree == 1 && n > 2:
 		reason = "it would fall apart into pairs; use a degree of at least 2"
 	default:
-		return degree, checkSize(n, n*degree/2)
+		return checkSize(n, n*degree/2)
 	}
-	return 0, fmt.Errorf("there is no %s graph of degree %d on %d nodes: %s", o.Kind, degree, n, reason)
+	return fmt.Errorf("there is no %s graph of degree %d on %d nodes: %s", o.Kind, degree, n, reason)
 }
 
 // lattice links each node on a ring to its nearest others, and for an odd degree to the opposite one.
 func lattice(n, degree int) [][2]int {
-	var edges [][2]int
+	edges := make([][2]int, 0, n*degree/2)
 	for hop := 1; hop <= degree/2; hop++ {
 		for i := range n {
 			edges = append(edges, [2]int{i, (i + hop) % n})
@@ -134,82 +139,47 @@ func torus(n int) (*Graph, error) {
 	return build(n, edges), nil
 }
 
-// edgeSet is a list of edges that can tell whether it holds one.
-type edgeSet struct {
-	list [][2]int
-	has  map[int64]bool
-}
-
-func key(a, b int) int64 { return int64(min(a, b))*maxNodes + int64(max(a, b)) }
-
-func newEdgeSet(edges [][2]int) *edgeSet {
-	s := &edgeSet{edges, make(map[int64]bool, len(edges))}
-	for _, e := range edges {
-		s.has[key(e[0], e[1])] = true
-	}
-	return s
-}
-
-func (s *edgeSet) free(a, b int) bool { return a != b && !s.has[key(a, b)] }
-
-func (s *edgeSet) replace(i, a, b int) {
-	delete(s.has, key(s.list[i][0], s.list[i][1]))
-	s.list[i], s.has[key(a, b)] = [2]int{a, b}, true
-}
-
-// swap exchanges an end of edge i with one of edge j, if that repeats no edge. No degree changes.
-func (s *edgeSet) swap(i, j, end int) {
-	a, b, c, d := s.list[i][0], s.list[i][1], s.list[j][end], s.list[j][1-end]
-	if s.free(a, c) && s.free(b, d) {
-		s.replace(i, a, c)
-		s.replace(j, b, d)
-	}
-}
-
 // regular shuffles a lattice by swapping edges, which unlike pairing at random cannot get stuck.
 func regular(r *rand.Rand, n, degree int) *Graph {
-	s := newEdgeSet(lattice(n, degree))
-	for range 10 * len(s.list) {
-		s.swap(r.IntN(len(s.list)), r.IntN(len(s.list)), r.IntN(2))
-	}
+	s := newEdgeSet(n, lattice(n, degree))
+	s.shuffle(r, 10*len(s.list))
 	for {
-		g, distance := build(n, s.list), unvisited(n)
+		g, distance := build(n, s.edges()), unvisited(n)
 		if len(g.search(0, distance, nil)) == n {
 			return g
 		}
 		// A swap between two components joins them, unless both edges are bridges.
-		pick := func(inside bool) int {
+		pick := func(reached bool) int {
 			for {
-				if i := r.IntN(len(s.list)); distance[s.list[i][0]] >= 0 == inside {
+				i := r.IntN(len(s.list))
+				if (distance[s.list[i][0]] >= 0) == reached {
 					return i
 				}
 			}
 		}
-		s.swap(pick(true), pick(false), 0)
+		s.try(swap{pick(true), pick(false), 0})
 	}
 }
 
 func smallWorld(r *rand.Rand, n, degree int, rewire float64) [][2]int {
-	s := newEdgeSet(lattice(n, degree))
+	s := newEdgeSet(n, lattice(n, degree))
 	for i, e := range s.list {
 		if r.Float64() >= rewire {
 			continue
 		}
 		for range 100 { // the node may have no free partner left
-			if other := r.IntN(n); s.free(e[0], other) {
+			if other := int32(r.IntN(n)); s.free(e[0], other) {
 				s.replace(i, e[0], other)
 				break
 			}
 		}
 	}
-	return s.list
+	return s.edges()
 }
 
 // erdosRenyi jumps from edge to edge by geometric steps, so it is linear in their number.
+// The degree is below n−1.
 func erdosRenyi(r *rand.Rand, n, degree int) [][2]int {
-	if degree >= n-1 {
-		return lattice(n, n-1)
-	}
 	var edges [][2]int
 	logMiss := math.Log1p(-float64(degree) / float64(n-1))
 	for a, b := 1, -1; a < n; {
@@ -225,8 +195,13 @@ func erdosRenyi(r *rand.Rand, n, degree int) [][2]int {
 
 // connect joins each stray component to the ones before it with one edge.
 func connect(r *rand.Rand, n int, edges [][2]int) *Graph {
+	g := build(n, edges)
+	components := g.Components()
+	if len(components) == 1 {
+		return g
+	}
 	var joined []int
-	for _, component := range build(n, edges).Components() {
+	for _, component := range components {
 		if joined != nil {
 			edges = append(edges, [2]int{joined[r.IntN(len(joined))], component[r.IntN(len(component))]})
 		}

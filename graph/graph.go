@@ -26,7 +26,7 @@ func New(nodes int, edges [][2]int) (*Graph, error) {
 		}
 	}
 	g := build(nodes, edges)
-	if err := checkSize(nodes, len(g.Edges())); err != nil {
+	if err := checkSize(nodes, g.edgeCount()); err != nil {
 		return nil, err
 	}
 	return g, nil
@@ -43,10 +43,19 @@ func checkSize(nodes, edges int) error {
 }
 
 func build(nodes int, edges [][2]int) *Graph {
-	g := &Graph{make([][]int, nodes)}
+	ends := make([]int, nodes)
 	for _, e := range edges {
-		if a, b := e[0], e[1]; a != b { // a generator's wrap-around makes these in tiny graphs
-			g.neighbours[a], g.neighbours[b] = append(g.neighbours[a], b), append(g.neighbours[b], a)
+		ends[e[0]]++
+		ends[e[1]]++
+	}
+	g := &Graph{make([][]int, nodes)}
+	for i, count := range ends {
+		g.neighbours[i] = slices.Grow(g.neighbours[i], count)
+	}
+	for _, e := range edges {
+		if a, b := e[0], e[1]; a != b { // a generator's wrap-around makes loops in tiny graphs
+			g.neighbours[a] = append(g.neighbours[a], b)
+			g.neighbours[b] = append(g.neighbours[b], a)
 		}
 	}
 	for i, list := range g.neighbours {
@@ -54,6 +63,14 @@ func build(nodes int, edges [][2]int) *Graph {
 		g.neighbours[i] = slices.Compact(list)
 	}
 	return g
+}
+
+func (g *Graph) edgeCount() int {
+	ends := 0
+	for _, list := range g.neighbours {
+		ends += len(list)
+	}
+	return ends / 2
 }
 
 // Nodes returns the number of nodes.
@@ -67,7 +84,7 @@ func (g *Graph) Neighbours(node int) []int { return slices.Clone(g.neighbours[no
 
 // Edges returns every edge once, with the lower node first, in rising order.
 func (g *Graph) Edges() [][2]int {
-	var edges [][2]int
+	edges := slices.Grow([][2]int(nil), g.edgeCount())
 	for a, list := range g.neighbours {
 		for _, b := range list {
 			if a < b {

@@ -1,0 +1,158 @@
+package graph
+
+import (
+	"math/bits"
+	"math/rand/v2"
+	"runtime"
+)
+
+// edgeSet is a list of edges that can tell whether it holds one. Shuffling a large graph looks it up
+// at random some hundred million times, so it is laid out to miss the processor's cache as little as it can.
+type edgeSet struct {
+	nodes int
+	list  [][2]int32
+	keys  keySet
+}
+
+func newEdgeSet(nodes int, edges [][2]int) *edgeSet {
+	s := &edgeSet{nodes: nodes, list: make([][2]int32, len(edges)), keys: newKeySet(nodes, len(edges))}
+	for i, e := range edges {
+		s.list[i] = [2]int32{int32(e[0]), int32(e[1])}
+		s.keys.add(s.key(s.list[i][0], s.list[i][1]))
+	}
+	return s
+}
+
+func (s *edgeSet) edges() [][2]int {
+	edges := make([][2]int, len(s.list))
+	for i, e := range s.list {
+		edges[i] = [2]int{int(e[0]), int(e[1])}
+	}
+	return edges
+}
+
+// key numbers the pair of a and b. It is below nodes², and 0 only if both are 0, which is no edge.
+func (s *edgeSet) key(a, b int32) uint64 {
+	return uint64(min(a, b))*uint64(s.nodes) + uint64(max(a, b))
+}
+
+func (s *edgeSet) free(a, b int32) bool { return a != b && !s.keys.has(s.key(a, b)) }
+
+func (s *edgeSet) replace(i int, a, b int32) {
+	s.keys.remove(s.key(s.list[i][0], s.list[i][1]))
+	s.keys.add(s.key(a, b))
+	s.list[i] = [2]int32{a, b}
+}
+
+// swap is the exchange of an end of edge i with one of edge j. No degree changes.
+type swap struct{ i, j, end int }
+
+// ends returns the edges a–b and c–d, which the swap would turn into a–c and b–d.
+func (s *edgeSet) ends(w swap) (a, b, c, d int32) {
+	return s.list[w.i][0], s.list[w.i][1], s.list[w.j][w.end], s.list[w.j][1-w.end]
+}
+
+// try makes a swap, if that repeats no edge.
+func (s *edgeSet) try(w swap) {
+	a, b, c, d := s.ends(w)
+	if s.free(a, c) && s.free(b, d) {
+		s.replace(w.i, a, c)
+		s.replace(w.j, b, d)
+	}
+}
+
+// shuffle tries random swaps. The draws do not depend on the graph, so a batch can be drawn
+// ahead and its memory fetched all at once, with the same result as one swap at a time.
+func (s *edgeSet) shuffle(r *rand.Rand, tries int) {
+	var batch [64]swap
+	for ; tries > 0; tries -= len(batch) {
+		swaps := batch[:min(tries, len(batch))]
+		for k := range swaps {
+			swaps[k] = swap{r.IntN(len(s.list)), r.IntN(len(s.list)), r.IntN(2)}
+		}
+		s.prefetch(swaps)
+		for _, w := range swaps {
+			s.try(w)
+		}
+	}
+}
+
+// prefetch reads what the swaps will need. No read waits for another of its loop, so their cache misses overlap.
+func (s *edgeSet) prefetch(swaps []swap) {
+	var sum uint64
+	for _, w := range swaps {
+		sum += uint64(s.list[w.i][0] + s.list[w.j][0])
+	}
+	if table, isTable := s.keys.(hashSet); isTable { // a bitSet is small enough to stay near
+		for _, w := range swaps {
+			a, b, c, d := s.ends(w)
+			sum += table[table.home(s.key(a, b))] + table[table.home(s.key(c, d))]
+			sum += table[table.home(s.key(a, c))] + table[table.home(s.key(b, d))]
+		}
+	}
+	runtime.KeepAlive(sum) // or the compiler drops the reads
+}
+
+// keySet holds the keys of edges. Only an absent key may be added, and only a present one removed.
+// With a Go map in its place, the largest graphs take over a minute to shuffle.
+type keySet interface {
+	has(key uint64) bool
+	add(key uint64)
+	remove(key uint64)
+}
+
+// newKeySet returns whichever form is smaller.
+func newKeySet(nodes, edges int) keySet {
+	words := uint64(nodes)*uint64(nodes)/64 + 1
+	slots := uint64(3 * edges) // probes stay short while two thirds are empty
+	if words <= slots {
+		return make(bitSet, words)
+	}
+	return make(hashSet, slots+1)
+}
+
+// bitSet has a bit for every possible key.
+type bitSet []uint64
+
+func (s bitSet) has(key uint64) bool { return s[key/64]&(1<<(key%64)) != 0 }
+func (s bitSet) add(key uint64)      { s[key/64] |= 1 << (key % 64) }
+func (s bitSet) remove(key uint64)   { s[key/64] &^= 1 << (key % 64) }
+
+// hashSet is a hash table with linear probing, in which 0 marks an empty slot.
+type hashSet []uint64
+
+// home returns the slot where the search for a key starts, by Fibonacci hashing.
+func (s hashSet) home(key uint64) int {
+	slot, _ := bits.Mul64(key*0x9e3779b97f4a7c15, uint64(len(s)))
+	return int(slot)
+}
+
+func (s hashSet) next(slot int) int {
+	if slot+1 == len(s) {
+		return 0
+	}
+	return slot + 1
+}
+
+// find returns the slot that holds a key, or the empty one where it belongs.
+func (s hashSet) find(key uint64) int {
+	slot := s.home(key)
+	for s[slot] != key && s[slot] != 0 {
+		slot = s.next(slot)
+	}
+	return slot
+}
+
+func (s hashSet) has(key uint64) bool { return s[s.find(key)] != 0 }
+func (s hashSet) add(key uint64)      { s[s.find(key)] = key }
+
+func (s hashSet) remove(key uint64) {
+	hole := s.find(key)
+	s[hole] = 0
+	// The hole would end the search for the keys that follow it, so they are put in again.
+	for slot := s.next(hole); s[slot] != 0; slot = s.next(slot) {
+		moved := s[slot]
+		s[slot] = 0
+		s.add(moved)
+	}
+}
