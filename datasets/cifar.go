@@ -16,6 +16,7 @@ import (
 // A CIFAR-10 record is a label byte and three planes of 32×32 bytes.
 const (
 	cifarRecord = 1 + 3*32*32
+	cifarBatch  = 10_000 * cifarRecord // a file of the real set
 	// cifarLimit is five times the real set's size.
 	cifarLimit = 300_000 * cifarRecord
 )
@@ -32,6 +33,10 @@ type cifar struct {
 }
 
 func (c *cifar) add(name string, r io.Reader) error {
+	// The batches are copied once more when they are joined. Reading one takes twice its size for a moment.
+	if err := allow(int64(c.total + 3*cifarBatch)); err != nil {
+		return err
+	}
 	records, err := io.ReadAll(io.LimitReader(r, int64(cifarLimit-c.total+1)))
 	switch c.total += len(records); {
 	case err != nil:

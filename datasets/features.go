@@ -100,9 +100,17 @@ func (s *Schema) features(r *raw) ([]float32, error) {
 		return nil, errors.New("the model's columns do not fit its input; its metadata is damaged")
 	case 4*int64(width)*int64(r.len()) > maxBytes:
 		return nil, fmt.Errorf("%d rows of %d features are over the limit of %s; leave out columns with many categories", r.len(), width, humanize.IBytes(maxBytes))
-	case slices.ContainsFunc(r.fields, func(f field) bool { return f.categories != nil }):
+	}
+	categorical := slices.ContainsFunc(r.fields, func(f field) bool { return f.categories != nil })
+	if categorical || r.bytes != nil {
+		if err := allow(4 * int64(width) * int64(r.len())); err != nil {
+			return nil, err
+		}
+	}
+	if categorical {
 		values = s.oneHot(r)
 	}
+	values = slices.Grow(values, len(r.bytes))
 	for _, b := range r.bytes {
 		values = append(values, float32(b))
 	}

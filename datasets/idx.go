@@ -99,6 +99,9 @@ func readIDX(f folder, name string) (shape []int, values []byte, err error) {
 		if err != nil {
 			return err
 		}
+		if err := allow(int64(size)); err != nil {
+			return err
+		}
 		values = make([]byte, size)
 		if n, err := io.ReadFull(r, values); err != nil {
 			return fmt.Errorf("after %d of %d samples: %w", n/(size/shape[0]), shape[0], cutShort(err))

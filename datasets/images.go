@@ -123,6 +123,9 @@ func (rd *reading) images(files, labels []string) (*raw, error) {
 		return nil, err
 	}
 	r := &raw{shape: rd.shape}
+	if err := allow(int64(len(files)) * int64(r.width())); err != nil {
+		return nil, fmt.Errorf("%s and the images beside it: %w", files[0], err)
+	}
 	r.bytes = make([]byte, 0, len(files)*r.width())
 	for i, path := range files {
 		var m image.Image

@@ -124,6 +124,9 @@ func (r *raw) addUser(d *json.Decoder, user string) error {
 		case r.len() == maxSamples || len(r.floats) > maxBytes/4:
 			return fmt.Errorf("the data is over the limit of %d samples or %s", maxSamples, humanize.IBytes(maxBytes))
 		}
+		if err := r.growFloats(len(x), 0); err != nil {
+			return err
+		}
 		for _, v := range x {
 			r.floats = append(r.floats, float32(v))
 		}

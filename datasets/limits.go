@@ -3,8 +3,11 @@ package datasets
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/starling-learn/starling/internal/memorylimit"
 )
 
 const (
@@ -22,6 +25,29 @@ const (
 	smallBytes   = 64 << 20
 	maxExpansion = 250
 )
+
+// allow refuses to take more memory than the process may have.
+func allow(bytes int64) error {
+	if err := memorylimit.Allow(bytes); err != nil {
+		return fmt.Errorf("reading the data needs %w; use less data or a higher limit", err)
+	}
+	return nil
+}
+
+// growFloats makes room for at least one more row of a text, and for as many values as are expected in all.
+func (r *raw) growFloats(width, expected int) error {
+	held := len(r.floats)
+	if cap(r.floats)-held >= width {
+		return nil
+	}
+	size := max(expected, held+held/4+width)
+	// The labels and the users grow beside the values, and are copied as they do.
+	if err := allow(4*int64(size) + 16*int64(size/max(1, width))); err != nil {
+		return err
+	}
+	r.floats = slices.Grow(r.floats, size-held)
+	return nil
+}
 
 // limitExpansion stops a text, which has no header to check, once it has grown too far beyond its file.
 func limitExpansion(r io.Reader, fileSize int64) io.Reader {

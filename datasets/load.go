@@ -92,6 +92,9 @@ func (d *Dataset) read(rd *reading, entry Entry) (train, test *raw, err error) {
 		test = cmp.Or(test, train)
 		train = cmp.Or(train, test)
 		if train == test {
+			if err := test.allowCopy(); err != nil {
+				return nil, nil, fmt.Errorf("%s: %w", d.Source, err)
+			}
 			train = test.pick(nn.Indices(test.len()))
 		}
 	} else if o.TestPath != "" {
@@ -121,6 +124,9 @@ func (d *Dataset) holdOut(all *raw, fraction float64, seed int64) (train, test *
 	}
 	if all.len() < 2 {
 		return nil, nil, fmt.Errorf("%s: one sample cannot be split into a training and a test set", d.Source)
+	}
+	if err := all.allowCopy(); err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", d.Source, err)
 	}
 	held := min(max(1, int(math.Round(fraction*float64(all.len())))), all.len()-1)
 	order := rng.New(seed, "test split").Perm(all.len())

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
@@ -97,6 +98,9 @@ func (a *array) count() int {
 
 // readItems converts every item, and returns them in row-major order.
 func readItems[T any](a *array, convert func(item []byte) T) ([]T, error) {
+	if err := allow(int64(a.count()) * int64(reflect.TypeFor[T]().Size())); err != nil {
+		return nil, err
+	}
 	items := make([]T, a.count())
 	chunk := make([]byte, max(1, 64<<10/a.itemSize)*a.itemSize)
 	for done := 0; done < len(items); {

@@ -51,6 +51,11 @@ func (r *raw) describe() string {
 	return nn.Dimensions(r.shape[:]) + " floats"
 }
 
+// allowCopy refuses if there is no memory to pick every row once more, with a list of the rows.
+func (r *raw) allowCopy() error {
+	return allow(int64(len(r.bytes)) + 4*int64(len(r.floats)) + 24*int64(r.len()))
+}
+
 // pick returns a copy that has only the given rows.
 func (r *raw) pick(rows []int) *raw {
 	picked := &raw{shape: r.shape, fields: r.fields, bytes: pickRows(r.bytes, rows, r.width()), floats: pickRows(r.floats, rows, r.width())}

@@ -69,7 +69,9 @@ func (rd *reading) table(body io.Reader, path string, size int64) (_ *raw, err e
 			break
 		}
 		if err == nil {
-			t.reserve(size)
+			err = t.reserve(size)
+		}
+		if err == nil {
 			err = t.add(cells)
 		}
 		if err != nil {
@@ -85,11 +87,12 @@ func (rd *reading) table(body io.Reader, path string, size int64) (_ *raw, err e
 
 // reserve makes room for as many rows as the file's size and those so far suggest.
 // Growing by append alone leaves several times the table's size behind as garbage.
-func (t *table) reserve(size int64) {
-	if held := len(t.out.floats); t.out.len() >= sniffedRows && cap(t.out.floats)-held < len(t.layout.fields) {
-		expected := min(1.05*float64(held)*float64(size)/float64(t.csv.InputOffset()), maxBytes/4)
-		t.out.floats = slices.Grow(t.out.floats, max(0, int(expected)-held))
+func (t *table) reserve(size int64) error {
+	expected := 0.0
+	if t.out.len() >= sniffedRows {
+		expected = min(1.05*float64(len(t.out.floats))*float64(size)/float64(t.csv.InputOffset()), maxBytes/4)
 	}
+	return t.out.growFloats(len(t.layout.fields), int(expected))
 }
 
 func (t *table) blame(column int, err error) error {

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -65,6 +66,9 @@ func (p *plan) topology() (*gossip.Topology, error) {
 	if o.Degree > 0 { // a lone node has none
 		c.Graph.Degree = &o.Degree
 	}
+	if err := allowGraph(drawnEdgeMemory * expectedEdges(c.Graph.Kind, o)); err != nil {
+		return nil, c.Blame("graph.degree", err)
+	}
 	if !changes || o.Degree == 0 {
 		g, err := graph.Generate(o)
 		if err != nil {
@@ -85,7 +89,30 @@ func (p *plan) topology() (*gossip.Topology, error) {
 	return gossip.Epidemic(o.Nodes, o.Degree, o.Seed), nil
 }
 
-const maxEpidemicLinks = 5_000_000
+const (
+	maxEpidemicLinks = 5_000_000
+	maxGraphFile     = 128 << 20 // graph.Load reads no more
+	// keptGraphs is how many rounds' graphs a changing topology remembers.
+	keptGraphs = 17
+)
+
+// expectedEdges returns about how many edges will be drawn. That is none if there are so many that they are refused.
+func expectedEdges(kind string, o graph.Options) int64 {
+	nodes := int64(o.Nodes)
+	edges := nodes * int64(o.Degree) / 2
+	switch kind {
+	case "ring", "star", "torus":
+		edges = 2 * nodes
+	case "full":
+		edges = nodes * (nodes - 1) / 2
+	case "epidemic":
+		edges *= 2
+	}
+	if edges > maxEpidemicLinks { // graph has the same limit
+		return 0
+	}
+	return edges
+}
 
 func (p *plan) fixed(g *graph.Graph) *gossip.Topology {
 	hash := sha256.New()
@@ -96,6 +123,11 @@ func (p *plan) fixed(g *graph.Graph) *gossip.Topology {
 
 func (p *plan) topologyFromFile() (*gossip.Topology, error) {
 	c := p.config.Graph
+	if info, err := os.Stat(c.File); err == nil {
+		if err := allowGraph(graphFileMemory * min(info.Size(), maxGraphFile)); err != nil {
+			return nil, p.config.Blame("graph.file", err)
+		}
+	}
 	g, err := graph.Load(c.File)
 	if err != nil {
 		return nil, err
@@ -194,7 +226,12 @@ func (p *plan) sizeGossip(pat *pattern, o *gossip.Options, rule strategy.Plan) e
 	}
 	pat.traffic = message * int64(o.Topology.Messages()) * int64(c.Rounds)
 	trainers, err := p.trainerMemory(a, int64(scratch))
-	pat.memory = trainers
+	edges := int64(len(g.Edges()))
+	graphs := 1
+	if o.Topology.Changes() {
+		graphs = min(keptGraphs, c.Rounds)
+	}
+	pat.memory = trainers + edgeMemory*edges*int64(graphs)
 	for _, id := range p.local {
 		degree := int64(g.Degree(id))
 		pat.memory += 4*int64(a.Size*(1+p.task.Optimizer.Moments())) + int64(rule.State) + degree*int64(rule.StatePerNeighbour) + p.framesInFlight(message, degree)
@@ -204,7 +241,7 @@ func (p *plan) sizeGossip(pat *pattern, o *gossip.Options, rule strategy.Plan) e
 		kind = c.Graph.File
 	}
 	pat.details = [][2]string{
-		{"graph", fmt.Sprintf("%s, %d edges", kind, len(g.Edges()))},
+		{"graph", fmt.Sprintf("%s, %d edges", kind, edges)},
 		{"sharing", fmt.Sprintf("%s, about %s a message", c.Sharing.Strategy, bytesText(message))},
 	}
 	return err

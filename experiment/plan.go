@@ -9,6 +9,7 @@ import (
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/graph"
 	"github.com/starling-learn/starling/internal/fromconfig"
+	"github.com/starling-learn/starling/internal/memorylimit"
 	"github.com/starling-learn/starling/internal/modelfile"
 	"github.com/starling-learn/starling/internal/nn"
 	"github.com/starling-learn/starling/internal/node"
@@ -110,6 +111,10 @@ func (p *plan) prepareTask(spec nn.Spec) error {
 	a, err := nn.New(spec)
 	if err != nil {
 		return c.Blame("model.name", err)
+	}
+	// The initial vector, and the copy that a mode makes of it, come before checkResources.
+	if err := memorylimit.Allow(8 * int64(a.Size)); err != nil {
+		return p.blame("model.name", "the model alone needs %w; use a smaller one or a higher limit", err)
 	}
 	t := c.Train
 	p.task = &node.Task{

@@ -5,8 +5,8 @@ import (
 	"runtime"
 
 	"github.com/dustin/go-humanize"
-	"github.com/pbnjay/memory"
 
+	"github.com/starling-learn/starling/internal/memorylimit"
 	"github.com/starling-learn/starling/internal/nn"
 	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/internal/transport/p2p"
@@ -18,6 +18,10 @@ const (
 	nodeMemory    = 16 << 10
 	hostMemory    = 200 << 10
 	linkMemory    = 64 << 10 // one end
+	edgeMemory    = 32       // both ends, in the graph and in the topology's lists
+	// While a graph is made, it takes more: for each edge that is drawn, or for each byte of its file.
+	drawnEdgeMemory = 100
+	graphFileMemory = 16
 	// garbageShare is the room that the collector takes on top of live memory, with the command's GOGC.
 	garbageShare = 0.25
 
@@ -74,9 +78,17 @@ func (p *plan) checkResources() error {
 		return fmt.Errorf("this machine's %d nodes and their links need %d file descriptors, and the limit is %d; "+
 			`raise it with ulimit -n, use fewer edges, or set network.transport = "memory"`, len(p.local), p.descriptors(), limit)
 	}
-	if total := int64(memory.TotalMemory()); total > 0 && p.peakMemory() > total+total/4 {
-		return fmt.Errorf("this machine's %d nodes need about %s of memory, over its limit of %s; use fewer nodes, a smaller model or more machines",
-			len(p.local), bytesText(p.peakMemory()), bytesText(total))
+	if err := memorylimit.Check(p.peakMemory()); err != nil {
+		return fmt.Errorf("this machine's %d nodes need %w; "+
+			"use fewer nodes, a smaller model, more machines or a higher limit", len(p.local), err)
+	}
+	return nil
+}
+
+// allowGraph refuses a graph that would run out of memory while it is made, before checkResources has its turn.
+func allowGraph(bytes int64) error {
+	if err := memorylimit.Allow(bytes); err != nil {
+		return fmt.Errorf("making the graph needs %w; use fewer edges or a higher limit", err)
 	}
 	return nil
 }
