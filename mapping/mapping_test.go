@@ -49,6 +49,7 @@ func TestAddresses(t *testing.T) {
 	for text, want := range map[string]string{
 		"node1:7000": "node1:7002", " [::1]:80": "[::1]:82",
 		"node1": "", "::1:80": "", "a:0": "", "a:70000": "", ":80": "", "http://a:80": "",
+		"[fe80::1]:80": "", "[fe80::1%eth0]:80": "", "169.254.0.1:80": "169.254.0.1:82",
 	} {
 		if a, err := mapping.ParseAddress(text); (err != nil) != (want == "") || err == nil && a.Of(2) != want {
 			t.Errorf("%q: %+v, %v", text, a, err)

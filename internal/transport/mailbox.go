@@ -2,6 +2,7 @@ package transport
 
 import (
 	"context"
+	"slices"
 	"sync"
 )
 
@@ -22,7 +23,8 @@ func NewMailbox() *Mailbox { return &Mailbox{arrived: NewSignal()} }
 func (m *Mailbox) Put(e Event) {
 	m.mu.Lock()
 	if m.head > len(m.events)/2 {
-		m.events, m.head = m.events[:copy(m.events, m.events[m.head:])], 0
+		m.events = slices.Delete(m.events, 0, m.head)
+		m.head = 0
 	}
 	m.events = append(m.events, e)
 	m.mu.Unlock()
@@ -37,7 +39,8 @@ func (m *Mailbox) Receive(ctx context.Context) (e Event, err error) {
 		if m.head == len(m.events) {
 			return false
 		}
-		e, m.events[m.head] = m.events[m.head], Event{}
+		e = m.events[m.head]
+		m.events[m.head] = Event{}
 		m.head++
 		if m.drained != nil {
 			close(m.drained)

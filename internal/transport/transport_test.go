@@ -8,6 +8,7 @@ import (
 	"github.com/starling-learn/starling/internal/transport"
 	"github.com/starling-learn/starling/internal/transport/memory"
 	"github.com/starling-learn/starling/internal/transport/transporttest"
+	"github.com/starling-learn/starling/internal/wire"
 )
 
 func TestMemory(t *testing.T) {
@@ -35,6 +36,24 @@ func TestAMegabyteTakesASecondAtEightMegabits(t *testing.T) {
 			if got := time.Since(start).Round(time.Millisecond); got != want {
 				t.Errorf("frame %d took %v, want %v", i, got, want)
 			}
+		}
+	})
+}
+
+func TestAClosedEmulatedLinkHoldsAndDeliversNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		links := memory.New(2)
+		sender := transport.Emulate(links[0], time.Second, 0)
+		f := wire.New(wire.Header{Kind: wire.Model}, 0)
+		sender.Send(1, f)
+		sender.Close()
+		sender.Send(1, f)
+		if f.Shared() {
+			t.Error("the frame is still held")
+		}
+		time.Sleep(time.Minute)
+		if e, ok := transport.Poll(links[1]); ok {
+			t.Errorf("got %+v", e)
 		}
 	})
 }

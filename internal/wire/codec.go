@@ -23,7 +23,8 @@ var (
 )
 
 func (f *Frame) header() []byte {
-	buffer, e := bytes.NewBuffer(make([]byte, 1, 1+maxHeader)), msgpack.GetEncoder()
+	buffer := bytes.NewBuffer(make([]byte, 1, 1+maxHeader))
+	e := msgpack.GetEncoder()
 	defer msgpack.PutEncoder(e)
 	e.Reset(buffer)
 	_ = e.EncodeArrayLen(headerFields) // a Buffer takes every write
@@ -46,72 +47,120 @@ func Write(w io.Writer, f *Frame) error {
 	return err
 }
 
+// Decoder reads frames from a source that may break off. It keeps the part of a payload that came
+// before the break, so that the sender need not start again. The zero value is ready for use.
+type Decoder struct {
+	frame   *Frame // whose payload is being read; nil between frames
+	guessed bool   // the frame is the caller's, so bytes are compared with its payload and not stored
+	got     int
+}
+
+// Partial returns how many bytes of a payload came before the last Read failed.
+// Unless that is 0, the next Read must be given the rest of the payload, with no header.
+func (d *Decoder) Partial() int { return d.got }
+
+// Reset drops a partial frame.
+func (d *Decoder) Reset() {
+	if d.frame != nil {
+		d.frame.Release()
+	}
+	*d = Decoder{}
+}
+
 // Read decodes a frame. It takes no memory for a payload of more than limit bytes.
 //
 // The caller may have the frame already. Given the header and the payload's size, guess returns
 // a held frame that has both, or nil. If its bytes are the ones that arrive, it is the result.
-func Read(r io.Reader, limit int, guess func(h Header, size int) *Frame) (*Frame, error) {
-	var raw [1 + maxHeader]byte
-	if _, err := io.ReadFull(r, raw[:1]); err != nil {
-		return nil, err
+func (d *Decoder) Read(r io.Reader, limit int, guess func(h Header, size int) *Frame) (*Frame, error) {
+	if d.got == 0 {
+		d.Reset()
+		h, size, err := readHeader(r, limit)
+		if err != nil {
+			return nil, err
+		}
+		d.frame = guess(h, size)
+		d.guessed = d.frame != nil
+		if !d.guessed {
+			d.frame = blank(h, size)
+		}
 	}
-	if raw[0] > maxHeader {
-		return nil, ErrGarbled
+	if d.guessed {
+		if err := d.compare(r); err != nil {
+			return nil, err
+		}
 	}
-	encoded := raw[1 : 1+raw[0]]
-	if _, err := io.ReadFull(r, encoded); err != nil {
-		return nil, err
-	}
-	h, size, err := decodeHeader(encoded)
+	n, err := io.ReadFull(r, d.frame.Payload[d.got:]) // nothing is left of a guess that was right
+	d.got += n
 	if err != nil {
 		return nil, err
 	}
-	if size > limit {
-		if size/4 > limit { // not worth reading past
-			return nil, fmt.Errorf("%w: it claims %d bytes, and the limit is %d", ErrGarbled, size, limit)
-		}
-		if _, err := io.CopyN(io.Discard, r, int64(size)); err != nil {
-			return nil, err
-		}
-		return nil, fmt.Errorf("%w: %d bytes, and the limit is %d", ErrOversized, size, limit)
-	}
-	if known := guess(h, size); known != nil {
-		return readLike(r, known)
-	}
-	return readPayload(r, h, size)
-}
-
-func readPayload(r io.Reader, h Header, size int) (*Frame, error) {
-	f := New(h, size)
-	f.Payload = f.Payload[:size]
-	if _, err := io.ReadFull(r, f.Payload); err != nil {
-		f.Release()
-		return nil, err
-	}
+	f := d.frame
+	*d = Decoder{}
 	return f, nil
 }
 
-// readLike compares a payload with known's as it comes, and takes memory only at a difference.
-func readLike(r io.Reader, known *Frame) (*Frame, error) {
+// compare reads for as long as the payload is the guessed frame's. At a difference it takes a frame of its own.
+func (d *Decoder) compare(r io.Reader) error {
 	const chunkSize = 64 << 10
-	defer known.Release()
-	buffer := New(Header{}, chunkSize)
+	buffer := blank(Header{}, chunkSize)
 	defer buffer.Release()
-	for at, size := 0, len(known.Payload); at < size; at += chunkSize {
-		chunk := buffer.Payload[:min(chunkSize, size-at)]
-		if _, err := io.ReadFull(r, chunk); err != nil {
-			return nil, err
+	known := d.frame
+	for d.guessed && d.got < len(known.Payload) {
+		rest := known.Payload[d.got:]
+		n, err := io.ReadFull(r, buffer.Payload[:min(chunkSize, len(rest))])
+		chunk := buffer.Payload[:n]
+		if !bytes.HasPrefix(rest, chunk) {
+			d.frame = blank(known.Header, len(known.Payload))
+			d.guessed = false
+			copy(d.frame.Payload, known.Payload[:d.got])
+			copy(d.frame.Payload[d.got:], chunk)
+			known.Release()
 		}
-		if !bytes.HasPrefix(known.Payload[at:], chunk) {
-			return readPayload(io.MultiReader(bytes.NewReader(known.Payload[:at]), bytes.NewReader(chunk), r), known.Header, size)
+		d.got += n
+		if err != nil {
+			return err
 		}
 	}
-	return known.Hold(), nil
+	return nil
+}
+
+// blank returns a frame whose payload is to be overwritten.
+func blank(h Header, size int) *Frame {
+	f := New(h, size)
+	f.Payload = f.Payload[:size]
+	return f
+}
+
+// readHeader also skips a payload that is over the limit.
+func readHeader(r io.Reader, limit int) (h Header, size int, err error) {
+	var raw [1 + maxHeader]byte
+	if _, err := io.ReadFull(r, raw[:1]); err != nil {
+		return h, 0, err
+	}
+	if raw[0] > maxHeader {
+		return h, 0, ErrGarbled
+	}
+	encoded := raw[1 : 1+raw[0]]
+	if _, err := io.ReadFull(r, encoded); err != nil {
+		return h, 0, err
+	}
+	h, size, err = decodeHeader(encoded)
+	if err != nil || size <= limit {
+		return h, size, err
+	}
+	if size/4 > limit { // not worth reading past
+		return h, 0, fmt.Errorf("%w: it claims %d bytes, and the limit is %d", ErrGarbled, size, limit)
+	}
+	if _, err := io.CopyN(io.Discard, r, int64(size)); err != nil {
+		return h, 0, err
+	}
+	return h, 0, fmt.Errorf("%w: %d bytes, and the limit is %d", ErrOversized, size, limit)
 }
 
 // decodeHeader goes field by field: decoding into a value would let a few bytes claim gigabytes.
 func decodeHeader(encoded []byte) (h Header, size int, err error) {
-	source, d := bytes.NewReader(encoded), msgpack.GetDecoder()
+	source := bytes.NewReader(encoded)
+	d := msgpack.GetDecoder()
 	defer msgpack.PutDecoder(d)
 	d.Reset(source)
 	if n, err := d.DecodeArrayLen(); err != nil || n != headerFields {

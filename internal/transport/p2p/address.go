@@ -2,6 +2,7 @@ package p2p
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -30,23 +31,36 @@ func (o Options) bindAddress() (mapping.Address, error) {
 	bind := o.Addresses[o.Machine]
 	if given, err := mapping.ParseAddress(o.Listen); err == nil {
 		bind = given
+	} else if host, _, err := net.SplitHostPort(o.Listen); err == nil && linkLocal(host) {
+		bind.Host = host
 	} else if o.Listen != "" {
 		bind.Host = strings.Trim(o.Listen, "[]")
 	}
 	ip, err := resolve(bind.Host)
+	if err == nil && linkLocal(ip.String()) {
+		err = errors.New("it is a link-local address, which libp2p does not dial")
+	}
 	if err != nil {
 		return bind, fmt.Errorf("cannot listen on %s: %w; set cluster.listen to an address of this machine", bind.Host, err)
 	}
 	// Many systems map their own name to 127.0.1.1, where no other machine could reach them.
-	remote := func(a mapping.Address) bool {
-		other, err := resolve(a.Host)
-		return err != nil || !other.IsLoopback()
-	}
-	if ip.IsLoopback() && o.Listen == "" && ip.String() != bind.Host && bind.Host != "localhost" && slices.ContainsFunc(o.Addresses, remote) {
+	byOwnName := o.Listen == "" && ip.String() != bind.Host && bind.Host != "localhost"
+	if ip.IsLoopback() && byOwnName && slices.ContainsFunc(o.Addresses, isRemote) {
 		ip = netip.IPv4Unspecified()
 	}
 	bind.Host = ip.String()
 	return bind, nil
+}
+
+func isRemote(a mapping.Address) bool {
+	ip, err := resolve(a.Host)
+	return err != nil || !ip.IsLoopback()
+}
+
+// linkLocal reports whether a host is in fe80::/10. IPv4's link-local addresses work like any others.
+func linkLocal(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	return err == nil && ip.Unmap().Is6() && ip.IsLinkLocalUnicast()
 }
 
 // resolve prefers IPv4.

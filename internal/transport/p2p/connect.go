@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"net"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
@@ -27,52 +26,51 @@ func (s *session) run() {
 	for pause := firstPause; ctx.Err() == nil && s.keepRunning(); {
 		stream, err := s.connect(ctx, pause)
 		if err == nil {
-			if err = s.shakeHands(stream); err == nil {
-				s.serve(ctx, stream)
-				pause = firstPause
-				continue
-			}
-			_ = stream.Reset()
+			err = s.serve(ctx, stream)
+		}
+		if err == nil {
+			pause = firstPause
+			continue
 		}
 		s.failed(ctx, err, pause)
-		pause = min(2*pause, lastPause, s.network.options.Timeout/ticksPerTimeout)
+		pause = min(2*pause, lastPause, s.network.options.tick())
 	}
 }
 
 func (s *session) keepRunning() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.running = s.needed() || s.called || len(s.incoming) > 0; !s.running {
+	s.running = s.needed() || s.called || len(s.incoming) > 0
+	s.called = false
+	if !s.running {
 		s.setActive(s, false)
 	}
-	s.called = false
+	if s.lost {
+		s.decoder.Reset() // the rest may never come
+	}
 	return s.running
 }
 
 var errNotCalled = errors.New("it has not dialled")
 
-// patience is how long one try at connecting may take. It leaves time for another before the timeout.
-func (s *session) patience() time.Duration { return s.network.options.Timeout / 2 }
-
+// connect opens a stream, or waits a while for the peer to.
 func (s *session) connect(ctx context.Context, pause time.Duration) (network.Stream, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.patience())
-	defer cancel()
 	if s.id < s.peer {
 		return s.open(ctx, s.peer, linkProtocol)
 	}
-	var again <-chan time.Time
+	wait := s.network.options.Timeout / 2
 	if s.network.options.IdleLinks > 0 && len(s.incoming) == 0 {
 		knock, err := s.open(ctx, s.peer, knockProtocol)
 		if err != nil {
 			return nil, err
 		}
 		_ = knock.Close()
-		again = time.After(20 * pause)
+		wait = min(wait, 20*pause)
 	}
 	select {
 	case stream := <-s.incoming:
 		return stream, nil
-	case <-again:
+	case <-time.After(wait):
 	case <-ctx.Done():
 	}
 	return nil, errNotCalled
@@ -85,60 +83,88 @@ func (s *session) failed(ctx context.Context, err error, pause time.Duration) {
 	if errors.Is(err, errNotCalled) {
 		return
 	}
-	if timedOut(err) {
-		s.hangUp(s.peer) // libp2p would keep opening streams on the dead connection
-	}
 	select {
 	case <-time.After(pause):
 	case <-ctx.Done():
 	}
 }
 
-func timedOut(err error) bool {
-	timeout, ok := errors.AsType[net.Error](err)
-	return ok && timeout.Timeout() || errors.Is(err, context.DeadlineExceeded)
-}
-
 // greeting is what each end sends first on a stream.
 type greeting struct {
 	Token     uint64 // of the frames that I send
 	PeerToken uint64 // of the frames that I last received,
-	Received  uint64 // and how many of those
+	Received  uint64 // how many of those,
+	Partial   uint64 // and how many bytes of the next one's payload
 }
 
-// shakeHands agrees where each direction's frames go on from.
-func (s *session) shakeHands(stream network.Stream) error {
+// shakeHands agrees where each direction's frames go on from. It returns the stream's writer.
+func (s *session) shakeHands(stream network.Stream) (*writer, error) {
 	s.mu.Lock()
-	mine, theirs := greeting{s.token, s.peerToken, uint64(s.received)}, greeting{}
+	mine := greeting{s.token, s.peerToken, uint64(s.received), uint64(s.decoder.Partial())}
 	s.mu.Unlock()
-	_ = stream.SetDeadline(time.Now().Add(s.patience()))
+	var theirs greeting
+	_ = stream.SetDeadline(time.Now().Add(s.network.options.dialTimeout()))
 	if err := binary.Write(stream, binary.LittleEndian, mine); err != nil {
-		return err
+		return nil, err
 	}
 	if err := binary.Read(stream, binary.LittleEndian, &theirs); err != nil {
-		return err
+		return nil, err
 	}
 	_ = stream.SetDeadline(time.Time{})
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.token != mine.Token || len(s.incoming) > 0 {
-		return errors.New("the stream was overtaken")
+		return nil, errors.New("the stream was overtaken")
 	}
-	if theirs.PeerToken != s.token {
-		s.acknowledged = 0 // the peer counts from the head of the queue
-	} else if err := s.acknowledge(int(theirs.Received)); err != nil {
+	w := &writer{stream: stream}
+	if err := s.resume(w, theirs); err != nil {
 		s.lose()
-		return err
+		return nil, err
 	}
 	if s.lost || theirs.Token != s.peerToken {
 		s.Put(transport.Event{Kind: transport.Joined, From: s.peer})
 	}
 	if theirs.Token != s.peerToken {
-		s.peerToken, s.received = theirs.Token, 0
+		s.peerToken = theirs.Token
+		s.received = 0
+		s.inReceipt = 0
+		s.decoder.Reset()
 	}
-	s.stream, s.lost, s.called, s.peerIdle, s.beatDue, s.lastError = stream, false, false, false, true, nil
+	s.adopt(stream)
+	return w, nil
+}
+
+// resume sets a writer to go on from what the peer has. The caller holds the lock.
+func (s *session) resume(w *writer, theirs greeting) error {
+	if theirs.PeerToken != s.token {
+		s.acknowledged = 0 // the peer counts from the head of the queue
+		return nil
+	}
+	if int(theirs.Received) < s.acknowledged {
+		return errors.New("the peer has forgotten frames that it acknowledged")
+	}
+	if err := s.acknowledge(int(theirs.Received)); err != nil || theirs.Partial == 0 {
+		return err
+	}
+	if len(s.queue) == 0 || theirs.Partial >= uint64(len(s.queue[0].Payload)) {
+		return errNotSent
+	}
+	w.cut = s.queue[0].Hold()
+	w.cutAt = int(theirs.Partial)
+	w.written = s.acknowledged + 1
+	return nil
+}
+
+// adopt makes a stream the current one. The caller holds the lock.
+func (s *session) adopt(stream network.Stream) {
+	s.stream = stream
+	s.lastError = nil
+	s.lost = false
+	s.called = false
+	s.peerIdle = false
+	s.beatDue = true
+	s.meter.paused.Store(false)
 	s.silence.reset()
 	s.changed.Raise()
-	return nil
 }

@@ -21,8 +21,8 @@ type copies struct {
 func large(h wire.Header, size int) bool { return h.Kind == wire.Model && size >= LargeModel }
 
 // read decodes a frame from a peer. Every byte still crosses the link.
-func (c *copies) read(r io.Reader, from, limit int) (*wire.Frame, error) {
-	f, err := wire.Read(r, limit, func(h wire.Header, size int) *wire.Frame {
+func (c *copies) read(d *wire.Decoder, r io.Reader, from, limit int) (*wire.Frame, error) {
+	f, err := d.Read(r, limit, func(h wire.Header, size int) *wire.Frame {
 		if !large(h, size) {
 			return nil
 		}

@@ -156,7 +156,7 @@ func (e *endpoint) accept() {
 		e.host.SetStreamHandler(id, func(stream network.Stream) {
 			peer, isNode := e.network.nodes[stream.Conn().RemotePeer()]
 			if !isNode || !e.network.options.Linked(e.id, peer) || (peer < e.id) != fromLower {
-				_ = stream.Reset()
+				_ = stream.Conn().Close()
 				return
 			}
 			do(e.session(peer), stream)
@@ -175,5 +175,5 @@ func (e *endpoint) open(ctx context.Context, peer int, id protocol.ID) (network.
 	return e.host.open(ctx, e.network.ids[peer], address, id)
 }
 
-// hangUp closes the connection to a peer, so that the next stream gets a new one.
+// hangUp closes every connection to a peer.
 func (e *endpoint) hangUp(peer int) { _ = e.host.Network().ClosePeer(e.network.ids[peer]) }

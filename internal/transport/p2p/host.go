@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"net"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/control"
@@ -18,7 +17,6 @@ import (
 	"github.com/libp2p/go-libp2p/core/peerstore"
 	"github.com/libp2p/go-libp2p/core/protocol"
 	"github.com/libp2p/go-libp2p/core/sec"
-	libp2ptransport "github.com/libp2p/go-libp2p/core/transport"
 	basichost "github.com/libp2p/go-libp2p/p2p/host/basic"
 	"github.com/libp2p/go-libp2p/p2p/host/eventbus"
 	"github.com/libp2p/go-libp2p/p2p/host/peerstore/pstoremem"
@@ -29,7 +27,6 @@ import (
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	"github.com/libp2p/go-libp2p/x/rate"
 	"github.com/multiformats/go-multiaddr"
-	manet "github.com/multiformats/go-multiaddr/net"
 	"github.com/multiformats/go-multistream"
 )
 
@@ -48,6 +45,7 @@ func identity(secret []byte, place Place) crypto.PrivKey {
 const (
 	// streamWindow lets a typical model cross without waiting for the receiver's word.
 	streamWindow = 1 << 20
+	tlsRecord    = 16 << 10
 	// never stands for a timeout that cannot be turned off.
 	never = 100 * 365 * 24 * time.Hour
 )
@@ -108,6 +106,9 @@ func (n *Network) addTCP(s *swarm.Swarm, secure *security) error {
 	muxer.EnableKeepAlive = false
 	muxer.ConnectionWriteTimeout = never
 	muxer.InitialStreamWindowSize = streamWindow
+	if len(n.machines) > 1 {
+		muxer.MaxMessageSize = tlsRecord // yamux hands on only whole messages, so a cut wastes the last one
+	}
 	upgrade, err := upgrader.New([]sec.SecureTransport{secure}, []upgrader.StreamMuxer{{ID: yamux.ID, Muxer: &muxer}},
 		nil, s.ResourceManager(), gate(secure.meter), upgrader.WithAcceptTimeout(n.options.dialTimeout()))
 	if err != nil {
@@ -119,45 +120,6 @@ func (n *Network) addTCP(s *swarm.Swarm, secure *security) error {
 		return err
 	}
 	return s.AddTransport(&tcpTransport{dialler, upgrade})
-}
-
-// tcpTransport is libp2p's, but listens on IPv4 and IPv6 with one socket when it is given either wildcard.
-type tcpTransport struct {
-	*tcp.TcpTransport
-	upgrader libp2ptransport.Upgrader
-}
-
-func (t *tcpTransport) Listen(address multiaddr.Multiaddr) (libp2ptransport.Listener, error) {
-	local, err := manet.ToNetAddr(address)
-	if err != nil {
-		return nil, err
-	}
-	bind := local.(*net.TCPAddr)
-	if bind.IP.IsUnspecified() {
-		bind.IP = nil
-	}
-	sockets, err := net.ListenTCP("tcp", bind)
-	if err != nil {
-		return nil, err
-	}
-	listener, err := manet.WrapNetListener(resettingListener{sockets})
-	if err != nil {
-		return nil, errors.Join(err, sockets.Close())
-	}
-	return t.upgrader.UpgradeGatedMaListener(t, t.upgrader.GateMaListener(listener)), nil
-}
-
-// resettingListener accepts connections that drop their unsent bytes when closed, like those that libp2p dials.
-// Those bytes would compete with the connection that replaces this one.
-type resettingListener struct{ *net.TCPListener }
-
-func (l resettingListener) Accept() (net.Conn, error) {
-	conn, err := l.AcceptTCP()
-	if err != nil {
-		return nil, err
-	}
-	_ = conn.SetLinger(0) // it fails only if the connection has ended already
-	return conn, nil
 }
 
 // dial returns the connection to a peer, and makes one if there is none.

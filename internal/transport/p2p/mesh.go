@@ -2,9 +2,7 @@ package p2p
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -23,22 +21,20 @@ import (
 // The mesh has connections of its own, so that it never waits behind a model. Each machine has one more
 // host, which only dials. It keeps one stream to every other machine's first node, and asks on that.
 //
-// A message is a varint that gives its length, and then its bytes. A lone zero is a heartbeat. The end that
-// answers sends those while a request arrives, as the end that asks cannot see its bytes leave.
+// A request is one message, and its answer is two: a receipt for the asker's frames, and the reply.
+// The end that answers sends heartbeats while a request arrives, as the end that asks cannot see its bytes leave.
 var meshProtocol = protocol.ID(fmt.Sprint("/starling/mesh/", wire.Version))
 
-const (
-	// meshRank is the rank from which the identity of a machine's dialling host derives.
-	meshRank   = -1
-	maxMessage = 1 << 30
-)
+// meshRank is the rank from which the identity of a machine's dialling host derives.
+const meshRank = -1
 
 // machine is what is known about one machine of the run.
 type machine struct {
 	first peer.ID // its node of rank 0
 
-	heard atomic.Int64
-	busy  atomic.Int64 // rises while frames move to or from it
+	heard     atomic.Int64 // all bytes from it
+	received  atomic.Int64 // bytes of its frames
+	delivered atomic.Int64 // bytes of our frames, by its last receipt
 	// otherVersion is the protocol version that it gave when it last asked for ours, if that differs.
 	otherVersion atomic.Int64
 	// answering is the stream on which it asks.
@@ -50,6 +46,9 @@ type machine struct {
 	stream  network.Stream
 	replies *bufio.Reader
 }
+
+// frames returns a count that changes while frames move to or from the machine.
+func (m *machine) frames() int64 { return m.received.Load() + m.delivered.Load() }
 
 // startMesh lets this machine ask, and be asked once Answer has been called.
 func (n *Network) startMesh() (err error) {
@@ -126,13 +125,16 @@ func (n *Network) connectMesh(ctx context.Context, machine int) error {
 
 // exchange sends a request and reads the reply. After a failure the connection is closed.
 func (n *Network) exchange(ctx context.Context, m *machine, request []byte) ([]byte, error) {
-	var reply []byte
-	stream, replies := m.stream, m.replies
+	var receipt, reply []byte
+	stream := m.stream
 	results := make(chan error, 2)
-	go func() { results <- writeMessage(stream, request) }()
+	go func() { results <- writeMessages(stream, request) }()
 	go func() {
 		var err error
-		reply, err = readMessage(replies)
+		receipt, err = readMessage(m.replies)
+		if err == nil {
+			reply, err = readMessage(m.replies)
+		}
 		results <- err
 	}()
 
@@ -148,7 +150,7 @@ func (n *Network) exchange(ctx context.Context, m *machine, request []byte) ([]b
 				failure = explain(err)
 			}
 		case <-ticker.C:
-			quiet.tick(m.asked.read.Load(), m.busy.Load())
+			quiet.tick(m.asked.read.Load(), m.frames())
 			if quiet.stalled() {
 				failure = errSilent
 			}
@@ -164,6 +166,7 @@ func (n *Network) exchange(ctx context.Context, m *machine, request []byte) ([]b
 			return nil, failure
 		}
 	}
+	n.takeReceipt(m, receipt)
 	return reply, nil
 }
 
@@ -207,7 +210,7 @@ func (n *Network) answer(machine int, requests *bufio.Reader, stream network.Str
 		_, err = stream.Write([]byte{notReady})
 		return err
 	}
-	return writeMessage(stream, reply)
+	return writeMessages(stream, n.receipt(machine), reply)
 }
 
 // beat sends a heartbeat at every tick until stop is called.
@@ -227,40 +230,5 @@ func (n *Network) beat(w io.Writer) (stop func()) {
 	return func() {
 		close(stopped)
 		beating.Wait()
-	}
-}
-
-// What the varint at the head of a message stands for.
-const (
-	stillHere = iota
-	notReady
-	emptyMessage // and each number above it, one byte more
-)
-
-var errNotReady = errors.New("it is not ready")
-
-func writeMessage(w io.Writer, message []byte) error {
-	out := bufio.NewWriter(w)
-	_, _ = out.Write(binary.AppendUvarint(nil, emptyMessage+uint64(len(message)))) // Flush reports any error
-	_, _ = out.Write(message)
-	return out.Flush()
-}
-
-func readMessage(r *bufio.Reader) ([]byte, error) {
-	for {
-		head, err := binary.ReadUvarint(r)
-		switch {
-		case err != nil:
-			return nil, err
-		case head == stillHere:
-			continue
-		case head == notReady:
-			return nil, errNotReady
-		case head-emptyMessage > maxMessage:
-			return nil, fmt.Errorf("it sent a message of %d bytes, and the limit is %d", head-emptyMessage, maxMessage)
-		}
-		var message bytes.Buffer // it grows as the bytes come, whatever was claimed
-		_, err = io.CopyN(&message, r, int64(head-emptyMessage))
-		return message.Bytes(), err
 	}
 }

@@ -3,8 +3,6 @@ package p2p
 import (
 	"net"
 	"sync/atomic"
-
-	"github.com/starling-learn/starling/internal/transport"
 )
 
 // bulkRead is the size from which one read of a socket is taken to hold part of a frame.
@@ -14,22 +12,24 @@ const bulkRead = 500
 // meter counts the bytes between a host and one of its peers, below TLS. Higher up they appear only
 // in whole records and messages, of which one can take longer than the timeout on a crowded link.
 type meter struct {
-	read    atomic.Int64
-	bulk    atomic.Int64 // the part of read that belongs to frames
-	written atomic.Int64
+	read atomic.Int64
+	// paused is set while a session has no stream. Dials that come to nothing, such as those to a
+	// machine that has restarted and has not begun to train, must not keep a node waiting for ever.
+	paused atomic.Bool
 
-	machine *machine         // the peer's
-	moved   *atomic.Int64    // the network's count of frames' bytes; nil on the mesh
-	wrote   transport.Signal // raised after a write, if not nil
+	machine *machine      // the peer's
+	moved   *atomic.Int64 // the network's count of frames' bytes; nil on the mesh
 }
 
-func (m *meter) countRead(bytes int64) {
-	m.read.Add(bytes)
+func (m *meter) count(bytes int64) {
 	m.machine.heard.Add(bytes)
+	if m.paused.Load() {
+		return
+	}
+	m.read.Add(bytes)
 	if m.moved != nil && bytes >= bulkRead {
-		m.bulk.Add(bytes)
 		m.moved.Add(bytes)
-		m.machine.busy.Add(1)
+		m.machine.received.Add(bytes)
 	}
 }
 
@@ -42,16 +42,7 @@ type socket struct {
 func (s *socket) Read(p []byte) (int, error) {
 	n, err := s.Conn.Read(p)
 	if s.meter != nil {
-		s.meter.countRead(int64(n))
-	}
-	return n, err
-}
-
-func (s *socket) Write(p []byte) (int, error) {
-	n, err := s.Conn.Write(p)
-	if s.meter != nil {
-		s.meter.written.Add(int64(n))
-		s.meter.wrote.Raise()
+		s.meter.count(int64(n))
 	}
 	return n, err
 }

@@ -249,11 +249,6 @@ func (n *Network) firstAddress(machine int) (multiaddr.Multiaddr, error) {
 	return tcpAddress(address.Host, address.FirstPort)
 }
 
-// betweenLeaders reports whether two nodes' connection also carries the cluster's own traffic.
-func (n *Network) betweenLeaders(a, b int) bool {
-	return n.options.Places[a].Rank == 0 && n.options.Places[b].Rank == 0
-}
-
 // Leader returns the host that speaks for this machine. The other machines' leaders may connect to it.
 func (n *Network) Leader() host.Host { return n.first.Host }
 

@@ -84,7 +84,8 @@ func TestConformance(t *testing.T) {
 }
 
 func TestOnlyLoopbackIsBound(t *testing.T) {
-	if bound := start(t, options(1), 0).Leader().Network().ListenAddresses(); len(bound) != 1 || !strings.HasPrefix(bound[0].String(), "/ip4/127.0.0.1/tcp/") {
+	bound := start(t, options(1), 0).first.Network().ListenAddresses()
+	if len(bound) != 1 || !strings.HasPrefix(bound[0].String(), "/ip4/127.0.0.1/tcp/") {
 		t.Errorf("bound %v", bound)
 	}
 }
@@ -112,13 +113,14 @@ func TestNoFrameIsLostOrRepeatedByReconnects(t *testing.T) {
 func TestALostPeerIsReportedAndCanRejoin(t *testing.T) {
 	for gone := range 2 { // the end that dials, and the one that accepts
 		o := twoMachines(t)
-		o.Timeout = 2 * time.Second
+		o.Timeout = byHand
 		stays, leaves := start(t, o, 1-gone), start(t, o, gone)
 		connected(t, stays, leaves)
 		stays.Watch()
 		link := stays.Link(1 - gone)
 		_ = leaves.Close()
 		Send(link, 1-gone, gone, 1, 10)
+		ticks(stays.endpoints[1-gone].session(gone), 2*ticksPerTimeout, transport.Present)
 		expectEvents(t, link, transport.Joined, transport.Lost)
 		Send(link, 1-gone, gone, 2, 10)
 		if err := link.Flush(t.Context()); err != nil {
@@ -164,22 +166,6 @@ func TestStrangersAndNonNeighboursAreTurnedAway(t *testing.T) {
 	}
 	Send(away.Link(1), 1, 0, 1, 10)
 	Expect(t, Next(t, home.Link(0)), 1, 10)
-}
-
-func TestFailuresToConnectAreToldApart(t *testing.T) {
-	o := twoMachines(t)
-	n := start(t, o, 0)
-	if _, err := n.DialLeader(t.Context(), 1); err == nil || Explain(err) != "the port is closed" {
-		t.Errorf("with nobody there: %v", err)
-	}
-	if _, err := Listen(o); err == nil || !strings.Contains(err.Error(), "the port is in use") {
-		t.Errorf("with the port taken: %v", err)
-	}
-	o.Secret = []byte("another")
-	other := start(t, o, 1)
-	if _, err := other.DialLeader(t.Context(), 0); !IsStranger(err) {
-		t.Errorf("with another secret: %v", err)
-	}
 }
 
 func TestUnreadableFramesAreRejectedAndTheLinkGoesOn(t *testing.T) {

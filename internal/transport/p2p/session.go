@@ -28,6 +28,8 @@ type session struct {
 	incoming chan network.Stream
 	meter    meter
 	blocked  atomic.Bool // the reader waits for our own node, so silence means nothing
+	// decoder keeps a frame that a connection broke off. Only run uses it, or the reader while run waits.
+	decoder wire.Decoder
 
 	mu sync.Mutex
 	// A token names a numbering of frames. It is new after a restart, and after frames are dropped.
@@ -36,6 +38,7 @@ type session struct {
 	queuedBytes      int
 	acknowledged     int // frames that have left the queue
 	received         int
+	inReceipt        int            // the last count of frames received that went into a receipt
 	stream           network.Stream // nil while not connected
 	lastError        error
 	silence          silence
@@ -51,6 +54,7 @@ func newSession(e *endpoint, peer int) *session {
 	}
 	s.meter.machine = e.network.machines[s.machine]
 	s.meter.moved = &e.network.moved
+	s.meter.paused.Store(true)
 	return s
 }
 
@@ -78,7 +82,8 @@ func (s *session) want(wanted bool) {
 	if s.wanted == wanted {
 		return
 	}
-	s.wanted, s.beatDue = wanted, true
+	s.wanted = wanted
+	s.beatDue = true
 	if !wanted {
 		s.wake.Raise()
 		return
@@ -97,7 +102,8 @@ func (s *session) send(f *wire.Frame) {
 		s.lose()
 	}
 	if !s.lost {
-		s.queue, s.queuedBytes = append(s.queue, f.Hold()), s.queuedBytes+len(f.Payload)
+		s.queue = append(s.queue, f.Hold())
+		s.queuedBytes += len(f.Payload)
 		s.activate()
 	}
 }
@@ -108,7 +114,7 @@ func (s *session) offer(stream network.Stream) {
 	defer s.mu.Unlock()
 	select {
 	case stale := <-s.incoming:
-		_ = stale.Reset()
+		s.abandon(stale)
 	default:
 	}
 	s.incoming <- stream
@@ -126,11 +132,19 @@ func (s *session) knocked(stream network.Stream) {
 
 // disconnect ends the current stream, if any. The caller holds the lock.
 func (s *session) disconnect() {
-	if stream := s.stream; stream != nil {
-		s.stream = nil
-		s.network.spawn(func() { _ = stream.Reset() }) // this can block on a connection that is stuck
-		s.wake.Raise()
+	if s.stream == nil {
+		return
 	}
+	s.abandon(s.stream)
+	s.stream = nil
+	s.meter.paused.Store(true)
+	s.wake.Raise()
+}
+
+// abandon ends a stream without waiting, so it may be called with the lock held. It closes the whole connection.
+// On one that is stuck, a reset would wait for room to be sent, and would not wake a writer that waits too.
+func (s *session) abandon(stream network.Stream) {
+	s.network.spawn(func() { _ = stream.Conn().Close() })
 }
 
 // lose gives the peer up until it connects again. The caller holds the lock.
@@ -140,7 +154,9 @@ func (s *session) lose() {
 	}
 	s.disconnect()
 	s.release(len(s.queue))
-	s.lost, s.token, s.acknowledged = true, newToken(), 0
+	s.lost = true
+	s.token = newToken()
+	s.acknowledged = 0
 	s.Put(transport.Event{Kind: transport.Lost, From: s.peer})
 }
 
@@ -150,19 +166,25 @@ func (s *session) release(frames int) {
 		f.Release()
 	}
 	s.queue = append(s.queue[:0], s.queue[frames:]...)
-	if s.acknowledged += frames; len(s.queue) == 0 {
+	s.acknowledged += frames
+	if len(s.queue) == 0 {
 		s.changed.Raise()
 	}
 }
 
-// acknowledge takes the peer's count of frames received. The caller holds the lock.
+// acknowledge takes the peer's count of frames received. An old count does no harm:
+// the link and the mesh overtake each other. The caller holds the lock.
 func (s *session) acknowledge(count int) error {
-	if count < s.acknowledged || count > s.acknowledged+len(s.queue) {
-		return errors.New("the peer acknowledged frames that were not sent")
+	if count > s.acknowledged+len(s.queue) {
+		return errNotSent
 	}
-	s.release(count - s.acknowledged)
+	if count > s.acknowledged {
+		s.release(count - s.acknowledged)
+	}
 	return nil
 }
+
+var errNotSent = errors.New("the peer acknowledged what was not sent")
 
 // tick sends a heartbeat, and acts on the peer's silence.
 func (s *session) tick(verdict transport.Verdict) {
@@ -173,7 +195,7 @@ func (s *session) tick(verdict transport.Verdict) {
 	}
 	var frames int64
 	if s.machine != s.network.options.Machine { // within a machine there is no slow link to crowd
-		frames = s.meter.machine.busy.Load()
+		frames = s.meter.machine.frames()
 	}
 	s.silence.tick(s.meter.read.Load(), frames)
 	if s.stream != nil {
@@ -181,7 +203,6 @@ func (s *session) tick(verdict transport.Verdict) {
 		s.wake.Raise()
 		if s.silence.stalled() {
 			s.disconnect()
-			s.network.spawn(func() { s.hangUp(s.peer) })
 		}
 	}
 	switch {

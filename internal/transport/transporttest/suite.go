@@ -1,4 +1,5 @@
-// Package transporttest is the conformance suite for implementations of transport.Link.
+// Package transporttest is the conformance suite for implementations of transport.Link,
+// and a proxy that lets a test spoil real connections.
 package transporttest
 
 import (
