@@ -317,12 +317,6 @@ func TestAnEarlierRunIsProtected(t *testing.T) {
 			t.Errorf("%s: error %v, want %q", c, err, want)
 		}
 	}
-	if err := os.RemoveAll(runlog.NodeDir(out, 2)); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := Run(t.Context(), small(t, ""), Options{Out: out, Resume: true}); !errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), "would discard the run") {
-		t.Errorf("without one node's folder: %v", err)
-	}
 	if after, _ := os.ReadFile(filepath.Join(out, runlog.SummaryFile)); !slices.Equal(before, after) {
 		t.Error("a refused run changed the folder")
 	}

@@ -3,10 +3,12 @@ package experiment
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"os"
+	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/starling-learn/starling/internal/cluster"
 	"github.com/starling-learn/starling/internal/kernel"
@@ -15,41 +17,72 @@ import (
 
 // inspectFolder refuses a folder that this run must not touch, and finds what it can resume from.
 func (r *run) inspectFolder() (h cluster.Holdings, err error) {
-	fresh := !slices.ContainsFunc(r.members, func(m *member) bool { return m.Log.Exists() })
-	if r.Resume {
-		err = r.compareWithEarlier(fresh)
-	} else if !fresh || r.folder.Has(runlog.ConfigFile) || r.folder.Has(runlog.SummaryFile) || r.folder.Has(runlog.SettingsFile) {
-		err = fmt.Errorf("%s holds files of an earlier run, or others that this one would replace; "+
+	noNodes := !slices.ContainsFunc(r.members, func(m *member) bool { return m.Log.Exists() })
+	r.empty = noNodes && !slices.ContainsFunc([]string{runlog.ConfigFile, runlog.SummaryFile, runlog.SettingsFile}, r.folder.Has)
+	h.Nodes = len(r.members)
+	if !r.Resume && !r.empty {
+		return h, fmt.Errorf("%s holds files of an earlier run, or others that this one would replace; "+
 			"add --resume to go on with it, or choose another --out", r.Out)
 	}
-	if err != nil {
+	if !r.Resume {
+		return h, nil
+	}
+	earlier, err := r.folder.Settings()
+	if err == nil {
+		err = r.compareWithEarlier(earlier, noNodes)
+	}
+	if err == nil {
+		err = r.findCheckpoints(&h)
+	}
+	if err != nil || earlier == nil {
 		return h, err
 	}
-	var lists [][]int
-	for _, m := range r.members {
-		damaged, err := m.Log.FindCheckpoints()
-		if err != nil {
-			return h, err
-		}
-		for _, path := range damaged {
-			h.Lacks = "an undamaged " + path
-			r.notify(path, path+" is damaged, and will not be used")
-		}
-		if !m.Log.Exists() {
-			h.Lacks = cmp.Or(h.Lacks, m.Log.Dir)
-		}
-		lists, h.Saved = append(lists, m.Log.Checkpoints()), h.Saved || len(damaged)+len(m.Log.Checkpoints()) > 0
+	if earlier.Checkpointed != nil {
+		r.checkpointed = *earlier.Checkpointed
+		h.Young = !r.checkpointed
+	} else if s := r.folder.Summary(); s != nil { // a run that stopped or ended has saved
+		r.checkpointed = s.Rounds > 0 && s.Status != runlog.Failed
 	}
-	h.Checkpoints = cluster.Common(lists)
+	if r.checkpointed && len(h.Checkpoints) == 0 {
+		h.Lost = cmp.Or(h.Lost, "the checkpoints that it wrote in "+filepath.Dir(r.members[0].Log.Dir))
+	}
 	return h, nil
 }
 
-func (r *run) compareWithEarlier(fresh bool) error {
-	earlier, err := r.folder.Settings()
+func (r *run) findCheckpoints(h *cluster.Holdings) error {
+	h.Checkpoints = map[int]int{}
+	for _, m := range r.members {
+		damaged, err := m.Log.FindCheckpoints()
+		if err != nil {
+			return err
+		}
+		for _, path := range damaged {
+			h.Lost = "an undamaged " + path
+			r.notify(path, path+" is damaged, and will not be used")
+		}
+		for _, round := range m.Log.Checkpoints() {
+			h.Checkpoints[round]++
+		}
+		if m.ID == r.nodes {
+			h.Coordinator = m.Log.Checkpoints()
+		}
+	}
+	if len(h.Checkpoints) > 0 {
+		return nil
+	}
+	for _, m := range r.members {
+		logged, err := m.Log.LastLogged(r.rounds())
+		if err != nil {
+			return err
+		}
+		h.Logged = max(h.Logged, logged)
+	}
+	return nil
+}
+
+func (r *run) compareWithEarlier(earlier *runlog.Settings, noNodes bool) error {
 	switch {
-	case err != nil:
-		return err
-	case earlier == nil && (!fresh || r.folder.Has(runlog.ConfigFile)):
+	case earlier == nil && (!noNodes || r.folder.Has(runlog.ConfigFile)):
 		return fmt.Errorf("%s has no %s, so it is not a run that can be resumed; choose another --out", r.Out, runlog.SettingsFile)
 	case earlier == nil:
 		return nil
@@ -67,22 +100,93 @@ func (r *run) compareWithEarlier(fresh bool) error {
 	return nil
 }
 
-// writeTopFiles comes before the nodes' folders are made, and settings.json first, so that
-// a folder that has anything in it can be resumed.
-func (r *run) writeTopFiles() error {
-	settings := runlog.Settings{Format: runlog.Format, Rounds: r.config.Rounds, Kernel: string(kernel.Active()), Values: r.settings()}
-	if err := r.folder.WriteJSON(runlog.SettingsFile, settings); err != nil {
+// load gives every role its state of the round to start from. It only reads.
+func (r *run) load() (err error) {
+	r.shared.Rejoining = r.origin.Rejoin
+	for _, m := range r.members {
+		if m.origin, err = m.Log.Load(r.origin.Round, m.role); err != nil {
+			return err
+		}
+		// In a run that is under way, the initial model is of no more use than none.
+		m.Modelless = !m.origin.Exact || r.origin.Rejoin && r.origin.Round == 0 && m.ID < r.nodes
+		if r.origin.Rejoin {
+			m.origin.Totals.Rejoined++
+		}
+		if slices.Contains(m.Log.Checkpoints(), r.origin.Round) {
+			r.checkpointed = true
+		}
+	}
+	return nil
+}
+
+// commit takes the folder back to the round that was loaded. It writes settings.json
+// first, so that a folder that has anything in it can be resumed.
+func (r *run) commit() error {
+	if err := r.writeSettings(); err != nil {
 		return err
 	}
-	for _, outdated := range []string{runlog.SummaryFile, runlog.ReportFile} {
-		if err := os.Remove(r.folder.Path(outdated)); err != nil && !errors.Is(err, os.ErrNotExist) {
+	for _, folder := range r.topFolders() {
+		err := errors.Join(folder.SetAside(runlog.SummaryFile), folder.SetAside(runlog.ReportFile))
+		if err == nil {
+			err = folder.Write(runlog.ConfigFile, []byte(r.config.TOML()))
+		}
+		if err != nil {
 			return err
 		}
 	}
-	if err := r.folder.Write(runlog.ConfigFile, []byte(r.config.TOML())); err != nil || r.Machine > 0 {
-		return err
+	if r.cluster.Gathers() {
+		var edges bytes.Buffer
+		_, _ = r.pattern.graph.WriteTo(&edges) // a Buffer takes every write
+		if err := r.folder.Of(0).Write(runlog.GraphFile, edges.Bytes()); err != nil {
+			return err
+		}
 	}
-	var edges bytes.Buffer
-	_, _ = r.pattern.graph.WriteTo(&edges) // a Buffer takes every write
-	return r.folder.Write(runlog.GraphFile, edges.Bytes())
+	for _, m := range r.members {
+		if err := m.Begin(m.origin); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// topFolders returns the machines whose top-level files this one writes: its own, and 0's if it stands in for that one.
+func (r *run) topFolders() []*runlog.Folder {
+	if r.Machine > 0 && r.cluster.Gathers() {
+		return []*runlog.Folder{r.folder.Of(0), r.folder}
+	}
+	return []*runlog.Folder{r.folder}
+}
+
+func (r *run) writeSettings() error {
+	return r.folder.WriteJSON(runlog.SettingsFile, runlog.Settings{
+		Format: runlog.Format, Rounds: r.config.Rounds, Kernel: string(kernel.Active()), Values: r.settings(),
+		Checkpointed: &r.checkpointed,
+	})
+}
+
+// markCheckpointed records that a resume must no longer start from the beginning.
+func (r *run) markCheckpointed() error {
+	if r.checkpointed || r.killed() {
+		return nil
+	}
+	r.checkpointed = true
+	return r.writeSettings()
+}
+
+// markWhenWorthKeeping calls markCheckpointed when the time has come, unless stop is called first.
+func (r *run) markWhenWorthKeeping(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var marker sync.WaitGroup
+	marker.Go(func() {
+		if r.cluster.AwaitWorthKeeping(ctx) != nil {
+			return
+		}
+		if err := r.markCheckpointed(); err != nil {
+			r.abort(err)
+		}
+	})
+	return func() {
+		cancel()
+		marker.Wait()
+	}
 }

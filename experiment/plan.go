@@ -26,6 +26,8 @@ type plan struct {
 	task    *node.Task
 	pattern *pattern
 	server  *server // set by Serve
+	// simulation is set by tests.
+	simulation *simulation
 	// facts are what the result depends on beyond the config, such as the content of files.
 	facts map[string]string
 }

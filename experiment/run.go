@@ -12,67 +12,105 @@ import (
 	"github.com/starling-learn/starling/internal/cluster"
 	"github.com/starling-learn/starling/internal/node"
 	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/transport"
 	"github.com/starling-learn/starling/internal/transport/p2p"
 )
 
 const (
-	saveInterval     = time.Minute
-	progressInterval = 200 * time.Millisecond
-	linkReminder     = 20 * time.Second
-	// maxSubjects bounds the notices about single nodes. Their events.jsonl have the rest.
-	maxSubjects = 24
+	saveInterval = time.Minute
+	linkReminder = 20 * time.Second
 )
 
 // run is a plan under way.
 type run struct {
 	*plan
 	folder  *runlog.Folder
-	network *p2p.Network // nil on the memory transport
+	network transport.Network // nil on the memory transport
 	cluster *cluster.Cluster
+	shared  *node.Machine
 	members []*member
 	abort   context.CancelCauseFunc
 
-	mu       sync.Mutex // for the callbacks, and results
-	subjects map[string]bool
-	results  runlog.ModeResults
+	empty        bool // the folder had nothing of this machine's
+	checkpointed bool // as settings.json has it
+	origin       cluster.Start
+
+	mu        sync.Mutex // for the callbacks, and results
+	subjects  map[string]bool
+	announced map[string]string
+	results   runlog.ModeResults
 }
 
 // member is one of this machine's nodes.
 type member struct {
 	*node.Node
-	role    node.Role
-	summary runlog.NodeSummary
+	role     node.Role
+	emulated *transport.Emulated
+	origin   runlog.Origin
+	summary  runlog.NodeSummary
 }
+
+// simulation replaces what a run takes from the real world.
+type simulation struct {
+	listen func(p2p.Options) (transport.Network, error)
+	// killed ends when the process is to die: the run then returns as soon as it can, and writes nothing more.
+	killed context.Context
+}
+
+var errKilled = errors.New("the process was killed")
+
+func (r *run) killed() bool { return r.simulation != nil && r.simulation.killed.Err() != nil }
 
 func (p *plan) run(ctx context.Context) (*Summary, error) {
 	// The caller's context asks for a drain. This one ends only if the run fails.
 	work, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer abort(nil)
-	r := &run{plan: p, abort: abort, subjects: map[string]bool{}}
+	r := &run{plan: p, abort: abort, subjects: map[string]bool{}, announced: map[string]string{}}
 	defer r.close()
-	for _, note := range p.data.notes {
-		r.notify("", note)
+	if p.simulation != nil {
+		defer context.AfterFunc(p.simulation.killed, func() { abort(errKilled) })()
 	}
-	if err := r.start(ctx); ctx.Err() != nil && err != nil {
+	for _, note := range p.data.notes {
+		r.tell(note)
+	}
+
+	starting, giveUp := context.WithCancel(work)
+	defer giveUp()
+	defer context.AfterFunc(ctx, giveUp)()
+	switch err := r.start(starting); {
+	case errors.Is(err, cluster.ErrFinished):
+		return r.finishedAlready(), nil
+	case err != nil && ctx.Err() != nil:
 		return nil, fmt.Errorf("%w before the run started", ErrInterrupted)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
 	}
+
 	defer context.AfterFunc(ctx, func() { r.cluster.Stop(cluster.Stop{Reason: fmt.Sprint("machine ", r.Machine)}) })()
 	if r.network != nil {
 		r.network.Watch()
 	}
 	stopProgress := r.showProgress()
+	stopMarking := r.markWhenWorthKeeping(work)
 	stopAnswering := r.play(work)
-	reports, failure := r.finish(work)
+	failure := r.finish(work)
 	stopAnswering()
+	stopMarking()
 	stopProgress()
-	return r.summarise(reports, failure)
+	if r.killed() {
+		return nil, errKilled
+	}
+	return r.conclude(failure)
 }
 
 func (r *run) close() {
 	if r.cluster != nil {
 		r.cluster.Close()
+	}
+	for _, m := range r.members {
+		if m.emulated != nil {
+			m.emulated.Close()
+		}
 	}
 	if r.network != nil {
 		_ = r.network.Close() // the results are saved, and nothing more is owed to anyone
@@ -86,7 +124,8 @@ func (r *run) close() {
 func (r *run) play(ctx context.Context) (stop func()) {
 	answering, cancel := context.WithCancel(ctx)
 	var playing, all sync.WaitGroup
-	now, savers := time.Now(), semaphore.NewWeighted(runlog.Writers)
+	now := time.Now()
+	savers := semaphore.NewWeighted(runlog.Writers)
 	playing.Add(len(r.members))
 	for _, m := range r.members {
 		m.StartClock(now)
@@ -95,11 +134,7 @@ func (r *run) play(ctx context.Context) (stop func()) {
 				r.abort(err)
 			}
 			playing.Done()
-			for e, err := m.Link.Receive(answering); err == nil && answering.Err() == nil; e, err = m.Link.Receive(answering) {
-				if m.role.Answer(e); e.Frame != nil {
-					e.Frame.Release()
-				}
-			}
+			m.answer(answering)
 		})
 	}
 	playing.Wait()
@@ -111,10 +146,17 @@ func (r *run) play(ctx context.Context) (stop func()) {
 
 func (r *run) playOne(ctx context.Context, m *member, savers *semaphore.Weighted) error {
 	err := m.role.Run(ctx)
+	if r.killed() {
+		return errKilled
+	}
+	if errors.Is(err, node.ErrHurried) {
+		err = nil
+	}
 	if flushErr := m.Log.Flush(); err == nil {
 		err = flushErr
 	}
-	if m.summary = (runlog.NodeSummary{ID: m.ID, Totals: m.Totals}); err != nil {
+	m.summary = runlog.NodeSummary{ID: m.ID, Totals: m.Totals}
+	if err != nil {
 		return err
 	}
 	if err := savers.Acquire(ctx, 1); err != nil {
@@ -125,75 +167,43 @@ func (r *run) playOne(ctx context.Context, m *member, savers *semaphore.Weighted
 	return m.role.Conclude(ctx, &m.summary, &r.results)
 }
 
-// finish waits for the other machines, and returns their reports and why this one failed, if it did.
-func (r *run) finish(ctx context.Context) ([][]byte, error) {
-	err := context.Cause(ctx)
-	for _, m := range r.members {
-		if err == nil {
-			err = m.Link.Flush(ctx)
-		}
-	}
-	var reports [][]byte
-	if err == nil {
-		reports, err = r.cluster.Finish(ctx, r.report())
-	}
-	if err == nil {
-		return reports, nil
-	}
-	fatal := ""
-	if _, diverged := errors.AsType[node.DivergedError](err); diverged {
-		fatal = err.Error()
-	}
-	return r.cluster.Leave(fatal), err
-}
-
-// notify passes a message on, unless one on the same subject has been. An empty subject is always new.
-func (r *run) notify(subject, message string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.Notice == nil || subject != "" && (r.subjects[subject] || len(r.subjects) >= maxSubjects) {
-		return
-	}
-	r.subjects[subject] = true
-	r.Notice(message)
-}
-
-func (r *run) ownProgress() cluster.Progress {
-	p := cluster.Progress{Round: -1}
-	for _, m := range r.members {
-		p = p.Add(m.Progress())
-	}
-	return p
-}
-
-func (r *run) showProgress() (stop func()) {
-	show := func() {
-		whole := r.cluster.WholeProgress()
-		if r.Progress == nil || whole.Round < 0 {
+func (m *member) answer(ctx context.Context) {
+	for ctx.Err() == nil {
+		e, err := m.Link.Receive(ctx)
+		if err != nil {
 			return
 		}
-		p := Progress{Round: whole.Round, Rounds: r.rounds(), BytesSent: whole.BytesSent}
-		if whole.Evaluated > 0 {
-			p.Accuracy = new(whole.AccuracySum / float64(whole.Evaluated))
+		m.role.Answer(e)
+		if e.Frame != nil {
+			e.Frame.Release()
 		}
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.Progress(p)
 	}
-	ticker, quit := time.NewTicker(progressInterval), make(chan struct{})
-	go func() {
-		for {
-			select {
-			case <-ticker.C:
-				show()
-			case <-quit:
-				return
-			}
+}
+
+// finish waits for the other machines, and returns why this one failed, if it did.
+func (r *run) finish(ctx context.Context) error {
+	r.cluster.NodesDone()
+	r.flush(ctx)
+	err := context.Cause(ctx)
+	if err == nil {
+		err = r.cluster.Finish(ctx, r.report())
+	}
+	if _, diverged := errors.AsType[node.DivergedError](err); diverged {
+		r.cluster.Fail(err.Error())
+	} else if err != nil {
+		r.cluster.Fail("")
+	}
+	return err
+}
+
+// flush waits until the nodes' last frames have arrived, unless the run fails or is hurried.
+func (r *run) flush(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(r.cluster.Hurry(), cancel)()
+	for _, m := range r.members {
+		if m.Link.Flush(ctx) != nil {
+			return
 		}
-	}()
-	return func() {
-		ticker.Stop()
-		quit <- struct{}{}
-		show()
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/starling-learn/starling/internal/cluster"
 	"github.com/starling-learn/starling/internal/kernel"
@@ -15,67 +16,74 @@ import (
 	"github.com/starling-learn/starling/internal/transport"
 	"github.com/starling-learn/starling/internal/transport/memory"
 	"github.com/starling-learn/starling/internal/transport/p2p"
-	"github.com/starling-learn/starling/internal/wire"
 )
 
-// start takes the run up to the moment when its nodes can go.
+// start takes the run up to the moment when its nodes can go. It changes no earlier run's files until
+// every machine has agreed on the round, loaded it, and connected.
+// It returns cluster.ErrFinished if there is nothing left to do.
 func (r *run) start(ctx context.Context) error {
 	hello, err := r.assemble()
 	if err != nil {
 		return refused(err)
 	}
 	if r.pattern.prepare != nil {
-		if err := r.pattern.prepare(ctx, func(message string) { r.notify("", message) }); err != nil {
+		if err := r.pattern.prepare(ctx, r.tell); err != nil {
 			return err
 		}
 	}
-	start, err := r.cluster.Meet(ctx, hello)
+	r.origin, err = r.meet(ctx, hello)
 	if _, mismatch := errors.AsType[cluster.MismatchError](err); mismatch {
 		return refused(err)
 	} else if err != nil {
 		return err
 	}
-	if err := r.writeTopFiles(); err != nil {
+	if err := r.load(); err != nil {
 		return err
 	}
-	if err := r.restore(start); err != nil {
+	// An empty folder has nothing to lose. Filled now, it can be resumed whenever another machine has begun.
+	steps := []func() error{r.commit, func() error { return r.connect(ctx) }}
+	if !r.empty {
+		slices.Reverse(steps)
+	}
+	if err := inTurn(nil, steps...); err != nil {
 		return err
 	}
-	if err := r.connect(ctx, start); err != nil {
-		return err
-	}
-	return r.cluster.Ready(ctx, start)
+	r.cluster.Begin(r.origin)
+	r.tellOrigin()
+	return nil
 }
 
-// assemble claims the folder and the ports, and makes the nodes. It changes no earlier run's files.
+// assemble claims the folder and the ports, and makes the nodes.
 func (r *run) assemble() (hello cluster.Hello, err error) {
 	if r.Out == "" {
 		return hello, errors.New("a run needs a folder to write to")
+	}
+	if err := r.checkWithout(); err != nil {
+		return hello, err
 	}
 	if r.folder, err = runlog.Claim(r.Out, r.Machine); err != nil {
 		return hello, err
 	}
 	c := r.config
-	machine := &node.Machine{
-		Rounds: r.rounds(), Seed: c.Seed, EvalEvery: c.Eval.Every, AbortOnLoss: c.Faults.OnLoss == "abort",
-		Pool: nn.NewPool(runtime.GOMAXPROCS(0)), Notify: r.notify, Name: r.name,
+	r.shared = &node.Machine{
+		Rounds: r.rounds(), Seed: c.Seed, EvalEvery: c.Eval.Every,
+		AbortOnLoss: c.Faults.OnLoss == "abort", Patience: c.Network.Patience,
+		Pool: nn.NewPool(runtime.GOMAXPROCS(0)), Notify: r.notify, Announce: r.announce, Name: r.name,
+		Excluded: func(id int) bool { return r.cluster.Excluded(r.places[id].Machine) },
 	}
 	for _, id := range r.local {
-		r.members = append(r.members, &member{Node: &node.Node{Machine: machine, ID: id, Log: runlog.NewNode(r.Out, r.folderName(id))}})
+		n := &node.Node{Machine: r.shared, ID: id, Log: runlog.NewNode(r.Out, r.folderName(id))}
+		r.members = append(r.members, &member{Node: n})
 	}
-	hello = cluster.Hello{Version: wire.Version, Settings: r.clusterSettings(), Kernel: kernel.Active()}
+	hello = cluster.Hello{Settings: r.clusterSettings(), Kernel: kernel.Active()}
 	if hello.Holdings, err = r.inspectFolder(); err != nil {
 		return hello, err
 	}
+	r.cluster = cluster.New(r.clusterOptions(hello), len(r.members))
+	r.shared.Control = r.cluster
 	if err := r.listen(); err != nil {
 		return hello, err
 	}
-	r.cluster = cluster.New(cluster.Options{
-		Machine: r.Machine, Addresses: c.Cluster.Machines, Network: r.network, HasCoordinator: r.Machine == 0 && len(r.places) > r.nodes,
-		Timeout: c.Network.Timeout, StartTimeout: c.Cluster.StartTimeout, SaveEvery: c.Log.CheckpointEvery, SaveInterval: saveInterval,
-		Progress: r.ownProgress, Notify: func(message string) { r.notify("", message) }, Abort: r.abort,
-	}, len(r.members))
-	machine.Control = r.cluster
 	for _, m := range r.members {
 		if m.role, err = r.pattern.role(m.Node); err != nil {
 			return hello, err
@@ -84,13 +92,51 @@ func (r *run) assemble() (hello cluster.Hello, err error) {
 	return hello, nil
 }
 
+// led reports whether the mode has a coordinator.
+func (p *plan) led() bool { return len(p.places) > p.nodes }
+
+func (p *plan) checkWithout() error {
+	for _, m := range p.Without {
+		switch {
+		case !p.Resume:
+			return errors.New("--without is for going on with an earlier run, so it needs --resume")
+		case m < 0 || m >= len(p.addresses):
+			return fmt.Errorf("--without names machine %d, but cluster.machines lists %d, numbered from 0", m, len(p.addresses))
+		case m == p.Machine:
+			return fmt.Errorf("--without names machine %d, which is this one", m)
+		case m == 0 && p.led():
+			return errors.New("--without cannot name machine 0, which has the coordinator and with it the model; " +
+				"put its folder on another computer, and give that one's address in cluster.machines")
+		}
+	}
+	return nil
+}
+
+func (r *run) clusterOptions(hello cluster.Hello) cluster.Options {
+	c := r.config
+	o := cluster.Options{
+		Machine: r.Machine, Addresses: c.Cluster.Machines, Without: r.Without, Led: r.led(),
+		Timeout: c.Network.Timeout, StartTimeout: c.Cluster.StartTimeout,
+		SaveEvery: c.Log.CheckpointEvery, SaveInterval: saveInterval,
+		Progress: r.ownProgress, Activity: r.shared.Pool.Activity, Notify: r.tell, Abort: r.abort,
+		Differences: func(theirs map[string]string) string { return differences(hello.Settings, theirs, "there") },
+	}
+	// Workers cannot run ahead of their coordinator, and queries come at their own times.
+	setsPace := !r.led() || r.Machine == 0 && c.Mode != "coded-serve"
+	if setsPace && !r.shared.AbortOnLoss {
+		o.Patience = max(c.Network.Patience, time.Nanosecond) // even with no wait, it must say that it is cut off
+	}
+	return o
+}
+
 // listen gives every node its link.
 func (r *run) listen() (err error) {
+	c := r.config
 	var link func(id int) transport.Link
-	if c := r.config; r.overSockets() {
-		r.network, err = p2p.Listen(p2p.Options{
+	if r.overSockets() {
+		r.network, err = r.openNetwork(p2p.Options{
 			Secret: r.secret, Places: r.places, Machine: r.Machine, Addresses: r.addresses, Listen: c.Cluster.Listen,
-			Linked: r.pattern.linked, IdleLinks: r.pattern.idleLinks, Gone: func(machine int) bool { return r.cluster.Gone(machine) },
+			Linked: r.pattern.linked, IdleLinks: r.pattern.idleLinks, Judge: r.cluster.Judge,
 			Timeout: c.Network.Timeout, MaxPayload: r.pattern.maxPayload,
 		})
 		if err != nil {
@@ -102,50 +148,74 @@ func (r *run) listen() (err error) {
 		link = func(id int) transport.Link { return links[id] }
 	}
 	for _, m := range r.members {
-		m.Link = transport.Emulate(link(m.ID), r.config.Network.Latency, r.bandwidth)
+		m.emulated = transport.Emulate(link(m.ID), c.Network.Latency, r.bandwidth)
+		m.Link = m.emulated
 	}
 	return nil
 }
 
-func (r *run) restore(start cluster.Start) (err error) {
-	for _, m := range r.members {
-		if m.Totals, err = m.Log.Begin(start.Round, m.role); err != nil {
-			return err
-		}
-		if r.cluster.Saved(1, m.Log.Checkpoints()...); start.Rejoin {
-			m.Rejoined++
-		}
+func (r *run) openNetwork(o p2p.Options) (transport.Network, error) {
+	if r.simulation != nil {
+		return r.simulation.listen(o)
 	}
-	if start.Rejoin {
-		r.notify("", fmt.Sprintf("rejoining the machines that are running, from round %d", start.Round))
-	} else if start.Round > 0 {
-		r.notify("", fmt.Sprintf("resuming after round %d", start.Round))
+	network, err := p2p.Listen(o)
+	if err != nil {
+		return nil, err // and not a nil pointer in the interface
 	}
-	return nil
+	return network, nil
 }
 
-// connect brings the links up. A machine that rejoins does not wait for them: some peers may be dead.
-func (r *run) connect(ctx context.Context, start cluster.Start) error {
+// connect brings the links up, and waits until the other machines' are.
+// A machine that joins later does not wait: some peers may be dead.
+func (r *run) connect(ctx context.Context) error {
 	if r.network == nil {
 		return nil
 	}
 	for _, m := range r.members {
 		m.Link.Use(slices.Clone(r.pattern.peers(m.ID)))
 	}
-	if r.network.Start(); start.Rejoin {
+	r.network.Start()
+	if r.origin.Rejoin || r.origin.Alone {
 		return nil
 	}
+	if err := r.awaitLinks(ctx); err != nil {
+		return err
+	}
+	return r.cluster.Ready(ctx, r.origin)
+}
+
+func (r *run) awaitLinks(ctx context.Context) error {
 	limited, cancel := context.WithTimeout(ctx, r.config.Cluster.StartTimeout)
 	defer cancel()
 	for {
 		reminder, cancel := context.WithTimeout(limited, linkReminder)
 		err := r.network.Connected(reminder)
-		switch cancel(); {
+		cancel()
+		switch {
 		case err == nil:
 			return nil
 		case limited.Err() != nil:
 			return fmt.Errorf("after %v (cluster.start_timeout), %w", r.config.Cluster.StartTimeout, err)
 		}
-		r.notify("", fmt.Sprint("still connecting: ", err))
+		r.tell(fmt.Sprint("still connecting: ", err))
+	}
+}
+
+func (r *run) tellOrigin() {
+	switch round := r.origin.Round; {
+	case r.origin.Rejoin:
+		r.tell(fmt.Sprintf("rejoining the machines that are running, from round %d", round))
+	case round > 0:
+		r.tell(fmt.Sprintf("resuming after round %d", round))
+	}
+	source := "a neighbour's"
+	if r.led() {
+		source = "the coordinator's"
+	}
+	for _, m := range r.members {
+		if m.Modelless {
+			r.notify(m.Log.Dir, fmt.Sprintf("%s has no checkpoint of round %d, so it takes %s model, and the run is degraded",
+				r.name(m.ID), r.origin.Round, source))
+		}
 	}
 }

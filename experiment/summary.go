@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/starling-learn/starling/internal/cluster"
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/report"
 	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/version"
 )
 
-// report returns this machine's nodes' summaries, as machine 0 gets them.
+// report returns this machine's nodes' summaries, as the machine that gathers them gets them.
 func (r *run) report() []byte {
 	nodes := r.ownNodes()
 	for i := 0; i < len(nodes) && r.config.Data.Partition == "local"; i++ {
@@ -30,55 +32,109 @@ func (r *run) ownNodes() []runlog.NodeSummary {
 	return nodes
 }
 
-// summarise writes the summary, and returns it with the run's error.
-func (r *run) summarise(reports [][]byte, failure error) (*Summary, error) {
-	s := &Summary{Format: runlog.Format, Mode: r.config.Mode, Status: runlog.Complete, Kernel: string(kernel.Active()), ModeResults: r.results}
+// conclude writes the summary and the report, says farewell, and returns the summary with the run's error.
+func (r *run) conclude(failure error) (*Summary, error) {
+	s := r.summarise()
+	var err error
+	if failure == nil && slices.ContainsFunc(r.members, func(m *member) bool { return len(m.Log.Checkpoints()) > 0 }) {
+		err = r.markCheckpointed()
+	}
+	failure = r.settleStatus(s, failure)
+	for _, m := range r.members {
+		err = errors.Join(err, m.Prune())
+	}
+	for _, folder := range r.topFolders() {
+		writeErr := folder.WriteJSON(runlog.SummaryFile, s)
+		if writeErr == nil {
+			folder.DropAside(runlog.SummaryFile)
+		}
+		err = errors.Join(err, writeErr)
+	}
+	gathers := r.cluster.Gathers()
+	r.cluster.Farewell()
+	if gathers && r.server == nil && r.simulation == nil {
+		r.writePage()
+	}
+	return s, cmp.Or(failure, err)
+}
+
+// summarise returns the summary of a run that was neither stopped nor failed.
+func (r *run) summarise() *Summary {
+	s := &Summary{
+		Format: runlog.Format, Version: version.String(), Mode: r.config.Mode, Status: runlog.Complete,
+		Kernel: string(kernel.Active()), CutOff: r.cluster.CutOff(), ModeResults: r.results,
+	}
 	nodes := r.ownNodes()
-	for machine, text := range reports {
-		var theirs []runlog.NodeSummary
-		if r.Machine == 0 && machine > 0 && json.Unmarshal(text, &theirs) != nil {
-			s.Status, s.MissingMachines = runlog.Degraded, append(s.MissingMachines, machine)
+	for machine, report := range r.cluster.Reports() {
+		if machine == r.Machine || !r.cluster.Gathers() {
+			continue
+		}
+		theirs := r.nodesOf(machine, report)
+		if theirs == nil {
+			s.MissingMachines = append(s.MissingMachines, machine)
 		}
 		nodes = append(nodes, theirs...)
 	}
-	if r.addNodes(s, nodes); len(r.cluster.Unfinished()) > 0 {
+	r.addNodes(s, nodes)
+	if len(s.MissingMachines)+len(s.CutOff)+len(r.cluster.Unfinished()) > 0 {
 		s.Status = runlog.Degraded
 	}
+	return s
+}
 
-	switch stop := r.cluster.Stopped(); {
+// nodesOf returns another machine's nodes, or nil. One that finished before this one started has left them in its summary.
+func (r *run) nodesOf(machine int, report []byte) (nodes []runlog.NodeSummary) {
+	if json.Unmarshal(report, &nodes) == nil || !r.origin.Alone {
+		return nodes
+	}
+	if s := r.finalSummary(machine); s != nil {
+		return slices.DeleteFunc(s.Nodes, func(n runlog.NodeSummary) bool {
+			return n.ID < 0 || n.ID >= r.nodes || r.places[n.ID].Machine != machine
+		})
+	}
+	return nil
+}
+
+// settleStatus records in the summary how the run ended, and returns the run's error.
+func (r *run) settleStatus(s *Summary, failure error) error {
+	stop := r.cluster.Stopped()
+	// This machine's nodes may have done their last round, and another's not.
+	fewest := cluster.Progress{Round: s.Rounds}.Add(cluster.Progress{Round: r.cluster.FewestRounds()}).Round
+	switch {
 	case failure != nil:
 		s.Status = runlog.Failed
-	case stop == nil || s.Rounds >= r.rounds():
+	case fewest >= r.rounds():
+	case stop == nil:
+		if r.server == nil { // its workers missed the coordinator's last word
+			s.Status = runlog.Degraded
+		}
 	case stop.Failed:
-		s.Status, failure = runlog.Failed, fmt.Errorf("stopped after round %d: %s", s.Rounds, stop.Reason)
+		s.Status = runlog.Failed
+		failure = fmt.Errorf("stopped after round %d: %s", s.Rounds, stop.Reason)
 	case len(r.addresses) > 0:
-		s.Status, failure = runlog.Interrupted, fmt.Errorf("%w on %s, and stopped after round %d", ErrInterrupted, stop.Reason, s.Rounds)
+		s.Status = runlog.Interrupted
+		failure = fmt.Errorf("%w on %s, and stopped after round %d", ErrInterrupted, stop.Reason, s.Rounds)
 	default:
-		s.Status, failure = runlog.Interrupted, fmt.Errorf("%w after round %d", ErrInterrupted, s.Rounds)
+		s.Status = runlog.Interrupted
+		failure = fmt.Errorf("%w after round %d", ErrInterrupted, s.Rounds)
 	}
 	if s.Status == runlog.Failed {
 		s.Error = failure.Error()
 	}
-	var err error
-	for _, m := range r.members {
-		err = errors.Join(err, m.Prune())
-	}
-	err = errors.Join(err, r.folder.WriteJSON(runlog.SummaryFile, s))
-	if r.Machine == 0 && r.server == nil {
-		r.writePage()
-	}
-	return s, cmp.Or(failure, err)
+	return failure
 }
 
 // writePage writes report.html. It can be made again from the folder, so a failure does not fail the run.
 func (r *run) writePage() {
 	page, err := report.Load(r.folder.Dir)
 	if err == nil {
-		err = page.Save(r.folder.Path(runlog.ReportFile))
+		err = page.Save(r.folder.Of(0).Path(runlog.ReportFile))
 	}
 	if err != nil {
-		r.notify("", fmt.Sprintf("the report was not written: %v; `starling report %s` tries again", err, r.folder.Dir))
+		r.tell(fmt.Sprintf("the report was not written: %v; `starling report %s` tries again", err, r.folder.Dir))
+		return
 	}
+	r.folder.Of(0).DropAside(runlog.ReportFile)
 }
 
 func (r *run) addNodes(s *Summary, nodes []runlog.NodeSummary) {

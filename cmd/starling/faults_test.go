@@ -167,7 +167,7 @@ func TestThoseLeftExitWhenTheCoordinatorOrAllWorkersDie(t *testing.T) {
 	for victim, want := range []string{"lost the coordinator", "no client is left"} {
 		t.Run(want, func(t *testing.T) {
 			s := newSite(t, paced, 2)
-			all := s.startAll(append(set("mode=fedavg", "cluster.nodes_per_machine=0,8"), endless...)...)
+			all := s.startAll(append(set("mode=fedavg", "cluster.nodes_per_machine=0,8", "network.patience=1s"), endless...)...)
 			s.awaitRound(all[0], runlog.Coordinator, 5)
 			all[victim].kill()
 			all[1-victim].expect(1, want)

@@ -119,5 +119,8 @@ func printSummary(w io.Writer, s *experiment.Summary, dir string) {
 		line("estimates", "%d answers were reconstructed", *s.Reconstructed)
 	}
 	line("traffic", "%s, %s a node", humanize.Bytes(uint64(s.BytesSent)), humanize.Bytes(uint64(s.BytesSent)/uint64(max(1, len(s.Nodes)))))
+	if s.CutOff != nil {
+		line("cut off", "machines %v trained cut off from the majority, so their models may be far from the rest", s.CutOff)
+	}
 	line("folder", "%s", dir)
 }

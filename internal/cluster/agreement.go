@@ -11,24 +11,8 @@ type Stop struct {
 	Reason string `json:"reason"`
 }
 
-// status is what a machine keeps telling the others. Each one replaces the last, so a lost one does no harm.
-type status struct {
-	Process  uint64 `json:"process"` // tells a restarted machine from its former self
-	Sequence int    `json:"sequence"`
-
-	Epoch  int   `json:"epoch"` // counts the rounds agreed on, or being agreed on
-	Hold   int   `json:"hold"`  // this machine's offer in that epoch
-	Stop   *Stop `json:"stop,omitempty"`
-	StopAt int   `json:"stop_at"` // −1 until it is agreed
-
-	Saved  []int `json:"saved"`  // the rounds that all its nodes have a checkpoint of
-	Anchor int   `json:"anchor"` // the newest round that it knows every machine to have
-
-	Progress Progress `json:"progress"`
-	Done     bool     `json:"done,omitempty"`
-	Left     bool     `json:"left,omitempty"`  // it failed by itself, and is as good as dead
-	Fatal    string   `json:"fatal,omitempty"` // nobody can go on
-}
+// rememberedSaves is how many agreed rounds are kept for the nodes that have yet to reach them.
+const rememberedSaves = 16
 
 // agreement picks the rounds at which all machines save or stop, and says which
 // checkpoints may go. It does no I/O.
@@ -47,10 +31,11 @@ type agreement struct {
 }
 
 func newAgreement(self, machines, start int) *agreement {
-	return &agreement{
-		self: self, machines: slices.Repeat([]status{{StopAt: -1}}, machines), live: slices.Repeat([]bool{true}, machines),
-		frontier: start,
+	a := &agreement{
+		self: self, machines: make([]status, machines), live: slices.Repeat([]bool{true}, machines), frontier: start,
 	}
+	a.own().StopAt = -1
+	return a
 }
 
 func (a *agreement) own() *status { return &a.machines[a.self] }
@@ -72,23 +57,28 @@ func (a *agreement) stop(why Stop) {
 }
 
 func (a *agreement) enter(epoch int) {
-	a.own().Epoch, a.own().Hold, a.holding = epoch, a.frontier, true
+	a.own().Epoch = epoch
+	a.own().Hold = a.frontier
+	a.holding = true
 	a.settle()
 }
 
-// hear takes another machine's status.
-func (a *agreement) hear(machine int, s status) {
-	if old := a.machines[machine]; s.Process == old.Process && s.Sequence <= old.Sequence {
-		return
-	}
-	a.machines[machine], a.live[machine] = s, !s.Left
+// isNews reports whether a status is later than the one that is kept of its machine.
+func (a *agreement) isNews(machine int, s status) bool {
+	kept := a.machines[machine]
+	return s.Process != kept.Process || s.Sequence > kept.Sequence
+}
+
+// take files another machine's status, which must be news.
+func (a *agreement) take(machine int, s status) {
+	a.machines[machine] = s
 	own := a.own()
-	news := own.Stop == nil && s.Stop != nil
+	newStop := own.Stop == nil && s.Stop != nil
 	own.Stop = cmp.Or(own.Stop, s.Stop)
 	switch {
 	case s.Epoch > own.Epoch:
 		a.enter(s.Epoch)
-	case news && !a.holding: // it was thought dead when we settled
+	case newStop && !a.holding: // it was thought dead when we settled
 		a.enter(own.Epoch + 1)
 	default:
 		a.settle()
@@ -96,8 +86,8 @@ func (a *agreement) hear(machine int, s status) {
 	a.updateAnchor()
 }
 
-// silent takes the news that a machine has not been heard for the timeout.
-func (a *agreement) silent(machine int) {
+// drop stops the waiting for a machine's offers.
+func (a *agreement) drop(machine int) {
 	a.live[machine] = false
 	a.settle()
 }
@@ -108,13 +98,16 @@ func (a *agreement) settle() {
 	}
 	round := 0
 	for m, s := range a.machines {
-		if a.live[m] && s.Epoch != a.own().Epoch {
-			return
-		} else if a.live[m] {
-			round = max(round, s.Hold)
+		if !a.live[m] {
+			continue
 		}
+		if s.Epoch != a.own().Epoch {
+			return
+		}
+		round = max(round, s.Hold)
 	}
-	a.holding, a.saves = false, append(a.saves[max(0, len(a.saves)-15):], round)
+	a.holding = false
+	a.saves = append(a.saves[max(0, len(a.saves)+1-rememberedSaves):], round)
 	if a.own().Stop != nil && a.own().StopAt < 0 {
 		a.own().StopAt = round
 	}
@@ -132,27 +125,23 @@ func (a *agreement) pass(round int) (save, stop, wait bool) {
 	return slices.Contains(a.saves, round), false, false
 }
 
-// awaitsEnd reports whether a machine can still be expected to finish. One that was cut off during
-// a drain may have settled on a later round. It would wait for our models, and we for it, for ever.
-func (a *agreement) awaitsEnd(machine int) bool {
-	theirs, own := a.machines[machine], a.own()
-	return a.live[machine] && !theirs.Done && (own.StopAt < 0 || theirs.StopAt <= own.StopAt)
-}
-
 func (a *agreement) setSaved(rounds []int) {
 	a.own().Saved = rounds
 	a.updateAnchor()
 }
 
+// excluded reports whether the user has said that a machine is gone for good.
+func (a *agreement) excluded(machine int) bool { return slices.Contains(a.own().Without, machine) }
+
 // newestCommon returns the newest round that every machine, or every live one, has saved.
 func (a *agreement) newestCommon(onlyLive bool) int {
 	var lists [][]int
 	for m, s := range a.machines {
-		if a.live[m] || !onlyLive {
+		if a.live[m] || !onlyLive && !a.excluded(m) {
 			lists = append(lists, s.Saved)
 		}
 	}
-	return NewestCommon(lists)
+	return newestCommon(lists)
 }
 
 func (a *agreement) updateAnchor() {
@@ -168,19 +157,25 @@ func (a *agreement) updateAnchor() {
 // Nobody drops that one until every machine has announced a newer anchor, so there is
 // always a round that all of them have, whenever they are killed.
 func (a *agreement) keeps() func(round int) bool {
-	current, anchor, oldest := a.newestCommon(true), a.own().Anchor, a.own().Anchor
-	for _, s := range a.machines {
-		oldest = min(oldest, s.Anchor)
+	current := a.newestCommon(true)
+	anchor := a.own().Anchor
+	oldest := anchor
+	for m, s := range a.machines {
+		if !a.excluded(m) {
+			oldest = min(oldest, s.Anchor)
+		}
 	}
-	return func(round int) bool { return round >= current || round >= oldest && round <= anchor }
+	return func(round int) bool { return round >= current || oldest <= round && round <= anchor }
 }
 
-// NewestCommon returns the largest round that is in every list, or 0.
-func NewestCommon(lists [][]int) int { return slices.Max(append(Common(lists), 0)) }
-
-// Common returns the rounds that are in every list.
-func Common(lists [][]int) []int {
-	return slices.DeleteFunc(slices.Clone(lists[0]), func(round int) bool {
-		return slices.ContainsFunc(lists, func(list []int) bool { return !slices.Contains(list, round) })
-	})
+// newestCommon returns the largest round that is in every list, or 0.
+func newestCommon(lists [][]int) int {
+	newest := 0
+	for _, round := range lists[0] {
+		lacks := func(list []int) bool { return !slices.Contains(list, round) }
+		if !slices.ContainsFunc(lists, lacks) {
+			newest = max(newest, round)
+		}
+	}
+	return newest
 }

@@ -1,48 +1,59 @@
 // Package cluster keeps the machines of a run in step, below the patterns that the nodes
-// follow: it holds the start barrier, agrees on the rounds to checkpoint or stop at, shares
-// progress, and gathers the results. A single machine is a cluster with nobody to ask.
+// follow: it holds the start barrier, judges which machines are alive, agrees on the rounds to
+// checkpoint or stop at, shares progress, and gathers the results. A single machine is a
+// cluster with nobody to ask.
 //
-// What must arrive goes over streams and is acknowledged. Gossipsub carries only each
-// machine's latest status, which is repeated.
+// There is one kind of exchange. Every machine keeps sending each other one its status, and gets
+// that one's in return. All decisions follow from the latest statuses, so nothing depends on
+// any one message, or on a connection that lasts. The types agreement, roster and majority make
+// those decisions and do no I/O. Cluster feeds them, and holds the lock that guards them.
 package cluster
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/starling-learn/starling/internal/transport"
-	"github.com/starling-learn/starling/internal/transport/p2p"
 )
 
 // Options describes this machine's part.
 type Options struct {
 	Machine int
-	// Addresses has an entry per machine. It is empty, and Network may be nil, for a run on one.
+	// Addresses has an entry per machine. It is empty for a run on one.
 	Addresses []string
-	Network   *p2p.Network
-	// HasCoordinator is set if the run's model lives on this machine alone, so it cannot rejoin without its files.
-	HasCoordinator bool
+	// Without lists the machines that are gone for good.
+	Without []int
+	// Led is set if the run has a coordinator. That is on machine 0.
+	Led bool
 
 	Timeout, StartTimeout time.Duration
+	// Patience is how long this machine waits in a minority. If it is 0, it does not.
+	Patience time.Duration
 	// SaveEvery is the rounds between checkpoints. If it is 0, there is one every SaveInterval.
 	SaveEvery    int
 	SaveInterval time.Duration
 
-	// Progress returns this machine's. Notify tells the user something. Abort ends the run at once.
+	// Progress returns this machine's, and Activity a count that rises while its nodes compute.
 	Progress func() Progress
-	Notify   func(message string)
-	Abort    func(error)
+	Activity func() int64
+	// Differences says how another machine's settings differ from this one's, if they do.
+	Differences func(theirs map[string]string) string
+	// Notify tells the user something. Abort ends the run at once.
+	Notify func(message string)
+	Abort  func(error)
 }
 
 // Progress is how far some nodes have got.
 type Progress struct {
 	Round       int     `json:"round"` // the fewest rounds done; −1 if none of the nodes counts rounds
 	BytesSent   int64   `json:"bytes_sent"`
-	AccuracySum float64 `json:"accuracy_sum"`
-	Evaluated   int     `json:"evaluated"`
+	AccuracySum float64 `json:"accuracy_sum,omitempty"`
+	Evaluated   int     `json:"evaluated,omitempty"`
 }
 
 // Add returns the progress of two sets of nodes together.
@@ -53,35 +64,45 @@ func (p Progress) Add(q Progress) Progress {
 	return Progress{p.Round, p.BytesSent + q.BytesSent, p.AccuracySum + q.AccuracySum, p.Evaluated + q.Evaluated}
 }
 
-// Cluster is this machine's view of the run. Call Meet, Ready, Finish and Close in that
-// order. The other methods may be called by any goroutine between Meet and Close.
+// Cluster is this machine's view of the run. Call Meet, Ready, Begin, Finish, Farewell and Close
+// in that order. The other methods may be called by any goroutine at any time.
 type Cluster struct {
 	Options
 	ctx     context.Context
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
-	news    transport.Signal // this machine's status has changed
-	topic   topic
+	hurry   context.Context // ends when nodes are to wait no longer
+	hasten  context.CancelFunc
 
-	mu        sync.Mutex
-	agreement *agreement
-	changed   chan struct{} // closed, and replaced, whenever anything here changes
-	hello     Hello
-	silence   []time.Duration
-	reports   [][]byte
-	savers    map[int]int // by round, how many of this machine's nodes have its checkpoint
-	nodes     int
+	// Meet sets these, before anything else runs.
+	mesh  transport.Mesh
+	hello Hello
+
+	mu       sync.Mutex
+	view     *majority
+	changed  chan struct{} // closed, and replaced, whenever anything here changes
+	peers    []*peer       // by machine
+	mismatch error
+	drain    drain
+	report   []byte      // this machine's, once its nodes are done
+	savers   map[int]int // by round, how many of this machine's nodes have its checkpoint
+	nodes    int
 }
 
 // New prepares a cluster for a machine with this many nodes.
 func New(o Options, nodes int) *Cluster {
-	machines := max(1, len(o.Addresses))
-	c := &Cluster{
-		Options: o, news: transport.NewSignal(), agreement: newAgreement(o.Machine, machines, 0), changed: make(chan struct{}),
-		silence: make([]time.Duration, machines), reports: make([][]byte, machines), savers: map[int]int{}, nodes: nodes,
-	}
-	c.agreement.own().Process = rand.Uint64()
+	c := &Cluster{Options: o, changed: make(chan struct{}), savers: map[int]int{}, nodes: nodes}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.hurry, c.hasten = context.WithCancel(context.Background())
+	machines := max(1, len(o.Addresses))
+	c.view = &majority{roster: newRoster(newAgreement(o.Machine, machines, 0), o.Timeout, c.name), patience: o.Patience}
+	c.view.own().Process = rand.Uint64() | 1
+	for _, m := range o.Without {
+		c.view.exclude(m)
+	}
+	for range machines {
+		c.peers = append(c.peers, newPeer())
+	}
 	return c
 }
 
@@ -91,37 +112,45 @@ func (c *Cluster) Close() {
 	c.workers.Wait()
 }
 
-// others lists the other machines.
-func (c *Cluster) others() (machines []int) {
-	for m := range c.Addresses {
-		if m != c.Machine {
-			machines = append(machines, m)
-		}
+func (c *Cluster) name(machine int) string {
+	if len(c.Addresses) == 0 {
+		return "this machine"
 	}
-	return machines
+	return fmt.Sprintf("machine %d (%s)", machine, c.Addresses[machine])
 }
 
-// update changes the state, and wakes whoever waits on it.
-func (c *Cluster) update(change func(a *agreement)) {
+func anyMachine(int) bool { return true }
+
+// update changes the state, and then wakes whoever waits on it and passes on what is new.
+func (c *Cluster) update(change func(v *majority)) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	own := c.agreement.own()
-	before := *own
-	change(c.agreement)
-	if own.Epoch != before.Epoch || own.StopAt != before.StopAt || own.Anchor != before.Anchor || !slices.Equal(own.Saved, before.Saved) {
-		c.news.Raise()
+	before := *c.view.own()
+	returns := c.view.returns
+	change(c.view)
+	if !before.sameNews(c.view.own()) || c.view.returns > returns {
+		for _, p := range c.peers {
+			p.news.Raise()
+		}
 	}
 	close(c.changed)
 	c.changed = make(chan struct{})
+	notices := c.view.notices
+	c.view.notices = nil
+	c.mu.Unlock()
+
+	for _, notice := range notices {
+		c.Notify(notice)
+	}
 }
 
 // until waits for a condition, which it checks with the lock held.
-func (c *Cluster) until(ctx context.Context, done func(a *agreement) bool) error {
+func (c *Cluster) until(ctx context.Context, done func(v *majority) bool) error {
 	for {
 		c.mu.Lock()
-		finished, changed := done(c.agreement), c.changed
+		met := done(c.view)
+		changed := c.changed
 		c.mu.Unlock()
-		if finished {
+		if met {
 			return nil
 		}
 		select {
@@ -132,73 +161,91 @@ func (c *Cluster) until(ctx context.Context, done func(a *agreement) bool) error
 	}
 }
 
+// read returns something from the state.
+func read[T any](c *Cluster, get func(v *majority) T) T {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return get(c.view)
+}
+
 // Boundary is called by a node that has done this many rounds, before it starts the next.
 // It says whether to save a checkpoint first, and whether to stop after that.
 func (c *Cluster) Boundary(ctx context.Context, round int) (save, stop bool, err error) {
-	err = c.until(ctx, func(a *agreement) bool {
+	err = c.until(ctx, func(v *majority) bool {
+		if c.stopsShort(round) {
+			stop = true
+			return true
+		}
+		if v.waiting() {
+			return false
+		}
 		var wait bool
-		save, stop, wait = a.pass(round)
+		save, stop, wait = v.pass(round)
 		return !wait
 	})
-	return save || c.SaveEvery > 0 && round%c.SaveEvery == 0, stop, err
-}
-
-// Stop drains the run: every machine goes on to one round, saves it, and ends.
-func (c *Cluster) Stop(why Stop) { c.update(func(a *agreement) { a.stop(why) }) }
-
-// Stopped returns why the run is being drained, or nil.
-func (c *Cluster) Stopped() *Stop {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.agreement.own().Stop
+	return save || stop || c.SaveEvery > 0 && round%c.SaveEvery == 0, stop, err
 }
 
 // Saved records that one of this machine's nodes has gained, or with −1 dropped, some checkpoints.
 func (c *Cluster) Saved(change int, rounds ...int) {
-	c.update(func(a *agreement) {
+	c.update(func(v *majority) {
 		for _, round := range rounds {
-			if c.savers[round] += change; c.savers[round] == 0 {
-				delete(c.savers, round)
-			}
+			c.savers[round] += change
 		}
-		var complete []int
-		for round, nodes := range c.savers {
-			if nodes == c.nodes {
-				complete = append(complete, round)
-			}
-		}
-		slices.Sort(complete)
-		a.setSaved(complete)
+		maps.DeleteFunc(c.savers, func(_, nodes int) bool { return nodes == 0 })
+		v.setSaved(heldBy(c.nodes, c.savers))
 	})
 }
 
 // Keeps returns which checkpoints must not be removed yet.
-func (c *Cluster) Keeps() func(round int) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.agreement.keeps()
+func (c *Cluster) Keeps() func(round int) bool { return read(c, (*majority).keeps) }
+
+// AwaitWorthKeeping waits until a resume must no longer start from the beginning: all machines
+// have a checkpoint, or this one has, and goes on without another.
+func (c *Cluster) AwaitWorthKeeping(ctx context.Context) error {
+	return c.until(ctx, func(v *majority) bool {
+		return v.own().Anchor > 0 || len(v.own().Saved) > 0 && len(v.others(v.silent)) > 0
+	})
 }
 
-// Gone reports whether a machine has been silent for the timeout, or has left.
-func (c *Cluster) Gone(machine int) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return !c.agreement.live[machine]
+// Judge says what the links should make of a machine's silence.
+func (c *Cluster) Judge(machine int) transport.Verdict {
+	return read(c, func(v *majority) transport.Verdict { return v.verdict(machine) })
+}
+
+// Excluded reports whether the run goes on without a machine because the user said so.
+func (c *Cluster) Excluded(machine int) bool {
+	return read(c, func(v *majority) bool { return v.excluded(machine) })
+}
+
+// Behind reports whether the others went on without this machine, so that its nodes may skip to their round.
+func (c *Cluster) Behind() bool { return read(c, (*majority).behind) }
+
+// CutOff lists the machines that are known to have trained as a minority.
+func (c *Cluster) CutOff() []int {
+	return read(c, func(v *majority) (machines []int) {
+		for m, s := range v.machines {
+			if s.CutOff {
+				machines = append(machines, m)
+			}
+		}
+		return machines
+	})
 }
 
 // WholeProgress returns the progress of all machines, as far as it is known.
 func (c *Cluster) WholeProgress() Progress {
 	whole := c.Progress()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, m := range c.others() {
-		s := c.agreement.machines[m]
-		if !c.agreement.live[m] || s.Sequence == 0 {
-			s.Progress = Progress{Round: -1, BytesSent: s.Progress.BytesSent}
+	return read(c, func(v *majority) Progress {
+		for _, m := range v.others(anyMachine) {
+			s := v.machines[m]
+			if !v.live[m] || s.Sequence == 0 {
+				s.Progress = Progress{Round: -1, BytesSent: s.Progress.BytesSent}
+			}
+			whole = whole.Add(s.Progress)
 		}
-		whole = whole.Add(s.Progress)
-	}
-	return whole
+		return whole
+	})
 }
 
 // pause waits, and reports whether ctx is still alive.
@@ -211,12 +258,35 @@ func pause(ctx context.Context, d time.Duration) bool {
 	}
 }
 
+// tick is the usual gap between two questions to a machine. A shorter one would crowd a slow link.
+func (c *Cluster) tick() time.Duration { return min(c.Timeout/8, time.Second) }
+
+// keepTime lets time pass for the roster, and for a stop.
+func (c *Cluster) keepTime() {
+	bytes := make([]int64, len(c.peers))
+	for pause(c.ctx, c.tick()) {
+		activity := c.Activity()
+		if c.mesh != nil {
+			activity += c.mesh.Moved()
+			for m := range bytes {
+				bytes[m] = c.mesh.Heard(m)
+			}
+		}
+		c.update(func(v *majority) {
+			v.own().Activity = activity
+			v.tick(c.tick(), bytes)
+			v.review(c.tick())
+			c.watchDrain(c.tick())
+		})
+	}
+}
+
 // saveRegularly lets the lowest live machine propose a checkpoint now and then.
 func (c *Cluster) saveRegularly() {
 	for c.SaveEvery == 0 && pause(c.ctx, c.SaveInterval) {
-		c.update(func(a *agreement) {
-			if slices.Index(a.live, true) == c.Machine {
-				a.propose()
+		c.update(func(v *majority) {
+			if slices.Index(v.live, true) == c.Machine {
+				v.propose()
 			}
 		})
 	}

@@ -2,85 +2,103 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
-	"slices"
-	"sync"
 	"time"
 )
 
-// farewell is a machine's last status, sent directly. Machine 0 also gets its report.
-type farewell struct {
-	Status status          `json:"status"`
-	Report json.RawMessage `json:"report,omitempty"`
-}
-
-// lastWords bounds how long a machine that has failed keeps trying to say so.
+// lastWords bounds how long a machine that is in a hurry keeps trying to say that it leaves.
 const lastWords = 3 * time.Second
 
-// Finish says that this machine's nodes are done, and waits until every other machine's
-// are too, or it is gone. Until then the others may still need this one's acknowledgements.
-// On machine 0 it returns the others' reports, which are JSON, by machine; nil where none came.
-func (c *Cluster) Finish(ctx context.Context, report []byte) ([][]byte, error) {
-	c.setPhase(finished)
-	c.update(func(a *agreement) { a.own().Done = true })
-	c.sayFarewell(ctx, report)
-	var reports [][]byte
-	err := c.until(ctx, func(a *agreement) bool {
-		reports = slices.Clone(c.reports)
-		return !slices.ContainsFunc(c.others(), func(m int) bool {
-			return a.awaitsEnd(m) || c.Machine == 0 && a.live[m] && a.machines[m].Done && reports[m] == nil
-		})
-	})
-	return reports, err
+// gatherer returns the machine that writes the whole run's summary. The caller holds the lock.
+func (c *Cluster) gatherer() int {
+	m := 0
+	for c.view.excluded(m) {
+		m++
+	}
+	return m
 }
 
-// Leave says that this machine has failed. If fatal is not empty, it is why the others must stop too.
-// On machine 0 it returns the reports that have come so far.
-func (c *Cluster) Leave(fatal string) [][]byte {
-	c.setPhase(finished)
-	c.update(func(a *agreement) { a.own().Done, a.own().Left, a.own().Fatal = true, true, fatal })
-	ctx, cancel := context.WithTimeout(c.ctx, lastWords)
+// Gathers reports whether this machine writes the whole run's summary: it is the lowest that is not left out.
+func (c *Cluster) Gathers() bool {
+	return read(c, func(*majority) bool { return c.gatherer() == c.Machine })
+}
+
+// NodesDone says that this machine's nodes have done their last round, so it need not wait for a majority.
+func (c *Cluster) NodesDone() { c.update(func(v *majority) { v.patience = 0 }) }
+
+// Finish hands in this machine's report, which is JSON, and waits until every other machine's nodes
+// are done too, or it is silent. Until then the others may still need this one's acknowledgements.
+//
+// The gatherer also waits for the reports, and the others for the gatherer's Farewell. So whenever
+// a machine's summary says that the run has finished, the whole run's summary has been written.
+func (c *Cluster) Finish(ctx context.Context, report []byte) error {
+	c.update(func(v *majority) {
+		c.report = report
+		v.own().Phase = finished
+	})
+	return c.until(ctx, func(v *majority) bool { return c.hurry.Err() != nil || len(v.others(c.awaitsEnd)) == 0 })
+}
+
+func (c *Cluster) awaitsEnd(m int) bool {
+	v := c.view
+	switch theirs := &v.machines[m]; {
+	case v.silent(m) || theirs.Phase == over:
+		return false
+	case !theirs.done() || m == c.gatherer():
+		return true
+	}
+	return c.Machine == c.gatherer() && c.peers[m].report == nil && v.direct(m) // reports are not relayed
+}
+
+// Reports returns the reports that have come, by machine. An entry is nil where none has.
+func (c *Cluster) Reports() [][]byte {
+	return read(c, func(*majority) (reports [][]byte) {
+		for _, p := range c.peers {
+			reports = append(reports, p.report)
+		}
+		return reports
+	})
+}
+
+// Fail takes the place of Finish on a machine that has failed. If fatal is not empty, it is why all must stop.
+func (c *Cluster) Fail(fatal string) {
+	c.update(func(v *majority) {
+		v.own().Phase = over
+		v.own().Left = true
+		v.own().Fatal = fatal
+	})
+	c.hasten()
+}
+
+// Farewell says that this machine has written its summary, and waits until the others have heard.
+func (c *Cluster) Farewell() {
+	c.update(func(v *majority) { v.own().Phase = over })
+	limit := c.grace()
+	if c.hurry.Err() != nil {
+		limit = lastWords
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, limit)
 	defer cancel()
-	c.sayFarewell(ctx, nil)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Clone(c.reports)
+	_ = c.until(ctx, func(v *majority) bool { // one that is not told finds out by the timeout
+		unaware := func(m int) bool { return c.peers[m].told < over && v.direct(m) && !v.contacts[m].refused }
+		return len(v.others(unaware)) == 0
+	})
 }
 
 // Unfinished lists the other machines that died or failed before their nodes were done.
 func (c *Cluster) Unfinished() []int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.DeleteFunc(c.others(), func(m int) bool { return c.agreement.machines[m].Done && !c.agreement.machines[m].Left })
+	return read(c, func(v *majority) []int {
+		return v.others(func(m int) bool { return !v.machines[m].done() || v.machines[m].Left })
+	})
 }
 
-func (c *Cluster) sayFarewell(ctx context.Context, report []byte) {
-	var senders sync.WaitGroup
-	for _, m := range c.others() {
-		message := farewell{Status: c.nextStatus()}
-		if m == 0 {
-			message.Report = report
+// FewestRounds returns the fewest rounds that a node is known to have done, on the other machines that
+// were there to the end. It is −1 if none of them counts rounds.
+func (c *Cluster) FewestRounds() int {
+	return read(c, func(v *majority) int {
+		whole := Progress{Round: -1}
+		for _, m := range v.others(func(m int) bool { return v.machines[m].Stop != nil }) {
+			whole = whole.Add(v.machines[m].Progress)
 		}
-		senders.Go(func() {
-			for tries := 1; !c.Gone(m) && c.ask(ctx, m, farewellProtocol, message, new(bool)) != nil; tries++ {
-				// One that is done itself may have got the message, and left before its answer did.
-				if tries >= 10 && c.isDone(m) || !pause(ctx, askInterval) {
-					return
-				}
-			}
-		})
-	}
-	senders.Wait()
-}
-
-func (c *Cluster) isDone(m int) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.agreement.machines[m].Done
-}
-
-func (c *Cluster) takeFarewell(m int, f farewell) any {
-	c.update(func(*agreement) { c.reports[m] = f.Report })
-	c.hear(m, f.Status)
-	return true
+		return whole.Round
+	})
 }

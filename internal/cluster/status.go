@@ -1,139 +1,90 @@
 package cluster
 
 import (
-	"context"
 	"encoding/json"
-	"fmt"
-	"time"
-
-	pubsub "github.com/libp2p/go-libp2p-pubsub"
+	"slices"
 )
+
+// phase is how far a machine's process has got. It only rises.
+type phase int
 
 const (
-	topicName = "starling/status/1"
-	// quietTime is the least gap between two of a machine's messages.
-	quietTime = 5 * time.Millisecond
+	meeting  phase = iota
+	linking        // it has picked the round to start from
+	ready          // its links are up
+	running        // its folder is in place, and its nodes are at work
+	finished       // its nodes are done, and it waits for the others'
+	over           // it is about to exit
 )
 
-type topic struct {
-	*pubsub.Topic
-	*pubsub.Subscription
+// status is what a machine keeps telling the others. Each one replaces the last, so a lost one does no harm.
+// Its lists are never changed in place, so a copy may be read without the lock.
+type status struct {
+	Process  uint64 `json:"process"` // tells a restarted machine from its former self
+	Sequence int    `json:"sequence"`
+	Phase    phase  `json:"phase"`
+	Start    int    `json:"start,omitempty"` // the round that it has picked to start from
+
+	Epoch  int   `json:"epoch,omitempty"` // counts the rounds agreed on, or being agreed on
+	Hold   int   `json:"hold,omitempty"`  // this machine's offer in that epoch
+	Stop   *Stop `json:"stop,omitempty"`
+	StopAt int   `json:"-"` // −1 until it is agreed
+
+	Saved  []int `json:"saved,omitempty"`  // the rounds that all its nodes have a checkpoint of
+	Anchor int   `json:"anchor,omitempty"` // the newest round that it knows every machine to have
+
+	Progress Progress `json:"progress"`
+	Activity int64    `json:"activity,omitempty"` // rises while its nodes compute, or frames reach them
+
+	// These list other machines.
+	Without   []int `json:"without,omitempty"`   // the user has said to go on without them
+	Unreached []int `json:"unreached,omitempty"` // they did not answer its last question, so it asks for news of them
+	Unheard   []int `json:"unheard,omitempty"`   // nothing has come from them for half the timeout
+	Gone      []int `json:"gone,omitempty"`      // their processes are known to have ended
+	Behind    []int `json:"behind,omitempty"`    // it went on without them, and they have not caught up
+
+	CutOff bool   `json:"cut_off,omitempty"` // it has trained as a minority
+	Left   bool   `json:"left,omitempty"`    // it failed by itself, and is as good as dead
+	Fatal  string `json:"fatal,omitempty"`   // nobody can go on
 }
 
-// joinTopic is called before any connection is made, so that gossipsub sees them all.
-func (c *Cluster) joinTopic() error {
-	router, err := pubsub.NewGossipSub(c.ctx, c.Network.Leader(), pubsub.WithFloodPublish(true))
-	if err == nil {
-		c.topic.Topic, err = router.Join(topicName)
-	}
-	if err == nil {
-		c.topic.Subscription, err = c.topic.Subscribe(pubsub.WithBufferSize(32 + 4*len(c.Addresses)))
-	}
-	return err
+// done reports whether the machine's nodes have ended, for whatever reason.
+func (s *status) done() bool { return s.Phase >= finished }
+
+// ending reports whether the machine is on its way out of a run that it has not seen to the end.
+func (s *status) ending() bool { return s.Stop != nil || s.Left || s.done() && s.CutOff }
+
+// sameNews reports whether two statuses differ only in what can wait for the next tick.
+func (s *status) sameNews(t *status) bool {
+	return s.Phase == t.Phase && s.Epoch == t.Epoch && s.Anchor == t.Anchor &&
+		slices.Equal(s.Saved, t.Saved) && slices.Equal(s.Behind, t.Behind)
 }
 
-// tick is the usual gap between status messages. It grows with the cluster, as everyone hears everyone.
-func (c *Cluster) tick() time.Duration {
-	return min(c.Timeout/8, max(250*time.Millisecond, time.Duration(len(c.Addresses))*10*time.Millisecond))
+// message is both the question that one machine keeps asking another, and the answer.
+type message struct {
+	Status status `json:"status"`
+	// Hello is in a question until it has been answered, and in the answer to such a question.
+	Hello *Hello `json:"hello,omitempty"`
+	// Relayed has the latest statuses of the machines that the receiver cannot reach.
+	Relayed map[int]status `json:"relayed,omitempty"`
+	// Report is in a finished machine's questions to the gatherer, until one has been answered.
+	Report json.RawMessage `json:"report,omitempty"`
 }
 
-func (c *Cluster) startStatus() {
-	if len(c.others()) == 0 {
-		return
+// with returns a sorted list of machines that has m in it.
+func with(machines []int, m int) []int {
+	at, found := slices.BinarySearch(machines, m)
+	if found {
+		return machines
 	}
-	c.workers.Go(c.publish)
-	c.workers.Go(c.listen)
-	c.workers.Go(c.countSilence)
-	for _, m := range c.others() {
-		c.workers.Go(func() { c.stayConnected(m) })
-	}
+	return slices.Insert(slices.Clone(machines), at, m)
 }
 
-func (c *Cluster) nextStatus() status {
-	progress := c.Progress()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	own := c.agreement.own()
-	own.Progress = progress
-	own.Sequence++
-	return *own
-}
-
-func (c *Cluster) publish() {
-	for pause(c.ctx, quietTime) {
-		if message, err := json.Marshal(c.nextStatus()); err == nil {
-			_ = c.topic.Publish(c.ctx, message) // another follows
-		}
-		select {
-		case <-c.news:
-		case <-time.After(c.tick()):
-		case <-c.ctx.Done():
-		}
+// without returns a list of machines that does not have m in it.
+func without(machines []int, m int) []int {
+	at := slices.Index(machines, m)
+	if at < 0 {
+		return machines
 	}
-}
-
-func (c *Cluster) listen() {
-	for {
-		message, err := c.topic.Next(c.ctx)
-		if err != nil {
-			return
-		}
-		var s status
-		if m, known := c.Network.MachineOf(message.GetFrom()); known && m != c.Machine && json.Unmarshal(message.Data, &s) == nil {
-			c.hear(m, s)
-		}
-	}
-}
-
-func (c *Cluster) hear(m int, s status) {
-	var notice string
-	c.update(func(a *agreement) {
-		wasLive := a.live[m]
-		if a.hear(m, s); a.live[m] && !wasLive {
-			notice = c.name(m) + " is back"
-		} else if wasLive && !a.live[m] && s.Fatal == "" {
-			notice = c.name(m) + " has failed and left"
-		}
-		c.silence[m] = 0
-	})
-	if notice != "" {
-		c.Notify(notice)
-	}
-	if s.Fatal != "" {
-		c.Abort(fmt.Errorf("on %s: %s", c.name(m), s.Fatal))
-	}
-}
-
-// countSilence adds up ticks and does not read the clock, so that being suspended does not make the others look dead.
-func (c *Cluster) countSilence() {
-	for pause(c.ctx, c.tick()) {
-		var fallen []int
-		c.update(func(a *agreement) {
-			for _, m := range c.others() {
-				if c.silence[m] += c.tick(); c.silence[m] > c.Timeout && a.live[m] {
-					if a.silent(m); !a.machines[m].Done {
-						fallen = append(fallen, m)
-					}
-				}
-			}
-		})
-		for _, m := range fallen {
-			c.Notify(fmt.Sprintf("%s has been silent for %v", c.name(m), c.Timeout))
-		}
-	}
-}
-
-// stayConnected redials a machine, and replaces a connection that has carried nothing for the timeout.
-func (c *Cluster) stayConnected(m int) {
-	var stale time.Duration
-	for gap := 2 * c.tick(); pause(c.ctx, gap); {
-		ctx, cancel := context.WithTimeout(c.ctx, c.patience())
-		peer, err := c.Network.DialLeader(ctx, m)
-		cancel()
-		if stale += gap; err != nil || !c.Gone(m) {
-			stale = 0
-		} else if stale > c.Timeout/2 {
-			stale, _ = 0, c.Network.Leader().Network().ClosePeer(peer)
-		}
-	}
+	return slices.Concat(machines[:at], machines[at+1:])
 }

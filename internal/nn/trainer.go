@@ -3,6 +3,7 @@ package nn
 import (
 	"context"
 	"math/rand/v2"
+	"sync/atomic"
 
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/ops"
@@ -143,11 +144,14 @@ func (t *Trainer) Regress(params []float32, o *Optimizer, fill Filler, targets [
 
 // Pool lends one Trainer per core. All heavy work runs on a loan, so that however
 // many nodes there are, the goroutines that serve the network still get their turn.
-type Pool struct{ idle chan *Trainer }
+type Pool struct {
+	idle     chan *Trainer
+	activity atomic.Int64
+}
 
 // NewPool returns a pool of the given size.
 func NewPool(cores int) *Pool {
-	p := &Pool{make(chan *Trainer, cores)}
+	p := &Pool{idle: make(chan *Trainer, cores)}
 	for range cores {
 		p.idle <- new(Trainer)
 	}
@@ -158,9 +162,18 @@ func NewPool(cores int) *Pool {
 func (p *Pool) Do(ctx context.Context, work func(*Trainer) error) error {
 	select {
 	case t := <-p.idle:
+		p.activity.Add(1)
 		defer func() { p.idle <- t }()
 		return work(t)
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+// Activity returns a count that rises from call to call if any work was done between them.
+func (p *Pool) Activity() int64 {
+	if len(p.idle) < cap(p.idle) {
+		return p.activity.Add(1)
+	}
+	return p.activity.Load()
 }

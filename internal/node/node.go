@@ -14,7 +14,6 @@ import (
 	"github.com/starling-learn/starling/internal/nn"
 	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/internal/transport"
-	"github.com/starling-learn/starling/internal/wire"
 )
 
 // Role is a node's part in a pattern.
@@ -34,6 +33,8 @@ type Control interface {
 	Stop(why cluster.Stop)
 	Saved(change int, rounds ...int)
 	Keeps() func(round int) bool
+	Behind() bool
+	Hurry() context.Context
 }
 
 // Machine is what the nodes of a process share.
@@ -42,11 +43,19 @@ type Machine struct {
 	Seed        int64
 	EvalEvery   int
 	AbortOnLoss bool
+	// Patience is how long a worker waits for a coordinator that it has lost.
+	Patience time.Duration
+	// Rejoining is set if other machines were running already when this one started.
+	Rejoining bool
 
 	Pool    *nn.Pool
 	Control Control
 	// Notify tells the user something, unless it has been told of that subject already.
 	Notify func(subject, message string)
+	// Announce tells the user the state of a subject, unless that is what it was last told.
+	Announce func(subject, message string)
+	// Excluded reports whether the user has said to go on without a node's machine.
+	Excluded func(id int) bool
 	// Name returns how a node is called in messages.
 	Name func(id int) string
 }
@@ -58,10 +67,22 @@ type Node struct {
 	Link transport.Link
 	Log  *runlog.Node
 	runlog.Totals
+	// Modelless is set while the node has no state of the round that it is in, for want of a checkpoint.
+	Modelless bool
 
 	zero     time.Time // when Seconds would have been 0
 	driver   atomic.Bool
 	progress atomic.Pointer[cluster.Progress]
+}
+
+// Begin takes the node's folder and totals to an origin, from which its role's state has been loaded.
+func (n *Node) Begin(origin runlog.Origin) error {
+	n.Totals = origin.Totals
+	if err := n.Log.Rewind(origin); err != nil {
+		return err
+	}
+	n.Control.Saved(1, n.Log.Checkpoints()...)
+	return nil
 }
 
 // StartClock makes Seconds go on from its saved value.
@@ -102,7 +123,8 @@ func (n *Node) Drive(ctx context.Context, round func(t int) (int, error), save f
 		n.Publish()
 		t := n.Totals.Rounds
 		due, stop, err := n.Control.Boundary(ctx, t)
-		if stop = stop || t >= n.Machine.Rounds; err == nil && (stop || due && t > begun) {
+		stop = stop || t >= n.Machine.Rounds
+		if err == nil && (stop || due && t > begun) {
 			err = save(stop)
 		}
 		if err != nil || stop {
@@ -135,22 +157,6 @@ func (n *Node) Prune() error {
 	keep := n.Control.Keeps()
 	n.Control.Saved(-1, slices.DeleteFunc(slices.Clone(n.Log.Checkpoints()), keep)...)
 	return n.Log.Prune(keep)
-}
-
-// Send sends a frame to each of the receivers, counts its bytes, and releases it.
-func (n *Node) Send(f *wire.Frame, receivers ...int) {
-	if f.Kind.Counted() {
-		n.BytesSent += int64(f.Size() * len(receivers))
-	}
-	for _, to := range receivers {
-		n.Link.Send(to, f)
-	}
-	f.Release()
-}
-
-// Tell sends a frame that has no payload.
-func (n *Node) Tell(kind wire.Kind, round int, receivers ...int) {
-	n.Send(wire.New(wire.Header{Kind: kind, Round: round}, 0), receivers...)
 }
 
 // Work borrows a core, and adds the time that work takes to one of the node's Time fields.
@@ -201,7 +207,11 @@ func (n *Node) Note(t int, event string, peer int, detail string) error {
 // NoteLoss logs that a peer has fallen silent, and drains the run if the config says so.
 func (n *Node) NoteLoss(t, peer int) error {
 	message := fmt.Sprintf("%s lost %s in round %d", n.Name(n.ID), n.Name(peer), t+1)
-	if n.Notify(fmt.Sprint("lost ", peer), message); n.AbortOnLoss {
+	if n.Excluded(peer) {
+		return n.Note(t, "lost", peer, "")
+	}
+	n.Notify(fmt.Sprint("lost ", peer), message)
+	if n.AbortOnLoss {
 		n.Control.Stop(cluster.Stop{Failed: true, Reason: message + `, and faults.on_loss is "abort"`})
 	}
 	return n.Note(t, "lost", peer, "")

@@ -1,9 +1,12 @@
 package node
 
 import (
+	"slices"
 	"time"
 
 	"github.com/starling-learn/starling/internal/rng"
+	"github.com/starling-learn/starling/internal/transport"
+	"github.com/starling-learn/starling/internal/wire"
 )
 
 // Straggler decides from the seed at which turns a worker's reply is late.
@@ -35,4 +38,46 @@ func (s *Straggler) at(seed int64, worker, turn int) bool {
 		}
 	}
 	return s.late
+}
+
+// lateReplies are the results that a straggler holds back.
+type lateReplies []lateReply
+
+type lateReply struct {
+	timer *time.Timer
+	frame *wire.Frame
+	sent  chan struct{}
+}
+
+// send sends and releases a frame after a delay.
+func (l *lateReplies) send(link transport.Link, to int, f *wire.Frame, delay time.Duration) {
+	*l = slices.DeleteFunc(*l, lateReply.isSent)
+	sent := make(chan struct{})
+	timer := time.AfterFunc(delay, func() {
+		link.Send(to, f)
+		f.Release()
+		close(sent)
+	})
+	*l = append(*l, lateReply{timer, f, sent})
+}
+
+func (r lateReply) isSent() bool {
+	select {
+	case <-r.sent:
+		return true
+	default:
+		return false
+	}
+}
+
+// cancel drops the replies that are still held back. Nothing is sent after it has returned.
+func (l *lateReplies) cancel() {
+	for _, r := range *l {
+		if r.timer.Stop() {
+			r.frame.Release()
+		} else {
+			<-r.sent
+		}
+	}
+	*l = nil
 }

@@ -134,43 +134,13 @@ func (n *Node) FindCheckpoints() (damaged []string, err error) {
 	return damaged, nil
 }
 
-// Begin takes the folder back to the checkpoint of a round, and restores state from it.
-// Round 0 is the beginning, which has no checkpoint.
-func (n *Node) Begin(round int, state State) (Totals, error) {
-	if err := os.MkdirAll(n.Dir, 0o777); err != nil {
-		return Totals{}, textfile.Blame(n.Dir, err)
-	}
-	var header checkpointHeader
-	if round > 0 {
-		h, saved, err := n.readCheckpoint(round)
-		r := bytes.NewReader(saved)
-		if header = h; err == nil {
-			err = state.Restore(r)
-		}
-		if err == nil && r.Len() > 0 || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			err = errors.New("the checkpoint does not fit this model, optimizer and strategy")
-		}
-		if err != nil {
-			return Totals{}, textfile.Blame(n.checkpointPath(round), err)
-		}
-	}
-	// Later checkpoints go first: they would point past the end of the cut logs.
-	if err := n.Prune(func(r int) bool { return r <= round }); err != nil {
-		return Totals{}, err
-	}
-	atomicfile.Sweep(n.Dir)
-	return header.Totals, n.cutLogs(header.Logs)
-}
-
 // Prune removes the checkpoints that keep turns down.
 func (n *Node) Prune(keep func(round int) bool) (err error) {
 	n.checkpoints = slices.DeleteFunc(slices.Clone(n.checkpoints), func(round int) bool {
 		if keep(round) {
 			return false
 		}
-		if removal := os.Remove(n.checkpointPath(round)); !errors.Is(removal, fs.ErrNotExist) {
-			err = errors.Join(err, removal)
-		}
+		err = errors.Join(err, atomicfile.Remove(n.checkpointPath(round)))
 		return true
 	})
 	return err

@@ -92,6 +92,9 @@ type Settings struct {
 	Rounds int               `json:"rounds"`
 	Kernel string            `json:"kernel"`
 	Values map[string]string `json:"values"`
+	// Checkpointed tells checkpoints that were never written from those that were lost. It is false while
+	// a resume may start from the beginning, and nil in a folder from before it was recorded.
+	Checkpointed *bool `json:"checkpointed,omitempty"`
 }
 
 // Settings returns those of the earlier run in this folder, or nil if there is none.
@@ -104,6 +107,43 @@ func (f *Folder) Settings() (*Settings, error) {
 		}
 	}
 	return nil, nil
+}
+
+// earlier is the folder that holds the last summary and report while a resumed run has yet to write its own.
+const earlier = "earlier"
+
+// SetAside moves this machine's copy of a top-level file, if there is one, to where it is not taken for this run's.
+func (f *Folder) SetAside(name string) error {
+	if !f.Has(name) {
+		return nil
+	}
+	err := os.MkdirAll(filepath.Join(f.Dir, earlier), 0o777)
+	if err == nil {
+		err = os.Rename(f.Path(name), f.asidePath(name))
+	}
+	return err
+}
+
+// DropAside removes the copy of a file that was set aside, once it has been replaced.
+func (f *Folder) DropAside(name string) {
+	_ = os.Remove(f.asidePath(name))
+	_ = os.Remove(filepath.Join(f.Dir, earlier)) // only if it is empty
+}
+
+func (f *Folder) asidePath(name string) string {
+	return filepath.Join(f.Dir, earlier, filepath.Base(f.Path(name)))
+}
+
+// Of returns another machine's view of the same folder. It holds no lock.
+func (f *Folder) Of(machine int) *Folder { return &Folder{Dir: f.Dir, machine: machine} }
+
+// Summary returns this machine's summary, or nil if there is none that can be read.
+func (f *Folder) Summary() *Summary {
+	s := new(Summary)
+	if readJSON(f.Path(SummaryFile), s, &s.Format) != nil {
+		return nil
+	}
+	return s
 }
 
 // WriteJSON replaces this machine's copy of a top-level file.

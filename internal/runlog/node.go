@@ -1,11 +1,9 @@
 package runlog
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -119,29 +117,6 @@ func appendFile(path string, content []byte, durable bool) error {
 	}
 	if err != nil {
 		return textfile.Blame(path, err)
-	}
-	return nil
-}
-
-// cutLogs shortens the logs to the given sizes, and takes a torn last line off the events.
-func (n *Node) cutLogs(sizes map[string]int64) error {
-	if events, err := os.ReadFile(n.Path(EventsFile)); err == nil {
-		if err := os.Truncate(n.Path(EventsFile), int64(bytes.LastIndexByte(events, '\n')+1)); err != nil {
-			return err
-		}
-	}
-	for _, log := range logs {
-		info, err := os.Stat(n.Path(log))
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err == nil {
-			n.sizes[log] = min(sizes[log], info.Size())
-			err = os.Truncate(n.Path(log), n.sizes[log])
-		}
-		if err != nil {
-			return textfile.Blame(n.Path(log), err)
-		}
 	}
 	return nil
 }

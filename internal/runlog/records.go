@@ -24,6 +24,10 @@ type Summary struct {
 	AccuracyMean *float64 `json:"accuracy_mean"`
 	AccuracyMin  *float64 `json:"accuracy_min"`
 	Kernel       string   `json:"kernel"`
+	// Version is that of the Starling that wrote the summary, with its commit.
+	Version string `json:"version,omitempty"`
+	// CutOff lists the machines that trained as a minority, out of reach of the rest.
+	CutOff []int `json:"cut_off,omitempty"`
 	// MissingMachines did not report, so their nodes are not listed.
 	MissingMachines []int `json:"missing_machines,omitempty"`
 
@@ -79,11 +83,12 @@ type Totals struct {
 	Rejected  int      `json:"rejected,omitempty"` // frames that were dropped as bad
 	Skipped   int      `json:"skipped,omitempty"`  // rounds that passed while the node was away
 	Rejoined  int      `json:"rejoined,omitempty"` // times that it restarted into a running cluster
+	Adopted   int      `json:"adopted,omitempty"`  // times that it took another node's model for want of its own
 	Time      Time     `json:"time"`
 }
 
 // Degraded reports whether the node went on without something.
-func (t Totals) Degraded() bool { return t.Missed+t.Skipped+t.Rejoined > 0 }
+func (t Totals) Degraded() bool { return t.Missed+t.Skipped+t.Rejoined+t.Adopted > 0 }
 
 // Time is the seconds that a node spent on a core, by task. The rest it waited, for peers or for a core.
 type Time struct {

@@ -32,8 +32,7 @@ func check(t *testing.T, err error) {
 func TestGoingBackCutsTheLogAndSkipsDamage(t *testing.T) {
 	dir, state := t.TempDir(), new(text)
 	n := NewNode(dir, 0)
-	_, err := n.Begin(0, nil)
-	check(t, err)
+	check(t, n.Rewind(Origin{}))
 	for round := 1; round <= 4; round++ {
 		state.WriteByte(byte('0' + round))
 		check(t, n.AppendJSON(MetricsFile, Metrics{Round: round}))
@@ -50,8 +49,12 @@ func TestGoingBackCutsTheLogAndSkipsDamage(t *testing.T) {
 	if damaged, err := n.FindCheckpoints(); err != nil || len(damaged) != 1 || !slices.Equal(n.Checkpoints(), []int{1, 2, 3}) || len(rounds()) != 4 {
 		t.Fatal(damaged, n.Checkpoints(), rounds(), err)
 	}
-	totals, err := n.Begin(2, state)
-	if err != nil || totals.BytesSent != 20 || state.String() != "12" || !slices.Equal(rounds(), []int{1, 2}) || exists(n.checkpointPath(3)) {
+	origin, err := n.Load(2, state)
+	if len(rounds()) != 4 || !exists(n.checkpointPath(3)) {
+		t.Error("loading changed the folder")
+	}
+	check(t, n.Rewind(origin))
+	if totals := origin.Totals; err != nil || !origin.Exact || totals.BytesSent != 20 || state.String() != "12" || !slices.Equal(rounds(), []int{1, 2}) || exists(n.checkpointPath(3)) {
 		t.Error(totals, state, rounds(), err)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 
@@ -196,4 +197,32 @@ func (r *Reader) Next() (round int, indices []int32, err error) {
 		}
 		return round, r.indices, nil
 	}
+}
+
+// SizeUpTo returns the length of the part of a log that is about the rounds up to a given one.
+// A torn last record is not part of it, and a log that does not exist is empty.
+func SizeUpTo(path string, round int) (int64, error) {
+	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	} else if err != nil {
+		return 0, textfile.Blame(path, err)
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return 0, textfile.Blame(path, err)
+	}
+	var size int64
+	for next := int64(len(magic)); next+recordHead <= info.Size(); size = next {
+		var head struct{ Kind, Round, Count, Length uint32 }
+		if err := binary.Read(io.NewSectionReader(f, next, recordHead), binary.LittleEndian, &head); err != nil {
+			return 0, textfile.Blame(path, err)
+		}
+		next += recordHead + int64(head.Length)
+		if int(head.Round) > round || next > info.Size() {
+			break
+		}
+	}
+	return size, nil
 }

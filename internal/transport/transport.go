@@ -12,7 +12,7 @@ import (
 //
 // Between two Joined events, a peer's frames arrive once each and in order. Across one, any
 // number may be missing, and both ends get the event. Nothing is promised about the order
-// of frames from different peers, nor that a first contact is announced.
+// of frames from different peers. A link that can lose peers announces a first contact too.
 type Link interface {
 	// Use names the peers that the node needs now, in place of those named before.
 	// They are connected to, and watched: one that falls silent is reported Lost.

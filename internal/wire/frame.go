@@ -31,6 +31,13 @@ const (
 	// Save tells a worker to take its checkpoint of Round rounds, and Stop to end there too.
 	Save
 	Stop
+	// Rewind tells a worker to forget all but the first Round rounds. It answers At.
+	Rewind
+	// End says that a gossip peer has stopped after Round rounds, and will send no more models.
+	End
+	// Want asks for a gossip peer's whole model, of Round or later. Copy is the answer.
+	Want
+	Copy
 
 	// Model is a gossip peer's message. Job goes to a worker, and Result comes back.
 	Model
@@ -48,7 +55,7 @@ func (k Kind) Counted() bool { return k >= Model }
 type Header struct {
 	Kind   Kind
 	Round  int
-	Degree int // of the sender, in gossip
+	Degree int // of the sender, in a Model; the step of the search, in a Want
 }
 
 // Frame is a message with a reference count, so that one payload can go to many

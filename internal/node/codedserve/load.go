@@ -39,7 +39,7 @@ func (*caller) Answer(transport.Event) {}
 // receive returns the next answer and its query's number.
 func (c *caller) receive(ctx context.Context, deadline time.Time) (int, Answer, error) {
 	for {
-		e, err := node.ReceiveBy(ctx, c.Link, deadline)
+		e, err := c.Receive(ctx, deadline)
 		switch {
 		case err != nil:
 			return 0, Answer{}, err

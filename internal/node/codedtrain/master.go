@@ -54,12 +54,20 @@ func NewMaster(n *node.Node, o *Options, test node.Shard) node.Role {
 }
 
 func (m *master) Run(ctx context.Context) error {
-	return m.Drive(ctx, func(t int) (int, error) { return t + 1, m.slot(ctx, t) }, func(last bool) error {
+	err := m.Lead(ctx, func(t int) error { return m.slot(ctx, t) }, func(last bool) error {
 		if err := m.reissue(ctx); err != nil { // a checkpoint has no open block
 			return err
 		}
 		return m.SaveAll(m, last)
 	})
+	if !errors.Is(err, node.ErrHurried) {
+		return err
+	}
+	// The open slots have not moved any model, so the run can stop just before them.
+	if len(m.lines) > 0 {
+		m.Totals.Rounds = m.lines[0].Round - 1
+	}
+	return m.SaveAll(m, true)
 }
 
 // slot hands out slot t, and decodes the block if the messages allow.

@@ -16,9 +16,8 @@ import (
 type worker struct {
 	node.Worker
 	*Options
-	slots  []computed // by slot mod T+1
-	sum    []float64
-	logged int
+	slots []computed // by slot mod T+1
+	sum   []float64
 }
 
 // computed is a slot's gradients, each followed by its loss, for the parts that the worker holds.
@@ -37,7 +36,6 @@ func NewWorker(n *node.Node, o *Options) node.Role {
 }
 
 func (w *worker) Run(ctx context.Context) error {
-	w.logged = w.Totals.Rounds
 	return w.Serve(ctx, w, func(frames []*wire.Frame) error { return w.work(ctx, frames) })
 }
 
@@ -70,10 +68,11 @@ func (w *worker) work(ctx context.Context, frames []*wire.Frame) (err error) {
 		w.Tell(wire.Missed, newest.slot, w.Coordinator)
 		return nil
 	}
-	if w.Reply(newest.slot, result); newest.slot < w.logged {
+	w.Reply(newest.slot, result)
+	if newest.slot < w.Totals.Rounds { // it was issued again
 		return nil
 	}
-	w.Totals.Rounds, w.logged = newest.slot+1, newest.slot+1
+	w.Totals.Rounds = newest.slot + 1
 	return w.Record(newest.slot, runlog.Metrics{})
 }
 
@@ -118,5 +117,13 @@ func (w *worker) combine(serial int, j job) *wire.Frame {
 // A worker has nothing to save: checkpoints are taken between blocks.
 func (*worker) Save(io.Writer) error    { return nil }
 func (*worker) Restore(io.Reader) error { return nil }
+func (*worker) Settle() error           { return nil }
+
+// Forget implements node.WorkerState.
+func (w *worker) Forget() {
+	for i := range w.slots {
+		w.slots[i].slot = -1
+	}
+}
 
 func (*worker) Conclude(context.Context, *runlog.NodeSummary, *runlog.ModeResults) error { return nil }

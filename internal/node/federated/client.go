@@ -25,8 +25,7 @@ type client struct {
 	held     node.Shard
 	residual []float32 // under error feedback, what has not been sent yet
 
-	line   *runlog.Metrics // of a round whose evaluation may still come
-	logged int             // the last round in the log
+	line *runlog.Metrics // of a round whose evaluation may still come
 }
 
 // bench is the room that a client needs while it trains.
@@ -46,10 +45,9 @@ func NewClient(n *node.Node, o *Options, train, held node.Shard) node.Role {
 }
 
 func (c *client) Run(ctx context.Context) error {
-	c.logged = c.Totals.Rounds
 	// Of several jobs, all but the last are past their deadline.
 	err := c.Serve(ctx, c, func(jobs []*wire.Frame) error { return c.work(ctx, jobs[len(jobs)-1]) })
-	return errors.Join(err, c.flushLine())
+	return errors.Join(err, c.Settle())
 }
 
 func (c *client) work(ctx context.Context, job *wire.Frame) error {
@@ -59,10 +57,12 @@ func (c *client) work(ctx context.Context, job *wire.Frame) error {
 		return c.Refuse(err)
 	}
 	if c.line != nil && c.line.Round != t+1 {
-		if err := c.flushLine(); err != nil {
+		if err := c.Settle(); err != nil {
 			return err
 		}
 	}
+	// After a restart it may be asked again for a round that it has logged, or to evaluate one.
+	repeated := c.line == nil && t < c.Totals.Rounds
 	if c.line == nil {
 		c.line = &runlog.Metrics{}
 	}
@@ -78,21 +78,30 @@ func (c *client) work(ctx context.Context, job *wire.Frame) error {
 		return err
 	}
 	c.Reply(t, result)
-	if c.Totals.Rounds, *c.line = t+1, c.Stamp(t, *c.line); e == train && c.AskClients && c.EvalDue(t) {
+	if repeated {
+		c.line = nil
 		return nil
 	}
-	return c.flushLine()
+	c.Totals.Rounds = t + 1
+	*c.line = c.Stamp(t, *c.line)
+	if e == train && c.AskClients && c.EvalDue(t) {
+		return nil
+	}
+	return c.Settle()
 }
 
-// flushLine logs the round's line, unless a restarted coordinator is repeating the round.
-func (c *client) flushLine() error {
+// Settle implements node.WorkerState.
+func (c *client) Settle() error {
 	line := c.line
-	if c.line = nil; line == nil || line.Round <= c.logged {
+	c.line = nil
+	if line == nil || line.Round == 0 { // the job failed before it was stamped
 		return nil
 	}
-	c.logged = line.Round
 	return c.RecordStamped(*line)
 }
+
+// Forget implements node.WorkerState.
+func (c *client) Forget() { c.residual = nil }
 
 func (c *client) score(ctx context.Context, t int, model []float32) (*wire.Frame, error) {
 	s, err := c.Evaluate(ctx, t, c.level.Arch, model, c.held)

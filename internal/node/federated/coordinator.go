@@ -40,7 +40,7 @@ func NewCoordinator(n *node.Node, o *Options, test, calibration node.Shard) node
 }
 
 func (c *coordinator) Run(ctx context.Context) error {
-	return c.Drive(ctx, func(t int) (int, error) { return t + 1, c.round(ctx, t) }, func(last bool) error { return c.SaveAll(c, last) })
+	return c.Lead(ctx, func(t int) error { return c.round(ctx, t) }, func(last bool) error { return c.SaveAll(c, last) })
 }
 
 // round has a sample of the clients train, and aggregates their changes.
@@ -93,7 +93,7 @@ func (c *coordinator) ask(ctx context.Context, t int, e errand, clients []int) (
 	}
 	for len(awaited) > 0 {
 		r, err := c.Next(ctx, t, deadline)
-		if errors.Is(err, node.ErrDeadline) {
+		if errors.Is(err, node.ErrDeadline) || errors.Is(err, node.ErrHurried) {
 			break
 		} else if err == nil {
 			err = take(r)

@@ -3,9 +3,11 @@ package gossip
 import (
 	"context"
 	"errors"
-	"fmt"
+	"maps"
 	"slices"
+	"time"
 
+	"github.com/starling-learn/starling/internal/node"
 	"github.com/starling-learn/starling/internal/transport"
 	"github.com/starling-learn/starling/internal/wire"
 	"github.com/starling-learn/starling/sharing"
@@ -20,14 +22,9 @@ type arrival struct {
 // collect waits for round t's models, and returns them in order of sender, so that the order
 // of arrival cannot change the bits. It also returns the furthest round of a neighbour that has left us behind.
 func (p *peer) collect(ctx context.Context, t int, w *wiring) (received []arrival, reached int, err error) {
-	// A peer that has been answered for can become due again, by coming back. So go round until none is.
-	awaited := func(id int) bool { return p.inbox.awaits(id, t) }
-	for i := 0; i >= 0; i = slices.IndexFunc(w.from[p.ID], awaited) {
-		for _, id := range w.from[p.ID][i:] {
-			if err := p.handleWhile(ctx, t, func() bool { return awaited(id) }); err != nil {
-				return nil, 0, err
-			}
-		}
+	// Under a hurried stop, the round ends with the models that have come.
+	if err := p.awaitModels(ctx, t, w.from[p.ID]); err != nil && !errors.Is(err, node.ErrHurried) {
+		return nil, 0, err
 	}
 	// A node that waits for nobody, as when all its peers are lost, must still hear of their return.
 	if err := p.handleReady(ctx, t); err != nil {
@@ -44,9 +41,22 @@ func (p *peer) collect(ctx context.Context, t int, w *wiring) (received []arriva
 	return received, reached, nil
 }
 
+func (p *peer) awaitModels(ctx context.Context, t int, senders []int) error {
+	// A peer that has been answered for can become due again, by coming back. So go round until none is.
+	awaited := func(id int) bool { return p.inbox.awaits(id, t) }
+	for i := 0; i >= 0; i = slices.IndexFunc(senders, awaited) {
+		for _, id := range senders[i:] {
+			if err := p.handleWhile(ctx, t, func() bool { return awaited(id) }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 func (p *peer) handleWhile(ctx context.Context, t int, waiting func() bool) error {
 	for waiting() {
-		e, err := p.Link.Receive(ctx)
+		e, err := p.Receive(ctx, time.Time{})
 		if err == nil {
 			err = p.handle(t, e)
 		}
@@ -66,14 +76,17 @@ func (p *peer) handleReady(ctx context.Context, t int) error {
 	return nil
 }
 
-// handle takes an event that comes after this node has sent its model of round t.
+// handle takes an event that comes in round t.
 func (p *peer) handle(t int, e transport.Event) error {
 	switch e.Kind {
 	case transport.Lost:
 		p.inbox.lose(e.From)
+		p.followLink(e)
 		return p.NoteLoss(t, e.From)
 	case transport.Joined:
-		if p.Tell(wire.Past, t, e.From); p.inbox.join(e.From) {
+		p.tellPosition(t, e.From)
+		p.followLink(e)
+		if wasLost := p.inbox.join(e.From); wasLost {
 			return p.Note(t, "back", e.From, "")
 		}
 		return nil
@@ -97,9 +110,16 @@ func (p *peer) handleFrame(t, from int, f *wire.Frame) error {
 		}
 	case wire.At, wire.Past:
 		p.inbox.locate(from, f.Round, f.Kind == wire.Past)
+	case wire.End:
+		p.inbox.end(from, f.Round)
+	case wire.Want:
+		p.takeWant(t, from, f.Header)
+	case wire.Copy:
+		return p.takeCopy(t, from, f)
 	case wire.Missed:
-		p.Tell(wire.Past, t, from) // it may not know which round the frame was for
-		if s, ok := p.strategy.(sharing.Resynchroniser); ok {
+		p.tellPosition(t, from) // it may not know which round the frame was for
+		// Before it has shared, the strategy may not be told. The peer will reject the next message too, and say so.
+		if s, ok := p.strategy.(sharing.Resynchroniser); ok && p.shared {
 			s.Missed(from)
 		}
 	default:
@@ -113,28 +133,33 @@ func (p *peer) reject(t, from int, reason error) error {
 	return p.NoteRejection(t, from, reason)
 }
 
-// catchUp returns the round to do next. After an absence that is the neighbours' round,
-// and those who expect this node's models of the rounds between are told not to wait.
-func (p *peer) catchUp(next, reached int) (int, error) {
-	if reached <= next {
-		return next, nil
+// tellPosition tells a peer which of this node's models it can still expect, in round t.
+func (p *peer) tellPosition(t, to int) {
+	if p.shared {
+		p.Tell(wire.Past, t, to)
+	} else {
+		p.Tell(wire.At, t, to)
 	}
-	expecting := p.Topology.Peers(p.ID, next)
-	if p.Topology.Changes() {
-		expecting = nil
-		for t, everyone := next, p.Topology.First().Nodes()-1; t < reached && len(expecting) < everyone; t++ {
-			expecting = slices.Compact(slices.Sorted(slices.Values(append(expecting, p.Topology.round(t).to[p.ID]...))))
-		}
+}
+
+// signOff settles with the peers at the end of Run. After a stop, some may go on to a later round.
+func (p *peer) signOff() {
+	t := p.Totals.Rounds
+	p.sendCopy(t, slices.Collect(maps.Keys(p.wants))...)
+	if t < p.Machine.Rounds {
+		p.Tell(wire.End, t, p.Topology.Peers(p.ID, t)...)
 	}
-	p.Tell(wire.At, reached, expecting...)
-	p.Skipped += reached - next
-	gap := fmt.Sprintf("rounds %d to %d", next+1, reached)
-	p.Notify("skipped", fmt.Sprintf("%s was behind its neighbours, and skipped %s", p.Name(p.ID), gap))
-	return reached, p.Note(next, "skipped", -1, gap)
 }
 
 func (p *peer) Answer(e transport.Event) {
-	if e.Kind == transport.Joined || e.Kind == transport.Received && e.Frame.Kind == wire.Missed {
-		p.Tell(wire.At, p.Machine.Rounds, e.From) // even if it stopped early: nothing more will come
+	t := p.Totals.Rounds
+	switch {
+	case e.Kind == transport.Joined:
+		p.Tell(wire.End, t, e.From)
+	case e.Frame == nil:
+	case e.Frame.Kind == wire.Want:
+		p.sendCopy(t, e.From)
+	case e.Frame.Kind == wire.Missed, e.Frame.Kind == wire.Model && e.Frame.Round >= t:
+		p.Tell(wire.End, t, e.From)
 	}
 }

@@ -52,6 +52,12 @@ func (b *inbox) locate(id, round int, sent bool) {
 	}
 }
 
+// end takes a peer's word that it has stopped after so many rounds.
+func (b *inbox) end(id, round int) {
+	b.locate(id, round, false)
+	b.peer(id).next = b.rounds
+}
+
 // excuse counts an unusable frame as the one that the peer owed us next.
 func (b *inbox) excuse(id, now int) {
 	p := b.peer(id)
@@ -103,7 +109,7 @@ func (b *inbox) take(id, now int) (f *wire.Frame, reached int) {
 	p := b.peer(id)
 	if i := p.find(now); i >= 0 {
 		f = p.held[i].Hold()
-	} else if !p.lost && p.at < b.rounds {
+	} else if !p.lost {
 		reached = p.at
 	}
 	p.drop(func(held *wire.Frame) bool { return held.Round <= now })

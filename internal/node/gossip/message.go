@@ -54,6 +54,7 @@ func (p *peer) share(t int, w *wiring) error {
 	}
 	p.payloadSize = len(f.Payload)
 	p.Send(f, w.to[p.ID]...)
+	p.shared = true
 	return p.logError
 }
 

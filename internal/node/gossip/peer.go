@@ -14,6 +14,7 @@ import (
 	"github.com/starling-learn/starling/internal/node"
 	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/internal/sharedlog"
+	"github.com/starling-learn/starling/internal/wire"
 	"github.com/starling-learn/starling/sharing"
 )
 
@@ -46,6 +47,10 @@ type peer struct {
 	strategy  sharing.Strategy
 	inbox     *inbox
 
+	shared bool                // it has sent its model of the round that it is in
+	search *search             // nil unless it is looking for a model
+	wants  map[int]wire.Header // by peer, the Wants that it has yet to answer
+
 	payloadSize int   // of the last message, as a guess at the next
 	logError    error // from logging shared indices
 }
@@ -61,7 +66,7 @@ func NewPeer(n *node.Node, o *Options, train, test node.Shard) (node.Role, error
 	p := &peer{
 		Node: n, Options: o, learner: node.Learner{Task: o.Task, Node: n, Shard: train}, test: test,
 		params: slices.Clone(o.Task.Initial), optimizer: nn.NewOptimizer(o.Task.Arch, o.Task.Optimizer),
-		strategy: strategy, inbox: newInbox(n.Machine.Rounds, 1), payloadSize: o.Payload,
+		strategy: strategy, inbox: newInbox(n.Machine.Rounds, 1), payloadSize: o.Payload, wants: map[int]wire.Header{},
 	}
 	if o.Topology.Changes() {
 		p.inbox.window = changingWindow
@@ -71,12 +76,22 @@ func NewPeer(n *node.Node, o *Options, train, test node.Shard) (node.Role, error
 }
 
 func (p *peer) Run(ctx context.Context) error {
-	return p.Drive(ctx, func(t int) (int, error) { return p.round(ctx, t) }, func(bool) error { return p.Checkpoint(p) })
+	if p.Modelless {
+		if err := p.replaceMissingModel(ctx); err != nil {
+			return err
+		}
+	}
+	err := p.Drive(ctx, func(t int) (int, error) { return p.round(ctx, t) }, func(bool) error { return p.Checkpoint(p) })
+	if err == nil {
+		p.signOff()
+	}
+	return err
 }
 
 // round trains, shares with the neighbours, and averages what they sent. It returns the round to do next.
 func (p *peer) round(ctx context.Context, t int) (int, error) {
 	p.Link.Use(p.Topology.Peers(p.ID, t))
+	p.lend(t)
 	w := p.Topology.round(t)
 	loss, err := p.trainAndShare(ctx, t, w)
 	if err != nil {
@@ -92,7 +107,8 @@ func (p *peer) round(ctx context.Context, t int) (int, error) {
 	if err := p.record(ctx, t, loss); err != nil {
 		return 0, err
 	}
-	return p.catchUp(t+1, reached)
+	p.shared = false
+	return p.catchUp(ctx, t+1, reached)
 }
 
 func (p *peer) trainAndShare(ctx context.Context, t int, w *wiring) (loss float64, err error) {
@@ -128,7 +144,11 @@ func (p *peer) record(ctx context.Context, t int, loss float64) error {
 }
 
 func (p *peer) Conclude(_ context.Context, own *runlog.NodeSummary, _ *runlog.ModeResults) error {
-	own.ModelSHA256, own.Labels = modelfile.Digest(p.params), p.learner.Shard.Labels(p.Task.Arch.Spec.Classes)
+	own.Labels = p.learner.Shard.Labels(p.Task.Arch.Spec.Classes)
+	if p.Modelless { // it was stopped before it found one
+		return nil
+	}
+	own.ModelSHA256 = modelfile.Digest(p.params)
 	return p.Task.SaveModel(p.Log.Path(runlog.ModelFile), p.Task.Arch, p.params)
 }
 

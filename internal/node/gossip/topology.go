@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"maps"
 	"slices"
 	"sync"
 
@@ -103,6 +104,20 @@ func (p *Topology) Peers(node, t int) []int {
 		return w.to[node]
 	}
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(w.to[node], w.from[node]))))
+}
+
+// Expecting returns who waits for a node's model in any of the rounds from first up to end.
+func (p *Topology) Expecting(node, first, end int) []int {
+	if !p.Changes() {
+		return p.Peers(node, first)
+	}
+	receivers := map[int]bool{}
+	for t, others := first, p.First().Nodes()-1; t < end && len(receivers) < others; t++ {
+		for _, id := range p.round(t).to[node] {
+			receivers[id] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(receivers))
 }
 
 // remembered is how far from the round last drawn others are kept. Nodes are rarely further apart.

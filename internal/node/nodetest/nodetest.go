@@ -18,18 +18,24 @@ import (
 	"github.com/starling-learn/starling/internal/wire"
 )
 
+// alone is a cluster of one machine whose nodes may skip, so that a test can leave one behind.
+type alone struct{ *cluster.Cluster }
+
+func (alone) Behind() bool { return true }
+
 // Nodes returns a node for each link, with a folder each, for a run of so many rounds.
 func Nodes(t *testing.T, rounds int, links []transport.Link) []*node.Node {
 	t.Helper()
 	dir := t.TempDir()
 	machine := &node.Machine{
-		Rounds: rounds, Seed: 1, Pool: nn.NewPool(2), Control: cluster.New(cluster.Options{}, len(links)),
-		Notify: func(string, string) {}, Name: func(id int) string { return fmt.Sprint("node ", id) },
+		Rounds: rounds, Seed: 1, Pool: nn.NewPool(2), Control: alone{cluster.New(cluster.Options{}, len(links))},
+		Notify: func(string, string) {}, Announce: func(string, string) {}, Excluded: func(int) bool { return false },
+		Name: func(id int) string { return fmt.Sprint("node ", id) },
 	}
 	nodes := make([]*node.Node, len(links))
 	for id, link := range links {
 		nodes[id] = &node.Node{Machine: machine, ID: id, Link: link, Log: runlog.NewNode(dir, id)}
-		if _, err := nodes[id].Log.Begin(0, nil); err != nil {
+		if err := nodes[id].Begin(runlog.Origin{}); err != nil {
 			t.Fatal(err)
 		}
 		nodes[id].StartClock(time.Now())

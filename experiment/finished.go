@@ -1,0 +1,98 @@
+package experiment
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/starling-learn/starling/internal/cluster"
+	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/version"
+)
+
+// A launcher may restart a machine with --resume after the run has ended. It must then neither run
+// rounds again nor wait for machines that have left. This file finds out whether that is the case.
+
+// summaryInterval is how often a machine at the barrier looks for the others' summaries.
+const summaryInterval = time.Second
+
+// meet is the cluster's Meet, unless the run turns out to have finished. Then the error is cluster.ErrFinished,
+// or if this machine has the last round and only lacks its results, it starts alone to write them.
+func (r *run) meet(ctx context.Context, hello cluster.Hello) (cluster.Start, error) {
+	if !r.Resume {
+		return r.cluster.Meet(ctx, r.network, hello)
+	}
+	if r.finalSummary(r.Machine) != nil {
+		r.cluster.AnnounceFinished(ctx, r.network, hello)
+		return cluster.Start{}, cluster.ErrFinished
+	}
+	last := r.rounds()
+	coordinatorFinished := slices.Contains(hello.Coordinator, last)
+	start, err := r.meetUnlessFinished(ctx, hello, coordinatorFinished)
+	if errors.Is(err, cluster.ErrFinished) && (coordinatorFinished || hello.Checkpoints[last] == hello.Nodes) {
+		return cluster.Start{Round: last, Alone: true}, nil
+	}
+	return start, err
+}
+
+func (r *run) meetUnlessFinished(ctx context.Context, hello cluster.Hello, coordinatorFinished bool) (cluster.Start, error) {
+	if r.anyFinalSummary() != nil {
+		return cluster.Start{}, cluster.ErrFinished
+	}
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	if coordinatorFinished { // it has the result, and its workers may well have left
+		timer := time.AfterFunc(r.config.Network.Timeout, func() { end(cluster.ErrFinished) })
+		defer timer.Stop()
+	}
+	watcher.Go(func() {
+		for r.anyFinalSummary() == nil {
+			select {
+			case <-time.After(summaryInterval):
+			case <-ctx.Done():
+				return
+			}
+		}
+		end(cluster.ErrFinished)
+	})
+	return r.cluster.Meet(ctx, r.network, hello)
+}
+
+// finalSummary returns a machine's summary, if it is in this folder and shows that the run has finished.
+// That of a machine that was cut off does not: the majority may have stopped earlier.
+func (r *run) finalSummary(machine int) *Summary {
+	s := r.folder.Of(machine).Summary()
+	if s == nil || s.Rounds != r.rounds() || slices.Contains(s.CutOff, machine) {
+		return nil
+	}
+	if s.Status != runlog.Complete && s.Status != runlog.Degraded {
+		return nil
+	}
+	return s
+}
+
+// anyFinalSummary returns this machine's final summary, or else that of the lowest machine which shares the folder.
+func (r *run) anyFinalSummary() *Summary {
+	s := r.finalSummary(r.Machine)
+	for machine := 0; s == nil && machine < len(r.addresses); machine++ {
+		s = r.finalSummary(machine)
+	}
+	return s
+}
+
+// finishedAlready returns what is known here of a run that had nothing left to do.
+func (r *run) finishedAlready() *Summary {
+	r.tell("the run has finished already; raise rounds to extend it")
+	if s := r.anyFinalSummary(); s != nil {
+		return s
+	}
+	// The others finished without this machine, and have the results.
+	return &Summary{
+		Format: runlog.Format, Version: version.String(), Mode: r.config.Mode, Status: runlog.Degraded,
+		Rounds: r.rounds(), Nodes: []runlog.NodeSummary{},
+	}
+}

@@ -1,0 +1,78 @@
+package experiment
+
+import (
+	"time"
+
+	"github.com/starling-learn/starling/internal/cluster"
+)
+
+const (
+	progressInterval = 200 * time.Millisecond
+	// maxSubjects bounds the notices about single nodes. Their events.jsonl have the rest.
+	maxSubjects = 24
+)
+
+// tell passes a message on to the user.
+func (r *run) tell(message string) { r.notify("", message) }
+
+// notify passes a message on, unless one on the same subject has been. An empty subject is always new.
+func (r *run) notify(subject, message string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.Notice == nil || subject != "" && (r.subjects[subject] || len(r.subjects) >= maxSubjects) {
+		return
+	}
+	r.subjects[subject] = true
+	r.Notice(message)
+}
+
+// announce passes a message on, unless it is the last that was on its subject. All nodes may so report one change.
+func (r *run) announce(subject, message string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.Notice == nil || r.announced[subject] == message {
+		return
+	}
+	r.announced[subject] = message
+	r.Notice(message)
+}
+
+func (r *run) ownProgress() cluster.Progress {
+	p := cluster.Progress{Round: -1}
+	for _, m := range r.members {
+		p = p.Add(m.Progress())
+	}
+	return p
+}
+
+func (r *run) showProgress() (stop func()) {
+	show := func() {
+		whole := r.cluster.WholeProgress()
+		if r.Progress == nil || whole.Round < 0 {
+			return
+		}
+		p := Progress{Round: whole.Round, Rounds: r.rounds(), BytesSent: whole.BytesSent}
+		if whole.Evaluated > 0 {
+			p.Accuracy = new(whole.AccuracySum / float64(whole.Evaluated))
+		}
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.Progress(p)
+	}
+	ticker, quit := time.NewTicker(progressInterval), make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-ticker.C:
+				show()
+			case <-quit:
+				return
+			}
+		}
+	}()
+	return func() {
+		ticker.Stop()
+		quit <- struct{}{}
+		show()
+	}
+}
