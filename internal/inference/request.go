@@ -5,52 +5,72 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/kernel"
 )
 
+// maxField bounds the JSON text of the id, the shape and the datatype.
+const maxField = 4 << 10
+
+// request is the part of a body that is used. Nothing in it can grow to more than the text that it came from.
+type request struct {
+	ID short[string] `json:"id"`
+	// An array, unlike a slice, makes the decoder skip further entries. A second one shows that there are too many.
+	Inputs [2]*tensor `json:"inputs"`
+}
+
 type tensor struct {
-	Shape    []int           `json:"shape"`
-	Datatype string          `json:"datatype"`
+	Shape    short[[]int]    `json:"shape"`
+	Datatype short[string]   `json:"datatype"`
 	Data     json.RawMessage `json:"data"`
 }
 
-// readRequest returns a request's id and its samples, ready for the model.
-func readRequest(body io.Reader, schema datasets.Schema) (id string, samples [][]float32, err error) {
-	text, err := io.ReadAll(body)
-	if err != nil {
-		return "", nil, err
+// short is a field that is refused before it is decoded, if its text is long.
+type short[T any] struct{ value T }
+
+func (s *short[T]) UnmarshalJSON(text []byte) error {
+	if len(text) > maxField {
+		return fmt.Errorf("the id, shape or datatype is over the limit of %d KiB", maxField>>10)
 	}
-	var request struct {
-		ID     string   `json:"id"`
-		Inputs []tensor `json:"inputs"`
+	return json.Unmarshal(text, &s.value)
+}
+
+// parseRequest returns a request's id and its samples, ready for the model.
+func parseRequest(body []byte, schema datasets.Schema) (id string, samples [][]float32, err error) {
+	if !utf8.Valid(body) {
+		body = bytes.ToValidUTF8(body, []byte("?")) // the decoder would put three bytes in the place of each
 	}
-	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\xef\xbb\xbf")), &request); err != nil {
+	var r request
+	if err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\xef\xbb\xbf")), &r); err != nil {
 		return "", nil, fmt.Errorf(`the body is not {"inputs":[{"name","shape","datatype","data"}]}: %w`, err)
 	}
-	if len(request.Inputs) != 1 {
-		return "", nil, fmt.Errorf("the model takes one input, and the request has %d", len(request.Inputs))
+	switch {
+	case r.Inputs[0] == nil:
+		return "", nil, errors.New("the model takes one input, and the request has none")
+	case r.Inputs[1] != nil:
+		return "", nil, errors.New("the model takes one input, and the request has more")
 	}
-	samples, err = request.Inputs[0].samples(schema)
-	return request.ID, samples, err
+	samples, err = r.Inputs[0].samples(schema)
+	return r.ID.value, samples, err
 }
 
 // layout returns the number of rows, and whether their channels come last.
 func (t tensor) layout(want [3]int) (rows int, channelsLast bool, err error) {
 	c, h, w := want[0], want[1], want[2]
+	given := t.Shape.value
 	// Sizes of 1 say nothing about the order, so [N,28,28] is as good as [N,1,28,28].
 	squeeze := func(shape ...int) []int {
 		return slices.DeleteFunc(slices.Clone(shape), func(n int) bool { return n == 1 })
 	}
 	for _, batched := range []bool{true, false} {
-		rows, sample := 1, t.Shape
-		if batched && len(t.Shape) > 0 {
-			rows, sample = t.Shape[0], t.Shape[1:]
+		rows, sample := 1, given
+		if batched && len(given) > 0 {
+			rows, sample = given[0], given[1:]
 		}
 		first := slices.Equal(squeeze(sample...), squeeze(c, h, w)) || slices.Equal(squeeze(sample...), squeeze(c*h*w))
 		if !first && !slices.Equal(squeeze(sample...), squeeze(h, w, c)) {
@@ -61,18 +81,19 @@ func (t tensor) layout(want [3]int) (rows int, channelsLast bool, err error) {
 		}
 		return rows, !first, nil
 	}
-	return 0, false, fmt.Errorf("the shape %v does not fit the model, which takes [N,%d,%d,%d] or [N,%d]", t.Shape[:min(8, len(t.Shape))], c, h, w, c*h*w)
+	return 0, false, fmt.Errorf("the shape %v does not fit the model, which takes [N,%d,%d,%d] or [N,%d]",
+		given[:min(8, len(given))], c, h, w, c*h*w)
 }
 
 // numbers reads the data, which is valid JSON, flat or nested, without building the nesting.
 func (t tensor) numbers(count int) ([]float32, error) {
-	values := make([]float32, 0, min(count, len(t.Data)))
+	values := make([]float32, 0, min(count, len(t.Data)/2+1)) // a value takes a digit and a comma
 	for field := range bytes.FieldsFuncSeq(t.Data, func(r rune) bool { return r == '[' || r == ']' || r == ',' || r <= ' ' }) {
 		v, err := strconv.ParseFloat(string(field), 32)
 		switch {
 		case err != nil:
-			return nil, fmt.Errorf("value %d of the data is %.20s, not a number that fits %s", len(values), field, t.Datatype)
-		case t.Datatype == "UINT8" && (v < 0 || v > 255 || v != math.Trunc(v)):
+			return nil, fmt.Errorf("value %d of the data is %.20s, not a number that fits %s", len(values), field, t.Datatype.value)
+		case t.Datatype.value == "UINT8" && (v < 0 || v > 255 || v != math.Trunc(v)):
 			return nil, fmt.Errorf("value %d of the data is %v, and UINT8 is a whole number from 0 to 255", len(values), v)
 		case len(values) == count:
 			return nil, fmt.Errorf("the data has more than the %d values that the shape needs", count)
@@ -86,8 +107,9 @@ func (t tensor) numbers(count int) ([]float32, error) {
 }
 
 func (t tensor) samples(schema datasets.Schema) ([][]float32, error) {
-	if t.Datatype != "FP32" && t.Datatype != "UINT8" {
-		return nil, fmt.Errorf("the datatype %.20q is not supported; use FP32 or UINT8", t.Datatype)
+	datatype := t.Datatype.value
+	if datatype != "FP32" && datatype != "UINT8" {
+		return nil, fmt.Errorf("the datatype %.20q is not supported; use FP32 or UINT8", datatype)
 	}
 	rows, channelsLast, err := t.layout(schema.Shape)
 	if err != nil {
@@ -99,11 +121,14 @@ func (t tensor) samples(schema datasets.Schema) ([][]float32, error) {
 		return nil, err
 	}
 	samples := slices.Collect(slices.Chunk(values, channels*pixels))
+	planes := make([]float32, channels*pixels)
 	for _, sample := range samples {
 		if !channelsLast {
-			kernel.Transpose(sample, slices.Clone(sample), channels, pixels)
+			copy(planes, sample)
+			kernel.Transpose(sample, planes, channels, pixels)
 		}
-		if scale(sample, schema, t.Datatype == "UINT8"); !kernel.Finite(sample) {
+		scale(sample, schema, datatype == "UINT8")
+		if !kernel.Finite(sample) {
 			return nil, errors.New("a value is too large for the model")
 		}
 	}

@@ -11,18 +11,21 @@ import (
 	"runtime/debug"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/node/codedserve"
 )
 
 const (
-	maxBody = 16 << 20
-	maxRows = 1024
-	// maxRequests is how many inferences may be under way, and so bounds the bodies in memory.
+	maxHeader = 16 << 10
+	maxBody   = 16 << 20
+	maxRows   = 1024
+	// maxHeld bounds all the bodies and answers in memory. Decoding a body takes a few times its size.
+	maxHeld = 128 << 20
+	// maxRequests is how many requests may be worked on. One that is still arriving, or being answered, does not count.
 	maxRequests    = 128
-	maxConnections = 4096
+	maxConnections = 1024
+
+	readTimeout    = time.Minute
 	requestTimeout = 2 * time.Minute
 	drainTimeout   = 25 * time.Second
 )
@@ -37,13 +40,21 @@ type Model struct {
 
 // Serve answers requests until drain ends, and then finishes those under way. If running ends, it stops at once.
 func Serve(running, drain context.Context, listener net.Listener, m Model) error {
+	pool := newClients()
 	s := &http.Server{
-		Handler: Handler(m), BaseContext: func(net.Listener) context.Context { return running },
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, WriteTimeout: 2 * requestTimeout, IdleTimeout: 2 * time.Minute,
+		Handler:           handler(m),
+		BaseContext:       func(net.Listener) context.Context { return running },
+		ConnContext:       pool.admit,
+		ConnState:         pool.observe,
+		MaxHeaderBytes:    maxHeader,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       readTimeout,
+		WriteTimeout:      2 * requestTimeout,
+		IdleTimeout:       2 * time.Minute,
 	}
 	defer s.Close()
 	stopped := make(chan error, 1)
-	go func() { stopped <- s.Serve(netutil.LimitListener(listener, maxConnections)) }()
+	go func() { stopped <- s.Serve(listener) }()
 	select {
 	case err := <-stopped:
 		return err
@@ -67,11 +78,12 @@ type problem struct {
 
 type object = map[string]any
 
-// Handler returns the protocol's routes.
-func Handler(m Model) http.Handler {
+// handler returns the protocol's routes. A request's context must come from clients.admit.
+func handler(m Model) http.Handler {
 	mux, slots := http.NewServeMux(), make(chan struct{}, maxRequests)
 	route := func(method, path string, answer func(*http.Request) (any, error)) {
 		mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
+			defer clientOf(r).release()
 			r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 			switch name := r.PathValue("name"); {
 			case name != "" && name != m.Name:
@@ -93,15 +105,7 @@ func Handler(m Model) http.Handler {
 	constant("/v2/health/ready", object{"ready": true})
 	constant("/v2/models/{name}", m.metadata())
 	constant("/v2/models/{name}/ready", object{"name": m.Name, "ready": true})
-	route(http.MethodPost, "/v2/models/{name}/infer", func(r *http.Request) (any, error) {
-		select {
-		case slots <- struct{}{}:
-			defer func() { <-slots }()
-			return m.infer(r)
-		default:
-			return nil, problem{http.StatusServiceUnavailable, fmt.Errorf("%d requests are under way, which is the limit; try again", maxRequests)}
-		}
-	})
+	route(http.MethodPost, "/v2/models/{name}/infer", func(r *http.Request) (any, error) { return m.infer(r, slots) })
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		respond(w, nil, problem{http.StatusNotFound, fmt.Errorf("there is no route %.80q; try /v2/models/%s", r.URL.Path, m.Name)})
 	})
@@ -115,6 +119,9 @@ func version() string {
 	return ""
 }
 
+// encoded is a body that is JSON already.
+type encoded []byte
+
 // respond writes a body or an error. An error without a status is the request's fault.
 func respond(w http.ResponseWriter, body any, err error) {
 	w.Header().Set("Content-Type", "application/json")
@@ -123,12 +130,18 @@ func respond(w http.ResponseWriter, body any, err error) {
 		if p, ok := errors.AsType[problem](err); ok {
 			status = p.status
 		}
-		if body = (object{"error": err.Error()}); status == http.StatusServiceUnavailable {
+		if status == http.StatusServiceUnavailable {
 			w.Header().Set("Retry-After", "1")
 		}
 		w.WriteHeader(status)
+		body = object{"error": fmt.Sprintf("%.1000s", err)}
 	}
-	_ = json.NewEncoder(w).Encode(body) // the client has gone
+	// An error in writing means that the client has gone.
+	if text, ok := body.(encoded); ok {
+		_, _ = w.Write(text)
+	} else {
+		_ = json.NewEncoder(w).Encode(body)
+	}
 }
 
 func (m Model) metadata() object {
@@ -146,14 +159,46 @@ func (m Model) metadata() object {
 	}
 }
 
-func (m Model) infer(r *http.Request) (any, error) {
-	id, inputs, err := readRequest(r.Body, m.Schema)
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, problem{http.StatusRequestEntityTooLarge, fmt.Errorf("the body is over the limit of %d MiB", maxBody>>20)}
-	} else if err != nil {
+// infer takes one of the slots only while the server works: after the body has come, and until the answer is ready.
+func (m Model) infer(r *http.Request, slots chan struct{}) (encoded, error) {
+	c := clientOf(r)
+	body, err := readBody(r)
+	if err != nil {
+		c.release() // now, because the rest of the body may be waited for before the error is sent
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
+	select {
+	case slots <- struct{}{}:
+		defer func() { <-slots }()
+	default:
+		return nil, problem{
+			http.StatusServiceUnavailable, fmt.Errorf("%d requests are under way, which is the limit; try again", maxRequests),
+		}
+	}
+	if !c.setWorking(true) {
+		return nil, net.ErrClosed
+	}
+	defer c.setWorking(false)
+	reply, err := m.answer(r.Context(), body)
+	if err != nil {
+		return nil, err
+	}
+	text, err := json.Marshal(reply)
+	if err != nil {
+		return nil, problem{http.StatusInternalServerError, err}
+	}
+	// The answer takes the body's place until the client has read it. One that is larger than any body, as
+	// from a model with thousands of classes, must still be able to fit.
+	size := min(len(text), maxBody)
+	return append(text, '\n'), c.hold(size, size)
+}
+
+func (m Model) answer(ctx context.Context, body []byte) (object, error) {
+	id, inputs, err := parseRequest(body, m.Schema)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	answers, err := m.Infer(ctx, inputs)
 	if err != nil {
@@ -165,7 +210,8 @@ func (m Model) infer(r *http.Request) (any, error) {
 		if a.Logits == nil {
 			return nil, problem{http.StatusUnprocessableEntity, fmt.Errorf("row %d gives no finite logits; are its values scaled as in training?", row)}
 		}
-		logits, reconstructed = append(logits, a.Logits...), append(reconstructed, a.Reconstructed)
+		logits = append(logits, a.Logits...)
+		reconstructed = append(reconstructed, a.Reconstructed)
 	}
 	reply := object{"model_name": m.Name, "outputs": []object{
 		{"name": "logits", "datatype": "FP32", "shape": []int{len(answers), len(m.Schema.Classes)}, "data": logits},

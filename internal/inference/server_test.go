@@ -26,7 +26,8 @@ var echo = Model{
 
 func call(h http.Handler, method, path, body string) (int, string) {
 	w := httptest.NewRecorder()
-	h.ServeHTTP(w, httptest.NewRequest(method, path, strings.NewReader(body)))
+	ctx := newClients().admit(context.Background(), nil)
+	h.ServeHTTP(w, httptest.NewRequestWithContext(ctx, method, path, strings.NewReader(body)))
 	return w.Code, w.Body.String()
 }
 
@@ -62,10 +63,13 @@ func TestRoutes(t *testing.T) {
 		{"POST", infer, input("[1,4]", "FP64", "[1,2,3,4]"), 400, "FP32 or UINT8"},
 		{"POST", infer, input("[1099511627776,4]", "FP32", "[]"), 400, "1 to 1024"},
 		{"POST", infer, `{"inputs":[]}`, 400, "one input"},
+		{"POST", infer, `{"inputs":[{},{},{}]}`, 400, "one input"},
+		{"POST", infer, input("["+strings.Repeat("1,", maxField)+"4]", "FP32", "[1,2,3,4]"), 400, "limit of 4 KiB"},
+		{"POST", infer, input("[4]", "FP32", "[1,2,3,"+strings.Repeat(" ", 3*largestPiece)+"4]"), 200, `"id":"q"`},
 		{"POST", infer, `{`, 400, `{"error":`},
 		{"POST", infer, strings.Repeat(" ", maxBody+1), 413, "16 MiB"},
 	} {
-		if status, body := call(Handler(echo), c.method, c.path, c.body); status != c.status || !strings.Contains(body, c.want) {
+		if status, body := call(handler(echo), c.method, c.path, c.body); status != c.status || !strings.Contains(body, c.want) {
 			t.Errorf("%s %s %.90s: %d %s", c.method, c.path, c.body, status, body)
 		}
 	}
@@ -79,7 +83,7 @@ func TestOverloadGets503(t *testing.T) {
 		<-release
 		return nil, codedserve.ErrOverloaded
 	}
-	h := Handler(m)
+	h := handler(m)
 	expect := func(want string) {
 		if status, reply := call(h, "POST", infer, body); status != 503 || !strings.Contains(reply, want) {
 			t.Errorf("%d %s", status, reply)
