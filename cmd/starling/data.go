@@ -73,10 +73,13 @@ func dataGetCommand(stop *stopper) *cobra.Command {
 
 // selectData points a config at a named set, or at a file or folder.
 func selectData(config *configs.Config, nameOrPath string) {
-	if config.Data.TestPath = ""; isNamedSet(nameOrPath) {
-		config.Data.Name, config.Data.Path = nameOrPath, ""
+	config.Data.TestPath = ""
+	if isNamedSet(nameOrPath) {
+		config.Data.Name = nameOrPath
+		config.Data.Path = ""
 	} else {
-		config.Data.Name, config.Data.Path = configs.Default().Data.Name, nameOrPath
+		config.Data.Name = configs.Default().Data.Name
+		config.Data.Path = nameOrPath
 	}
 }
 

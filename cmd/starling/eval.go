@@ -114,7 +114,8 @@ func configOfModel(path string, m modelfile.Model) (config *configs.Config, know
 			return config, true, err
 		}
 	}
-	if config = configs.Default(); m.Data != "" {
+	config = configs.Default()
+	if m.Data != "" {
 		config.Data.Name = m.Data
 	}
 	return config, m.Data != "", nil

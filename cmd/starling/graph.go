@@ -38,7 +38,8 @@ func graphGenCommand(stop *stopper) *cobra.Command {
 			} else if len(args) == 1 {
 				o.Kind = args[0]
 			}
-			if o.Kind = strings.ToLower(o.Kind); o.Kind == "dynamic" || o.Kind == "epidemic" {
+			o.Kind = strings.ToLower(o.Kind)
+			if o.Kind == "dynamic" || o.Kind == "epidemic" {
 				return fmt.Errorf("the kind %s changes every round, so it has no file; run it with --set graph.kind=%[1]s", o.Kind)
 			}
 			if strings.EqualFold(filepath.Ext(out), ".adj") {

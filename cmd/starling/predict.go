@@ -47,7 +47,9 @@ func predictCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			o.Path, o.User, o.Schema = args[1], id, &m.Schema
+			o.Path = args[1]
+			o.User = id
+			o.Schema = &m.Schema
 			set, names, err := datasets.LoadInputs(o)
 			if err != nil {
 				return err

@@ -24,7 +24,8 @@ func reportCommand(stop *stopper) *cobra.Command {
 	figures := cmd.Flags().String("figures", "", "also save each figure in this `folder`")
 	format := cmd.Flags().String("format", "svg", "the saved figures' `format`: svg or pdf")
 	cmd.RunE = func(cmd *cobra.Command, dirs []string) error {
-		if *format = strings.ToLower(*format); !slices.Contains(report.Formats, *format) {
+		*format = strings.ToLower(*format)
+		if !slices.Contains(report.Formats, *format) {
 			return fmt.Errorf("--format must be %s, not %q", strings.Join(report.Formats, " or "), *format)
 		}
 		if cmd.Flags().Changed("format") && *figures == "" {
@@ -35,7 +36,8 @@ func reportCommand(stop *stopper) *cobra.Command {
 			return err
 		}
 		if *out == "" {
-			if *out = runlog.ReportFile; len(dirs) == 1 {
+			*out = runlog.ReportFile
+			if len(dirs) == 1 {
 				*out = filepath.Join(dirs[0], runlog.ReportFile)
 			}
 		}

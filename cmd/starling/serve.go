@@ -30,7 +30,9 @@ func serveCommand(stop *stopper) *cobra.Command {
 				return err
 			}
 			config := configs.Default()
-			config.Seed, config.Data, config.Model.Init = origin.Seed, origin.Data, args[0]
+			config.Seed = origin.Seed
+			config.Data = origin.Data
+			config.Model.Init = args[0]
 			if err := sets.apply(config); err != nil {
 				return err
 			}

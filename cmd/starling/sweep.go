@@ -46,7 +46,8 @@ func sweepCommand(stop *stopper) *cobra.Command {
 			return err
 		}
 		display := newDisplay(cmd.ErrOrStderr(), progressUnit(config))
-		o.Progress, o.Notice = display.progress, display.notice
+		o.Progress = display.progress
+		o.Notice = display.notice
 		o.Starting = func(number, total int, name string) {
 			display.close()
 			display.notice(fmt.Sprintf("run %d/%d: %s", number, total, name))
