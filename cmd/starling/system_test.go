@@ -82,39 +82,56 @@ func block(t *testing.T, namespace string, rules ...string) (heal func()) {
 	return func() { shell(t, "ip netns exec %s nft delete table inet cut", namespace) }
 }
 
-func TestSystemAPartitionHeals(t *testing.T) {
-	s, namespaces := network(t, paced+"sharing.strategy = 'delta'\n", false, 3)
-	all := s.startAll(endless...)
-	s.awaitRound(all[2], 7, 10)
-	heal := block(t, namespaces[2], "ip saddr 10.77.0.3 ip daddr != 10.77.0.3", "ip daddr 10.77.0.3 ip saddr != 10.77.0.3")
-	all[0].awaitText("has been silent")
-	all[2].awaitText("has been silent")
-	s.awaitRound(all[2], 7, s.saved(7)+20)
-	heal()
-	all[0].awaitText("is back")
-	s.await(all[0], func() bool {
-		for id := range 8 {
-			if s.count(id, "back") != s.count(id, "lost") {
-				return false
+func TestSystemAMinorityWaitsAndCatchesUp(t *testing.T) {
+	for name, c := range map[string]struct {
+		setting string
+		rules   []string
+	}{
+		"both ways": {"sharing.strategy=delta", []string{
+			"ip saddr 10.77.0.3 ip daddr != 10.77.0.3", "ip daddr 10.77.0.3 ip saddr != 10.77.0.3",
+		}},
+		"one way": {"graph.kind=dynamic", []string{"ip saddr 10.77.0.3 ip daddr != 10.77.0.3"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, namespaces := network(t, paced, false, 3)
+			all := s.startAll(append(set(c.setting), endless...)...)
+			s.awaitRound(all[2], 7, 10)
+			heal := block(t, namespaces[2], c.rules...)
+			all[0].awaitText("has been silent")
+			all[2].awaitText("pauses for up to")
+			paused := s.saved(7)
+			s.awaitRound(all[0], 0, paused+200)
+			if s.saved(7) > paused+5 {
+				t.Errorf("the minority went on from round %d to %d", paused, s.saved(7))
 			}
-		}
-		return true
-	})
-	s.awaitRound(all[0], 0, max(s.saved(0), s.saved(7))+40)
-	all[0].signal(os.Interrupt)
-	expectAll(all, 130)
-	for _, n := range s.summary().Nodes {
-		if log := lines[runlog.Metrics](s, "out", n.ID, runlog.MetricsFile); n.Rounds != s.summary().Rounds || log[len(log)-1].Missed != log[len(log)-10].Missed {
-			t.Errorf("node %d has not recovered: %+v", n.ID, n)
-		}
-	}
-	if len(s.summary().Nodes) != 8 || s.count(7, "lost")+s.count(6, "lost") == 0 {
-		t.Errorf("summary %+v", s.summary())
+			heal()
+			all[0].awaitText("is back")
+			s.awaitRound(all[2], 6, paused+200)
+			s.awaitRound(all[2], 7, paused+200)
+			s.awaitRound(all[0], 0, s.saved(0)+200)
+			all[0].signal(os.Interrupt)
+			expectAll(all, 130)
+
+			summary := s.summary()
+			for _, n := range summary.Nodes {
+				log := lines[runlog.Metrics](s, "out", n.ID, runlog.MetricsFile)
+				if n.Rounds != summary.Rounds || log[len(log)-1].Missed != log[len(log)-10].Missed {
+					t.Errorf("node %d has not recovered: %+v", n.ID, n)
+				}
+				if minority := n.ID >= 6; minority != (n.Skipped > 0) || minority != (n.Adopted > 0) {
+					t.Errorf("node %d has %+v", n.ID, n)
+				}
+			}
+			if len(summary.Nodes) != 8 || summary.CutOff != nil {
+				t.Errorf("summary %+v", summary)
+			}
+		})
 	}
 }
 
 func TestSystemOneCutLinkHangsNobody(t *testing.T) {
-	// Gossipsub still relays between machines 0 and 1 through 2, so only the link itself can tell.
+	// Machine 2 still passes on the statuses of 0 and 1, so only the link itself can tell.
 	s, namespaces := network(t, paced+"graph.kind = 'full'\n", false, 3)
 	all := s.startAll(set("nodes=3")...)
 	s.awaitRound(all[1], 1, 10)
