@@ -46,7 +46,8 @@ func (c *copies) merge(from int, f *wire.Frame) *wire.Frame {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if known := c.latest[from]; known != nil && known.Header == f.Header && bytes.Equal(known.Payload, f.Payload) {
+	known := c.latest[from]
+	if known != nil && known.Header == f.Header && bytes.Equal(known.Payload, f.Payload) {
 		f.Release()
 		return known.Hold()
 	}

@@ -133,7 +133,8 @@ func (e *endpoint) Use(peers []int) {
 			e.session(peer).want(false)
 		}
 	}
-	if limit := e.network.options.IdleLinks; limit > 0 && e.activeCount() > limit {
+	limit := e.network.options.IdleLinks
+	if limit > 0 && e.activeCount() > limit {
 		for _, s := range e.activeSessions() {
 			s.wake.Raise() // those that are idle will close
 		}
@@ -148,7 +149,8 @@ func (e *endpoint) Send(to int, f *wire.Frame) {
 }
 
 func (e *endpoint) Flush(ctx context.Context) error {
-	return e.changed.Until(ctx, func() bool { return e.find(func(s *session) bool { return len(s.queue) > 0 }) == nil })
+	sending := func(s *session) bool { return len(s.queue) > 0 }
+	return e.changed.Until(ctx, func() bool { return e.find(sending) == nil })
 }
 
 func (e *endpoint) accept() {

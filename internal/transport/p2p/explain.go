@@ -87,9 +87,3 @@ func listenError(err error, id int, address string) error {
 	}
 	return fmt.Errorf("node %d cannot listen on %s: %w", id, address, err)
 }
-
-// IsStranger reports whether a dial reached a host that does not have the expected identity.
-func IsStranger(err error) bool { return err != nil && errors.Is(explain(err), errStranger) }
-
-// Explain puts a failed dial in a few words.
-func Explain(err error) string { return explain(err).Error() }

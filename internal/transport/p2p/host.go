@@ -87,7 +87,10 @@ func (n *Network) newHost(place Place, admit func(peer.ID) *meter) (*peerHost, e
 	if err != nil {
 		return nil, errors.Join(err, peers.Close(), resources.Close())
 	}
-	err = errors.Join(peers.AddPrivKey(secure.local, key), peers.AddPubKey(secure.local, key.GetPublic()), n.addTCP(s, secure))
+	err = errors.Join(peers.AddPrivKey(secure.local, key), peers.AddPubKey(secure.local, key.GetPublic()))
+	if err == nil {
+		err = n.addTCP(s, secure)
+	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close(), peers.Close(), resources.Close())
 	}

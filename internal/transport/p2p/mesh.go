@@ -43,6 +43,7 @@ type machine struct {
 	asked, answered meter // of the connection on which we ask, and of the one on which it does
 
 	turn    chan struct{} // held by the Ask that may use the fields below
+	met     bool          // the mesh has reached it before
 	stream  network.Stream
 	replies *bufio.Reader
 }
@@ -106,17 +107,21 @@ func (n *Network) connectMesh(ctx context.Context, machine int) error {
 	}
 	stream, err := n.dialler.open(ctx, m.first, address, meshProtocol)
 	if err == nil {
+		m.met = true
 		m.stream = stream
 		m.replies = bufio.NewReader(stream)
 		m.otherVersion.Store(0)
 		return nil
 	}
 	err = explain(err)
-	unreachable := causes{transport.ErrRefused, errSilent, errNoRoute}
-	if !unreachable.match(err) && !errors.Is(err, errStranger) {
-		n.askVersion(ctx, m, address) // it has our secret, and may have hung up because it is another version
+	// A machine that has our secret and hangs up may be another version. One that we have met is not asked:
+	// the question would wait behind the first nodes' models, and its timeout would cut them.
+	unrelated := causes{transport.ErrRefused, errSilent, errNoRoute, errStranger}
+	if !m.met && !unrelated.match(err) {
+		n.askVersion(ctx, m, address)
 	}
-	if version := m.otherVersion.Swap(0); version != 0 {
+	version := m.otherVersion.Swap(0)
+	if version != 0 {
 		return incompatible(fmt.Sprintf("speaks protocol version %d and this one %d; run the same Starling on all",
 			version, wire.Version))
 	}

@@ -1,8 +1,10 @@
 // Package p2p links nodes over libp2p: one host per node, and one TCP+TLS stream per pair.
 //
 // A session on top of the stream numbers frames and keeps them until they are
-// acknowledged, so that a broken connection is redialled and nothing is lost. Heartbeats
-// on the same stream tell a slow peer from a dead one.
+// acknowledged, so that a broken connection is redialled and goes on from where it was cut.
+// Any bytes from a peer show that it is alive, and heartbeats make sure that there are some.
+//
+// The machines' own questions and answers travel on the mesh, which has connections of its own.
 package p2p
 
 import (
@@ -15,7 +17,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/multiformats/go-multiaddr"
 
@@ -43,9 +44,7 @@ type Options struct {
 	// IdleLinks, if above 0, says that peers change. Either end may then ask for a link, and
 	// a node with more links than this closes those that neither end uses.
 	IdleLinks int
-	// Gone, if set, reports machines that are known to be silent, so that a new link to one need not time out.
-	Gone func(machine int) bool
-	// Judge, if set, gives the verdict on another machine. It is called with no lock held.
+	// Judge gives the verdict on another machine, and nil means Present. It is called with no lock held.
 	Judge func(machine int) transport.Verdict
 
 	Timeout    time.Duration
@@ -197,14 +196,10 @@ func (n *Network) spawn(work func()) {
 
 // judge returns the verdict on a machine.
 func (n *Network) judge(machine int) transport.Verdict {
-	switch o := n.options; {
-	case machine == o.Machine:
-	case o.Judge != nil:
-		return o.Judge(machine)
-	case o.Gone != nil && o.Gone(machine):
-		return transport.Gone
+	if machine == n.options.Machine || n.options.Judge == nil {
+		return transport.Present
 	}
-	return transport.Present
+	return n.options.Judge(machine)
 }
 
 func (n *Network) verdicts() []transport.Verdict {
@@ -247,22 +242,4 @@ func (n *Network) address(id int) (multiaddr.Multiaddr, error) {
 func (n *Network) firstAddress(machine int) (multiaddr.Multiaddr, error) {
 	address := n.options.Addresses[machine]
 	return tcpAddress(address.Host, address.FirstPort)
-}
-
-// Leader returns the host that speaks for this machine. The other machines' leaders may connect to it.
-func (n *Network) Leader() host.Host { return n.first.Host }
-
-// MachineOf returns the machine whose node has a peer id.
-func (n *Network) MachineOf(id peer.ID) (int, bool) {
-	node, known := n.nodes[id]
-	return n.options.Places[node].Machine, known
-}
-
-// DialLeader connects this machine's leader to another's, and returns that one's id.
-func (n *Network) DialLeader(ctx context.Context, machine int) (peer.ID, error) {
-	address, err := n.firstAddress(machine)
-	if err == nil {
-		_, err = n.first.dial(ctx, n.machines[machine].first, address)
-	}
-	return n.machines[machine].first, err
 }

@@ -222,5 +222,5 @@ func (s *session) trouble() string {
 	if s.lastError == nil {
 		return ""
 	}
-	return ": " + Explain(s.lastError)
+	return ": " + explain(s.lastError).Error()
 }
