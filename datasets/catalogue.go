@@ -29,9 +29,10 @@ type Entry struct {
 	Description string
 
 	classes   []string
-	url       string
+	urls      []string // folders that hold the files, in the order in which they are tried
 	files     []download
 	installed string // where a system package puts it
+	timing    timing
 }
 
 type download struct{ name, md5 string }
@@ -52,23 +53,32 @@ func Catalogue() []Entry {
 		Name: miniName, Description: "a tenth of Fashion-MNIST: 6,000 + 1,000 images", classes: fashion,
 	}, {
 		Name: "fashion-mnist", Description: "clothing, by Zalando Research: 60,000 + 10,000 images, 1×28×28", classes: fashion,
-		url: "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/", installed: "/usr/share/datasets/fashion-mnist",
+		urls: []string{
+			"http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
+			"https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion/",
+		},
+		installed: "/usr/share/datasets/fashion-mnist",
 		files: idxDownloads(`8d4fb7e6c68d591d4c3dfef9ec88bf0d 25c81989df183df01b3e8a0aad5dffbe
 			bef4ecab320f06d8554ea6380940ec79 bb300cfdad3c16e7a12a480ee83cd310`),
 	}, {
 		Name: "mnist", Description: "handwritten digits, by LeCun, Cortes and Burges: 60,000 + 10,000 images, 1×28×28",
-		url: "https://ossci-datasets.s3.amazonaws.com/mnist/",
+		urls: []string{
+			"https://ossci-datasets.s3.amazonaws.com/mnist/",
+			"https://storage.googleapis.com/cvdf-datasets/mnist/",
+		},
 		files: idxDownloads(`f68b3c2dcbeaaa9fbdd348bbdeb94873 d53e105ee54ea40749a09fcbcd1e9432
 			9fb629c4189551a2d022fa330f9573f3 ec29112dd5afa0611ce80d1b7f02629c`),
 	}, {
 		Name: "kmnist", Description: "cursive Japanese, by ROIS-DS CODH: 60,000 + 10,000 images, 1×28×28",
-		classes: strings.Fields("o ki su tsu na ha ma ya re wo"), url: "http://codh.rois.ac.jp/kmnist/dataset/kmnist/",
+		classes: strings.Fields("o ki su tsu na ha ma ya re wo"),
+		urls:    []string{"http://codh.rois.ac.jp/kmnist/dataset/kmnist/"},
 		files: idxDownloads(`bdb82020997e1d708af4cf47b453dcf7 e144d726b3acfaa3e44228e80efcd344
 			5c965bf0a639b31b8f53240b1b52f4d7 7320c461ea6c1c855c0b718fb2a4b134`),
 	}, {
 		Name: "cifar10", Description: "photographs, by Krizhevsky, Nair and Hinton: 50,000 + 10,000 images, 3×32×32",
 		classes: strings.Fields("airplane automobile bird cat deer dog frog horse ship truck"),
-		url:     "https://www.cs.toronto.edu/~kriz/", files: []download{{cifarArchive, "c32a1d4ab5d03f1284b67883e8d87530"}},
+		urls:    []string{"https://www.cs.toronto.edu/~kriz/"},
+		files:   []download{{cifarArchive, "c32a1d4ab5d03f1284b67883e8d87530"}},
 	}}
 }
 

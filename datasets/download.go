@@ -1,33 +1,26 @@
 package datasets
 
 import (
-	"cmp"
 	"context"
 	"crypto/md5"
+	"crypto/rand"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/gofrs/flock"
 
 	"github.com/starling-learn/starling/internal/atomicfile"
 )
 
-const (
-	maxDownload  = 512 << 20
-	stallTimeout = time.Minute
-)
-
 // DownloadOptions adjusts Download.
 type DownloadOptions struct {
-	// From is the URL of a folder that mirrors the set's files.
+	// From is the URL of a folder that mirrors the set's files. If it is given, no other address is tried.
 	From string
 	// Progress is told how many of a file's bytes have come. The total is −1 if it is not known.
 	Progress func(file string, done, total int64)
@@ -35,6 +28,7 @@ type DownloadOptions struct {
 
 // Download fetches a named set into the cache, and returns its folder. A file enters the
 // cache only whole and with the right checksum, and one that is already there is kept.
+// A download that fails is retried, and goes on from where it was cut off, in a later call too.
 // The cache is $STARLING_CACHE, or else "starling" in the user's cache folder.
 func Download(ctx context.Context, name string, o DownloadOptions) (string, error) {
 	entry, err := lookup(name)
@@ -56,94 +50,82 @@ func (e Entry) download(ctx context.Context, o DownloadOptions) (string, error) 
 		return "", err
 	}
 	lock := flock.New(filepath.Join(dir, ".lock"))
-	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err == nil {
+	locked, _ := lock.TryLockContext(ctx, 100*time.Millisecond) // some file systems have no locks
+	if locked {
 		defer func() { _ = lock.Close() }()
 		atomicfile.Sweep(dir)
-	} else if ctx.Err() != nil {
+	}
+	if ctx.Err() != nil {
 		return "", context.Cause(ctx)
-	} // where the file system has no locks, two processes may both download, which is still safe
-	for _, f := range e.files {
-		path := filepath.Join(dir, f.name)
-		if f.intact(path) {
+	}
+	folders := slices.Clone(e.urls)
+	if o.From != "" {
+		folders = []string{o.From}
+	}
+	for _, d := range e.files {
+		path := filepath.Join(dir, d.name)
+		if d.intact(path) {
 			continue
 		}
-		url := strings.TrimSuffix(strings.TrimSuffix(cmp.Or(o.From, e.url), "/"+f.name), "/") + "/" + f.name
-		if err := f.fetch(ctx, path, url, o.Progress); err != nil {
-			return "", fmt.Errorf("downloading %s: %w", url, err)
+		f := &fetch{download: d, timing: e.timing, progress: o.Progress}
+		winner, err := f.into(ctx, path, d.urls(folders), locked)
+		if err != nil {
+			return "", err
 		}
+		folders[0], folders[winner] = folders[winner], folders[0] // the next file need not wait for a dead address
 	}
 	return dir, nil
 }
 
-func (f download) intact(path string) bool {
+// urls returns the file's address in each folder. A folder may have been given with the file's name at its end.
+func (d download) urls(folders []string) []string {
+	var urls []string
+	for _, folder := range folders {
+		urls = append(urls, strings.TrimSuffix(strings.TrimSuffix(folder, "/"+d.name), "/")+"/"+d.name)
+	}
+	return urls
+}
+
+// into runs the fetch, and moves the part to path once it is right. It returns which address finished it.
+//
+// Without the lock another process may be downloading too, and could write into
+// a shared part after it has been checked. So then the part is our own, and is not kept.
+func (f *fetch) into(ctx context.Context, path string, urls []string, locked bool) (winner int, err error) {
+	part := filepath.Join(filepath.Dir(path), "."+f.name+".part")
+	if !locked {
+		part += "-" + rand.Text()[:8]
+	}
+	whole := f.intact(part) // the last command may have been stopped just before the move
+	f.part, err = os.OpenFile(part, os.O_RDWR|os.O_CREATE, 0o666)
+	if err != nil {
+		return 0, err
+	}
+	if !whole {
+		winner, err = f.run(ctx, urls)
+	}
+	keep := locked && f.size() > 0
+	err = errors.Join(err, f.part.Sync(), f.part.Close())
+	if err == nil {
+		return winner, atomicfile.Rename(part, path)
+	}
+	if !keep {
+		_ = atomicfile.Remove(part)
+	}
+	return 0, err
+}
+
+func (d download) intact(path string) bool {
 	file, err := os.Open(path)
 	if err != nil {
 		return false
 	}
 	defer func() { _ = file.Close() }()
+	sum, err := md5Of(file)
+	return err == nil && sum == d.md5
+}
+
+func md5Of(r io.Reader) (string, error) {
 	sum := md5.New()
-	_, err = io.Copy(sum, file)
-	return err == nil && hex.EncodeToString(sum.Sum(nil)) == f.md5
-}
-
-func (f download) fetch(ctx context.Context, path, url string, progress func(string, int64, int64)) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	stalled := time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("nothing came for %v", stallTimeout)) })
-	defer stalled.Stop()
-
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Accept-Encoding", "identity") // or Go may unzip a .gz on the way
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return errors.Unwrap(err) // without the URL, which the caller adds
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("the server answered %s; try again, or name a mirror with --from", response.Status)
-	}
-	var problem error // kept apart from the file's errors, which name the file
-	err = atomicfile.WriteDurable(path, func(w io.Writer) error {
-		problem = f.copy(w, response, func(done int64) {
-			stalled.Reset(stallTimeout)
-			if progress != nil {
-				progress(f.name, done, response.ContentLength)
-			}
-		})
-		return problem
-	})
-	return cmp.Or(problem, err)
-}
-
-func (f download) copy(w io.Writer, response *http.Response, arrived func(done int64)) error {
-	sum, chunk, done, kind := md5.New(), make([]byte, 64<<10), int64(0), ""
-	for {
-		n, readErr := response.Body.Read(chunk)
-		if done == 0 {
-			kind = http.DetectContentType(chunk[:n])
-		}
-		if done += int64(n); done > maxDownload {
-			return fmt.Errorf("it is over the limit of %s", humanize.IBytes(maxDownload))
-		}
-		if _, err := io.MultiWriter(w, sum).Write(chunk[:n]); err != nil {
-			return err
-		}
-		arrived(done)
-		if errors.Is(readErr, io.EOF) {
-			break
-		} else if readErr != nil {
-			return fmt.Errorf("it was cut off after %s (%w); try again", humanize.Bytes(uint64(done)), readErr)
-		}
-	}
-	switch got := hex.EncodeToString(sum.Sum(nil)); {
-	case got == f.md5:
-		return nil
-	case strings.HasPrefix(kind, "text/html"):
-		return errors.New("the server sent a web page, not the data; a proxy or a login page may be in the way")
-	default:
-		return fmt.Errorf("its MD5 sum is %s, not %s; try again, or name another mirror with --from", got, f.md5)
-	}
+	_, err := io.Copy(sum, r)
+	return hex.EncodeToString(sum.Sum(nil)), err
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 const content = "the data itself"
@@ -27,7 +28,12 @@ func mirror(t *testing.T, fault *atomic.Pointer[http.HandlerFunc], requests *ato
 		_, _ = fmt.Fprint(w, content)
 	}))
 	t.Cleanup(server.Close)
-	return Entry{Name: "set", url: server.URL, files: []download{{"f.gz", fmt.Sprintf("%x", md5.Sum([]byte(content)))}}}
+	return entryAt(server.URL)
+}
+
+func entryAt(urls ...string) Entry {
+	file := download{"f.gz", fmt.Sprintf("%x", md5.Sum([]byte(content)))}
+	return Entry{Name: "set", urls: urls, files: []download{file}, timing: timing{firstPause: time.Microsecond}}
 }
 
 func TestABadDownloadNeverEntersTheCache(t *testing.T) {

@@ -17,8 +17,9 @@ var tooLarge = set("nodes=400", "model.hidden=1000,1000", "network.transport=mem
 
 // underUlimit is a wrapper that sets a limit, in kB.
 func underUlimit(flag string, kB int) []string {
+	script := fmt.Sprintf(`ulimit %s %d && exec "$@"`, flag, kB)
 	// With cgo, the C library would reserve 64 MiB for every thread, and so more on a machine with many cores.
-	return []string{"env", "MALLOC_ARENA_MAX=1", "GOMAXPROCS=2", "sh", "-c", fmt.Sprintf(`ulimit %s %d && exec "$@"`, flag, kB), "sh"}
+	return []string{"env", "MALLOC_ARENA_MAX=1", "GOMAXPROCS=2", "sh", "-c", script, "sh"}
 }
 
 func TestARunOverItsUlimitIsRefused(t *testing.T) {

@@ -92,7 +92,8 @@ func (t tensor) numbers(count int) ([]float32, error) {
 		v, err := strconv.ParseFloat(string(field), 32)
 		switch {
 		case err != nil:
-			return nil, fmt.Errorf("value %d of the data is %.20s, not a number that fits %s", len(values), field, t.Datatype.value)
+			return nil, fmt.Errorf("value %d of the data is %.20s, not a number that fits %s",
+				len(values), field, t.Datatype.value)
 		case t.Datatype.value == "UINT8" && (v < 0 || v > 255 || v != math.Trunc(v)):
 			return nil, fmt.Errorf("value %d of the data is %v, and UINT8 is a whole number from 0 to 255", len(values), v)
 		case len(values) == count:

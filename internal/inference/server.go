@@ -172,7 +172,8 @@ func (m Model) infer(r *http.Request, slots chan struct{}) (encoded, error) {
 		defer func() { <-slots }()
 	default:
 		return nil, problem{
-			http.StatusServiceUnavailable, fmt.Errorf("%d requests are under way, which is the limit; try again", maxRequests),
+			http.StatusServiceUnavailable,
+			fmt.Errorf("%d requests are under way, which is the limit; try again", maxRequests),
 		}
 	}
 	if !c.setWorking(true) {
