@@ -292,4 +292,8 @@ func TestAMinorityThatNeverGetsBackSaysThatItTrainedCutOff(t *testing.T) {
 	if !strings.Contains(printed, "trained cut off") || !strings.Contains(summary, `"cut_off"`) || !strings.Contains(summary, `"degraded"`) {
 		t.Errorf("it printed:\n%s\nand wrote:\n%s", printed, summary)
 	}
+	starling(t, s.dir, "report", "out").expect(0)
+	if page := s.files()[filepath.Join(s.dir, "out", runlog.ReportFile)]; !strings.Contains(page, "trained cut off") {
+		t.Error("the report does not say so")
+	}
 }

@@ -97,6 +97,7 @@ func (r *run) joinSummaries() error {
 		if whole := r.summary; whole != nil {
 			s.Nodes, s.BytesSent = append(whole.Nodes, s.Nodes...), whole.BytesSent+s.BytesSent
 			s.Rounds, s.Seconds = min(s.Rounds, whole.Rounds), max(s.Seconds, whole.Seconds)
+			s.CutOff = slices.Compact(slices.Sorted(slices.Values(append(whole.CutOff, s.CutOff...))))
 			if whole.Status != runlog.Complete {
 				s.Status, s.Error = whole.Status, whole.Error
 			}

@@ -56,6 +56,9 @@ func (r *run) noteGaps(c curves) {
 	} else if r.summary.MissingMachines != nil {
 		r.note("Machines %v did not report, so their nodes are not counted.", r.summary.MissingMachines)
 	}
+	if r.summary != nil && r.summary.CutOff != nil {
+		r.note("Machines %v trained cut off from the majority, so their models may be far from the rest.", r.summary.CutOff)
+	}
 	if nodes, _ := strconv.Atoi(r.settings["nodes"]); len(r.ids) < nodes {
 		r.note("This folder holds %d of the %d nodes, and the curves cover only those. Copy the other machines' folders into it to see all.", len(r.ids), nodes)
 	}
