@@ -119,14 +119,14 @@ func (f *Folder) SetAside(name string) error {
 	}
 	err := os.MkdirAll(filepath.Join(f.Dir, earlier), 0o777)
 	if err == nil {
-		err = os.Rename(f.Path(name), f.asidePath(name))
+		err = atomicfile.Rename(f.Path(name), f.asidePath(name))
 	}
 	return err
 }
 
 // DropAside removes the copy of a file that was set aside, once it has been replaced.
 func (f *Folder) DropAside(name string) {
-	_ = os.Remove(f.asidePath(name))
+	_ = atomicfile.Remove(f.asidePath(name))
 	_ = os.Remove(filepath.Join(f.Dir, earlier)) // only if it is empty
 }
 
