@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
 	"go.uber.org/goleak"
 
 	"github.com/starling-learn/starling/internal/porttest"
@@ -155,14 +156,17 @@ func TestStrangersAndNonNeighboursAreTurnedAway(t *testing.T) {
 
 	outsider := options(1)
 	outsider.Secret = []byte("another")
-	for _, intruder := range []*endpoint{away.endpoints[2], start(t, outsider, 0).endpoints[0]} {
-		// The intruder's own gate would stop it, so it dials from a network that admits the target.
-		intruder.network.nodes[home.ids[0]], intruder.network.options.Linked = 0, func(int, int) bool { return true }
-		address, _ := home.address(0)
-		intruder.host.Peerstore().AddAddr(home.ids[0], address, time.Hour)
-		if _, err := intruder.host.NewStream(t.Context(), home.ids[0], linkProtocol); err == nil {
-			t.Errorf("node %d got a stream", intruder.id)
+	address, _ := home.address(0)
+	for name, n := range map[string]*Network{"a non-neighbour": away, "a stranger": start(t, outsider, 0)} {
+		// A node's own gate would stop it, so this host admits everyone.
+		intruder, err := n.newHost(o.Places[2], func(peer.ID) *meter { return &meter{machine: new(machine)} })
+		if err != nil {
+			t.Fatal(err)
 		}
+		if _, err := intruder.open(t.Context(), home.ids[0], address, knockProtocol); err == nil {
+			t.Errorf("%s got a stream", name)
+		}
+		_ = intruder.Close()
 	}
 	Send(away.Link(1), 1, 0, 1, 10)
 	Expect(t, Next(t, home.Link(0)), 1, 10)
