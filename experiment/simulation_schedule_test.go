@@ -100,11 +100,13 @@ func newSchedule(seed int64) schedule {
 	s.sharedFolder = s.IntN(2) == 0
 
 	s.add(s.startInTurn()...)
-	switch seed % 4 {
-	case 0:
+	switch seed % 8 {
+	case 0, 4:
 		s.drawExact()
-	case 1:
+	case 1, 5:
 		s.drawMinority()
+	case 7:
+		s.drawStopDuringFault()
 	default:
 		s.drawMixed()
 	}
@@ -216,6 +218,23 @@ func (s *scheduler) drawMixed() {
 		}
 	}
 	s.add(slices.Concat(recoveries...)...)
+}
+
+// drawStopDuringFault stops machines while some are out of reach, and keeps it so for longer than a stop may take.
+func (s *scheduler) drawStopDuringFault() {
+	s.kind = mixedFaults
+	away, rest := s.some(1 + s.IntN(2))
+	fault, recovery := s.cutAndHeal(away, rest)
+	switch s.IntN(4) {
+	case 0:
+		fault = []step{s.fault(doFreeze, away...)}
+		recovery = []step{{action: doThaw, machines: away}}
+	case 1:
+		fault = []step{s.fault(doKill, away...)}
+	}
+	stop := step{delay: s.lasting(3 * simulatedTimeout), action: doStop, machines: []int{away[0], rest[0]}}
+	recovery[0].delay = stopLimit + simulatedTimeout
+	s.add(slices.Concat(fault, []step{stop}, recovery, s.startInTurn())...)
 }
 
 func (s *scheduler) anyFault() (fault, recovery []step) {
