@@ -282,6 +282,20 @@ func TestAMinorityPausesWhileTheMajorityIsFrozen(t *testing.T) {
 	s.expectExact(set("rounds=60")...)
 }
 
+func TestANodeThatHasLostAllItsNeighboursKeepsPaceWithTheRest(t *testing.T) {
+	s := newSite(t, paced, 3)
+	writeFile(t, s.dir, "path.edges", "0 1\n1 2\n2 3\n") // node 3 hangs on node 2 alone
+	all := s.startAll(append(set("nodes=4", "graph.file=path.edges", "cluster.nodes_per_machine=2,1,1"), endless...)...)
+	s.awaitRound(all[1], 2, 5)
+	all[1].kill()
+	s.await(all[2], func() bool { return s.count(3, "lost") > 0 })
+	s.awaitRound(all[0], 0, s.saved(0)+150)
+	// A tick is under 20 rounds here, and it may lead by four ticks and four rounds. Alone it does thousands meanwhile.
+	if alone, rest := s.saved(3), s.saved(0); alone > rest+150 {
+		t.Errorf("node 3 is at round %d, and the rest at %d", alone, rest)
+	}
+}
+
 func TestAMinorityThatNeverGetsBackSaysThatItTrainedCutOff(t *testing.T) {
 	s := newSite(t, paced, 2)
 	all := s.startAll(set("rounds=60", "network.patience=1s")...)

@@ -80,7 +80,10 @@ func TestMachinesStopTogetherAndAlwaysShareACheckpoint(t *testing.T) {
 
 func TestACheckpointIsTakenAboutOnceAnInterval(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := New(Options{SaveInterval: time.Minute, Timeout: time.Minute, Activity: func() int64 { return 0 }}, 1)
+		c := New(Options{
+			SaveInterval: time.Minute, Timeout: time.Minute,
+			Progress: func() Progress { return Progress{} }, Activity: func() int64 { return 0 },
+		}, 1)
 		defer c.Close()
 		c.Begin(Start{})
 		var saves []int

@@ -103,6 +103,7 @@ func (c *Cluster) Begin(start Start) {
 	c.update(func(v *majority) {
 		v.own().Phase = running
 		v.frontier = start.Round
+		c.pace = pace{slowest: start.Round, limit: start.Round + leastLead}
 		switch {
 		case start.Alone:
 			for _, m := range v.others(anyMachine) {

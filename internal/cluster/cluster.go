@@ -84,6 +84,7 @@ type Cluster struct {
 	peers    []*peer       // by machine
 	mismatch error
 	drain    drain
+	pace     pace
 	report   []byte      // this machine's, once its nodes are done
 	savers   map[int]int // by round, how many of this machine's nodes have its checkpoint
 	nodes    int
@@ -261,10 +262,11 @@ func pause(ctx context.Context, d time.Duration) bool {
 // tick is the usual gap between two questions to a machine. A shorter one would crowd a slow link.
 func (c *Cluster) tick() time.Duration { return min(c.Timeout/8, time.Second) }
 
-// keepTime lets time pass for the roster, and for a stop.
+// keepTime lets time pass for the roster, the pace and a stop.
 func (c *Cluster) keepTime() {
 	bytes := make([]int64, len(c.peers))
 	for pause(c.ctx, c.tick()) {
+		progress := c.Progress()
 		activity := c.Activity()
 		if c.mesh != nil {
 			activity += c.mesh.Moved()
@@ -273,9 +275,11 @@ func (c *Cluster) keepTime() {
 			}
 		}
 		c.update(func(v *majority) {
+			v.own().Progress = progress
 			v.own().Activity = activity
 			v.tick(c.tick(), bytes)
 			v.review(c.tick())
+			c.pace.follow(v.slowest())
 			c.watchDrain(c.tick())
 		})
 	}

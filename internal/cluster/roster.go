@@ -79,6 +79,8 @@ func (r *roster) leaveBehind(m int) {
 	r.contacts[m].catchUp = 0
 }
 
+func (r *roster) leftBehind(m int) bool { return slices.Contains(r.own().Behind, m) }
+
 // behind reports whether a live machine says that it went on without this one.
 func (r *roster) behind() bool {
 	says := func(m int) bool { return r.live[m] && slices.Contains(r.machines[m].Behind, r.self) }

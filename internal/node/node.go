@@ -34,6 +34,7 @@ type Control interface {
 	Saved(change int, rounds ...int)
 	Keeps() func(round int) bool
 	Behind() bool
+	Ahead(round int) bool
 	Hurry() context.Context
 }
 

@@ -41,6 +41,30 @@ func (p *peer) collect(ctx context.Context, t int, w *wiring) (received []arriva
 	return received, reached, nil
 }
 
+// paceInterval is how often a node that is too far ahead looks whether it still is.
+const paceInterval = 100 * time.Millisecond
+
+// keepPace waits before round t while this node lacks a neighbour to hold it back, and is ahead of the rest.
+// It goes on handling events, as the rest may need an answer to get on.
+func (p *peer) keepPace(ctx context.Context, t int, w *wiring) error {
+	lost := func(id int) bool { return p.inbox.peer(id).lost }
+	for slices.ContainsFunc(w.from[p.ID], lost) && p.Control.Ahead(t) {
+		e, err := p.Receive(ctx, time.Now().Add(paceInterval))
+		switch {
+		case errors.Is(err, node.ErrDeadline):
+		case errors.Is(err, node.ErrHurried):
+			return nil
+		case err != nil:
+			return err
+		default:
+			if err := p.handle(t, e); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 func (p *peer) awaitModels(ctx context.Context, t int, senders []int) error {
 	// A peer that has been answered for can become due again, by coming back. So go round until none is.
 	awaited := func(id int) bool { return p.inbox.awaits(id, t) }

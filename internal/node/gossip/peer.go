@@ -93,6 +93,9 @@ func (p *peer) round(ctx context.Context, t int) (int, error) {
 	p.Link.Use(p.Topology.Peers(p.ID, t))
 	p.lend(t)
 	w := p.Topology.round(t)
+	if err := p.keepPace(ctx, t, w); err != nil {
+		return 0, err
+	}
 	loss, err := p.trainAndShare(ctx, t, w)
 	if err != nil {
 		return 0, err

@@ -18,10 +18,11 @@ import (
 	"github.com/starling-learn/starling/internal/wire"
 )
 
-// alone is a cluster of one machine whose nodes may skip, so that a test can leave one behind.
+// alone is a cluster of one machine whose nodes may skip and run ahead, so that a test can leave one behind.
 type alone struct{ *cluster.Cluster }
 
-func (alone) Behind() bool { return true }
+func (alone) Behind() bool   { return true }
+func (alone) Ahead(int) bool { return false }
 
 // Nodes returns a node for each link, with a folder each, for a run of so many rounds.
 func Nodes(t *testing.T, rounds int, links []transport.Link) []*node.Node {
