@@ -1,55 +1,59 @@
-package experiment
+package experiment_test
 
 import (
 	"flag"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/starling-learn/starling/configs"
-	"github.com/starling-learn/starling/internal/kernel"
-	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/experiment"
 )
 
-var addStored = flag.Bool("add-stored", false, "make the stored runs that testdata lacks; those that it has are never made again")
+var addStored = flag.Bool("add-stored", false,
+	"make the stored runs that testdata lacks; those that it has are never made again")
 
 // storedRuns are run folders as earlier versions wrote them, with every kind of state that a checkpoint can hold.
 var storedRuns = map[string]string{
-	"format1-wavelet": "sharing.strategy=wavelet sharing.lower_bound=0.5 train.optimizer=adam train.lr=0.001 log.shared=true",
-	"format1-delta":   "sharing.strategy=delta train.momentum=0.5",
-	"format1-choco":   "sharing.strategy=choco",
-	"format1-fedavg":  "mode=fedavg federated.keep=0.2 federated.error_feedback=true",
-	"format1-coded":   "mode=coded-train coded.stragglers=0 coded.delay=0 coded.models=2",
+	"format1-wavelet": "sharing.strategy=wavelet sharing.lower_bound=0.5 train.optimizer=adam train.lr=0.001 " +
+		"log.shared=true",
+	"format1-delta":  "sharing.strategy=delta train.momentum=0.5",
+	"format1-choco":  "sharing.strategy=choco",
+	"format1-fedavg": "mode=fedavg federated.keep=0.2 federated.error_feedback=true",
+	"format1-coded":  "mode=coded-train coded.stragglers=0 coded.delay=0 coded.models=2",
 }
 
+// storedRun is what the stored runs have in common. Their data is the built-in set, so that they name no file.
+const storedRun = "data.path= nodes=2 model.hidden=1 train.batch=16 train.lr=0.05 eval.samples=200 graph.kind=regular "
+
+// A run that was stored after round 4 must reach what the release gives for 8 rounds without a break.
 func TestStoredRunsStillOpenAndResume(t *testing.T) {
-	defer func(before kernel.Path) { _ = kernel.Use(before) }(kernel.Active())
-	if err := kernel.Use(kernel.Portable); err != nil { // it gives the same bits on every machine
-		t.Fatal(err)
-	}
+	pins := openPins(t)
+	usePortableKernels(t)
 	for name, assignments := range storedRuns {
-		stored, out := filepath.Join("testdata", name), t.TempDir()
-		if _, err := os.Stat(stored); err != nil && *addStored {
-			mustRun(t, small(t, "nodes=2 rounds=4 eval.every=2 model.hidden=1 "+assignments), Options{Out: stored})
-		}
-		config, err := configs.Load(filepath.Join(stored, runlog.ConfigFile))
-		if err != nil {
-			t.Fatal(err)
-		}
-		if s, err := runlog.ReadSummary(stored); err != nil || s.Rounds != 4 || len(s.Nodes) != 2 || os.CopyFS(out, os.DirFS(stored)) != nil {
-			t.Fatalf("%s: summary %+v, error %v", name, s, err)
-		}
-		config.Rounds = 8
-		resumed, fresh := false, t.TempDir()
-		got := mustRun(t, config, Options{Out: out, Resume: true, Notice: func(s string) { resumed = resumed || s == "resuming after round 4" }})
-		if want := mustRun(t, config, Options{Out: fresh}); !resumed {
-			t.Errorf("%s: the checkpoint was not used", name)
-		} else if config.Mode != "coded-train" {
-			expectSame(t, name, got, want)
-		} else {
-			const file = "model-1.safetensors"
-			expectClose(t, loadParams(t, out, runlog.Coordinator, file), loadParams(t, fresh, runlog.Coordinator, file), 1e-6)
-			expectClose(t, loadParams(t, stored, runlog.Coordinator, file), loadParams(t, fresh, runlog.Coordinator, file), 0.5)
-		}
+		t.Run(name, func(t *testing.T) {
+			stored := filepath.Join("testdata", name)
+			if _, err := os.Stat(stored); err != nil && *addStored {
+				_, err := experiment.Run(t.Context(), configOf(t, storedRun+assignments), experiment.Options{Out: stored})
+				check(t, err)
+			}
+			configFile := filepath.Join(stored, "config.toml")
+			config, err := configs.Load(configFile)
+			check(t, err)
+			config.Rounds = 8
+			out := t.TempDir()
+			check(t, os.CopyFS(out, os.DirFS(stored)))
+
+			var notices []string
+			summary, err := experiment.Run(t.Context(), config, experiment.Options{
+				Out: out, Resume: true, Notice: func(message string) { notices = append(notices, message) },
+			})
+			check(t, err)
+			if summary.Status != "complete" || !slices.Contains(notices, "resuming after round 4") {
+				t.Errorf("the checkpoints were not all used: the run is %s, and said %q", summary.Status, notices)
+			}
+			pins.expect(t, name, []string{configFile, "--set", "rounds=8"}, observeFolder(t, out), results)
+		})
 	}
 }
