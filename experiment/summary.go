@@ -55,6 +55,9 @@ func (r *run) conclude(failure error) (*Summary, error) {
 	if gathers && r.server == nil && r.simulation == nil {
 		r.writePage()
 	}
+	if errors.Is(failure, ErrInterrupted) && err != nil {
+		return s, err // a stop that could not be recorded has failed
+	}
 	return s, cmp.Or(failure, err)
 }
 

@@ -270,6 +270,33 @@ func TestAStopEndsAndSavesThoughNoMessageArrives(t *testing.T) {
 	}
 }
 
+func TestAStopDuringTheFinalGatherEndsAll(t *testing.T) {
+	s := newSite(t, paced, 2)
+	writeFile(t, s.dir, "pairs.edges", "0 1\n2 3\n")
+	args := set("nodes=4", "graph.file=pairs.edges", "graph.allow_disconnected=true", "rounds=10")
+	all := []*process{s.start(0, args...), s.start(1, append(args, set("network.latency=1h")...)...)}
+	s.await(all[0], func() bool {
+		_, err := os.Stat(filepath.Join(runlog.NodeDir(filepath.Join(s.dir, "out"), 1), runlog.ModelFile))
+		return err == nil
+	})
+	all[0].signal(syscall.SIGTERM)
+	expectAll(all, 130)
+	if summary := s.summary(); summary.Status != runlog.Interrupted || s.saved(0) != 10 || s.saved(3) == 0 {
+		t.Errorf("node 3 saved round %d, and the summary is %+v", s.saved(3), summary)
+	}
+}
+
+func TestAStopWhoseSummaryCannotBeWrittenHasFailed(t *testing.T) {
+	s := newSite(t, paced, 1)
+	p := s.start(0, endless...)
+	s.awaitRound(p, 0, 5)
+	if err := os.MkdirAll(filepath.Join(s.dir, "out", runlog.SummaryFile, "in the way"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	p.signal(syscall.SIGTERM)
+	p.expect(1, runlog.SummaryFile)
+}
+
 func TestAMinorityPausesWhileTheMajorityIsFrozen(t *testing.T) {
 	s := newSite(t, paced, 2)
 	all := s.startAll(set("rounds=60")...)

@@ -10,6 +10,7 @@ import (
 	"github.com/starling-learn/starling/internal/modelfile"
 	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/internal/sharedlog"
+	"github.com/starling-learn/starling/internal/sweep/plan"
 	"github.com/starling-learn/starling/internal/version"
 	"github.com/starling-learn/starling/internal/wire"
 )
@@ -34,5 +35,6 @@ func versionText() string {
 	line("checkpoint format", runlog.CheckpointFormat)
 	line("model format", modelfile.Format)
 	line("shared.bin format", sharedlog.Format)
+	line("sweep.json format", plan.Format)
 	return text.String()
 }

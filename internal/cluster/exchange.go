@@ -126,7 +126,7 @@ func (c *Cluster) takeAnswer(m int, question, answer message) {
 	p.trouble = nil
 	p.answer = answer.Status
 	p.told = question.Status.Phase
-	p.reported = p.reported || question.Report != nil
+	p.reported = answer.Status.Phase >= running && (p.reported || question.Report != nil)
 	c.view.answered(m)
 	c.take(m, answer, true)
 }
@@ -144,8 +144,12 @@ func (c *Cluster) answer(m int, text []byte) []byte {
 		if question.Status.Process != p.asked.Process || question.Status.Phase != p.asked.Phase {
 			p.news.Raise()
 		}
+		if question.Status.Phase == running && question.Status.Process != v.machines[m].Process {
+			p.report = nil // it has restarted, and will send another
+		}
 		p.asked = question.Status
-		if question.Report != nil {
+		// One that comes to the barrier is from an earlier run.
+		if question.Report != nil && v.own().Phase >= running {
 			p.report = question.Report
 		}
 		v.own().Progress = progress

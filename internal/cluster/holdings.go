@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 )
@@ -31,7 +30,7 @@ func heldBy(nodes int, checkpoints map[int]int) []int {
 // pickRound returns the round to resume from. It is not ok if starting anywhere would discard the run.
 //
 // A round that every node has gives an exact resume, and the newest such round is best. Otherwise some
-// nodes must take another's model, and as few as possible should.
+// nodes must take another's model. Then it is the newest round again, unless so few have it that most would have to.
 func pickRound(machines []Holdings, led bool) (round int, ok bool) {
 	holders := map[int]int{}
 	nodes := 0
@@ -50,19 +49,37 @@ func pickRound(machines []Holdings, led bool) (round int, ok bool) {
 			floor = max(floor, whole[0])
 		}
 	}
+	if exact := heldBy(nodes, holders); len(exact) > 0 {
+		return slices.Max(exact), true
+	}
 	// A kill during the first checkpoint leaves it on some nodes only. Running those rounds again is exact.
-	if young && len(heldBy(nodes, holders)) == 0 {
+	if young {
 		return 0, true
 	}
-	candidates := slices.DeleteFunc(slices.Collect(maps.Keys(holders)), func(round int) bool { return round < floor })
-	if led {
-		candidates = coordinator // only it has the model
+	candidates := coordinator // only it has the model
+	if !led {
+		maps.DeleteFunc(holders, func(round, _ int) bool { return round < floor })
+		candidates = widelyHeld(holders)
 	}
 	if len(candidates) == 0 {
 		lost := func(h Holdings) bool { return h.Lost != "" }
 		return 0, len(holders) == 0 && !slices.ContainsFunc(machines, lost)
 	}
-	return slices.MaxFunc(candidates, func(a, b int) int { return cmp.Or(holders[a]-holders[b], a-b) }), true
+	return slices.Max(candidates), true
+}
+
+// widelyHeld returns the rounds that have more than half as many holders as the one with most.
+func widelyHeld(holders map[int]int) (rounds []int) {
+	most := 0
+	for _, count := range holders {
+		most = max(most, count)
+	}
+	for round, count := range holders {
+		if 2*count > most {
+			rounds = append(rounds, round)
+		}
+	}
+	return rounds
 }
 
 // rejoinRound returns the round from which a machine joins others that are running. They cannot go back, so

@@ -191,8 +191,12 @@ func (r *roster) hear(m int, s status) {
 
 // hearOf takes a status that a third machine has passed on.
 func (r *roster) hearOf(m int, s status) {
-	// The third may not know yet of a restart that this machine has seen for itself.
-	if s.Process == r.machines[m].Process && !r.gone(m) || r.contacts[m].quiet > r.timeout/2 {
+	// The third may not know yet of a death or a restart that this machine has seen for itself.
+	fresh := r.contacts[m].quiet > r.timeout/2
+	if s.Process == r.machines[m].Process {
+		fresh = !r.gone(m)
+	}
+	if fresh {
 		r.hear(m, s)
 	}
 }

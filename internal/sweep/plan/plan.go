@@ -16,7 +16,8 @@ import (
 // File is the plan's name in a sweep's folder.
 const File = "sweep.json"
 
-const format = 1
+// Format is the version of the file that is written, and the newest that is read.
+const Format = 1
 
 // Plan is a grid of runs.
 type Plan struct {
@@ -39,8 +40,8 @@ func Read(dir string) (*Plan, error) {
 	if err == nil {
 		err = json.Unmarshal(text, p)
 	}
-	if p.Format > format {
-		err = fmt.Errorf("the file has format %d, and this Starling reads up to %d; use a newer one", p.Format, format)
+	if p.Format > Format {
+		err = fmt.Errorf("the file has format %d, and this Starling reads up to %d; use a newer one", p.Format, Format)
 	} else if err == nil && (len(p.Cells) == 0 || slices.ContainsFunc(p.Cells, p.damaged)) {
 		err = errors.New("the plan is damaged; remove it and repeat the sweep, which keeps the finished runs")
 	}
@@ -56,7 +57,7 @@ func (p *Plan) damaged(c Cell) bool {
 
 // Write replaces the plan in a folder.
 func (p Plan) Write(dir string) error {
-	p.Format = format
+	p.Format = Format
 	text, err := json.MarshalIndent(p, "", "  ")
 	if err != nil {
 		return err
