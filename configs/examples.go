@@ -4,7 +4,7 @@ import (
 	"embed"
 	"strings"
 
-	"github.com/starling-learn/starling/internal/suggest"
+	"github.com/starling-learn/starling/internal/text/suggest"
 )
 
 //go:embed examples/*.toml

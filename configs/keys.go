@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/starling-learn/starling/internal/suggest"
+	"github.com/starling-learn/starling/internal/text/suggest"
 )
 
 // key is a field of a Config, with its dotted name. Its tags are:

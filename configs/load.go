@@ -14,8 +14,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
-	"github.com/starling-learn/starling/internal/suggest"
-	"github.com/starling-learn/starling/internal/textfile"
+	"github.com/starling-learn/starling/internal/text/suggest"
+	"github.com/starling-learn/starling/internal/text/textfile"
 )
 
 const (

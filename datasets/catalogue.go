@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/starling-learn/starling/internal/suggest"
+	"github.com/starling-learn/starling/internal/text/suggest"
 )
 
 //go:generate go run ./internal/cutmini /usr/share/datasets/fashion-mnist fashion-mini

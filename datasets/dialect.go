@@ -14,7 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/starling-learn/starling/internal/textfile"
+	"github.com/starling-learn/starling/internal/text/textfile"
 )
 
 // sniffedRows is how many rows decide the separator and the header.

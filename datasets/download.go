@@ -15,7 +15,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/starling-learn/starling/internal/atomicfile"
+	"github.com/starling-learn/starling/internal/store/atomicfile"
 )
 
 // DownloadOptions adjusts Download.

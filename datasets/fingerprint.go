@@ -6,7 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 
-	"github.com/starling-learn/starling/internal/rawfloat"
+	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 )
 
 // Fingerprint returns a hash of the samples, labels, users, columns and scaling. It does not depend on

@@ -16,7 +16,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/starling-learn/starling/internal/nn"
+	"github.com/starling-learn/starling/models/nn"
 )
 
 func isImageName(name string) bool {

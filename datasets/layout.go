@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/starling-learn/starling/internal/suggest"
+	"github.com/starling-learn/starling/internal/text/suggest"
 )
 
 // field is a column that makes features.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/starling-learn/starling/internal/textfile"
+	"github.com/starling-learn/starling/internal/text/textfile"
 )
 
 var errNotLEAF = errors.New(`this is not LEAF JSON, which is {"user_data": {"user": {"x": [[numbers], ...], "y": [labels]}, ...}}`)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/starling-learn/starling/internal/memorylimit"
+	"github.com/starling-learn/starling/internal/system/memorylimit"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/starling-learn/starling/internal/nn"
-	"github.com/starling-learn/starling/internal/rng"
+	"github.com/starling-learn/starling/internal/numeric/rng"
+	"github.com/starling-learn/starling/models/nn"
 )
 
 // Options says which data to load and how to prepare it. The zero value loads fashion-mini.

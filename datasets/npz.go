@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/starling-learn/starling/internal/textfile"
+	"github.com/starling-learn/starling/internal/text/textfile"
 )
 
 // npz is an open archive of arrays, by their names in lower case.

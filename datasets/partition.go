@@ -11,9 +11,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/distuv"
 
-	"github.com/starling-learn/starling/internal/nn"
-	"github.com/starling-learn/starling/internal/rng"
-	"github.com/starling-learn/starling/internal/suggest"
+	"github.com/starling-learn/starling/internal/numeric/rng"
+	"github.com/starling-learn/starling/internal/text/suggest"
+	"github.com/starling-learn/starling/models/nn"
 )
 
 // PartitionOptions says how to divide a set among nodes.

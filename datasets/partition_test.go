@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/starling-learn/starling/internal/nn"
+	"github.com/starling-learn/starling/models/nn"
 )
 
 func labelledSet(samples, classes int) *Set {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/starling-learn/starling/internal/nn"
+	"github.com/starling-learn/starling/models/nn"
 )
 
 // raw is what a reader returns: samples, channels-last, with their labels as text.

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/starling-learn/starling/internal/suggest"
-	"github.com/starling-learn/starling/internal/textfile"
+	"github.com/starling-learn/starling/internal/text/suggest"
+	"github.com/starling-learn/starling/internal/text/textfile"
 )
 
 // reading is what the files of one data set have in common. A schema sets it, or else the first file.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/starling-learn/starling/internal/nn"
+	"github.com/starling-learn/starling/models/nn"
 )
 
 // infer sets the schema from the options and the data.

@@ -5,10 +5,10 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/starling-learn/starling/internal/coding"
-	"github.com/starling-learn/starling/internal/nn"
-	"github.com/starling-learn/starling/internal/node"
-	"github.com/starling-learn/starling/internal/node/codedtrain"
+	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/node/codedtrain"
+	"github.com/starling-learn/starling/node/coding"
 )
 
 func (p *plan) codedTrain() (pat *pattern, err error) {

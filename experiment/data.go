@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/starling-learn/starling/datasets"
-	"github.com/starling-learn/starling/internal/fromconfig"
-	"github.com/starling-learn/starling/internal/nn"
-	"github.com/starling-learn/starling/internal/node"
-	"github.com/starling-learn/starling/internal/rng"
+	"github.com/starling-learn/starling/internal/mode/fromconfig"
+	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/numeric/rng"
+	"github.com/starling-learn/starling/models/nn"
 )
 
 // loadedData is this machine's data.

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/starling-learn/starling/datasets"
-	"github.com/starling-learn/starling/internal/fromconfig"
-	"github.com/starling-learn/starling/internal/nn"
-	"github.com/starling-learn/starling/internal/node"
+	"github.com/starling-learn/starling/internal/mode/fromconfig"
+	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/models/nn"
 )
 
 // loadLocal reads the files of this machine's nodes, and no others.

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/starling-learn/starling/internal/kernel"
-	"github.com/starling-learn/starling/internal/nn"
+	"github.com/starling-learn/starling/models/nn"
 )
 
 func (p *plan) describe() string {

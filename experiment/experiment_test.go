@@ -14,10 +14,10 @@ import (
 	"testing"
 
 	"github.com/starling-learn/starling/configs"
-	"github.com/starling-learn/starling/internal/modelfile"
-	"github.com/starling-learn/starling/internal/porttest"
-	"github.com/starling-learn/starling/internal/runlog"
-	"github.com/starling-learn/starling/internal/strategy"
+	"github.com/starling-learn/starling/internal/net/porttest"
+	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/models/modelfile"
+	"github.com/starling-learn/starling/sharing/strategy"
 )
 
 // small returns a config that runs in a few hundredths of a second, with space-separated overrides.

@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/starling-learn/starling/graph"
-	"github.com/starling-learn/starling/internal/fromconfig"
-	"github.com/starling-learn/starling/internal/nn"
-	"github.com/starling-learn/starling/internal/node"
-	"github.com/starling-learn/starling/internal/node/federated"
-	"github.com/starling-learn/starling/internal/rng"
-	"github.com/starling-learn/starling/internal/sparse"
+	"github.com/starling-learn/starling/internal/mode/fromconfig"
+	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/numeric/rng"
+	"github.com/starling-learn/starling/internal/numeric/sparse"
+	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/node/federated"
 )
 
 // calibrationSamples is enough for batch norm's statistics to settle.

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/starling-learn/starling/internal/cluster"
-	"github.com/starling-learn/starling/internal/runlog"
-	"github.com/starling-learn/starling/internal/version"
+	"github.com/starling-learn/starling/internal/net/cluster"
+	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/system/version"
 )
 
 // A launcher may restart a machine with --resume after the run has ended. It must then neither run

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/starling-learn/starling/internal/cluster"
 	"github.com/starling-learn/starling/internal/kernel"
-	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/net/cluster"
+	"github.com/starling-learn/starling/internal/store/runlog"
 )
 
 // inspectFolder refuses a folder that this run must not touch, and finds what it can resume from.

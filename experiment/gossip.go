@@ -9,12 +9,12 @@ import (
 	"strings"
 
 	"github.com/starling-learn/starling/graph"
-	"github.com/starling-learn/starling/internal/node"
-	"github.com/starling-learn/starling/internal/node/gossip"
-	"github.com/starling-learn/starling/internal/sharedlog"
-	"github.com/starling-learn/starling/internal/strategy"
-	"github.com/starling-learn/starling/internal/suggest"
+	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/store/sharedlog"
+	"github.com/starling-learn/starling/internal/text/suggest"
+	"github.com/starling-learn/starling/node/gossip"
 	"github.com/starling-learn/starling/sharing"
+	"github.com/starling-learn/starling/sharing/strategy"
 )
 
 func (p *plan) gossip() (*pattern, error) {

@@ -3,7 +3,7 @@ package experiment
 import (
 	"time"
 
-	"github.com/starling-learn/starling/internal/cluster"
+	"github.com/starling-learn/starling/internal/net/cluster"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/starling-learn/starling/internal/runlog"
-	"github.com/starling-learn/starling/internal/textfile"
-	"github.com/starling-learn/starling/internal/transport/p2p"
+	"github.com/starling-learn/starling/internal/net/transport/p2p"
+	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/text/textfile"
 	"github.com/starling-learn/starling/mapping"
 )
 

@@ -8,11 +8,11 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/graph"
-	"github.com/starling-learn/starling/internal/fromconfig"
-	"github.com/starling-learn/starling/internal/memorylimit"
-	"github.com/starling-learn/starling/internal/modelfile"
-	"github.com/starling-learn/starling/internal/nn"
-	"github.com/starling-learn/starling/internal/node"
+	"github.com/starling-learn/starling/internal/mode/fromconfig"
+	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/system/memorylimit"
+	"github.com/starling-learn/starling/models/modelfile"
+	"github.com/starling-learn/starling/models/nn"
 )
 
 const defaultNodes = 16

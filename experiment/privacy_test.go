@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/starling-learn/starling/experiment"
-	"github.com/starling-learn/starling/internal/porttest"
+	"github.com/starling-learn/starling/internal/net/porttest"
 )
 
 // Machine 0 writes into its summary all that the other has told it of its nodes.

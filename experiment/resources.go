@@ -6,10 +6,10 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/starling-learn/starling/internal/memorylimit"
-	"github.com/starling-learn/starling/internal/nn"
-	"github.com/starling-learn/starling/internal/runlog"
-	"github.com/starling-learn/starling/internal/transport/p2p"
+	"github.com/starling-learn/starling/internal/net/transport/p2p"
+	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/system/memorylimit"
+	"github.com/starling-learn/starling/models/nn"
 )
 
 // What things cost, in bytes, as measured on Linux.

@@ -9,11 +9,11 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/starling-learn/starling/internal/cluster"
-	"github.com/starling-learn/starling/internal/node"
-	"github.com/starling-learn/starling/internal/runlog"
-	"github.com/starling-learn/starling/internal/transport"
-	"github.com/starling-learn/starling/internal/transport/p2p"
+	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/net/cluster"
+	"github.com/starling-learn/starling/internal/net/transport"
+	"github.com/starling-learn/starling/internal/net/transport/p2p"
+	"github.com/starling-learn/starling/internal/store/runlog"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/starling-learn/starling/configs"
-	"github.com/starling-learn/starling/internal/inference"
-	"github.com/starling-learn/starling/internal/node"
-	"github.com/starling-learn/starling/internal/node/codedserve"
+	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/node/codedserve"
+	"github.com/starling-learn/starling/node/codedserve/inference"
 )
 
 // Serve answers Open Inference Protocol requests on a listener, with the model in config's

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/starling-learn/starling/internal/node"
-	"github.com/starling-learn/starling/internal/node/codedserve"
+	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/node/codedserve"
 )
 
 // Options promises that Notice is called one at a time. Only the run's Notify holds the lock for that.

@@ -9,11 +9,11 @@ import (
 	"gonum.org/v1/gonum/stat/combin"
 
 	"github.com/starling-learn/starling/datasets"
-	"github.com/starling-learn/starling/internal/modelfile"
-	"github.com/starling-learn/starling/internal/nn"
-	"github.com/starling-learn/starling/internal/node"
-	"github.com/starling-learn/starling/internal/node/codedserve"
-	"github.com/starling-learn/starling/internal/rng"
+	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/numeric/rng"
+	"github.com/starling-learn/starling/models/modelfile"
+	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/node/codedserve"
 )
 
 // maxSubsets bounds the work of locating wrong answers in one group.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/starling-learn/starling/internal/configdiff"
-	"github.com/starling-learn/starling/internal/fromconfig"
+	"github.com/starling-learn/starling/experiment/internal/configdiff"
+	"github.com/starling-learn/starling/internal/mode/fromconfig"
 )
 
 // testFact says what nodes with private files are tested on. Those files have no fingerprint to say it.

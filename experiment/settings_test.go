@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/starling-learn/starling/configs"
-	"github.com/starling-learn/starling/internal/strategy"
 	"github.com/starling-learn/starling/sharing"
+	"github.com/starling-learn/starling/sharing/strategy"
 )
 
 // withMine adds a strategy that is not built in, and so is given sharing.options.

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/starling-learn/starling/internal/nn"
-	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/models/nn"
 )
 
 // checkStart fails a resume of the whole cluster that goes back further than it must.

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/starling-learn/starling/configs"
-	"github.com/starling-learn/starling/internal/nn"
-	"github.com/starling-learn/starling/internal/transport"
-	"github.com/starling-learn/starling/internal/transport/simnet"
+	"github.com/starling-learn/starling/internal/net/transport"
+	"github.com/starling-learn/starling/internal/net/transport/simnet"
+	"github.com/starling-learn/starling/models/nn"
 )
 
 const (

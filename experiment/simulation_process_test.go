@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/starling-learn/starling/internal/transport"
-	"github.com/starling-learn/starling/internal/transport/p2p"
-	"github.com/starling-learn/starling/internal/wire"
+	"github.com/starling-learn/starling/internal/net/transport"
+	"github.com/starling-learn/starling/internal/net/transport/p2p"
+	"github.com/starling-learn/starling/internal/net/wire"
 )
 
 // simulatedProcess is one life of the program on a machine. The cluster's lock guards what changes.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/starling-learn/starling/internal/nn"
-	"github.com/starling-learn/starling/internal/rng"
+	"github.com/starling-learn/starling/internal/numeric/rng"
+	"github.com/starling-learn/starling/models/nn"
 )
 
 // scheduleKind says which faults a schedule has, and so what may be expected of it.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/starling-learn/starling/configs"
-	"github.com/starling-learn/starling/internal/rng"
-	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/numeric/rng"
+	"github.com/starling-learn/starling/internal/store/runlog"
 )
 
 // A round takes about two and a half seconds, so a run is long enough for a timed checkpoint.

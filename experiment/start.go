@@ -8,14 +8,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/starling-learn/starling/internal/cluster"
 	"github.com/starling-learn/starling/internal/kernel"
-	"github.com/starling-learn/starling/internal/nn"
-	"github.com/starling-learn/starling/internal/node"
-	"github.com/starling-learn/starling/internal/runlog"
-	"github.com/starling-learn/starling/internal/transport"
-	"github.com/starling-learn/starling/internal/transport/memory"
-	"github.com/starling-learn/starling/internal/transport/p2p"
+	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/net/cluster"
+	"github.com/starling-learn/starling/internal/net/transport"
+	"github.com/starling-learn/starling/internal/net/transport/memory"
+	"github.com/starling-learn/starling/internal/net/transport/p2p"
+	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/models/nn"
 )
 
 // start takes the run up to the moment when its nodes can go. It changes no earlier run's files until

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/starling-learn/starling/internal/cluster"
+	"github.com/starling-learn/starling/internal/analysis/report"
 	"github.com/starling-learn/starling/internal/kernel"
-	"github.com/starling-learn/starling/internal/report"
-	"github.com/starling-learn/starling/internal/runlog"
-	"github.com/starling-learn/starling/internal/version"
+	"github.com/starling-learn/starling/internal/net/cluster"
+	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/system/version"
 )
 
 // report returns this machine's nodes' summaries, as the machine that gathers them gets them.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/starling-learn/starling/internal/textfile"
+	"github.com/starling-learn/starling/internal/text/textfile"
 )
 
 const maxFileBytes = 128 << 20

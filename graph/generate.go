@@ -5,8 +5,8 @@ import (
 	"math"
 	"math/rand/v2"
 
-	"github.com/starling-learn/starling/internal/rng"
-	"github.com/starling-learn/starling/internal/suggest"
+	"github.com/starling-learn/starling/internal/numeric/rng"
+	"github.com/starling-learn/starling/internal/text/suggest"
 )
 
 // Options describes a graph to generate.

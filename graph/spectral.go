@@ -7,7 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	lapack "gonum.org/v1/gonum/lapack/gonum"
 
-	"github.com/starling-learn/starling/internal/rng"
+	"github.com/starling-learn/starling/internal/numeric/rng"
 )
 
 // SpectralGap returns 1 minus the second-largest absolute eigenvalue of the weight matrix,

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/starling-learn/starling/datasets"
-	"github.com/starling-learn/starling/internal/modelfile"
-	"github.com/starling-learn/starling/internal/nn"
+	"github.com/starling-learn/starling/models/modelfile"
+	"github.com/starling-learn/starling/models/nn"
 )
 
 // Model is a trained model. It serves one goroutine at a time.

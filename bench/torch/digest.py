@@ -1,4 +1,4 @@
-"""Deterministic models and samples, and digests of tensors. Package internal/golden is the Go side."""
+"""Deterministic models and samples, and digests of tensors. Package internal/numeric/golden is the Go side."""
 
 import numpy as np
 import torch

@@ -1,4 +1,4 @@
-"""Print golden rounds: python golden_federated.py > ../../internal/node/federated/testdata/golden.json"""
+"""Print golden rounds: python golden_federated.py > ../../node/federated/testdata/golden.json"""
 
 import torch
 from torch import Tensor, nn

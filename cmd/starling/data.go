@@ -11,9 +11,9 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/datasets"
-	"github.com/starling-learn/starling/internal/fromconfig"
-	"github.com/starling-learn/starling/internal/nn"
-	"github.com/starling-learn/starling/internal/node"
+	"github.com/starling-learn/starling/internal/mode/fromconfig"
+	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/models/nn"
 )
 
 func dataCommand(stop *stopper) *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/starling-learn/starling/internal/porttest"
+	"github.com/starling-learn/starling/internal/net/porttest"
 )
 
 // siteFolder returns a copy of the example's folder, without the named files.

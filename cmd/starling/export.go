@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/starling-learn/starling/internal/export"
+	"github.com/starling-learn/starling/internal/analysis/export"
 )
 
 func exportCommand(stop *stopper) *cobra.Command {

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/starling-learn/starling/graph"
-	"github.com/starling-learn/starling/internal/atomicfile"
-	"github.com/starling-learn/starling/internal/graphdraw"
+	"github.com/starling-learn/starling/internal/analysis/graphdraw"
+	"github.com/starling-learn/starling/internal/store/atomicfile"
 )
 
 func graphCommand(stop *stopper) *cobra.Command {

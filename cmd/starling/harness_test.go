@@ -9,8 +9,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/starling-learn/starling/internal/runlog"
-	"github.com/starling-learn/starling/internal/transport"
+	"github.com/starling-learn/starling/internal/net/transport"
+	"github.com/starling-learn/starling/internal/store/runlog"
 )
 
 // TestMain lets the test binary stand in for starling, so that tests run real processes without a build.

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/starling-learn/starling/internal/decentralizepy"
+	"github.com/starling-learn/starling/internal/analysis/decentralizepy"
 )
 
 func importCommand() *cobra.Command {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/starling-learn/starling/internal/textfile"
+	"github.com/starling-learn/starling/internal/text/textfile"
 )
 
 func keygenCommand(stop *stopper) *cobra.Command {

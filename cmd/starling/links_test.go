@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/starling-learn/starling/internal/porttest"
-	"github.com/starling-learn/starling/internal/runlog"
-	"github.com/starling-learn/starling/internal/transport/transporttest"
+	"github.com/starling-learn/starling/internal/net/porttest"
+	"github.com/starling-learn/starling/internal/net/transport/transporttest"
+	"github.com/starling-learn/starling/internal/store/runlog"
 	"github.com/starling-learn/starling/mapping"
 )
 

@@ -15,9 +15,9 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/datasets"
-	"github.com/starling-learn/starling/internal/modelfile"
-	"github.com/starling-learn/starling/internal/nn"
-	"github.com/starling-learn/starling/internal/sheet"
+	"github.com/starling-learn/starling/internal/text/sheet"
+	"github.com/starling-learn/starling/models/modelfile"
+	"github.com/starling-learn/starling/models/nn"
 )
 
 // prediction is the answer for one sample. Probabilities are in the order of the model's classes.

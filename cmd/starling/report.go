@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/starling-learn/starling/internal/report"
-	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/analysis/report"
+	"github.com/starling-learn/starling/internal/store/runlog"
 )
 
 func reportCommand(stop *stopper) *cobra.Command {

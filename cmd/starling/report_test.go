@@ -22,8 +22,8 @@ import (
 
 	"golang.org/x/net/html"
 
-	"github.com/starling-learn/starling/internal/modelfile"
-	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/models/modelfile"
 )
 
 // reportOf does a small run in dir/out, and returns the page that it leaves.

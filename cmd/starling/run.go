@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/starling-learn/starling/experiment"
-	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/store/runlog"
 )
 
 func runCommand(stop *stopper) *cobra.Command {

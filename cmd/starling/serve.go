@@ -8,7 +8,7 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/experiment"
-	"github.com/starling-learn/starling/internal/modelfile"
+	"github.com/starling-learn/starling/models/modelfile"
 )
 
 func serveCommand(stop *stopper) *cobra.Command {

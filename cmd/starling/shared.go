@@ -18,9 +18,9 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/graph"
-	"github.com/starling-learn/starling/internal/coverage"
-	"github.com/starling-learn/starling/internal/runlog"
-	"github.com/starling-learn/starling/internal/sheet"
+	"github.com/starling-learn/starling/internal/analysis/coverage"
+	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/text/sheet"
 )
 
 func sharedCommand() *cobra.Command {

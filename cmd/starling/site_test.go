@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/starling-learn/starling/internal/porttest"
-	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/net/porttest"
+	"github.com/starling-learn/starling/internal/store/runlog"
 )
 
 // site is a folder with a config, run.toml, and the processes that run it into "out".

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/starling-learn/starling/internal/report"
-	"github.com/starling-learn/starling/internal/runlog"
-	"github.com/starling-learn/starling/internal/sweep"
+	"github.com/starling-learn/starling/experiment/sweep"
+	"github.com/starling-learn/starling/internal/analysis/report"
+	"github.com/starling-learn/starling/internal/store/runlog"
 )
 
 func sweepCommand(stop *stopper) *cobra.Command {

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/starling-learn/starling/internal/runlog"
-	"github.com/starling-learn/starling/internal/transport/transporttest"
+	"github.com/starling-learn/starling/internal/net/transport/transporttest"
+	"github.com/starling-learn/starling/internal/store/runlog"
 )
 
 // A model takes longer than network.timeout to cross, and longer than any of libp2p's own timeouts.

@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/starling-learn/starling/internal/modelfile"
-	"github.com/starling-learn/starling/internal/runlog"
-	"github.com/starling-learn/starling/internal/sharedlog"
-	"github.com/starling-learn/starling/internal/sweep/plan"
-	"github.com/starling-learn/starling/internal/version"
-	"github.com/starling-learn/starling/internal/wire"
+	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/store/plan"
+	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/store/sharedlog"
+	"github.com/starling-learn/starling/internal/system/version"
+	"github.com/starling-learn/starling/models/modelfile"
 )
 
 func versionCommand() *cobra.Command {

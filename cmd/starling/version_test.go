@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/starling-learn/starling/internal/runlog"
-	"github.com/starling-learn/starling/internal/version"
-	"github.com/starling-learn/starling/internal/wire"
+	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/system/version"
 )
 
 func TestVersionNamesTheBuildAndItsFormats(t *testing.T) {

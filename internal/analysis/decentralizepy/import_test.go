@@ -1,0 +1,158 @@
+package decentralizepy
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/models/nn"
+)
+
+const base = `[DATASET]
+dataset_class = CIFAR10
+model_class = LeNet
+[OPTIMIZER_PARAMS]
+optimizer_class = SGD
+[SHARING]
+sharing_class = Sharing
+`
+
+// edit replaces pairs of texts in base.
+func edit(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(base) }
+
+func load(t *testing.T, result *Result) *configs.Config {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "run.toml")
+	if err := os.WriteFile(path, []byte(result.TOML), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	c, err := configs.Load(path)
+	if err != nil {
+		t.Fatalf("%v\n%s", err, result.TOML)
+	}
+	return c
+}
+
+// expect checks that the loaded config has the settings, and the notes the texts that start with #.
+func expect(t *testing.T, result *Result, err error, want ...string) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+	settings := "\n"
+	for _, s := range load(t, result).Settings() {
+		settings += s.Key + "=" + strings.ReplaceAll(s.Value, `"`, "") + "\n"
+	}
+	for _, w := range want {
+		if note, isNote := strings.CutPrefix(w, "#"); isNote && !strings.Contains(result.Notes, note) || !isNote && !strings.Contains(settings, "\n"+w+"\n") {
+			t.Errorf("no %q in:\n%s", w, result.TOML)
+		}
+	}
+}
+
+func TestSettingsAndNotes(t *testing.T) {
+	for text, want := range map[string][]string{
+		base: {"seed=1234", "data.name=cifar10", "data.partition=contiguous", "model.name=lenet", "train.lr=0.001", "train.batch=1", "train.steps=1",
+			"train.shuffle=false", "train.reset_optimizer=true", "eval.every=5", "sharing.strategy=full", "#nodes = 16", "#rounds = 100", "#seed = 1234"},
+		edit("= Sharing", "= PartialModel"): {"sharing.strategy=topk", "sharing.alpha=1.0", "sharing.accumulate=none"},
+		edit("= Sharing", "= LowerBoundTopK\nalpha = .2 ; a fifth\nmetro_hastings = False\naccumulation = True\nsave_shared = True"): {
+			"sharing.alpha=0.2", "sharing.lower_bound=0.1", "sharing.averaging=participation", "sharing.accumulate=training", "log.shared=true"},
+		edit("= Sharing", "= WaveletBound\nchange_based_selection = False"): {"sharing.strategy=wavelet", "sharing.select=magnitude", "#never applied"},
+		edit("= Sharing", "= JWINS\nalpha_list = (0.5, 1)\naccumulation = 1\naccumulate_averaging_changes = true"): {
+			"sharing.alphas=[0.5, 1.0]", "sharing.accumulate=all", "sharing.wavelet=haar", "sharing.full_above=1.0"},
+		edit("= Sharing", "= Choco\nalpha = 0.3\nstep_size = 0.7"):           {"sharing.gamma=0.7", "sharing.alpha=0.3"},
+		edit("= Sharing", "= PlainAverageSharing\n[NODE]\ngraph_degree = 4"): {"graph.kind=epidemic", "graph.degree=4", "#EL-Oracle"},
+		edit("= SGD", "= Adam\nlr = 1e-2\nmomentum = 0.9\namsgrad = True"):   {"train.lr=0.01", "#momentum = 0.9", "#[OPTIMIZER_PARAMS] amsgrad = True"},
+		edit("LeNet", "LeNet\npartition_niid = True\nshards = 3\nalpha = 2"): {"data.partition=shards", "data.shards=3", "#[DATASET] alpha = 2"},
+		edit("CIFAR10", "Femnist\ntrain_dir = /leaf/train\ntest_dir = /leaf/test", "LeNet", "LogisticRegression"): {
+			"data.path=/leaf/train", "data.test_path=/leaf/test", "data.partition=natural", "model.name=linear"},
+		base + "[TRAIN_PARAMS]\nrounds = 2\nfull_epochs = True\nloss_class = MSELoss\n[MINE]\nx = 1": {"train.epochs=2", "#MSELoss", "#[MINE] x = 1"},
+	} {
+		result, err := convert(text, Options{Config: "c.ini"})
+		expect(t, result, err, want...)
+	}
+}
+
+func TestTheirCNNsKeepTheirSizes(t *testing.T) {
+	for data, want := range map[string]struct {
+		input               [3]int
+		classes, parameters int
+	}{"CIFAR10": {[3]int{3, 32, 32}, 10, 62_006}, "Femnist\ntrain_dir = d": {[3]int{1, 28, 28}, 62, 1_690_046}} {
+		result, err := convert(edit("CIFAR10", data, "LeNet", "CNN"), Options{Config: "c.ini"})
+		expect(t, result, err, "model.name=custom")
+		spec := nn.Spec{Name: "custom", Input: want.input, Classes: want.classes}
+		for _, l := range load(t, result).Model.Layers {
+			spec.Layers = append(spec.Layers, nn.Layer(l))
+		}
+		if a, err := nn.New(spec); err != nil || a.Parameters() != want.parameters {
+			t.Errorf("%s: %+v, %v", data, a, err)
+		}
+	}
+}
+
+func TestNothingIsSwappedSilently(t *testing.T) {
+	for text, sets := range map[string][]string{
+		edit("CIFAR10", "Celeba"):                             {"data.name=mnist", "model.name=cnn"},
+		edit("CIFAR10", "CIFAR10\ndataset_package = my.data"): {"data.name=mnist", "model.name=cnn"},
+		edit("LeNet", "ResNet8"):                              {"model.name=resnet8"},
+		edit("SGD", "RMSprop"):                                {"train.optimizer=adam"},
+		edit("= Sharing", "= FFT"):                            {"sharing.strategy=wavelet"},
+	} {
+		key, _, _ := strings.Cut(sets[0], "=")
+		if _, err := convert(text, Options{Config: "c.ini"}); err == nil || !strings.Contains(err.Error(), "--set "+key) {
+			t.Errorf("%s: error %v", key, err)
+		}
+		result, err := convert(text, Options{Config: "c.ini", Sets: sets})
+		expect(t, result, err, append(sets, "#replaced by --set")...)
+	}
+}
+
+func TestErrorsNameTheCause(t *testing.T) {
+	for text, want := range map[string]string{
+		edit("SGD", "SGD\nlr = 0,05"):          "c.ini: [OPTIMIZER_PARAMS] lr = 0,05: train.lr must be a number",
+		edit("SGD", "SGD\nlr = 1\nLR = 2"):     "lr is given twice",
+		edit("SGD", "SGD\nlearning rate"):      "c.ini: line 6: cannot read `learning rate`",
+		base + "[TRAIN_PARAMS]\nshuffle = oui": "expected True or False",
+		"nodes = 4":                            "no [DATASET] section",
+	} {
+		if _, err := convert(text, Options{Config: "c.ini"}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("error %v, want %q", err, want)
+		}
+	}
+}
+
+func TestArgsAndAddresses(t *testing.T) {
+	dir := t.TempDir()
+	for name, content := range map[string]string{
+		"c.ini":   "\ufeff" + strings.ReplaceAll(base, "\n", "\r\n"),
+		"ip.json": `{"0": "127.0.0.1", "1": "127.0.0.1", "2": "127.0.0.3"}`,
+		"g.edges": "3\n0 1\n1 2\n",
+		"args.json": `{"machines": 2, "procs_per_machine": [2, 1], "iterations": 70, "test_after": 10, "reset_optimizer": 0,
+			"graph_file": "/elsewhere/g.edges", "graph_type": "edges", "log_level": "INFO"}`,
+	} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	o := Options{Config: filepath.Join(dir, "c.ini"), Args: filepath.Join(dir, "args.json")}
+	result, err := Import(o)
+	expect(t, result, err, "nodes=3", "rounds=70", "eval.every=10", "train.reset_optimizer=false", "graph.file="+filepath.Join(dir, "g.edges"),
+		"cluster.machines=[127.0.0.1:9000, 127.0.0.1:9004]", "cluster.nodes_per_machine=[2, 1]", "#args.json log_level = INFO", "#keygen")
+	o.Sets = []string{"nodes=5"}
+	if _, err := Import(o); err == nil || !strings.Contains(err.Error(), "g.edges has 3") {
+		t.Errorf("error %v", err)
+	}
+}
+
+func FuzzConvert(f *testing.F) {
+	f.Add(base)
+	f.Add(edit("CIFAR10", "Femnist\ntrain_dir = 'a b' ; c", "LeNet", "CNN", "= Sharing", "= JWINS\nalpha_list = [0.1]\nlevel: 2\nx = \"\"\"a\nb\"\"\""))
+	f.Fuzz(func(t *testing.T, text string) {
+		// Import's reader lets only UTF-8 through.
+		if result, err := convert(strings.ToValidUTF8(text, "?"), Options{Config: "c.ini"}); err == nil {
+			load(t, result)
+		}
+	})
+}

@@ -1,0 +1,227 @@
+package decentralizepy
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/starling-learn/starling/graph"
+	"github.com/starling-learn/starling/internal/text/textfile"
+)
+
+const (
+	maxProcesses = 100_000
+	firstPort    = 9000
+	needsArgs    = "it is on their command line; give --args args.json, or --set"
+)
+
+func readJSON(path, expected string, v any) error {
+	text, err := textfile.Read(path, maxFileBytes)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal([]byte(text), v); err != nil {
+		return fmt.Errorf("%s: expected %s: %w", path, expected, err)
+	}
+	return nil
+}
+
+// readArgs lists the saved command line of one of their runs.
+func readArgs(path string) ([]*entry, error) {
+	var fields map[string]json.RawMessage
+	if err := readJSON(path, "the JSON object that decentralizepy saves with a run", &fields); err != nil {
+		return nil, err
+	}
+	var entries []*entry
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		value := string(fields[key])
+		_ = json.Unmarshal(fields[key], &value) // text loses its quotes, and the rest stays as it is
+		if value != "" && value != "null" {
+			entries = append(entries, &entry{section: argsSection, key: key, value: value, handled: key == "config_file"})
+		}
+	}
+	return entries, nil
+}
+
+// processes returns how many nodes each machine runs, from the two entries, of which machines may be nil.
+func processes(perMachine, machines *entry) ([]int, error) {
+	var counts []int
+	list := "[" + strings.Trim(perMachine.value, "[]") + "]"
+	if json.Unmarshal([]byte(list), &counts) != nil || len(counts) == 0 || slices.Min(counts) < 1 || slices.Max(counts) > maxProcesses {
+		return nil, fmt.Errorf("expected a number from 1 to %d, or a list with one for each machine", maxProcesses)
+	}
+	if machines == nil {
+		return counts, nil
+	}
+	n, err := strconv.Atoi(machines.value)
+	if err != nil || n < 1 || n > maxProcesses || len(counts) > 1 && len(counts) != n {
+		return nil, fmt.Errorf("this does not fit machines = %.40s", machines.value)
+	}
+	return slices.Repeat(counts, n/len(counts)), nil
+}
+
+func sum(counts []int) (total int) {
+	for _, n := range counts {
+		total += n
+	}
+	return total
+}
+
+// NodeID returns whose log a folder <machine>/shared_params/<rank> is, by the machine's args.json if it has one.
+func NodeID(folder string) (int, error) {
+	rank, err := strconv.Atoi(filepath.Base(folder))
+	if err != nil || rank < 0 {
+		return 0, fmt.Errorf("%s: the folder's name should be its node's rank", folder)
+	}
+	c := &converter{Options: Options{Args: filepath.Join(folder, "..", "..", "args.json")}}
+	if c.entries, err = readArgs(c.Args); errors.Is(err, fs.ErrNotExist) {
+		return rank, nil
+	} else if err != nil {
+		return 0, err
+	}
+	id, perMachine := c.take(argsSection, "machine_id"), c.take(argsSection, "procs_per_machine")
+	if id == nil || perMachine == nil {
+		return rank, nil
+	}
+	counts, err := processes(perMachine, c.take(argsSection, "machines"))
+	machine, bad := strconv.Atoi(id.value)
+	if err != nil || bad != nil || machine < 0 || machine >= len(counts) {
+		return 0, fmt.Errorf("%s: machine_id, machines and procs_per_machine do not fit together", c.Args)
+	}
+	return sum(counts[:machine]) + rank, nil
+}
+
+func (c *converter) schedule() {
+	if c.carry("rounds", argsSection, "iterations", ""); c.origins["rounds"] == "" {
+		c.choose("rounds", strconv.Itoa(c.config.Rounds), needsArgs)
+	}
+	c.carry("eval.every", argsSection, "test_after", "5")
+	c.carryFlag("train.reset_optimizer", argsSection, "reset_optimizer", true, "true", "false")
+}
+
+func (c *converter) graph() {
+	degree, file := c.take("node", "graph_degree"), c.take(argsSection, "graph_file")
+	switch {
+	case degree != nil:
+		c.set("graph.degree", fromPython(degree.value), degree)
+		c.drop(file, "with graph_degree the neighbours are drawn anew each round")
+		if c.config.Sharing.Averaging == "participation" {
+			c.choose("graph.kind", "epidemic", "this is EL-Local; for EL-Oracle or a peer sampler, --set graph.kind=dynamic")
+		} else {
+			c.choose("graph.kind", "dynamic", "this is a peer sampler's new regular graph each round; for EL-Local, --set graph.kind=epidemic")
+		}
+	case c.supplied("graph.kind", "graph.file"):
+		c.drop(file, "replaced by --set")
+	case file == nil:
+		c.choose("graph.kind", c.config.Graph.Kind, needsArgs)
+	default:
+		c.graphFile(file)
+	}
+}
+
+// graphFile looks for the file where their scripts leave it: the saved path is often of another computer.
+func (c *converter) graphFile(e *entry) {
+	name, beside := filepath.Base(e.value), filepath.Dir(c.Args)
+	candidates := []string{c.path(e.value), filepath.Join(beside, e.value), filepath.Join(beside, name), filepath.Join(beside, "..", name), c.path(name)}
+	found := slices.IndexFunc(candidates, isFile)
+	path := candidates[max(0, found)]
+	if c.set("graph.file", path, e); found < 0 {
+		c.assume("the graph is at %s, where there is no file now; copy it there, or --set graph.file", path)
+	} else if path != e.value {
+		c.assume("%v is the file %s", e, path)
+	}
+	kind := c.take(argsSection, "graph_type")
+	if kind != nil && (kind.value == "adjacency") != strings.EqualFold(filepath.Ext(path), ".adj") {
+		c.fail(kind, "Starling reads *.adj as adjacency lists and other files as edges; rename %s, and give it with --set graph.file=...", name)
+	}
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+func (c *converter) machines() {
+	var counts []int
+	if e := c.take(argsSection, "procs_per_machine"); e != nil {
+		var err error
+		if counts, err = processes(e, c.take(argsSection, "machines")); err != nil {
+			c.fail(e, "%v", err)
+			return
+		}
+		c.set("nodes", strconv.Itoa(sum(counts)), e)
+	} else if c.config.Graph.File == "" {
+		c.choose("nodes", "16", needsArgs)
+	}
+	if file := c.config.Graph.File; c.config.Nodes != nil && isFile(file) {
+		if g, err := graph.Load(file); err != nil {
+			c.errs = append(c.errs, err)
+		} else if g.Nodes() != *c.config.Nodes {
+			c.fail(c.sources["nodes"], "there are %d nodes, but %s has %d; --set nodes or graph.file", *c.config.Nodes, file, g.Nodes())
+		}
+	}
+	e := c.take("communication", "addresses_filepath")
+	if c.supplied("cluster.machines") {
+		c.drop(e, "replaced by --set cluster.machines")
+		return
+	}
+	hosts := c.hosts(e, len(counts))
+	if len(hosts) < 2 {
+		c.assume("all nodes run on one machine")
+		return
+	}
+	if counts != nil && !c.supplied("nodes") {
+		c.set("cluster.nodes_per_machine", strings.ReplaceAll(fmt.Sprint(counts), " ", ", "), c.sources["nodes"])
+	}
+	// A host that stands for several machines needs a range of ports for each.
+	span, used := 1000, map[string]int{}
+	if c.config.Nodes != nil {
+		span = *c.config.Nodes + 1
+	}
+	for i, host := range hosts {
+		hosts[i] = net.JoinHostPort(host, strconv.Itoa(firstPort+span*used[host]))
+		used[host]++
+	}
+	list, _ := json.Marshal(hosts) // it is only text
+	c.choose("cluster.machines", string(list), "the hosts are those of ip.json, and the ports are a guess")
+	c.choose("cluster.secret_file", "cluster.secret", "make it with `starling keygen cluster.secret`, and copy it to every machine")
+}
+
+// hosts reads the addresses of the first n machines, or of all if n is 0. It returns none if there is no file.
+func (c *converter) hosts(e *entry, n int) []string {
+	candidates := []string{c.path("ip.json")}
+	if e != nil {
+		candidates = []string{c.path(e.value), c.path(filepath.Base(e.value)), candidates[0]}
+	}
+	found := slices.IndexFunc(candidates, isFile)
+	if found < 0 {
+		c.drop(e, "there is no such file, and no ip.json beside the INI file")
+		return nil
+	} else if found > 0 {
+		c.assume("%v is the file %s", e, candidates[found])
+	}
+	var byID map[string]string
+	if err := readJSON(candidates[found], `addresses by machine, as in {"0": "10.0.0.1"}`, &byID); err != nil {
+		c.errs = append(c.errs, err)
+		return nil
+	}
+	if n == 0 {
+		n = len(byID)
+	}
+	hosts := make([]string, n)
+	for id := range hosts {
+		if hosts[id] = strings.TrimSpace(byID[strconv.Itoa(id)]); hosts[id] == "" && n > 1 {
+			c.errs = append(c.errs, fmt.Errorf("%s: machine %d of %d has no address; add it, or --set cluster.machines", candidates[found], id, n))
+			return nil
+		}
+	}
+	return hosts
+}

@@ -1,0 +1,204 @@
+package report
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/starling-learn/starling/internal/store/runlog"
+)
+
+// The bounds on what is read of a run, whatever its size.
+const (
+	maxNodes    = 64
+	minNodes    = 4 // read even if their logs are over maxLogBytes
+	maxLogBytes = 256 << 20
+	maxPoints   = 250
+	maxLine     = 16 << 20
+)
+
+// logs holds the metrics of a run: of all nodes and rounds, or of a sample.
+type logs struct {
+	nodes  [][]runlog.Metrics // the numbered nodes
+	scale  float64            // how many nodes each of those stands for
+	others [][]runlog.Metrics // the coordinator, and the client
+	// judged are the logs whose evaluations are the run's: the coordinator's, or else the nodes'.
+	judged [][]runlog.Metrics
+	stride int // rounds per kept line
+}
+
+func (r *run) readLogs() *logs {
+	l := &logs{scale: 1, stride: 1}
+	ids, largest, last := evenly(r.ids, maxNodes), int64(1), lastRound(r.path(runlog.Coordinator, runlog.MetricsFile))
+	for _, id := range ids {
+		path := r.path(id, runlog.MetricsFile)
+		largest, last = max(largest, fileSize(path)), max(last, lastRound(path))
+	}
+	if ids = evenly(ids, max(minNodes, int(maxLogBytes/largest))); len(ids) < len(r.ids) {
+		l.scale = float64(len(r.ids)) / float64(len(ids))
+		r.note("The curves come from %d of the %d nodes, and their bytes are scaled up to all.", len(ids), len(r.ids))
+	}
+	if last > maxPoints && !r.serves() {
+		l.stride = (last-1)/maxPoints + 1
+		r.note("The curves are thinned to one round in %d.", l.stride)
+	}
+	for _, id := range ids {
+		l.nodes = append(l.nodes, r.readMetrics(id, l.stride))
+	}
+	l.others = [][]runlog.Metrics{r.readMetrics(runlog.Coordinator, l.stride), r.readMetrics(runlog.Client, l.stride)}
+	if l.judged = l.others[:1]; r.gossips() && l.others[0] == nil {
+		l.judged = l.nodes
+	}
+	return l
+}
+
+// readMetrics keeps, of each stride of rounds, the last line and the last evaluation.
+// Decoding is most of the cost, so the others are only glanced at.
+func (r *run) readMetrics(node any, stride int) (kept []runlog.Metrics) {
+	path := r.path(node, runlog.MetricsFile)
+	var plain, evaluated, final []byte
+	flush := func() {
+		for _, line := range [][]byte{evaluated, plain} {
+			if len(line) == 0 {
+				continue
+			}
+			var m runlog.Metrics
+			if json.Unmarshal(withoutConfusion(line), &m) != nil {
+				r.note("%s has damaged lines, which are left out.", path)
+			} else if len(kept) == 0 || m.Round > kept[len(kept)-1].Round {
+				kept = append(kept, m)
+			}
+		}
+		plain, evaluated = plain[:0], evaluated[:0]
+	}
+	bucket := 0
+	r.eachLine(path, func(line []byte) bool {
+		if b := (roundOf(line) - 1) / stride; b != bucket {
+			flush()
+			bucket = b
+		}
+		if isEvaluation(line) {
+			evaluated, plain = append(evaluated[:0], line...), plain[:0]
+			final = append(final[:0], line...)
+		} else {
+			plain = append(plain[:0], line...)
+		}
+		return true
+	})
+	flush()
+	if m := (runlog.Metrics{}); json.Unmarshal(final, &m) == nil {
+		if i := slices.IndexFunc(kept, func(k runlog.Metrics) bool { return k.Round == m.Round }); i >= 0 {
+			kept[i] = m // with its confusion matrix
+		}
+	}
+	return kept
+}
+
+func isEvaluation(line []byte) bool { return bytes.Contains(line, []byte(`"accuracy":`)) }
+
+// withoutConfusion cuts the matrix, which may have 10,000 entries, out of a line in place.
+func withoutConfusion(line []byte) []byte {
+	if before, rest, found := bytes.Cut(line, []byte(`,"confusion":[[`)); found {
+		if _, after, found := bytes.Cut(rest, []byte("]]")); found {
+			return append(before, after...)
+		}
+	}
+	return line
+}
+
+// roundOf returns a line's round, or 0.
+func roundOf(line []byte) int {
+	_, rest, _ := bytes.Cut(line, []byte(`"round":`))
+	digits, _, _ := bytes.Cut(rest, []byte(","))
+	round, _ := strconv.Atoi(string(bytes.TrimSpace(digits)))
+	return round
+}
+
+// lastRound returns the highest round near the end of a log.
+func lastRound(path string) (round int) {
+	f, err := os.Open(path)
+	if err != nil {
+		return 0
+	}
+	defer func() { _ = f.Close() }()
+	for size, window := fileSize(path), int64(8<<10); round == 0 && window <= maxLine; window *= 8 {
+		tail, _ := io.ReadAll(io.NewSectionReader(f, max(0, size-window), window))
+		for line := range bytes.Lines(tail) {
+			round = max(round, roundOf(line))
+		}
+		if window >= size {
+			break
+		}
+	}
+	return round
+}
+
+// eachLine calls visit with the lines of a log until it returns false. A log that does not
+// exist is empty, a torn last line is ignored, and any other trouble becomes a note.
+func (r *run) eachLine(path string, visit func(line []byte) bool) {
+	f, err := os.Open(path)
+	if err == nil {
+		defer func() { _ = f.Close() }()
+		lines := bufio.NewScanner(f)
+		lines.Buffer(make([]byte, 32<<10), maxLine)
+		lines.Split(func(data []byte, _ bool) (int, []byte, error) { return bufio.ScanLines(data, false) })
+		for lines.Scan() && visit(lines.Bytes()) {
+		}
+		err = lines.Err()
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		r.note("%s could not be read to its end: %v.", path, err)
+	}
+}
+
+// reach returns the first evaluated round at which the mean accuracy is at least target, and
+// the bytes that all nodes had sent by then. It reads every node and round, so it is exact.
+func (r *run) reach(target float64) (round int, sent int64, reached bool) {
+	judged := []any{runlog.Coordinator}
+	if r.gossips() {
+		judged = r.everyNode()
+	}
+	sums, counts := map[int]float64{}, map[int]int{}
+	for _, node := range judged {
+		r.eachLine(r.path(node, runlog.MetricsFile), func(line []byte) bool {
+			var m struct {
+				Round    int
+				Accuracy float64
+			}
+			if isEvaluation(line) && json.Unmarshal(withoutConfusion(line), &m) == nil {
+				sums[m.Round] += m.Accuracy
+				counts[m.Round]++
+			}
+			return true
+		})
+	}
+	const rounding = 1e-9 // of the sum
+	for t, sum := range sums {
+		if sum/float64(counts[t]) >= target-rounding && (!reached || t < round) {
+			round, reached = t, true
+		}
+	}
+	if !reached {
+		return 0, 0, false
+	}
+	for _, node := range r.everyNode() {
+		var last []byte
+		r.eachLine(r.path(node, runlog.MetricsFile), func(line []byte) bool {
+			due := roundOf(line) <= round
+			if due {
+				last = append(last[:0], line...)
+			}
+			return due
+		})
+		if m := (runlog.Metrics{}); json.Unmarshal(last, &m) == nil {
+			sent += m.BytesSent
+		}
+	}
+	return round, sent, true
+}

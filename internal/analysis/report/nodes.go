@@ -1,0 +1,145 @@
+package report
+
+import (
+	"fmt"
+	"image/color"
+	"slices"
+	"strconv"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+
+	"github.com/starling-learn/starling/internal/store/runlog"
+)
+
+const maxClasses = 50 // in the figure of labels
+
+// shownNodes returns the nodes that get a row or column of their own.
+func (r *run) shownNodes() (nodes []runlog.NodeSummary, names []string) {
+	if r.summary == nil {
+		return nil, nil
+	}
+	if nodes = slices.Clone(evenly(r.summary.Nodes, maxNodes)); len(nodes) < len(r.summary.Nodes) {
+		r.note("Figures and tables by node show %d of the %d nodes.", len(nodes), len(r.summary.Nodes))
+	}
+	for _, n := range nodes {
+		names = append(names, strconv.Itoa(n.ID))
+	}
+	return nodes, names
+}
+
+// namesFor returns the classes' names if there are count of them, and else their numbers.
+func namesFor(count int, names []string) []string {
+	if len(names) == count {
+		return names
+	}
+	numbers := make([]string, count)
+	for i := range numbers {
+		numbers[i] = strconv.Itoa(i)
+	}
+	return numbers
+}
+
+func (r *run) labels(classes []string) *figure {
+	nodes, names := r.shownNodes()
+	count := 0
+	for _, n := range nodes {
+		count = max(count, len(n.Labels))
+	}
+	if count == 0 {
+		return nil
+	}
+	perRow, caption := (count-1)/maxClasses+1, "Training samples of each class. White is none."
+	h := heatmap{x: "Node", unit: "Samples", cells: grid((count-1)/perRow+1, len(nodes)), xTicks: nameTicks(names, 16)}
+	if h.yTicks = nameTicks(namesFor(count, classes), 20); perRow > 1 {
+		h.y, h.yTicks, caption = "Class", spanTicks(count, float64(perRow)), fmt.Sprintf("%s A row adds up %d classes.", caption, perRow)
+	}
+	for column, n := range nodes {
+		for class, samples := range n.Labels {
+			h.cells[class/perRow][column] += float64(samples)
+		}
+	}
+	return h.figure("labels", "Labels that each node holds", caption)
+}
+
+func confusion(last []runlog.Metrics, classes []string) *figure {
+	if len(last) == 0 || len(last[0].Confusion) == 0 {
+		return nil
+	}
+	n := len(last[0].Confusion)
+	ticks := nameTicks(namesFor(n, classes), 12)
+	h := heatmap{x: "Predicted class", y: "True class", unit: "% of the true class", cells: grid(n, n), xTicks: ticks, yTicks: ticks, numbers: n <= 12}
+	for _, m := range last {
+		for i, row := range m.Confusion[:min(n, len(m.Confusion))] {
+			for j, count := range row[:min(n, len(row))] {
+				h.cells[i][j] += float64(count)
+			}
+		}
+	}
+	for _, row := range h.cells {
+		floats.Scale(100/max(1, floats.Sum(row)), row)
+	}
+	caption := "At the latest evaluation."
+	if len(last) > 1 {
+		caption = fmt.Sprintf("At the latest evaluation, over the models of %d nodes.", len(last))
+	}
+	return h.figure("confusion", "Confusion matrix", caption)
+}
+
+// timeSpent draws a stacked bar for each node.
+func (r *run) timeSpent() *figure {
+	nodes, names := r.shownNodes()
+	if len(nodes) == 0 {
+		return nil
+	}
+	ticks, caption := nameTicks(names, 16), "Time on a core, by task. For the rest, a node waited for peers or for a core."
+	if c := r.summary.Coordinator; c != nil {
+		nodes, caption = append(nodes, runlog.NodeSummary{}, *c), caption+" C is the coordinator."
+		ticks = append(ticks, plot.Tick{Value: float64(len(nodes)) - 0.5, Label: "C"})
+	}
+	colours := []color.Color{palette[0], palette[4], palette[2], color.Gray{Y: 0xdd}}
+	stacks, top := make([][]float64, len(nodes)), 0.0
+	for i, n := range nodes {
+		stacks[i] = floats.CumSum(make([]float64, 5), []float64{0, n.Time.Train, n.Time.Share, n.Time.Evaluate, 0})
+		stacks[i][4] = max(stacks[i][4], n.Seconds)
+		top = max(top, stacks[i][4])
+	}
+	p := newPlot("Node", "Seconds")
+	p.X.Min, p.X.Max, p.X.Tick.Marker = 0, float64(len(nodes)), plot.ConstantTicks(ticks)
+	axis{}.fit(&p.Y, 0, top)
+	p.Add(layer(func(c draw.Canvas, at func(x, y float64) vg.Point) {
+		for task, colour := range colours {
+			var bars vg.Path
+			for i, stack := range stacks {
+				bars = box(bars, at(float64(i)+0.1, stack[task]), at(float64(i)+0.9, stack[task+1]))
+			}
+			c.SetColor(colour)
+			c.Fill(bars)
+		}
+	}))
+	return &figure{"time", "Where the time went", caption, func(c draw.Canvas) {
+		p.Draw(legend(c, []string{"training", "sharing", "evaluating", "waiting"}, func(i int, at vg.Point) {
+			c.SetColor(colours[i])
+			c.Fill(around(at, 6, 3.5).Path())
+		}))
+	}}
+}
+
+func (r *run) nodeTable() *table {
+	nodes, names := r.shownNodes()
+	if len(nodes) == 0 {
+		return nil
+	}
+	if c := r.summary.Coordinator; c != nil {
+		nodes, names = append(nodes, *c), append(names, runlog.Coordinator)
+	}
+	t := &table{Head: []string{"Node", "Rounds", "Accuracy (%)", "Loss", "Sent", "Missed messages"}}
+	for i, n := range nodes {
+		t.Rows = append(t.Rows, []string{
+			names[i], strconv.Itoa(n.Rounds), optional("%.2f", n.Accuracy), optional("%.4g", n.Loss), size(float64(n.BytesSent)), strconv.Itoa(n.Missed),
+		})
+	}
+	return t
+}

@@ -1,0 +1,179 @@
+package report
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/text/textfile"
+	"github.com/starling-learn/starling/models/modelfile"
+)
+
+// run is what a run folder says about itself, short of its logs.
+type run struct {
+	dir, name string
+	settings  map[string]string // of config.toml, by dotted key
+	summary   *runlog.Summary   // nil while the run is under way
+	partial   bool              // the summary is not machine 0's
+	ids       []int             // the nodes that have a folder here
+	notes     []string
+}
+
+func openRun(dir string) (*run, error) {
+	r := &run{dir: dir, name: filepath.Base(absolute(dir)), settings: map[string]string{}}
+	if strings.HasPrefix(r.name, "seed-") { // in a sweep, the folder above names the setting
+		r.name = filepath.Base(filepath.Dir(absolute(dir))) + "/" + r.name
+	}
+	configs := r.copiesOf(runlog.ConfigFile)
+	ids, err := runlog.NodeIDs(dir)
+	if r.ids = ids; len(configs) == 0 && err != nil {
+		return nil, fmt.Errorf("%s is not the folder of a run or a sweep: it has no %s and no nodes", dir, runlog.ConfigFile)
+	}
+	if len(configs) > 0 {
+		var tables map[string]any
+		text, err := os.ReadFile(configs[0])
+		if err == nil {
+			err = toml.Unmarshal(text, &tables)
+		}
+		if err != nil {
+			return nil, textfile.Blame(configs[0], err)
+		}
+		flatten(r.settings, "", tables)
+	}
+	if r.summary, err = runlog.ReadSummary(dir); errors.Is(err, fs.ErrNotExist) {
+		err = r.joinSummaries()
+	}
+	return r, err
+}
+
+// copiesOf lists the machines' copies of a top-level file, with machine 0's first.
+func (r *run) copiesOf(name string) (paths []string) {
+	entries, _ := os.ReadDir(r.dir)
+	stem, extension, _ := strings.Cut(name, ".")
+	for _, entry := range entries {
+		if entry.Name() == name {
+			paths = slices.Insert(paths, 0, filepath.Join(r.dir, name))
+		} else if match, _ := filepath.Match(stem+".[0-9]*."+extension, entry.Name()); match {
+			paths = append(paths, filepath.Join(r.dir, entry.Name()))
+		}
+	}
+	return paths
+}
+
+func flatten(dst map[string]string, prefix string, tables map[string]any) {
+	for key, value := range tables {
+		if inner, ok := value.(map[string]any); ok {
+			flatten(dst, prefix+key+".", inner)
+		} else if text, ok := value.(string); ok {
+			dst[prefix+key] = text
+		} else if text, err := json.Marshal(value); err == nil {
+			dst[prefix+key] = string(text)
+		}
+	}
+}
+
+// joinSummaries makes do with the summaries of the machines other than 0.
+func (r *run) joinSummaries() error {
+	for _, path := range r.copiesOf(runlog.SummaryFile) {
+		s := new(runlog.Summary)
+		text, err := os.ReadFile(path)
+		if err == nil {
+			err = json.Unmarshal(text, s)
+		}
+		if s.Format > runlog.Format {
+			err = fmt.Errorf("the file has format %d, and this Starling reads up to %d; use a newer one", s.Format, runlog.Format)
+		}
+		if err != nil {
+			return textfile.Blame(path, err)
+		}
+		if whole := r.summary; whole != nil {
+			s.Nodes, s.BytesSent = append(whole.Nodes, s.Nodes...), whole.BytesSent+s.BytesSent
+			s.Rounds, s.Seconds = min(s.Rounds, whole.Rounds), max(s.Seconds, whole.Seconds)
+			s.CutOff = slices.Compact(slices.Sorted(slices.Values(append(whole.CutOff, s.CutOff...))))
+			if whole.Status != runlog.Complete {
+				s.Status, s.Error = whole.Status, whole.Error
+			}
+		}
+		s.AccuracyMean, s.AccuracyMin = nil, nil // the logs give them, over all these machines
+		r.summary, r.partial = s, true
+	}
+	return nil
+}
+
+func (r *run) status() string {
+	if r.summary == nil {
+		return "unfinished"
+	}
+	return r.summary.Status
+}
+
+// finished reports whether the run reached its end, and the summary is of all of it.
+func (r *run) finished() bool {
+	return !r.partial && (r.status() == runlog.Complete || r.status() == runlog.Degraded)
+}
+
+func (r *run) gossips() bool { return r.settings["mode"] == "gossip" || r.settings["mode"] == "" }
+func (r *run) serves() bool  { return r.settings["mode"] == "coded-serve" }
+
+func (r *run) path(node any, file string) string {
+	return filepath.Join(runlog.NodeDir(r.dir, node), file)
+}
+
+// everyNode lists the folders that the run may have, with those that have no number first.
+func (r *run) everyNode() []any {
+	nodes := []any{runlog.Coordinator, runlog.Client}
+	for _, id := range r.ids {
+		nodes = append(nodes, id)
+	}
+	return nodes
+}
+
+func (r *run) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(r.notes, text) && len(r.notes) < maxNotes {
+		r.notes = append(r.notes, text)
+	}
+}
+
+const maxNotes = 20
+
+// classNames returns the names in a saved model, or nil if there is none yet.
+func (r *run) classNames() []string {
+	paths := []string{r.path(runlog.Coordinator, runlog.ModelFile), r.path(runlog.Coordinator, "model-0.safetensors")}
+	if len(r.ids) > 0 {
+		paths = append(paths, r.path(r.ids[0], runlog.ModelFile))
+	}
+	for _, path := range paths {
+		if m, err := modelfile.Load(path); err == nil {
+			return m.Schema.Classes
+		}
+	}
+	return nil
+}
+
+// evenly returns at most limit of the items, evenly spaced.
+func evenly[T any](items []T, limit int) []T {
+	if len(items) <= limit {
+		return items
+	}
+	chosen := make([]T, limit)
+	for i := range chosen {
+		chosen[i] = items[i*len(items)/limit]
+	}
+	return chosen
+}
+
+func fileSize(path string) int64 {
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}

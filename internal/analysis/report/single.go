@@ -1,0 +1,171 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/starling-learn/starling/internal/store/runlog"
+)
+
+// report shows one run in depth.
+func (r *run) report() *Report {
+	l, classes := r.readLogs(), r.classNames()
+	c := l.curves()
+	page := &Report{Title: r.name, Status: r.status()}
+	if r.summary != nil {
+		page.Problem = r.summary.Error
+	}
+	r.noteGaps(c)
+	page.Facts = slices.Concat(r.results(c), r.modeResults(), r.costs(l), []fact{r.setup()})
+
+	spread := ""
+	if len(l.judged) > 1 {
+		spread = "Mean and range over nodes."
+	}
+	page.add(section{Title: "Faults", Tables: []*table{r.faults()}})
+	page.add(section{Title: "Results", Figures: slices.Concat(
+		[]*figure{r.latency()},
+		learning([]string{""}, []curves{c}, spread),
+		[]*figure{
+			l.perModel("level", func(m runlog.Metrics) []float64 { return m.LevelAccuracy }),
+			l.perModel("model", func(m runlog.Metrics) []float64 { return m.ModelAccuracy }),
+			confusion(l.lastEvaluations(), classes),
+		},
+	)})
+	system := []*figure{r.topology("topology", "Topology"), r.labels(classes), r.sharedIndices(), r.stragglers(l)}
+	if !r.serves() { // its nodes do not time their tasks
+		system = append(system, r.timeSpent())
+	}
+	page.add(section{Title: "Nodes and network", Figures: system})
+	page.add(section{Title: "Each node", Folded: true, Tables: []*table{r.nodeTable()}})
+	page.add(section{Title: "Config", Folded: true, Tables: []*table{r.settingsTable()}})
+	page.Notes = r.notes
+	return page
+}
+
+// noteGaps says what the page cannot show, and why.
+func (r *run) noteGaps(c curves) {
+	if r.summary == nil {
+		r.note("There is no summary yet: the run is under way, or was killed. This is what its logs hold so far; labels and times come at the end.")
+	} else if r.summary.MissingMachines != nil {
+		r.note("Machines %v did not report, so their nodes are not counted.", r.summary.MissingMachines)
+	}
+	if r.summary != nil && r.summary.CutOff != nil {
+		r.note("Machines %v trained cut off from the majority, so their models may be far from the rest.", r.summary.CutOff)
+	}
+	if nodes, _ := strconv.Atoi(r.settings["nodes"]); len(r.ids) < nodes {
+		r.note("This folder holds %d of the %d nodes, and the curves cover only those. Copy the other machines' folders into it to see all.", len(r.ids), nodes)
+	}
+	if r.partial {
+		r.note("Machine 0's summary is not here, so the totals cover only the other machines that are.")
+	}
+	if len(c.accuracy) == 1 && r.summary != nil {
+		r.note("The run was evaluated only once. Set eval.every for curves of accuracy.")
+	}
+}
+
+func (r *run) results(c curves) (facts []fact) {
+	accuracy := func(mean, lowest float64, when string) {
+		if lowest < mean-0.005 {
+			when = strings.TrimSpace(fmt.Sprintf("lowest %.2f%% %s", lowest, when))
+		}
+		facts = append(facts, fact{"Accuracy", fmt.Sprintf("%.2f%%", mean), when})
+	}
+	if s := r.summary; s != nil && s.AccuracyMean != nil {
+		accuracy(*s.AccuracyMean, *cmp.Or(s.AccuracyMin, s.AccuracyMean), "")
+	} else if n := len(c.accuracy); n > 0 {
+		accuracy(c.accuracy[n-1].mean, c.accuracy[n-1].low, fmt.Sprint("at round ", c.accuracy[n-1].round))
+	}
+	if n := len(c.auc); n > 0 {
+		facts = append(facts, fact{"AUC", fmt.Sprintf("%.4f", c.auc[n-1].mean), ""})
+	}
+	if n := len(c.consensus); n > 0 {
+		facts = append(facts, fact{"Consensus distance", fmt.Sprintf("%.3g", c.consensus[n-1].mean), "an estimate"})
+	}
+	return facts
+}
+
+func (r *run) modeResults() (facts []fact) {
+	s := r.summary
+	if s == nil {
+		return nil
+	}
+	if n := len(s.LevelAccuracy); n > 0 {
+		facts = append(facts, fact{"Levels", strconv.Itoa(n), strings.Trim(fmt.Sprintf("%.1f", s.LevelAccuracy), "[]") + " %"})
+	}
+	if s.Waits != nil {
+		facts = append(facts, fact{"Waits", strconv.Itoa(*s.Waits), "for stragglers"})
+	}
+	if l := s.LatencyMS; l != nil {
+		facts = append(facts, fact{"Median latency", fmt.Sprintf("%.1f ms", l.P50), fmt.Sprintf("p99 %.1f, p99.9 %.1f", l.P99, l.P999)})
+	}
+	if s.Reconstructed != nil {
+		detail := ""
+		if s.ReconstructedAccuracy != nil {
+			detail = fmt.Sprintf("%.1f%% of them right", *s.ReconstructedAccuracy)
+		}
+		facts = append(facts, fact{"Reconstructed", strconv.Itoa(*s.Reconstructed), detail})
+	}
+	return facts
+}
+
+func (r *run) costs(l *logs) []fact {
+	bytes, seconds := l.cost(math.MaxInt)
+	rounds, nodes := 0, len(r.ids)
+	for _, log := range slices.Concat(l.nodes, l.others) {
+		if len(log) > 0 {
+			rounds = max(rounds, log[len(log)-1].Round)
+		}
+	}
+	if s := r.summary; s != nil {
+		bytes, seconds, rounds, nodes = float64(s.BytesSent), s.Seconds, s.Rounds, len(s.Nodes)
+	}
+	unit, planned := "Rounds", r.settings["rounds"]
+	if r.serves() {
+		unit, planned = "Queries", r.settings["serve.queries"]
+	}
+	done := strconv.Itoa(rounds)
+	if planned != "" && planned != done {
+		done += " of " + planned
+	}
+	return []fact{{"Traffic", size(bytes), size(bytes/float64(max(1, nodes))) + " a node"}, {unit, done, fmt.Sprintf("in %.1f s", seconds)}}
+}
+
+func (r *run) setup() fact {
+	data := r.settings["data.name"]
+	if path := r.settings["data.path"]; path != "" {
+		data = filepath.Base(path)
+	}
+	parts := []string{r.settings["mode"], r.settings["sharing.strategy"], r.settings["serve.scheme"], r.settings["model.name"], data}
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+	return fact{"Nodes", cmp.Or(r.settings["nodes"], strconv.Itoa(len(r.ids))), strings.Join(parts, ", ")}
+}
+
+func (r *run) settingsTable() *table {
+	if len(r.settings) == 0 {
+		return nil
+	}
+	t := &table{Head: []string{"Key", "Value"}}
+	for _, key := range slices.Sorted(maps.Keys(r.settings)) {
+		t.Rows = append(t.Rows, []string{key, shorten(r.settings[key], 400)})
+	}
+	return t
+}
+
+// absent stands in a table for a value that does not apply, or was not measured.
+const absent = "-"
+
+func optional[T any](format string, v *T) string {
+	if v == nil {
+		return absent
+	}
+	return fmt.Sprintf(format, *v)
+}
+
+func size(bytes float64) string { return Estimate{N: 1, Mean: bytes}.bytes() }

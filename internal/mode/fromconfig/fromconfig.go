@@ -1,0 +1,47 @@
+// Package fromconfig turns tables of a config into the options of the packages that use them.
+package fromconfig
+
+import (
+	"strings"
+
+	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/datasets"
+	"github.com/starling-learn/starling/models/nn"
+)
+
+// Data returns how to load the data that a config names.
+func Data(c *configs.Config) datasets.Options {
+	d := c.Data
+	o := datasets.Options{
+		Name: d.Name, Path: d.Path, TestPath: d.TestPath, TestFraction: d.TestFraction, Seed: c.Seed,
+		Mean: d.Mean, Std: d.Std, Classes: d.Classes,
+		Label: d.Label, User: d.User, Ignore: d.Ignore, Categorical: d.Categorical, Missing: d.Missing, Decimal: d.Decimal,
+	}
+	if d.Seed != nil {
+		o.Seed = *d.Seed
+	}
+	return o
+}
+
+const nodeMark = "{node}"
+
+// PerNode reports whether a path stands for one file for each node.
+func PerNode(path string) bool { return strings.Contains(path, nodeMark) }
+
+// ForNode returns the options with the paths of one node's files.
+func ForNode(o datasets.Options, id string) datasets.Options {
+	o.Path, o.TestPath = strings.ReplaceAll(o.Path, nodeMark, id), strings.ReplaceAll(o.TestPath, nodeMark, id)
+	return o
+}
+
+// Model returns the spec of a config's model, for data of a schema.
+func Model(m configs.Model, schema datasets.Schema) nn.Spec {
+	spec := nn.Spec{
+		Name: m.Name, Input: schema.Shape, Classes: len(schema.Classes),
+		Hidden: m.Hidden, Width: m.Width, Exits: m.Exits, BatchStats: !m.RunningStats,
+	}
+	for _, l := range m.Layers {
+		spec.Layers = append(spec.Layers, nn.Layer(l))
+	}
+	return spec
+}

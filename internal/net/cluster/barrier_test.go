@@ -1,0 +1,85 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/starling-learn/starling/internal/kernel"
+	"github.com/starling-learn/starling/internal/net/porttest"
+	"github.com/starling-learn/starling/internal/net/transport/p2p"
+	"github.com/starling-learn/starling/mapping"
+)
+
+// meet brings two machines together over libp2p.
+func meet(t *testing.T, hellos [2]Hello) (starts [2]Start, errs [2]error, notices []string) {
+	port := porttest.Reserve(t, 2)
+	var both sync.WaitGroup
+	var mu sync.Mutex
+	for m := range 2 {
+		network, err := p2p.Listen(p2p.Options{
+			Secret: []byte("test"), Places: []p2p.Place{{Machine: 0}, {Machine: 1}}, Machine: m, Timeout: time.Minute,
+			Linked:    func(int, int) bool { return false },
+			Addresses: []mapping.Address{{Host: "127.0.0.1", FirstPort: port}, {Host: "127.0.0.1", FirstPort: port + 1}},
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		c := New(Options{
+			Machine: m, Addresses: []string{"a", "b"}, Timeout: time.Minute, StartTimeout: time.Minute,
+			Progress: func() Progress { return Progress{} },
+			Differences: func(theirs map[string]string) string {
+				if maps.Equal(theirs, hellos[m].Settings) {
+					return ""
+				}
+				return fmt.Sprint(theirs)
+			},
+			Notify: func(s string) {
+				mu.Lock()
+				defer mu.Unlock()
+				notices = append(notices, s)
+			},
+		}, 1)
+		t.Cleanup(func() {
+			c.Close()
+			_ = network.Close()
+		})
+		both.Go(func() { starts[m], errs[m] = c.Meet(t.Context(), network, hellos[m]) })
+	}
+	both.Wait()
+	return starts, errs, notices
+}
+
+func TestBothMachinesAreToldWhyTheyCannotStart(t *testing.T) {
+	for want, hellos := range map[string][2]Hello{
+		"another run: map[train.lr:0.": {{Settings: map[string]string{"train.lr": "0.1"}}, {}},
+		"machine 1 (b) lacks its own":  {{Holdings: holding(1)}, {Holdings: Holdings{Nodes: 1, Lost: "its own"}}},
+	} {
+		t.Run(want, func(t *testing.T) {
+			t.Parallel()
+			if hellos[0].Settings != nil {
+				hellos[1].Settings = map[string]string{"train.lr": "0.2"}
+			}
+			_, errs, _ := meet(t, hellos)
+			for _, err := range errs {
+				if _, mismatch := errors.AsType[MismatchError](err); !mismatch || !strings.Contains(err.Error(), want) {
+					t.Errorf("error %v", err)
+				}
+			}
+		})
+	}
+}
+
+func TestAllRollBackToTheNewestCommonRoundAndKernelsGetAWarning(t *testing.T) {
+	starts, errs, notices := meet(t, [2]Hello{
+		{Holdings: holding(1, 5, 10, 15), Kernel: kernel.AVX2}, {Holdings: holding(1, 5, 10, 20), Kernel: kernel.Portable},
+	})
+	warnings := strings.Count(strings.Join(notices, ""), "differ in rounding")
+	if starts != [2]Start{{Round: 10}, {Round: 10}} || errs != [2]error{} || warnings != 2 {
+		t.Error(starts, errs, notices)
+	}
+}

@@ -1,0 +1,66 @@
+// Package plan is the format of sweep.json, which says what runs a sweep's folder holds.
+package plan
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/starling-learn/starling/internal/store/atomicfile"
+	"github.com/starling-learn/starling/internal/text/textfile"
+)
+
+// File is the plan's name in a sweep's folder.
+const File = "sweep.json"
+
+// Format is the version of the file that is written, and the newest that is read.
+const Format = 1
+
+// Plan is a grid of runs.
+type Plan struct {
+	Format int      `json:"format"`
+	Keys   []string `json:"keys"`
+	Target *float64 `json:"target,omitempty"` // an accuracy, in percent
+	Cells  []Cell   `json:"cells"`
+}
+
+// Cell is one value for each key, and a run for each seed.
+type Cell struct {
+	Values []string `json:"values"`
+	Runs   []string `json:"runs"` // folders within the sweep's, with forward slashes
+}
+
+// Read returns the plan in a folder. If there is none, the error matches fs.ErrNotExist.
+func Read(dir string) (*Plan, error) {
+	p, path := new(Plan), filepath.Join(dir, File)
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(text, p)
+	}
+	if p.Format > Format {
+		err = fmt.Errorf("the file has format %d, and this Starling reads up to %d; use a newer one", p.Format, Format)
+	} else if err == nil && (len(p.Cells) == 0 || slices.ContainsFunc(p.Cells, p.damaged)) {
+		err = errors.New("the plan is damaged; remove it and repeat the sweep, which keeps the finished runs")
+	}
+	if err != nil {
+		return nil, textfile.Blame(path, err)
+	}
+	return p, nil
+}
+
+func (p *Plan) damaged(c Cell) bool {
+	return len(c.Values) != len(p.Keys) || slices.ContainsFunc(c.Runs, func(run string) bool { return !filepath.IsLocal(run) })
+}
+
+// Write replaces the plan in a folder.
+func (p Plan) Write(dir string) error {
+	p.Format = Format
+	text, err := json.MarshalIndent(p, "", "  ")
+	if err != nil {
+		return err
+	}
+	return atomicfile.WriteDurable(filepath.Join(dir, File), atomicfile.Bytes(append(text, '\n')))
+}

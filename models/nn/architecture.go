@@ -1,0 +1,205 @@
+// Package nn defines the model architectures, and trains and evaluates them.
+//
+// A model is one flat []float32 in the order and layouts of PyTorch's state dict.
+// An [Architecture] names its parts, and a [Trainer] holds the buffers to run it.
+package nn
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/starling-learn/starling/internal/numeric/rng"
+	"github.com/starling-learn/starling/models/internal/ops"
+)
+
+const (
+	// MaxSize is the most values a model may have: 512 MiB of them.
+	MaxSize = 1 << 27
+	// maxActivations bounds one layer's output for a batch. The kernels use 32-bit offsets.
+	maxActivations = 1 << 29
+)
+
+// Spec is everything that determines an architecture. Model files store it as JSON.
+type Spec struct {
+	Name    string  `json:"name"`
+	Input   [3]int  `json:"input"` // channels, height, width
+	Classes int     `json:"classes"`
+	Hidden  []int   `json:"hidden,omitempty"` // mlp
+	Layers  []Layer `json:"layers,omitempty"` // custom
+
+	// The rest is for ResNets.
+	Width      float64 `json:"width,omitempty"`       // multiplies the channel counts; 0 means 1
+	Exits      []int   `json:"exits,omitempty"`       // block counts after which there is an early exit
+	LastExit   int     `json:"last_exit,omitempty"`   // the model ends at this exit, from 1; 0: at the final layer
+	BatchStats bool    `json:"batch_stats,omitempty"` // batch norm keeps no running statistics
+}
+
+// Tensor is a named view of the flat vector.
+type Tensor struct {
+	Name      string
+	Shape     []int
+	Offset    int
+	Size      int
+	Statistic bool // a running statistic of batch norm, which is not trained
+
+	fill, spread float32 // initial values are uniform in fill ± spread
+}
+
+// Of returns the tensor's part of a flat vector.
+func (t Tensor) Of(vector []float32) []float32 { return vector[t.Offset : t.Offset+t.Size] }
+
+// Span is a run of the flat vector.
+type Span struct{ From, To int }
+
+// Architecture is a validated Spec. It is immutable.
+type Architecture struct {
+	Spec    Spec
+	Tensors []Tensor
+	Size    int
+	FLOPs   int64 // of one sample's way to the last exit, counting a multiply-add as two
+
+	// BatchNorm is set if a sample's gradient depends on the rest of its batch.
+	BatchNorm bool
+
+	// Trainable and Statistics divide the vector between them.
+	Trainable, Statistics []Span
+
+	widest  int // floats in the largest activation of a sample
+	network network
+}
+
+// network adds a model to a graph. It returns the logits of every exit, or only of the last.
+type network func(g *ops.Graph, x ops.Tensor, everyExit bool) []ops.Tensor
+
+// New checks a spec and lays out its tensors. Settings that the named model does not use are dropped.
+func New(spec Spec) (*Architecture, error) {
+	for _, n := range spec.Input {
+		if n < 1 || n > maxActivations || float64(spec.Input[0])*float64(spec.Input[1])*float64(spec.Input[2]) > maxActivations {
+			return nil, fmt.Errorf("an input of %s is out of range", Dimensions(spec.Input[:]))
+		}
+	}
+	if spec.Classes < 2 {
+		return nil, fmt.Errorf("a model needs at least 2 classes, and there are %d", spec.Classes)
+	}
+	a := &Architecture{Spec: Spec{Name: spec.Name, Input: spec.Input, Classes: spec.Classes}}
+	d := &declaration{Architecture: a}
+	d.reach(a.input())
+	if err := d.model(spec); err != nil {
+		return nil, err
+	}
+	if d.err != nil {
+		return nil, fmt.Errorf("model %s: %w", spec.Name, d.err)
+	}
+	return a, nil
+}
+
+func (a *Architecture) input() ops.Shape {
+	return ops.Shape{C: a.Spec.Input[0], H: a.Spec.Input[1], W: a.Spec.Input[2]}
+}
+
+// Parameters returns the number of trainable values.
+func (a *Architecture) Parameters() int {
+	n := 0
+	for _, s := range a.Trainable {
+		n += s.To - s.From
+	}
+	return n
+}
+
+// Init returns a model drawn from PyTorch's default distributions.
+func (a *Architecture) Init(seed int64) []float32 {
+	params := make([]float32, a.Size)
+	for i, t := range a.Tensors {
+		r, values := rng.New(seed, "init", i), t.Of(params)
+		for j := range values {
+			values[j] = t.fill + float32(t.spread*(2*(r.Float32()-0.5)))
+		}
+	}
+	return params
+}
+
+// Memory returns the bytes that a Trainer takes to train at this batch size and to evaluate.
+func (a *Architecture) Memory(batch int) (int64, error) {
+	training, err := a.compile(batch, true)
+	if err != nil {
+		return 0, err
+	}
+	evaluation, err := a.compile(a.evaluationBatch(), false)
+	if err != nil {
+		return 0, err
+	}
+	return training.Bytes() + evaluation.Bytes(), nil
+}
+
+func (a *Architecture) compile(rows int, training bool) (*ops.Program, error) {
+	if limit := maxActivations / a.widest; rows > limit {
+		return nil, fmt.Errorf("a batch of %d is too large for this model: the limit is %d", rows, limit)
+	}
+	return ops.Build(a.input(), rows, training, func(g *ops.Graph, x ops.Tensor) []ops.Tensor {
+		return a.network(g, x, training)
+	})
+}
+
+// Dimensions formats a shape as in 1×28×28.
+func Dimensions(shape []int) string {
+	if len(shape) == 0 {
+		return "a scalar"
+	}
+	text := fmt.Sprint(shape[0])
+	for _, n := range shape[1:] {
+		text += fmt.Sprint("×", n)
+	}
+	return text
+}
+
+// declaration lays out an architecture. Layers are declared in the order of the state
+// dict, which need not be the order in which they run. The first error sticks.
+type declaration struct {
+	*Architecture
+	shape ops.Shape // what the next layer receives
+	err   error
+}
+
+func (d *declaration) fail(err error) {
+	if d.err == nil {
+		d.err = err
+	}
+}
+
+// reach records the shape of a layer's output.
+func (d *declaration) reach(shape ops.Shape) {
+	if shape.H < 1 || shape.W < 1 {
+		d.fail(fmt.Errorf("an input of %s is too small: a layer that gets %s would leave nothing",
+			Dimensions(d.Spec.Input[:]), Dimensions([]int{d.shape.C, d.shape.H, d.shape.W})))
+	}
+	d.shape, d.widest = shape, max(d.widest, shape.Size())
+}
+
+func (d *declaration) tensor(t Tensor) ops.Param {
+	size := 1.0
+	for _, n := range t.Shape {
+		size *= float64(n)
+	}
+	if float64(d.Size)+size > MaxSize {
+		d.fail(errors.New("it is over the limit of 134,217,728 parameters (512 MiB)"))
+		size = 0
+	}
+	t.Offset, t.Size = d.Size, int(size)
+	d.Tensors, d.Size = append(d.Tensors, t), d.Size+t.Size
+
+	spans := &d.Trainable
+	if t.Statistic {
+		spans = &d.Statistics
+	}
+	if n := len(*spans); n > 0 && (*spans)[n-1].To == t.Offset {
+		(*spans)[n-1].To = d.Size
+	} else {
+		*spans = append(*spans, Span{t.Offset, d.Size})
+	}
+	return ops.Param{Offset: t.Offset, Size: t.Size}
+}
+
+func (d *declaration) uniform(name string, fanIn int, shape ...int) ops.Param {
+	return d.tensor(Tensor{Name: name, Shape: shape, spread: float32(1 / math.Sqrt(float64(fanIn)))})
+}

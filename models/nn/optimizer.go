@@ -1,0 +1,76 @@
+package nn
+
+import (
+	"math"
+
+	"github.com/starling-learn/starling/internal/kernel"
+	"github.com/starling-learn/starling/models/internal/ops"
+)
+
+// Adam's constants, at PyTorch's defaults.
+const (
+	beta1       = 0.9
+	beta2       = 0.999
+	adamEpsilon = 1e-8
+)
+
+// OptimizerOptions selects SGD or Adam, with PyTorch's formulas.
+type OptimizerOptions struct {
+	Adam        bool
+	Rate        float64
+	Momentum    float64 // SGD only
+	WeightDecay float64
+}
+
+// Moments returns how many model-sized vectors the optimizer keeps.
+func (o OptimizerOptions) Moments() int {
+	switch {
+	case o.Adam:
+		return 2
+	case o.Momentum != 0:
+		return 1
+	}
+	return 0
+}
+
+// Optimizer updates one model. Steps and State are all that it remembers.
+type Optimizer struct {
+	OptimizerOptions
+	Steps int
+	State []float32 // the moments, one after the other
+
+	arch *Architecture
+}
+
+// NewOptimizer returns an optimizer that has taken no step.
+func NewOptimizer(a *Architecture, options OptimizerOptions) *Optimizer {
+	return &Optimizer{OptimizerOptions: options, State: make([]float32, options.Moments()*a.Size), arch: a}
+}
+
+// Reset forgets all earlier steps.
+func (o *Optimizer) Reset() {
+	o.Steps = 0
+	clear(o.State)
+}
+
+// step starts a step, and returns the function that takes it on a run of the parameters.
+func (o *Optimizer) step(params []float32) ops.Sink {
+	o.Steps++
+	rate, decay := float32(o.Rate), float32(o.WeightDecay)
+	switch o.Moments() {
+	case 0:
+		return func(at int, g []float32) { kernel.SGD(params[at:][:len(g)], g, rate, decay) }
+	case 1:
+		return func(at int, g []float32) {
+			kernel.Momentum(params[at:][:len(g)], g, o.State[at:], rate, decay, float32(o.Momentum))
+		}
+	}
+	s := kernel.AdamStep{
+		Rate:  float32(o.Rate / (1 - math.Pow(beta1, float64(o.Steps)))),
+		Decay: decay, Gain1: 1 - beta1, Gain2: 1 - beta2, Epsilon: adamEpsilon,
+		Correction: float32(1 / math.Sqrt(1-math.Pow(beta2, float64(o.Steps)))),
+	}
+	return func(at int, g []float32) {
+		kernel.Adam(params[at:][:len(g)], g, o.State[at:], o.State[len(params)+at:], s)
+	}
+}

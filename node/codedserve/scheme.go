@@ -1,0 +1,124 @@
+// Package codedserve answers inference queries through workers, with redundancy against slow
+// and wrong ones. A client sends queries to a front end, which codes them for the workers.
+package codedserve
+
+import (
+	"slices"
+	"time"
+
+	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/node/coding"
+)
+
+// The schemes.
+const (
+	None      = "none"      // each query goes to one worker
+	Replicate = "replicate" // to two
+	Parity    = "parity"    // one more worker runs a parity model on the sum of K queries
+	Berrut    = "berrut"    // every worker gets a mix of K queries
+)
+
+// Scheme is how queries are spread over workers.
+type Scheme struct {
+	Name                  string
+	K, Stragglers, Errors int
+	// Window is how long a group may take to fill, and Grace how long an estimate waits for something better.
+	Window, Grace time.Duration
+}
+
+// Workers returns how many the scheme needs.
+func (s Scheme) Workers() int {
+	switch s.Name {
+	case Replicate:
+		return 2 * s.K
+	case Parity:
+		return s.K + 1
+	case Berrut:
+		return s.quorum() + s.Stragglers
+	}
+	return s.K
+}
+
+// quorum is the answers that Berrut decoding waits for.
+func (s Scheme) quorum() int {
+	if s.Errors > 0 {
+		return 2 * (s.K + s.Errors)
+	}
+	return s.K
+}
+
+// coder is a scheme's arithmetic. Answers are indexed by worker, and nil where there is none.
+type coder struct {
+	Scheme
+	berrut *coding.Berrut
+}
+
+func newCoder(s Scheme) coder {
+	if s.Name == Berrut {
+		return coder{s, coding.NewBerrut(s.K, s.Workers())}
+	}
+	return coder{Scheme: s}
+}
+
+// input returns what a worker gets for a full group.
+func (c coder) input(worker int, queries [][]float32) []float32 {
+	switch {
+	case c.Name == Berrut:
+		return coding.Combine(c.berrut.Encoder(worker), queries)
+	case worker < c.K:
+		return queries[worker]
+	}
+	return coding.Combine(slices.Repeat([]float64{1}, c.K), queries)
+}
+
+// decode returns each query's logits and whether they are exact, given a quorum of answers.
+func (c coder) decode(answers [][]float32) (logits [][]float32, exact []bool) {
+	workers := slices.DeleteFunc(nn.Indices(len(answers)), func(i int) bool { return answers[i] == nil })
+	if c.Name == Berrut && c.Errors > 0 {
+		workers = c.withoutSuspects(workers, answers)
+	}
+	used := make([][]float32, len(workers))
+	for r, i := range workers {
+		used[r] = answers[i]
+	}
+	for j := range c.K {
+		switch {
+		case c.Name == Berrut:
+			logits = append(logits, coding.Combine(c.berrut.Decoder(j, workers), used))
+			exact = append(exact, slices.ContainsFunc(workers, func(i int) bool { return c.berrut.Coincide(j, i) }))
+		case answers[j] != nil:
+			logits, exact = append(logits, answers[j]), append(exact, true)
+		default: // the parity, less the others
+			logits, exact = append(logits, coding.Combine(append(slices.Repeat([]float64{-1}, c.K-1), 1), used)), append(exact, false)
+		}
+	}
+	return logits, exact
+}
+
+func (c coder) withoutSuspects(workers []int, answers [][]float32) []int {
+	wide := make([][]float64, len(workers))
+	for r, i := range workers {
+		for _, v := range answers[i] {
+			wide[r] = append(wide[r], float64(v))
+		}
+	}
+	suspects, _ := c.berrut.Locate(workers, wide, c.Errors)
+	for _, position := range slices.Backward(suspects) {
+		workers = slices.Delete(workers, position, position+1)
+	}
+	return workers
+}
+
+// median returns the median of each value over the answers, which a minority cannot move far.
+func median(answers [][]float32) []float32 {
+	answers = slices.DeleteFunc(slices.Clone(answers), func(a []float32) bool { return a == nil })
+	result, column := make([]float32, len(answers[0])), make([]float32, len(answers))
+	for at := range result {
+		for i, a := range answers {
+			column[i] = a[at]
+		}
+		slices.Sort(column)
+		result[at] = column[len(column)/2]
+	}
+	return result
+}

@@ -1,0 +1,84 @@
+package codedserve
+
+import (
+	"context"
+	"io"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/numeric/rng"
+	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/models/nn"
+)
+
+// stateless is for the roles here, none of which is ever resumed.
+type stateless struct{}
+
+func (stateless) Save(io.Writer) error    { return nil }
+func (stateless) Restore(io.Reader) error { return nil }
+
+type worker struct {
+	node.Worker
+	stateless
+	*Options
+	jobs  int
+	noise *rand.Rand // nil for an honest worker
+}
+
+// NewWorker returns a worker's role.
+func NewWorker(n *node.Node, o *Options) node.Role {
+	w := &worker{Worker: node.Worker{Node: n, Coordinator: o.FrontEnd(), Straggler: o.Straggler}, Options: o}
+	if slices.Contains(o.Corrupt, n.ID) {
+		w.noise = rng.New(n.Seed, "corruption", n.ID)
+	}
+	return w
+}
+
+// modelOf returns the model that a worker runs.
+func (o *Options) modelOf(worker int) []float32 {
+	if o.Name == Parity && worker == o.K {
+		return o.Parity
+	}
+	return o.Task.Initial
+}
+
+func (w *worker) Run(ctx context.Context) error {
+	return w.Serve(ctx, nil, func(jobs []*wire.Frame) error {
+		for _, job := range jobs {
+			if err := w.answer(ctx, job); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (w *worker) answer(ctx context.Context, job *wire.Frame) error {
+	filler, input, err := unpack(job, w.inputSize())
+	if err != nil { // such as a mix of queries that overflowed
+		w.Send(pack(wire.Result, job.Round, 0, nil), w.Coordinator)
+		return w.NoteRejection(w.jobs, w.Coordinator, err)
+	}
+	if to := filler - 1; to >= 0 && to < w.Workers() && to != w.ID {
+		f := wire.New(wire.Header{Kind: wire.Filler}, w.Background)
+		f.Payload = f.Payload[:w.Background]
+		clear(f.Payload)
+		w.Send(f, to)
+	}
+	return w.Work(ctx, &w.Time.Evaluate, func(t *nn.Trainer) error {
+		logits, err := t.Logits(w.Task.Arch, w.modelOf(w.ID), 1, func(dst []float32, _ int) { copy(dst, input) })
+		if err != nil {
+			return err
+		}
+		for i := 0; i < len(logits) && w.noise != nil; i++ {
+			logits[i] += float32(w.Noise * w.noise.NormFloat64())
+		}
+		w.Reply(w.jobs, pack(wire.Result, job.Round, 0, logits))
+		w.jobs++
+		return nil
+	})
+}
+
+func (*worker) Conclude(context.Context, *runlog.NodeSummary, *runlog.ModeResults) error { return nil }

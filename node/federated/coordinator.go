@@ -1,0 +1,187 @@
+package federated
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/starling-learn/starling/internal/kernel"
+	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/numeric/rawfloat"
+	"github.com/starling-learn/starling/internal/numeric/rng"
+	"github.com/starling-learn/starling/internal/numeric/sparse"
+	"github.com/starling-learn/starling/internal/store/fields"
+	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/models/nn"
+)
+
+type coordinator struct {
+	node.Coordinator
+	*Options
+	test, calibration node.Shard
+	params            []float32
+	scores            scores
+	aggregator        *aggregator
+	change            sparse.Vector
+}
+
+// NewCoordinator returns the role of the node after the last client. Without a test set, it
+// goes by the clients' scores. The calibration samples give ScaleFL's level files their running statistics.
+func NewCoordinator(n *node.Node, o *Options, test, calibration node.Shard) node.Role {
+	return &coordinator{
+		Coordinator: node.NewCoordinator(n), Options: o, test: test, calibration: calibration,
+		params: slices.Clone(o.Task.Initial), aggregator: newAggregator(o.Levels, o.Task.Arch.Size), scores: scores{Best: -1},
+	}
+}
+
+func (c *coordinator) Run(ctx context.Context) error {
+	return c.Lead(ctx, func(t int) error { return c.round(ctx, t) }, func(last bool) error { return c.SaveAll(c, last) })
+}
+
+// round has a sample of the clients train, and aggregates their changes.
+func (c *coordinator) round(ctx context.Context, t int) error {
+	sample := slices.Sorted(slices.Values(rng.New(c.Seed, "sample", t).Perm(c.ID)[:c.Sampled()]))
+	replies, err := c.ask(ctx, t, train, sample)
+	if err != nil {
+		return err
+	}
+	var m runlog.Metrics
+	if err := c.Work(ctx, &c.Time.Share, func(*nn.Trainer) error { return c.aggregate(t, replies, &m) }); err != nil {
+		return err
+	}
+	if c.EvalDue(t) {
+		if err := c.evaluate(ctx, t, &m); err != nil {
+			return err
+		}
+	}
+	return c.Record(t, m)
+}
+
+// ask sends each client its sub-model, and returns the replies that come in time, in id order.
+func (c *coordinator) ask(ctx context.Context, t int, e errand, clients []int) (replies []node.Reply, err error) {
+	awaited := map[int]bool{}
+	take := func(r node.Reply) error {
+		switch f := r.Frame; {
+		case f == nil:
+			delete(awaited, r.From)
+		case f.Kind != wire.Result || f.Round > t:
+			f.Release()
+			delete(awaited, r.From)
+			return c.NoteRejection(t, r.From, errors.New("it answers nothing that was asked"))
+		case awaited[r.From] && f.Round == t && (len(f.Payload) < 4 || errand(binary.LittleEndian.Uint32(f.Payload)) == e):
+			delete(awaited, r.From)
+			replies = append(replies, r)
+		default: // it is too late
+			f.Release()
+		}
+		return nil
+	}
+	if err := c.CatchUp(ctx, t, take); err != nil {
+		return nil, err
+	}
+	for _, client := range c.sendJobs(t, e, clients) {
+		awaited[client] = true
+	}
+	var deadline time.Time
+	if c.Deadline > 0 {
+		deadline = time.Now().Add(c.Deadline)
+	}
+	for len(awaited) > 0 {
+		r, err := c.Next(ctx, t, deadline)
+		if errors.Is(err, node.ErrDeadline) || errors.Is(err, node.ErrHurried) {
+			break
+		} else if err == nil {
+			err = take(r)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if c.Alive() == 0 {
+		return nil, fmt.Errorf("in round %d, no client is left", t+1)
+	}
+	c.Missed += len(clients) - len(replies)
+	slices.SortFunc(replies, func(a, b node.Reply) int { return a.From - b.From })
+	return replies, nil
+}
+
+func (c *coordinator) sendJobs(t int, e errand, clients []int) (asked []int) {
+	for level, l := range c.Levels {
+		receivers := slices.DeleteFunc(slices.Clone(clients), func(id int) bool { return c.LevelOf[id] != level || c.Lost(id) })
+		if len(receivers) == 0 {
+			continue
+		}
+		f := wire.New(wire.Header{Kind: wire.Job, Round: t}, 4+4*l.Arch.Size)
+		f.Payload = binary.LittleEndian.AppendUint32(f.Payload, uint32(e))
+		for _, s := range l.spans {
+			f.Payload = append(f.Payload, rawfloat.Bytes(c.params[s.From:s.To])...)
+		}
+		c.Send(f, receivers...)
+		asked = append(asked, receivers...)
+	}
+	return asked
+}
+
+// eachResult calls use with every reply that is sound, and releases them. It fails if there are replies and none is.
+func (c *coordinator) eachResult(t int, replies []node.Reply, use func(client int, r report, rest []byte) error) error {
+	var reason error
+	sound := 0
+	for _, reply := range replies {
+		r, rest, err := parseResult(reply.Frame.Payload)
+		if err == nil {
+			err = use(reply.From, r, rest)
+		}
+		if reply.Frame.Release(); err == nil {
+			sound++
+			continue
+		}
+		c.Missed++
+		reason = err
+		if err := c.NoteRejection(t, reply.From, reason); err != nil {
+			return err
+		}
+	}
+	switch {
+	case sound > 0 || reason == nil:
+		return nil
+	case errors.Is(reason, errNotFinite):
+		return node.DivergedError{Node: "every client that replied, such as " + c.Name(replies[len(replies)-1].From) + ",", Round: t + 1, Key: "train.lr"}
+	}
+	return fmt.Errorf("in round %d, every reply was rejected: %w", t+1, reason)
+}
+
+func (c *coordinator) aggregate(t int, replies []node.Reply, m *runlog.Metrics) error {
+	loss, samples := 0.0, 0.0
+	err := c.eachResult(t, replies, func(client int, r report, rest []byte) error {
+		level, weight := c.LevelOf[client], r.Samples
+		if err := c.change.Decode(rest, c.Levels[level].Arch.Size); err != nil {
+			return err
+		}
+		if c.Uniform {
+			weight = 1
+		}
+		c.aggregator.add(level, &c.change, weight)
+		m.Clients, loss, samples = append(m.Clients, client), loss+r.Loss*float64(r.Samples), samples+float64(r.Samples)
+		return nil
+	})
+	if c.aggregator.apply(c.params); samples > 0 {
+		m.TrainLoss = new(loss / samples)
+	}
+	if err == nil && !kernel.Finite(c.params) {
+		return c.Diverged(t)
+	}
+	return err
+}
+
+func (c *coordinator) Save(w io.Writer) error {
+	return errors.Join(fields.Write(w, c.params), fields.WriteJSON(w, c.scores))
+}
+
+func (c *coordinator) Restore(r io.Reader) error {
+	return errors.Join(fields.Read(r, c.params), fields.ReadJSON(r, &c.scores))
+}

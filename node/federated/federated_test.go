@@ -1,0 +1,202 @@
+package federated
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/net/transport"
+	"github.com/starling-learn/starling/internal/net/transport/memory"
+	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/numeric/golden"
+	"github.com/starling-learn/starling/internal/numeric/rawfloat"
+	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/node/internal/nodetest"
+)
+
+type setting struct {
+	Name              string
+	Spec              nn.Spec
+	Sizes, Levels     []int
+	Batch             int
+	Uniform, Feedback bool
+	Keep, Distill     float64
+	Widths            []float64
+	Change            golden.Digest
+}
+
+type fleet struct {
+	*coordinator
+	roles []node.Role
+	nodes []*node.Node
+}
+
+func (s setting) start(t *testing.T, rounds int, links []transport.Link) fleet {
+	task := nodetest.Task(t, s.Spec, s.Batch)
+	task.Epochs, task.Optimizer.Momentum, task.Optimizer.WeightDecay = 1, 0.9, 0.01
+	o := &Options{
+		Task: task, Levels: []*Level{NewLevel(task.Arch, task.Arch)}, LevelOf: make([]int, len(s.Sizes)), SampleRate: 1,
+		Uniform: s.Uniform, Keep: s.Keep, ErrorFeedback: s.Feedback, Distill: nn.Distillation{Weight: s.Distill, Temperature: 3},
+	}
+	if len(s.Widths) > 0 {
+		o.ScaleFL, o.Levels, o.LevelOf = true, nil, s.Levels
+		for level, width := range s.Widths {
+			spec := s.Spec
+			spec.Width, spec.LastExit = width, (level+1)%len(s.Widths)
+			o.Levels = append(o.Levels, NewLevel(task.Arch, nodetest.Task(t, spec, 1).Arch))
+		}
+	}
+	f := fleet{nodes: nodetest.Nodes(t, rounds, links)}
+	for id, size := range s.Sizes {
+		f.roles = append(f.roles, NewClient(f.nodes[id], o, nodetest.Shard(task, 100*id, size), node.Shard{}))
+	}
+	f.coordinator = NewCoordinator(f.nodes[len(s.Sizes)], o, nodetest.Shard(task, 0, 8), nodetest.Shard(task, 0, 8)).(*coordinator)
+	f.roles = append(f.roles, f.coordinator)
+	return f
+}
+
+func (f fleet) run(t *testing.T) fleet {
+	t.Helper()
+	if err := nodetest.Run(t.Context(), f.roles...); err != nil {
+		t.Fatal(err)
+	}
+	return f
+}
+
+func TestRoundsMatchPyTorch(t *testing.T) {
+	var cases []setting
+	golden.Load(t, "testdata/golden.json", &cases)
+	golden.OnEveryPath(t, func(t *testing.T) {
+		for _, c := range cases {
+			f := c.start(t, 2, memory.New(len(c.Sizes)+1)).run(t)
+			c.Change.Check(t, c.Name, f.Task.Arch, golden.Change(f.params, f.Task.Initial), 2e-3)
+			for id, level := range c.Levels { // only its own sub-model travels
+				if size := int64(4 * f.Levels[level].Arch.Size); f.nodes[id].BytesSent/2 < size || f.nodes[id].BytesSent/2 > size+64 {
+					t.Errorf("client %d sent %d bytes for a model of %d", id, f.nodes[id].BytesSent, size)
+				}
+			}
+		}
+	})
+}
+
+var three = setting{Spec: nn.Spec{Name: "linear", Input: [3]int{9, 1, 1}, Classes: 3}, Sizes: []int{4, 5, 6}, Batch: 4, Keep: 1}
+
+// tampered changes what the coordinator gets from the clients in round 1.
+func tampered(change func(transport.Event) []transport.Event) []transport.Link {
+	links := memory.New(4)
+	links[3] = &nodetest.Tampered{Link: links[3], Change: func(e transport.Event) []transport.Event {
+		if e.Frame.Kind == wire.Result && e.Frame.Round == 1 {
+			return change(e)
+		}
+		return []transport.Event{e}
+	}}
+	return links
+}
+
+func poison(f *wire.Frame) { copy(f.Payload[28:], rawfloat.Bytes([]float32{float32(math.NaN())})) }
+
+func (f fleet) clientsByRound(t *testing.T) (clients [][]int) {
+	for _, line := range nodetest.Lines[runlog.Metrics](t, f.Node, runlog.MetricsFile) {
+		clients = append(clients, line.Clients)
+	}
+	return clients
+}
+
+func expectClients(t *testing.T, f fleet, missed int, want ...[]int) {
+	t.Helper()
+	if got := f.clientsByRound(t); !slices.EqualFunc(got, want, slices.Equal) || f.Missed != missed {
+		t.Errorf("clients by round %v, %d missed; want %v, %d", got, f.Missed, want, missed)
+	}
+}
+
+func only(client int, instead func(transport.Event) transport.Event) func(transport.Event) []transport.Event {
+	return func(e transport.Event) []transport.Event {
+		if e.From == client {
+			e = instead(e)
+		}
+		return []transport.Event{e}
+	}
+}
+
+func lost(e transport.Event) transport.Event {
+	return transport.Event{Kind: transport.Lost, From: e.From}
+}
+
+func TestAClientThatDiesInMidRoundIsLeftOut(t *testing.T) {
+	expectClients(t, three.start(t, 3, tampered(only(1, lost))).run(t), 2, []int{0, 1, 2}, []int{0, 2}, []int{0, 2})
+}
+
+func TestANaNUpdateIsRejectedAndItsSenderNamed(t *testing.T) {
+	f := three.start(t, 3, tampered(only(1, func(e transport.Event) transport.Event { return nodetest.Edited(e, poison) }))).run(t)
+	expectClients(t, f, 1, []int{0, 1, 2}, []int{0, 2}, []int{0, 1, 2})
+	if events := nodetest.Lines[runlog.Event](t, f.Node, runlog.EventsFile); len(events) != 1 || *events[0].Peer != 1 || !strings.Contains(events[0].Detail, "NaN") {
+		t.Errorf("events %+v", events)
+	}
+}
+
+func TestAReplyFromTheFutureIsNotWaitedFor(t *testing.T) {
+	future := func(e transport.Event) transport.Event {
+		return nodetest.Edited(e, func(f *wire.Frame) { f.Round = 99 })
+	}
+	expectClients(t, three.start(t, 3, tampered(only(0, future))).run(t), 1, []int{0, 1, 2}, []int{1, 2}, []int{0, 1, 2})
+}
+
+func TestTheRunFailsWithoutAnyUsableClient(t *testing.T) {
+	for want, change := range map[string]func(transport.Event) transport.Event{
+		"in round 2, every reply was rejected": func(e transport.Event) transport.Event { return nodetest.Edited(e, poison) },
+		"in round 2, no client is left":        lost,
+	} {
+		f := three.start(t, 3, tampered(func(e transport.Event) []transport.Event { return []transport.Event{change(e)} }))
+		if err := nodetest.Run(t.Context(), f.roles...); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("error %v, want %q", err, want)
+		}
+	}
+	f := three.start(t, 50, memory.New(4))
+	f.Task.Optimizer.Rate = 1e30
+	if _, diverged := errors.AsType[node.DivergedError](nodetest.Run(t.Context(), f.roles...)); !diverged {
+		t.Error("a huge rate did not end the run")
+	}
+}
+
+func TestLateRepliesAreDiscardedAndARoundWithoutAnyKeepsTheModel(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		run := func(slow ...int) fleet {
+			links := memory.New(4)
+			for _, id := range slow { // its reply comes in the middle of the next round
+				links[id] = transport.Emulate(links[id], 1500*time.Millisecond, 0)
+			}
+			f := three.start(t, 3, links)
+			f.Deadline = time.Second
+			defer time.Sleep(time.Minute) // on the fake clock, for the last replies
+			return f.run(t)
+		}
+		expectClients(t, run(2), 3, []int{0, 1}, []int{0, 1}, []int{0, 1})
+		f := run(0, 1, 2)
+		if expectClients(t, f, 9, nil, nil, nil); !slices.Equal(f.params, f.Task.Initial) {
+			t.Error("the model moved")
+		}
+	})
+}
+
+func TestDefaultExits(t *testing.T) {
+	for _, c := range []struct {
+		blocks, levels int
+		want           []int
+	}{{54, 4, []int{30, 38, 46}}, {6, 4, []int{3, 4, 5}}, {3, 4, []int{1, 2, 3}}, {9, 2, []int{5}}, {9, 1, nil}} {
+		if got := DefaultExits(c.blocks, c.levels); !slices.Equal(got, c.want) {
+			t.Errorf("%+v: %v", c, got)
+		}
+	}
+}
+
+func TestEveryClientGetsALevel(t *testing.T) {
+	if got := DealLevels([]float64{0.5, 0, 0.3, 0.2}, 7, 1); slices.IsSorted(got) || !slices.Equal(slices.Sorted(slices.Values(got)), []int{0, 0, 0, 0, 2, 2, 3}) {
+		t.Errorf("levels %v", got)
+	}
+}

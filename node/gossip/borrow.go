@@ -1,0 +1,219 @@
+package gossip
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/net/transport"
+	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/numeric/rawfloat"
+	"github.com/starling-learn/starling/internal/numeric/sparse"
+)
+
+// search is a node's attempt to get a model of the round that it is in, because it has no checkpoint of
+// that round, or has skipped to it. Averaging in an old or untrained model would set its neighbours back.
+//
+// It sends a Want to its peers. One that has a model answers with a Copy as soon as it has reached the
+// round, and the first Copy is taken. One that is searching too can only answer once it has found one.
+//
+// So that a group of nodes with no model among them does not wait for ever, they search in steps: a node
+// sends its next Want once it has one of the same step from every peer. A model that is d links away
+// holds the steps back until it has arrived, at step d. So after as many steps as there are nodes, there is none.
+type search struct {
+	round int
+	step  int
+	steps map[int]int // by peer that may still help: the step of its latest Want
+
+	found   bool
+	reached int // the round that the model is from
+}
+
+// due reports whether every peer has sent its Want of this step.
+func (s *search) due() bool {
+	for _, step := range s.steps {
+		if step < s.step {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *search) peers() []int { return slices.Sorted(maps.Keys(s.steps)) }
+
+// borrow takes a neighbour's model as this node's own before round t, if any has one.
+// It returns the round that the model is from, or t. Under a hurried stop it returns node.ErrHurried.
+func (p *peer) borrow(ctx context.Context, t int) (reached int, err error) {
+	s := &search{round: t, steps: map[int]int{}, reached: t}
+	peers := p.Topology.Peers(p.ID, t)
+	p.Link.Use(peers)
+	for _, id := range peers {
+		if !p.inbox.peer(id).lost {
+			s.steps[id] = 0
+		}
+	}
+	// Those that asked this node before it knew that its own model was of no use are searching too.
+	maps.Copy(s.steps, p.wantSteps())
+	p.search = s
+	defer func() { p.search = nil }()
+	for !s.found && len(s.steps) > 0 && s.step <= p.Topology.First().Nodes() {
+		if s.due() {
+			s.step++
+			p.want(s.peers()...)
+			continue
+		}
+		e, err := p.Receive(ctx, time.Time{})
+		if err == nil {
+			err = p.handle(t, e)
+		}
+		if err != nil {
+			return t, err
+		}
+	}
+	return s.reached, nil
+}
+
+func (p *peer) want(receivers ...int) {
+	p.Send(wire.New(wire.Header{Kind: wire.Want, Round: p.search.round, Degree: p.search.step}, 0), receivers...)
+}
+
+func (p *peer) wantSteps() map[int]int {
+	steps := map[int]int{}
+	for id, want := range p.wants {
+		steps[id] = want.Degree
+	}
+	return steps
+}
+
+// followLink keeps a search going when a peer is lost, or frames to it may have been.
+func (p *peer) followLink(e transport.Event) {
+	delete(p.wants, e.From) // it asks again if it still needs to
+	s := p.search
+	if s == nil {
+		return
+	}
+	if e.Kind == transport.Lost {
+		delete(s.steps, e.From)
+	} else if _, asked := s.steps[e.From]; asked {
+		p.want(e.From)
+	}
+}
+
+// takeWant handles a peer's Want in round t.
+func (p *peer) takeWant(t, from int, want wire.Header) {
+	p.wants[from] = want
+	s := p.search
+	if s == nil {
+		p.lend(t)
+		return
+	}
+	if _, asked := s.steps[from]; !asked {
+		p.want(from) // or else it would wait for this node's steps
+		s.steps[from] = 0
+		p.Link.Use(slices.Concat(p.Topology.Peers(p.ID, t), s.peers()))
+	}
+	s.steps[from] = want.Degree
+}
+
+// lend sends this node's model, as it is in round t, to those that have asked for that round or an earlier one.
+func (p *peer) lend(t int) {
+	var receivers []int
+	for id, want := range p.wants {
+		if want.Round <= t {
+			receivers = append(receivers, id)
+			delete(p.wants, id)
+		}
+	}
+	p.sendCopy(t, receivers...)
+}
+
+func (p *peer) sendCopy(t int, receivers ...int) {
+	if len(receivers) == 0 {
+		return
+	}
+	f := wire.New(wire.Header{Kind: wire.Copy, Round: t}, 4*len(p.params))
+	if !p.Modelless {
+		f.Payload = append(f.Payload, rawfloat.Bytes(p.params)...)
+	}
+	p.Send(f, receivers...)
+}
+
+// takeCopy handles an answer to a Want in round t.
+func (p *peer) takeCopy(t, from int, f *wire.Frame) error {
+	s := p.search
+	if s == nil {
+		return nil // another's came first
+	}
+	delete(s.steps, from)
+	if len(f.Payload) == 0 || f.Round < s.round { // it has stopped without a model of the round
+		return nil
+	}
+	model, err := sparse.Values(f.Payload, len(p.params))
+	if err != nil {
+		return p.NoteRejection(t, from, err)
+	}
+	copy(p.params, model)
+	p.optimizer.Reset()
+	p.Adopted++
+	s.found = true
+	s.reached = f.Round
+	return p.Note(t, "adopted", from, "")
+}
+
+// replaceMissingModel is how a node starts that has no checkpoint of the round that the run is in.
+func (p *peer) replaceMissingModel(ctx context.Context) error {
+	t, adopted := p.Totals.Rounds, p.Adopted
+	reached, err := p.borrow(ctx, t)
+	if err != nil {
+		return err
+	}
+	p.Modelless = false
+	if p.Adopted == adopted {
+		p.Missed++
+		p.Notify("no model", fmt.Sprintf("%s found no node with a model of round %d, and goes on with an older or untrained one",
+			p.Name(p.ID), t))
+	}
+	if next := p.skipTarget(t, reached); next > t {
+		err = p.skip(t, next)
+		p.Totals.Rounds = next
+	}
+	return err
+}
+
+// catchUp returns the round to do next. After an absence that is the neighbours' round, and the model is one of theirs.
+func (p *peer) catchUp(ctx context.Context, next, reached int) (int, error) {
+	target := p.skipTarget(next, reached)
+	if target == next {
+		return next, nil
+	}
+	if err := p.skip(next, target); err != nil {
+		return 0, err
+	}
+	if _, err := p.borrow(ctx, target); err != nil && !errors.Is(err, node.ErrHurried) {
+		return 0, err
+	}
+	return target, nil
+}
+
+// skipTarget returns the round to go on with, in place of next, if a neighbour has reached a later one.
+// Only the machines that the others went on without may skip. The last round is always run, as it evaluates.
+func (p *peer) skipTarget(next, reached int) int {
+	target := min(reached, p.Machine.Rounds-1)
+	if target <= next || !p.Control.Behind() {
+		return next
+	}
+	return target
+}
+
+// skip tells those who expect this node's models of the rounds from next up to target not to wait.
+func (p *peer) skip(next, target int) error {
+	p.Tell(wire.At, target, p.Topology.Expecting(p.ID, next, target)...)
+	p.Skipped += target - next
+	gap := fmt.Sprintf("rounds %d to %d", next+1, target)
+	p.Notify("skipped", fmt.Sprintf("%s was behind its neighbours, and skipped %s", p.Name(p.ID), gap))
+	return p.Note(next, "skipped", -1, gap)
+}

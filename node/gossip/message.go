@@ -1,0 +1,110 @@
+package gossip
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/starling-learn/starling/internal/kernel"
+	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/numeric/rawfloat"
+	"github.com/starling-learn/starling/internal/numeric/sparse"
+	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/sharing"
+	"github.com/starling-learn/starling/sharing/strategy"
+)
+
+// A Model frame's payload is batch norm's running statistics, if there are any, and then the
+// strategy's. Statistics bypass the strategy: averaged whole, a variance cannot turn negative.
+
+// MaxPayload returns the largest payload that a peer may send.
+func MaxPayload(a *nn.Architecture) int { return 16*a.Size + 1<<20 }
+
+var gathered = sync.Pool{New: func() any { return new([]float32) }}
+
+// withTrainable calls use with the trainable parameters as one vector, and keeps its changes.
+func (p *peer) withTrainable(use func(x []float32) error) error {
+	a := p.Task.Arch
+	if len(a.Statistics) == 0 {
+		return use(p.params)
+	}
+	x := gathered.Get().(*[]float32)
+	defer gathered.Put(x)
+	*x = node.Gather(*x, p.params, a.Trainable)
+	defer node.Scatter(p.params, *x, a.Trainable)
+	return use(*x)
+}
+
+// share encodes round t's message once, and sends it to every neighbour.
+func (p *peer) share(t int, w *wiring) error {
+	f := wire.New(wire.Header{Kind: wire.Model, Round: t, Degree: len(w.to[p.ID])}, p.payloadSize)
+	f.Payload = append(f.Payload, rawfloat.Bytes(node.Gather(nil, p.params, p.Task.Arch.Statistics))...)
+	err := p.withTrainable(func(x []float32) (err error) {
+		f.Payload, err = p.strategy.Share(f.Payload, t, x)
+		return err
+	})
+	if limit := MaxPayload(p.Task.Arch); err == nil && len(f.Payload) > limit {
+		err = fmt.Errorf("its payload of %d bytes is over the limit of %d", len(f.Payload), limit)
+	}
+	if err != nil {
+		return fmt.Errorf("the strategy of node %d failed in round %d: %w", p.ID, t+1, err)
+	}
+	p.payloadSize = len(f.Payload)
+	p.Send(f, w.to[p.ID]...)
+	p.shared = true
+	return p.logError
+}
+
+// merge averages the received models in. One that is bad is left out, and counts as missed.
+func (p *peer) merge(t int, w *wiring, received []arrival) error {
+	for _, r := range received {
+		defer r.frame.Release()
+	}
+	received = slices.Clone(received)
+	for {
+		err := p.mergeAll(t, w, received)
+		if err == nil {
+			break
+		}
+		bad, ok := errors.AsType[*sharing.MessageError](err)
+		i := slices.IndexFunc(received, func(r arrival) bool { return ok && r.from == bad.From })
+		if i < 0 {
+			return fmt.Errorf("the strategy of node %d failed in round %d: %w", p.ID, t+1, err)
+		}
+		received = slices.Delete(received, i, i+1)
+		p.Missed++
+		if err := p.reject(t, bad.From, cmp.Or(bad.Err, errors.New("the strategy refused it"))); err != nil {
+			return err
+		}
+	}
+	if !kernel.Finite(p.params) {
+		return p.Diverged(t)
+	}
+	return nil
+}
+
+func (p *peer) mergeAll(t int, w *wiring, received []arrival) (err error) {
+	spans := p.Task.Arch.Statistics
+	statistics := node.Gather(nil, p.params, spans)
+	messages, theirs, weights := make([]sharing.Message, len(received)), make([][]float32, len(received)), make([]float32, len(received))
+	for j, r := range received {
+		split := min(4*len(statistics), len(r.frame.Payload))
+		messages[j] = sharing.Message{From: r.from, Weight: w.weight(p.ID, r.from, len(received)), Payload: r.frame.Payload[split:]}
+		if r.frame.Degree != len(w.to[r.from]) {
+			return messages[j].Reject("the sender's degree is not the graph's")
+		}
+		if theirs[j], err = sparse.Values(r.frame.Payload[:split], len(statistics)); err != nil {
+			return &sharing.MessageError{From: r.from, Err: err}
+		}
+		weights[j] = float32(messages[j].Weight)
+	}
+	if err := p.withTrainable(func(x []float32) error { return p.strategy.Merge(t, x, messages) }); err != nil {
+		return err
+	}
+	strategy.Average(statistics, theirs, weights)
+	node.Scatter(p.params, statistics, spans)
+	return nil
+}
