@@ -16,7 +16,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 )
 
 func isImageName(name string) bool {
@@ -79,7 +79,7 @@ func openImage(path string, use func(*bufio.Reader) error) error {
 func (rd *reading) measure(files []string) error {
 	shape, like, stored := rd.shape, "the model takes", int64(0)
 	if shape != [3]int{} && shape[0] != 1 && shape[0] != 3 {
-		return fmt.Errorf("%s: this is an image, and the model takes %s", files[0], nn.Dimensions(shape[:]))
+		return fmt.Errorf("%s: this is an image, and the model takes %s", files[0], flat.Dimensions(shape[:]))
 	}
 	for _, path := range files {
 		var c image.Config

@@ -7,8 +7,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
-	"github.com/starling-learn/starling/models/nn"
 )
 
 // Options says which data to load and how to prepare it. The zero value loads fashion-mini.
@@ -95,7 +95,7 @@ func (d *Dataset) read(rd *reading, entry Entry) (train, test *raw, err error) {
 			if err := test.allowCopy(); err != nil {
 				return nil, nil, fmt.Errorf("%s: %w", d.Source, err)
 			}
-			train = test.pick(nn.Indices(test.len()))
+			train = test.pick(flat.Indices(test.len()))
 		}
 	} else if o.TestPath != "" {
 		only, separate, err := rd.path(o.TestPath)

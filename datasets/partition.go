@@ -11,9 +11,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/text/suggest"
-	"github.com/starling-learn/starling/models/nn"
 )
 
 // PartitionOptions says how to divide a set among nodes.
@@ -39,7 +39,7 @@ func (s *Set) Partition(o PartitionOptions) ([][]int, error) {
 	r := rng.New(o.Seed, "partition")
 	switch o.Kind {
 	case "contiguous":
-		return cut(nn.Indices(s.Len()), o.Nodes), nil
+		return cut(flat.Indices(s.Len()), o.Nodes), nil
 	case "iid":
 		return cut(r.Perm(s.Len()), o.Nodes), nil
 	case "shards":
@@ -66,7 +66,7 @@ func (s *Set) shards(r *rand.Rand, o PartitionOptions) ([][]int, error) {
 		return nil, fmt.Errorf("%d training samples cannot make %d shards for each of %d nodes: set data.shards from 1 to %d",
 			s.Len(), o.Shards, o.Nodes, most)
 	}
-	sorted := nn.Indices(s.Len())
+	sorted := flat.Indices(s.Len())
 	slices.SortStableFunc(sorted, func(a, b int) int { return cmp.Compare(s.labels[a], s.labels[b]) })
 	runs, parts := cut(sorted, o.Nodes*o.Shards), make([][]int, o.Nodes)
 	for i, run := range r.Perm(len(runs)) {

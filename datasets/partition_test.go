@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 )
 
 func labelledSet(samples, classes int) *Set {
@@ -26,7 +26,7 @@ func TestPartitionsCoverEverySampleOnce(t *testing.T) {
 			for o.Seed = 0; o.Seed < 20; o.Seed++ {
 				o.Nodes, o.MinSize = size[1], 16
 				parts, err := s.Partition(o)
-				if err != nil || len(parts) != o.Nodes || !slices.Equal(slices.Sorted(slices.Values(slices.Concat(parts...))), nn.Indices(s.Len())) {
+				if err != nil || len(parts) != o.Nodes || !slices.Equal(slices.Sorted(slices.Values(slices.Concat(parts...))), flat.Indices(s.Len())) {
 					t.Fatalf("%+v of %d samples: %v, %v", o, s.Len(), parts, err)
 				}
 				for _, part := range parts {

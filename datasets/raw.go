@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 )
 
 // raw is what a reader returns: samples, channels-last, with their labels as text.
@@ -46,9 +46,9 @@ func (r *raw) describe() string {
 		return "rows of a table"
 	}
 	if r.bytes != nil {
-		return nn.Dimensions(r.shape[:]) + " bytes"
+		return flat.Dimensions(r.shape[:]) + " bytes"
 	}
-	return nn.Dimensions(r.shape[:]) + " floats"
+	return flat.Dimensions(r.shape[:]) + " floats"
 }
 
 // allowCopy refuses if there is no memory to pick every row once more, with a list of the rows.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 )
 
 // infer sets the schema from the options and the data.
@@ -102,7 +102,7 @@ func (s *Schema) set(r *raw) (*Set, error) {
 // samples returns a set that has no labels yet.
 func (s *Schema) samples(r *raw) (*Set, error) {
 	if r.fields == nil && r.shape != s.Shape {
-		return nil, fmt.Errorf("the samples are %s, but the model takes %s", nn.Dimensions(r.shape[:]), nn.Dimensions(s.Shape[:]))
+		return nil, fmt.Errorf("the samples are %s, but the model takes %s", flat.Dimensions(r.shape[:]), flat.Dimensions(s.Shape[:]))
 	}
 	if len(s.Columns) > 0 {
 		floats, err := s.features(r)

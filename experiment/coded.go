@@ -6,7 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/starling-learn/starling/internal/mode/node"
-	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/node/codedtrain"
 	"github.com/starling-learn/starling/node/coding"
 )
@@ -48,7 +48,7 @@ func (p *plan) codedTrain() (pat *pattern, err error) {
 }
 
 func (p *plan) wholeTrainingSet() node.Shard {
-	return node.Shard{Set: p.data.shared.Train, Indices: nn.Indices(p.data.shared.Train.Len())}
+	return node.Shard{Set: p.data.shared.Train, Indices: flat.Indices(p.data.shared.Train.Len())}
 }
 
 func (p *plan) settleRates() error {

@@ -8,8 +8,8 @@ import (
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/mode/fromconfig"
 	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
-	"github.com/starling-learn/starling/models/nn"
 )
 
 // loadedData is this machine's data.
@@ -64,7 +64,7 @@ func (p *plan) loadShared(schema *datasets.Schema) error {
 
 // testShard picks the fixed subset that eval.samples asks for.
 func (p *plan) testShard(set *datasets.Set) node.Shard {
-	indices := nn.Indices(set.Len())
+	indices := flat.Indices(set.Len())
 	if n := p.config.Eval.Samples; n > 0 && n < set.Len() {
 		indices = slices.Sorted(slices.Values(rng.New(*p.config.Data.Seed, "test subset").Perm(set.Len())[:n]))
 	}

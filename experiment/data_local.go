@@ -11,7 +11,7 @@ import (
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/mode/fromconfig"
 	"github.com/starling-learn/starling/internal/mode/node"
-	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 )
 
 // loadLocal reads the files of this machine's nodes, and no others.
@@ -38,7 +38,7 @@ func (p *plan) loadLocal() error {
 		if err := p.checkAgreement(first, set); err != nil {
 			return err
 		}
-		d.train[id] = node.Shard{Set: set.Train, Indices: nn.Indices(set.Train.Len())}
+		d.train[id] = node.Shard{Set: set.Train, Indices: flat.Indices(set.Train.Len())}
 		files, trained, d.bytes = files+1, trained+set.Train.Len(), d.bytes+set.Train.Bytes()
 		if !commonTest {
 			d.ownTest[id] = p.testShard(set.Test)
@@ -100,7 +100,7 @@ func terms(s datasets.Schema) []term {
 		{"classes", fmt.Sprintf("%q", s.Labels), "list them all in data.classes"},
 		{"columns", fmt.Sprintf("%q", columns), "every file needs the same ones, in the same order"},
 		{"categories", fmt.Sprintf("%q", categories), `list them all in data.categorical, as "column=a|b|c"`},
-		{"shape", nn.Dimensions(s.Shape[:]), "every file needs samples of one size"},
+		{"shape", flat.Dimensions(s.Shape[:]), "every file needs samples of one size"},
 		{"scaling", fmt.Sprint(s.Mean, s.Std), "set data.mean and data.std"},
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/starling-learn/starling/internal/kernel"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/models/nn"
 )
 
@@ -16,7 +17,7 @@ func (p *plan) describe() string {
 	c, a := p.config, p.task.Arch
 	lines := [][2]string{
 		{"mode", fmt.Sprintf("%s, %d nodes, %d %s", c.Mode, p.nodes, p.rounds(), p.unit())},
-		{"data", fmt.Sprintf("%s of %s, %d classes", p.data.summary, nn.Dimensions(a.Spec.Input[:]), a.Spec.Classes)},
+		{"data", fmt.Sprintf("%s of %s, %d classes", p.data.summary, flat.Dimensions(a.Spec.Input[:]), a.Spec.Classes)},
 	}
 	if shards := p.describeShards(); shards != "" {
 		lines = append(lines, [2]string{"partition", shards})

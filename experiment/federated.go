@@ -8,6 +8,7 @@ import (
 	"github.com/starling-learn/starling/graph"
 	"github.com/starling-learn/starling/internal/mode/fromconfig"
 	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/numeric/sparse"
 	"github.com/starling-learn/starling/models/nn"
@@ -20,7 +21,7 @@ const calibrationSamples = 5000
 // star returns a pattern in which the coordinator is linked to every other node.
 func (p *plan) star() (*pattern, error) {
 	hub := p.nodes
-	others := slices.Delete(nn.Indices(len(p.places)), hub, hub+1)
+	others := slices.Delete(flat.Indices(len(p.places)), hub, hub+1)
 	var edges [][2]int
 	for _, id := range others {
 		edges = append(edges, [2]int{id, hub})

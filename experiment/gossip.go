@@ -10,6 +10,7 @@ import (
 
 	"github.com/starling-learn/starling/graph"
 	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/store/sharedlog"
 	"github.com/starling-learn/starling/internal/text/suggest"
 	"github.com/starling-learn/starling/node/gossip"
@@ -161,7 +162,7 @@ func describeComponents(parts [][]int) string {
 
 func (p *plan) strategySetup() sharing.Setup {
 	a := p.task.Arch
-	s := sharing.Setup{Seed: p.config.Seed, Initial: node.Gather(nil, p.task.Initial, a.Trainable), Options: p.config.Sharing.Options}
+	s := sharing.Setup{Seed: p.config.Seed, Initial: flat.Gather(nil, p.task.Initial, a.Trainable), Options: p.config.Sharing.Options}
 	offset := 0
 	for _, t := range a.Tensors {
 		if !t.Statistic {

@@ -10,6 +10,7 @@ import (
 	"github.com/starling-learn/starling/graph"
 	"github.com/starling-learn/starling/internal/mode/fromconfig"
 	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/system/memorylimit"
 	"github.com/starling-learn/starling/models/modelfile"
 	"github.com/starling-learn/starling/models/nn"
@@ -131,7 +132,7 @@ func (p *plan) prepareTask(spec nn.Spec) error {
 	if p.task.Initial, err = modelfile.LoadParams(c.Model.Init, a); err != nil {
 		return c.Blame("model.init", err)
 	}
-	p.facts["the content of model.init"] = modelfile.Digest(p.task.Initial)[:fingerprintLength]
+	p.facts["the content of model.init"] = flat.Digest(p.task.Initial)[:fingerprintLength]
 	return nil
 }
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/models/modelfile"
-	"github.com/starling-learn/starling/models/nn"
 	"github.com/starling-learn/starling/node/codedserve"
 )
 
@@ -76,7 +76,7 @@ func (p *plan) linkWorkers(pat *pattern) {
 	linked := pat.linked
 	pat.linked = func(a, b int) bool { return linked(a, b) || a != b && max(a, b) < p.nodes }
 	pat.peers = func(id int) []int {
-		return slices.DeleteFunc(nn.Indices(len(p.places)), func(other int) bool { return !pat.linked(id, other) })
+		return slices.DeleteFunc(flat.Indices(len(p.places)), func(other int) bool { return !pat.linked(id, other) })
 	}
 }
 
@@ -114,7 +114,7 @@ func (p *plan) loadServed(o *codedserve.Options) error {
 	}
 	if path := c.Serve.ParityModel; path != "" && o.Name == codedserve.Parity {
 		if o.Parity, err = modelfile.LoadParams(path, p.task.Arch); err == nil {
-			p.facts["the content of serve.parity_model"] = modelfile.Digest(o.Parity)[:fingerprintLength]
+			p.facts["the content of serve.parity_model"] = flat.Digest(o.Parity)[:fingerprintLength]
 		}
 	}
 	return c.Blame("serve.parity_model", err)

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/nn"
 )
 
 // checkStart fails a resume of the whole cluster that goes back further than it must.
@@ -73,7 +73,7 @@ func (c *simulatedCluster) modelIsGone() bool {
 
 // unfinished lists the machines that are still part of the run, and have not finished.
 func (c *simulatedCluster) unfinished() []int {
-	return slices.DeleteFunc(nn.Indices(c.machines()), func(machine int) bool {
+	return slices.DeleteFunc(flat.Indices(c.machines()), func(machine int) bool {
 		return c.finished(machine) || slices.Contains(c.retired, machine)
 	})
 }

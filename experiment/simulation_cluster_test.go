@@ -12,7 +12,7 @@ import (
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/transport/simnet"
-	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 )
 
 const (
@@ -73,13 +73,13 @@ func (c *simulatedCluster) play(ctx context.Context) {
 
 // killAll leaves the bubble empty, unless a process has left a goroutine behind.
 func (c *simulatedCluster) killAll() {
-	c.kill(nn.Indices(c.machines())...)
+	c.kill(flat.Indices(c.machines())...)
 	time.Sleep(simulatedTimeout) // for the network's own timers
 }
 
 // settle ends the faults, and resumes what has not finished, as a user would.
 func (c *simulatedCluster) settle() {
-	all := nn.Indices(c.machines())
+	all := flat.Indices(c.machines())
 	c.do(step{action: doHeal, machines: all, others: all})
 	c.do(step{action: doThaw, machines: all})
 	c.resume(c.unfinished())
@@ -146,7 +146,7 @@ func (c *simulatedCluster) doTo(machine int, s step) {
 
 // stopRun stops some machines, and waits for all to end. Before all run, a stop need not spread, so all get it.
 func (c *simulatedCluster) stopRun(machines []int) {
-	all := nn.Indices(c.machines())
+	all := flat.Indices(c.machines())
 	if slices.ContainsFunc(all, func(machine int) bool { return !c.running(machine) }) {
 		machines = all
 	}

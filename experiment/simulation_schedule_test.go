@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
-	"github.com/starling-learn/starling/models/nn"
 )
 
 // scheduleKind says which faults a schedule has, and so what may be expected of it.
@@ -89,7 +89,7 @@ func newSchedule(seed int64) schedule {
 	s := &scheduler{Rand: rng.New(seed, "schedule")}
 	s.seed = seed
 	s.algorithm = algorithms[s.IntN(len(algorithms))]
-	s.all = nn.Indices(3 + s.IntN(3))
+	s.all = flat.Indices(3 + s.IntN(3))
 	for range s.all {
 		s.shares = append(s.shares, 1+s.IntN(2))
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/starling-learn/starling/datasets"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/models/modelfile"
 	"github.com/starling-learn/starling/models/nn"
 )
@@ -40,7 +41,7 @@ func (m *Model) Vector() []float32 { return slices.Clone(m.file.Params) }
 // Logits returns one value per class for a sample that is laid out as by datasets.Set.Fill.
 func (m *Model) Logits(sample []float32) ([]float32, error) {
 	if shape := m.file.Schema.Shape; len(sample) != shape[0]*shape[1]*shape[2] {
-		return nil, fmt.Errorf("the sample has %d values, but the model takes %s", len(sample), nn.Dimensions(shape[:]))
+		return nil, fmt.Errorf("the sample has %d values, but the model takes %s", len(sample), flat.Dimensions(shape[:]))
 	}
 	logits, err := m.trainer.Logits(m.file.Arch, m.file.Params, 1, func(dst []float32, _ int) { copy(dst, sample) })
 	return slices.Clone(logits), err
@@ -57,6 +58,6 @@ func (m *Model) Evaluate(ctx context.Context, data *datasets.Dataset) (Score, er
 	if own := m.file.Schema; data.Schema.Shape != own.Shape || !slices.Equal(data.Schema.Labels, own.Labels) {
 		return Score{}, errors.New("the data has another shape or other classes than the model; load it with the model's schema")
 	}
-	s, err := m.trainer.Evaluate(ctx, m.file.Arch, m.file.Params, data.Test, nn.Indices(data.Test.Len()))
+	s, err := m.trainer.Evaluate(ctx, m.file.Arch, m.file.Params, data.Test, flat.Indices(data.Test.Len()))
 	return Score{s.Accuracy, s.Loss}, err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/mode/fromconfig"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/models/nn"
 )
 
@@ -74,7 +75,7 @@ func (c benchCase) samplesPerSecond(ctx context.Context, data *datasets.Set, dur
 	const warmUp = 2
 	var trainer nn.Trainer
 	params, optimizer := c.arch.Init(1), nn.NewOptimizer(c.arch, nn.OptimizerOptions{Rate: 0.01})
-	all, start := nn.Indices(data.Len()), time.Now()
+	all, start := flat.Indices(data.Len()), time.Now()
 	for step := 0; ; step++ {
 		if step == warmUp {
 			start = time.Now()

@@ -13,7 +13,7 @@ import (
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/mode/fromconfig"
 	"github.com/starling-learn/starling/internal/mode/node"
-	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 )
 
 func dataCommand(stop *stopper) *cobra.Command {
@@ -125,14 +125,14 @@ func printColumns(w io.Writer, s datasets.Schema) {
 
 func printData(w io.Writer, d *datasets.Dataset) {
 	fmt.Fprintf(w, "samples      %d training, %d test\n", d.Train.Len(), d.Test.Len())
-	fmt.Fprintf(w, "shape        %s\n", nn.Dimensions(d.Schema.Shape[:]))
+	fmt.Fprintf(w, "shape        %s\n", flat.Dimensions(d.Schema.Shape[:]))
 	printColumns(w, d.Schema)
 	fmt.Fprintf(w, "fingerprint  %.16s\n", d.Fingerprint())
 	for _, note := range d.Notes {
 		fmt.Fprintf(w, "note         %s\n", note)
 	}
 	count := func(s *datasets.Set) []int {
-		return node.Shard{Set: s, Indices: nn.Indices(s.Len())}.Labels(len(d.Schema.Classes))
+		return node.Shard{Set: s, Indices: flat.Indices(s.Len())}.Labels(len(d.Schema.Classes))
 	}
 	train, test := count(d.Train), count(d.Test)
 	fmt.Fprintf(w, "\n%5s %9s %9s  %s\n", "class", "training", "test", "name")

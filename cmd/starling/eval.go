@@ -11,6 +11,7 @@ import (
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/mode/fromconfig"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/store/runlog"
 	"github.com/starling-learn/starling/models/modelfile"
 	"github.com/starling-learn/starling/models/nn"
@@ -31,7 +32,7 @@ func evalCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			s, err := new(nn.Trainer).Evaluate(cmd.Context(), m.Arch, m.Params, data.Test, nn.Indices(data.Test.Len()))
+			s, err := new(nn.Trainer).Evaluate(cmd.Context(), m.Arch, m.Params, data.Test, flat.Indices(data.Test.Len()))
 			if err != nil {
 				return failed(err)
 			}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/datasets"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/text/sheet"
 	"github.com/starling-learn/starling/models/modelfile"
 	"github.com/starling-learn/starling/models/nn"
@@ -55,8 +56,8 @@ func predictCommand() *cobra.Command {
 				return err
 			}
 			predictions := make([]prediction, set.Len())
-			err = new(nn.Trainer).EachLogits(cmd.Context(), m.Arch, m.Params, set, nn.Indices(set.Len()), func(i int, logits []float32) {
-				predictions[i] = prediction{names[i], m.Schema.Classes[nn.Best(logits)], make([]float64, len(logits))}
+			err = new(nn.Trainer).EachLogits(cmd.Context(), m.Arch, m.Params, set, flat.Indices(set.Len()), func(i int, logits []float32) {
+				predictions[i] = prediction{names[i], m.Schema.Classes[flat.Best(logits)], make([]float64, len(logits))}
 				nn.Softmax(predictions[i].Probabilities, logits, 1)
 			})
 			if err != nil {

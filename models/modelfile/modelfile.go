@@ -3,9 +3,7 @@
 package modelfile
 
 import (
-	"crypto/sha256"
 	"encoding/binary"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +15,7 @@ import (
 
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/kernel"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 	"github.com/starling-learn/starling/internal/store/atomicfile"
 	"github.com/starling-learn/starling/internal/text/textfile"
@@ -50,12 +49,6 @@ type entry struct {
 	Type    string   `json:"dtype"`
 	Shape   []int    `json:"shape"`
 	Offsets [2]int64 `json:"data_offsets"`
-}
-
-// Digest returns the SHA-256 of a flat vector.
-func Digest(params []float32) string {
-	sum := sha256.Sum256(rawfloat.Bytes(params))
-	return hex.EncodeToString(sum[:])
 }
 
 // Save replaces the file at path. It refuses a model that holds NaN or infinity.
@@ -200,12 +193,12 @@ func (f *file) vector(a *nn.Architecture) ([]float32, error) {
 	return params, nil
 }
 
-func (f *file) check(t nn.Tensor) error {
+func (f *file) check(t flat.Tensor) error {
 	switch e, present := f.entries[t.Name]; {
 	case !present:
 		return fmt.Errorf("the tensor %s is missing; is this a file of another model?", t.Name)
 	case !slices.Equal(e.Shape, t.Shape):
-		return fmt.Errorf("the tensor %s is %s, but the model needs %s", t.Name, nn.Dimensions(e.Shape), nn.Dimensions(t.Shape))
+		return fmt.Errorf("the tensor %s is %s, but the model needs %s", t.Name, flat.Dimensions(e.Shape), flat.Dimensions(t.Shape))
 	case e.Type != "F32":
 		return fmt.Errorf("the tensor %s is %.20s; save the model as float32", t.Name, e.Type)
 	case e.Offsets[0] < 0 || e.Offsets[1]-e.Offsets[0] != 4*int64(t.Size) || e.Offsets[1] > f.data.Size():

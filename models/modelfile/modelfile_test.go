@@ -20,7 +20,7 @@ func model(t testing.TB, spec nn.Spec) Model {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Model{Arch: a, Params: golden.Params(a), Schema: datasets.Schema{Shape: spec.Input, Labels: []string{"0", "1"}, Classes: []string{"no", "yes"}}}
+	return Model{Arch: a, Params: golden.Params(a.Layout), Schema: datasets.Schema{Shape: spec.Input, Labels: []string{"0", "1"}, Classes: []string{"no", "yes"}}}
 }
 
 var tiny = nn.Spec{Name: "resnet8", Input: [3]int{1, 4, 4}, Classes: 2, Width: 0.125}

@@ -5,20 +5,16 @@
 package nn
 
 import (
-	"errors"
 	"fmt"
 	"math"
 
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/models/internal/ops"
 )
 
-const (
-	// MaxSize is the most values a model may have: 512 MiB of them.
-	MaxSize = 1 << 27
-	// maxActivations bounds one layer's output for a batch. The kernels use 32-bit offsets.
-	maxActivations = 1 << 29
-)
+// maxActivations bounds one layer's output for a batch. The kernels use 32-bit offsets.
+const maxActivations = 1 << 29
 
 // Spec is everything that determines an architecture. Model files store it as JSON.
 type Spec struct {
@@ -35,39 +31,22 @@ type Spec struct {
 	BatchStats bool    `json:"batch_stats,omitempty"` // batch norm keeps no running statistics
 }
 
-// Tensor is a named view of the flat vector.
-type Tensor struct {
-	Name      string
-	Shape     []int
-	Offset    int
-	Size      int
-	Statistic bool // a running statistic of batch norm, which is not trained
-
-	fill, spread float32 // initial values are uniform in fill ± spread
-}
-
-// Of returns the tensor's part of a flat vector.
-func (t Tensor) Of(vector []float32) []float32 { return vector[t.Offset : t.Offset+t.Size] }
-
-// Span is a run of the flat vector.
-type Span struct{ From, To int }
-
 // Architecture is a validated Spec. It is immutable.
 type Architecture struct {
-	Spec    Spec
-	Tensors []Tensor
-	Size    int
-	FLOPs   int64 // of one sample's way to the last exit, counting a multiply-add as two
+	flat.Layout
+	Spec  Spec
+	FLOPs int64 // of one sample's way to the last exit, counting a multiply-add as two
 
 	// BatchNorm is set if a sample's gradient depends on the rest of its batch.
 	BatchNorm bool
 
-	// Trainable and Statistics divide the vector between them.
-	Trainable, Statistics []Span
-
-	widest  int // floats in the largest activation of a sample
+	draws   []draw // by tensor
+	widest  int    // floats in the largest activation of a sample
 	network network
 }
+
+// draw says that initial values are uniform in centre ± spread.
+type draw struct{ centre, spread float32 }
 
 // network adds a model to a graph. It returns the logits of every exit, or only of the last.
 type network func(g *ops.Graph, x ops.Tensor, everyExit bool) []ops.Tensor
@@ -76,7 +55,7 @@ type network func(g *ops.Graph, x ops.Tensor, everyExit bool) []ops.Tensor
 func New(spec Spec) (*Architecture, error) {
 	for _, n := range spec.Input {
 		if n < 1 || n > maxActivations || float64(spec.Input[0])*float64(spec.Input[1])*float64(spec.Input[2]) > maxActivations {
-			return nil, fmt.Errorf("an input of %s is out of range", Dimensions(spec.Input[:]))
+			return nil, fmt.Errorf("an input of %s is out of range", flat.Dimensions(spec.Input[:]))
 		}
 	}
 	if spec.Classes < 2 {
@@ -98,22 +77,13 @@ func (a *Architecture) input() ops.Shape {
 	return ops.Shape{C: a.Spec.Input[0], H: a.Spec.Input[1], W: a.Spec.Input[2]}
 }
 
-// Parameters returns the number of trainable values.
-func (a *Architecture) Parameters() int {
-	n := 0
-	for _, s := range a.Trainable {
-		n += s.To - s.From
-	}
-	return n
-}
-
 // Init returns a model drawn from PyTorch's default distributions.
 func (a *Architecture) Init(seed int64) []float32 {
 	params := make([]float32, a.Size)
 	for i, t := range a.Tensors {
 		r, values := rng.New(seed, "init", i), t.Of(params)
 		for j := range values {
-			values[j] = t.fill + float32(t.spread*(2*(r.Float32()-0.5)))
+			values[j] = a.draws[i].centre + float32(a.draws[i].spread*(2*(r.Float32()-0.5)))
 		}
 	}
 	return params
@@ -141,18 +111,6 @@ func (a *Architecture) compile(rows int, training bool) (*ops.Program, error) {
 	})
 }
 
-// Dimensions formats a shape as in 1×28×28.
-func Dimensions(shape []int) string {
-	if len(shape) == 0 {
-		return "a scalar"
-	}
-	text := fmt.Sprint(shape[0])
-	for _, n := range shape[1:] {
-		text += fmt.Sprint("×", n)
-	}
-	return text
-}
-
 // declaration lays out an architecture. Layers are declared in the order of the state
 // dict, which need not be the order in which they run. The first error sticks.
 type declaration struct {
@@ -171,35 +129,20 @@ func (d *declaration) fail(err error) {
 func (d *declaration) reach(shape ops.Shape) {
 	if shape.H < 1 || shape.W < 1 {
 		d.fail(fmt.Errorf("an input of %s is too small: a layer that gets %s would leave nothing",
-			Dimensions(d.Spec.Input[:]), Dimensions([]int{d.shape.C, d.shape.H, d.shape.W})))
+			flat.Dimensions(d.Spec.Input[:]), flat.Dimensions([]int{d.shape.C, d.shape.H, d.shape.W})))
 	}
 	d.shape, d.widest = shape, max(d.widest, shape.Size())
 }
 
-func (d *declaration) tensor(t Tensor) ops.Param {
-	size := 1.0
-	for _, n := range t.Shape {
-		size *= float64(n)
+func (d *declaration) tensor(name string, shape []int, statistic bool, initial draw) ops.Param {
+	t, err := d.Add(name, shape, statistic)
+	if err != nil {
+		d.fail(err)
 	}
-	if float64(d.Size)+size > MaxSize {
-		d.fail(errors.New("it is over the limit of 134,217,728 parameters (512 MiB)"))
-		size = 0
-	}
-	t.Offset, t.Size = d.Size, int(size)
-	d.Tensors, d.Size = append(d.Tensors, t), d.Size+t.Size
-
-	spans := &d.Trainable
-	if t.Statistic {
-		spans = &d.Statistics
-	}
-	if n := len(*spans); n > 0 && (*spans)[n-1].To == t.Offset {
-		(*spans)[n-1].To = d.Size
-	} else {
-		*spans = append(*spans, Span{t.Offset, d.Size})
-	}
+	d.draws = append(d.draws, initial)
 	return ops.Param{Offset: t.Offset, Size: t.Size}
 }
 
 func (d *declaration) uniform(name string, fanIn int, shape ...int) ops.Param {
-	return d.tensor(Tensor{Name: name, Shape: shape, spread: float32(1 / math.Sqrt(float64(fanIn)))})
+	return d.tensor(name, shape, false, draw{spread: float32(1 / math.Sqrt(float64(fanIn)))})
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/text/suggest"
 	"github.com/starling-learn/starling/models/internal/ops"
 )
@@ -78,7 +79,7 @@ func (l Layer) unused() error {
 }
 
 func (d *declaration) customLayer(name string, l Layer, afterReLU bool) (layer, error) {
-	if (l.Type == "dense" || l.Type == "conv") && (l.Out < 1 || l.Out > MaxSize) {
+	if (l.Type == "dense" || l.Type == "conv") && (l.Out < 1 || l.Out > flat.MaxSize) {
 		return nil, errors.New("it needs `out`, its number of outputs or channels")
 	}
 	switch l.Type {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"sort"
+
+	"github.com/starling-learn/starling/internal/numeric/flat"
 )
 
 // Score is a model's result on a set of samples.
@@ -64,7 +66,7 @@ func (t *Trainer) Evaluate(ctx context.Context, a *Architecture, params []float3
 	err := t.EachLogits(ctx, a, params, data, indices, func(i int, z []float32) {
 		label := data.Label(i)
 		if s.Confusion != nil {
-			s.Confusion[label][Best(z)]++
+			s.Confusion[label][flat.Best(z)]++
 		}
 		if classes == 2 {
 			margins[label] = append(margins[label], z[1]-z[0])
@@ -123,16 +125,4 @@ func rank(z []float32, label int) int {
 		}
 	}
 	return ahead
-}
-
-// Best returns the class with the largest logit, the lowest of equals.
-func Best(z []float32) int { return max(0, slices.Index(z, slices.Max(z))) }
-
-// Indices returns 0 to n−1.
-func Indices(n int) []int {
-	all := make([]int, n)
-	for i := range all {
-		all[i] = i
-	}
-	return all
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/golden"
 	"github.com/starling-learn/starling/models/nn"
 )
@@ -38,7 +39,7 @@ func TestModelsMatchPyTorch(t *testing.T) {
 	golden.Load(t, "testdata/golden.json", &cases)
 	golden.OnEveryPath(t, func(t *testing.T) {
 		for _, c := range cases {
-			t.Run(fmt.Sprint(c.Spec.Name, "/", nn.Dimensions(c.Spec.Input[:])), c.check)
+			t.Run(fmt.Sprint(c.Spec.Name, "/", flat.Dimensions(c.Spec.Input[:])), c.check)
 		}
 	})
 }
@@ -47,13 +48,13 @@ func (c goldenCase) check(t *testing.T) {
 	a := architecture(t, c.Spec)
 	var names []string
 	for _, tensor := range a.Tensors {
-		names = append(names, tensor.Name+" "+nn.Dimensions(tensor.Shape))
+		names = append(names, tensor.Name+" "+flat.Dimensions(tensor.Shape))
 	}
 	if !slices.Equal(names, c.Tensors) {
 		t.Fatalf("tensors %v, want %v", names, c.Tensors)
 	}
 	var trainer nn.Trainer
-	start, data := golden.Params(a), golden.Samples{Spec: c.Spec}
+	start, data := golden.Params(a.Layout), golden.Samples{Channels: c.Spec.Input[0], Classes: c.Spec.Classes}
 
 	logits, err := trainer.Logits(a, start, c.Batch, nn.Rows(data, batchOf(0, c.Batch)))
 	if err != nil || len(logits) != len(c.Logits) {
@@ -68,7 +69,7 @@ func (c goldenCase) check(t *testing.T) {
 		t.Fatal(err)
 	}
 	expectNear(t, "loss", loss, c.Loss)
-	c.Gradient.Check(t, "gradient", a, gradient, 2e-4)
+	c.Gradient.Check(t, "gradient", a.Layout, gradient, 2e-4)
 
 	for _, run := range c.Training {
 		params, optimizer := slices.Clone(start), nn.NewOptimizer(a, run.Optimizer)

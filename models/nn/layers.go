@@ -52,7 +52,7 @@ func (d *declaration) meanPool() layer {
 }
 
 func (d *declaration) perChannel(name string, fill float32, statistic bool) ops.Param {
-	return d.tensor(Tensor{Name: name, Shape: []int{d.shape.C}, fill: fill, Statistic: statistic})
+	return d.tensor(name, []int{d.shape.C}, statistic, draw{centre: fill})
 }
 
 func (d *declaration) groupNorm(name string, groups int) layer {

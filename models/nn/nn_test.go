@@ -66,7 +66,7 @@ func TestInitFollowsPyTorchsDistributions(t *testing.T) {
 // No batch size divides 67, and a trainer's history must not show in its results.
 func TestEvaluationEqualsOneSampleAtATime(t *testing.T) {
 	a := architecture(t, nn.Spec{Name: "cnn", Input: [3]int{1, 9, 9}, Classes: 7})
-	params, data := golden.Params(a), golden.Samples{Spec: a.Spec}
+	params, data := golden.Params(a.Layout), golden.Samples{Channels: a.Spec.Input[0], Classes: a.Spec.Classes}
 	var trainer nn.Trainer
 	var want nn.Score
 	for i := range 67 {
@@ -122,9 +122,9 @@ func TestCustomLayerErrorsNameTheLayer(t *testing.T) {
 
 func TestDropoutsGradientMatchesFiniteDifferences(t *testing.T) {
 	a := architecture(t, nn.Spec{Name: "custom", Input: [3]int{4, 1, 1}, Classes: 3, Layers: []nn.Layer{{Type: "dense", Out: 30}, {Type: "dropout", Rate: 0.4}}})
-	params, trainer := golden.Params(a), new(nn.Trainer)
+	params, trainer := golden.Params(a.Layout), new(nn.Trainer)
 	run := func() (float64, []float32) {
-		loss, gradient, err := trainer.Gradient(a, params, nn.Batch{Data: golden.Samples{Spec: a.Spec}, Indices: []int{1}, Noise: rng.New(1, "test")})
+		loss, gradient, err := trainer.Gradient(a, params, nn.Batch{Data: golden.Samples{Channels: a.Spec.Input[0], Classes: a.Spec.Classes}, Indices: []int{1}, Noise: rng.New(1, "test")})
 		if err != nil {
 			t.Fatal(err)
 		}

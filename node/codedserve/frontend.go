@@ -10,11 +10,11 @@ import (
 
 	"github.com/starling-learn/starling/internal/mode/node"
 	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/numeric/sparse"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/modelfile"
 	"github.com/starling-learn/starling/models/nn"
 )
 
@@ -143,7 +143,7 @@ func (f *frontEnd) handle(r node.Reply) error {
 
 func (f *frontEnd) Conclude(ctx context.Context, own *runlog.NodeSummary, run *runlog.ModeResults) error {
 	a, model := f.Task.Arch, f.Task.Initial
-	if own.ModelSHA256 = modelfile.Digest(model); f.test.Set == nil {
+	if own.ModelSHA256 = flat.Digest(model); f.test.Set == nil {
 		return nil
 	}
 	err := f.Task.SaveModel(f.Log.Path(runlog.ModelFile), a, model)

@@ -13,9 +13,9 @@ import (
 	"github.com/starling-learn/starling/internal/mode/node"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/nn"
 )
 
 // maxOutstanding is how many queries may be unanswered at once.
@@ -117,7 +117,7 @@ func (g *generator) collect(ctx context.Context, deadline time.Time, left int) e
 		delete(g.waiting, number)
 		line := runlog.Query{
 			Query: number, LatencyMS: math.Round(time.Since(q.due).Seconds()*1e6) / 1e3,
-			Correct: a.Logits != nil && nn.Best(a.Logits) == q.label, Reconstructed: a.Reconstructed,
+			Correct: a.Logits != nil && flat.Best(a.Logits) == q.label, Reconstructed: a.Reconstructed,
 		}
 		if g.latencies = append(g.latencies, line.LatencyMS); a.Logits == nil {
 			g.Missed++

@@ -7,6 +7,7 @@ import (
 
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/models/nn"
 )
@@ -104,7 +105,7 @@ func (o *Options) degradedAccuracy(t *nn.Trainer, test node.Shard, seed int64) (
 			}
 			rest := slices.Clone(answers)
 			rest[absent] = nil
-			if estimates, _ := c.decode(rest); nn.Best(estimates[j]) == labels[j] {
+			if estimates, _ := c.decode(rest); flat.Best(estimates[j]) == labels[j] {
 				correct++
 			}
 		}

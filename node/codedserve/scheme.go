@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/node/coding"
 )
 
@@ -73,7 +73,7 @@ func (c coder) input(worker int, queries [][]float32) []float32 {
 
 // decode returns each query's logits and whether they are exact, given a quorum of answers.
 func (c coder) decode(answers [][]float32) (logits [][]float32, exact []bool) {
-	workers := slices.DeleteFunc(nn.Indices(len(answers)), func(i int) bool { return answers[i] == nil })
+	workers := slices.DeleteFunc(flat.Indices(len(answers)), func(i int) bool { return answers[i] == nil })
 	if c.Name == Berrut && c.Errors > 0 {
 		workers = c.withoutSuspects(workers, answers)
 	}

@@ -11,9 +11,9 @@ import (
 
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/store/fields"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/modelfile"
 	"github.com/starling-learn/starling/models/nn"
 	"github.com/starling-learn/starling/node/coding"
 )
@@ -182,7 +182,7 @@ func (m *master) evaluate(ctx context.Context, slot int, line *runlog.Metrics) e
 }
 
 func (m *master) Conclude(_ context.Context, own *runlog.NodeSummary, run *runlog.ModeResults) error {
-	own.ModelSHA256, run.Waits, run.ModelAccuracy = modelfile.Digest(slices.Concat(m.models...)), &m.record.Waits, m.record.Accuracy
+	own.ModelSHA256, run.Waits, run.ModelAccuracy = flat.Digest(slices.Concat(m.models...)), &m.record.Waits, m.record.Accuracy
 	for k, model := range m.models {
 		if err := m.Task.SaveModel(m.Log.Path(fmt.Sprintf("model-%d.safetensors", k)), m.Task.Arch, model); err != nil {
 			return err

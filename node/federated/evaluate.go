@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/modelfile"
 	"github.com/starling-learn/starling/models/nn"
 )
 
@@ -21,7 +20,7 @@ type scores struct {
 }
 
 func (c *coordinator) subModel(level int) []float32 {
-	return node.Gather(nil, c.params, c.Levels[level].spans)
+	return flat.Gather(nil, c.params, c.Levels[level].spans)
 }
 
 // evaluate scores every level, and keeps the best model so far. The global model is the largest level that has clients.
@@ -80,7 +79,7 @@ func (c *coordinator) saveGlobal(name string) error {
 }
 
 func (c *coordinator) Conclude(ctx context.Context, own *runlog.NodeSummary, run *runlog.ModeResults) error {
-	own.ModelSHA256 = modelfile.Digest(c.subModel(slices.Max(c.LevelOf)))
+	own.ModelSHA256 = flat.Digest(c.subModel(slices.Max(c.LevelOf)))
 	if err := c.saveGlobal(runlog.ModelFile); err != nil || !c.ScaleFL {
 		return err
 	}
@@ -106,7 +105,7 @@ func (c *coordinator) saveLevel(trainer *nn.Trainer, level int) error {
 		return err
 	}
 	params := a.Init(0)
-	node.Scatter(params, c.subModel(level), a.Trainable)
+	flat.Scatter(params, c.subModel(level), a.Trainable)
 	if err := trainer.Calibrate(a, params, c.calibration.Set, c.calibration.Indices); err != nil {
 		return err
 	}

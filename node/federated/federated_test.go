@@ -75,7 +75,7 @@ func TestRoundsMatchPyTorch(t *testing.T) {
 	golden.OnEveryPath(t, func(t *testing.T) {
 		for _, c := range cases {
 			f := c.start(t, 2, memory.New(len(c.Sizes)+1)).run(t)
-			c.Change.Check(t, c.Name, f.Task.Arch, golden.Change(f.params, f.Task.Initial), 2e-3)
+			c.Change.Check(t, c.Name, f.Task.Arch.Layout, golden.Change(f.params, f.Task.Initial), 2e-3)
 			for id, level := range c.Levels { // only its own sub-model travels
 				if size := int64(4 * f.Levels[level].Arch.Size); f.nodes[id].BytesSent/2 < size || f.nodes[id].BytesSent/2 > size+64 {
 					t.Errorf("client %d sent %d bytes for a model of %d", id, f.nodes[id].BytesSent, size)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/models/nn"
 )
@@ -14,7 +15,7 @@ import (
 type Level struct {
 	Arch *nn.Architecture
 	// spans are where its values lie in the global vector, in its own order.
-	spans []nn.Span
+	spans []flat.Span
 	// benches lends clients the room to train it, so that an idle client holds no model.
 	benches sync.Pool
 }
@@ -30,15 +31,15 @@ func NewLevel(global, sub *nn.Architecture) *Level {
 			if last := len(l.spans) - 1; last >= 0 && l.spans[last].To == from {
 				l.spans[last].To += t.Size / t.Shape[0]
 			} else {
-				l.spans = append(l.spans, nn.Span{From: from, To: from + t.Size/t.Shape[0]})
+				l.spans = append(l.spans, flat.Span{From: from, To: from + t.Size/t.Shape[0]})
 			}
 		}
 	}
 	return l
 }
 
-func tensorsByName(a *nn.Architecture) map[string]nn.Tensor {
-	byName := map[string]nn.Tensor{}
+func tensorsByName(a *nn.Architecture) map[string]flat.Tensor {
+	byName := map[string]flat.Tensor{}
 	for _, t := range a.Tensors {
 		byName[t.Name] = t
 	}
@@ -74,7 +75,7 @@ func DealLevels(shares []float64, clients int, seed int64) []int {
 		whole, fraction := math.Modf(share / total * float64(clients))
 		levels, remainders[level] = append(levels, slices.Repeat([]int{level}, int(whole))...), fraction
 	}
-	order := nn.Indices(len(shares))
+	order := flat.Indices(len(shares))
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(remainders[b], remainders[a]), b-a) })
 	levels = append(levels, order[:clients-len(levels)]...)
 	rng.New(seed, "levels").Shuffle(clients, func(i, j int) { levels[i], levels[j] = levels[j], levels[i] })

@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/starling-learn/starling/internal/kernel"
-	"github.com/starling-learn/starling/internal/mode/node"
 	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 	"github.com/starling-learn/starling/internal/numeric/sparse"
 	"github.com/starling-learn/starling/models/nn"
@@ -33,15 +33,15 @@ func (p *peer) withTrainable(use func(x []float32) error) error {
 	}
 	x := gathered.Get().(*[]float32)
 	defer gathered.Put(x)
-	*x = node.Gather(*x, p.params, a.Trainable)
-	defer node.Scatter(p.params, *x, a.Trainable)
+	*x = flat.Gather(*x, p.params, a.Trainable)
+	defer flat.Scatter(p.params, *x, a.Trainable)
 	return use(*x)
 }
 
 // share encodes round t's message once, and sends it to every neighbour.
 func (p *peer) share(t int, w *wiring) error {
 	f := wire.New(wire.Header{Kind: wire.Model, Round: t, Degree: len(w.to[p.ID])}, p.payloadSize)
-	f.Payload = append(f.Payload, rawfloat.Bytes(node.Gather(nil, p.params, p.Task.Arch.Statistics))...)
+	f.Payload = append(f.Payload, rawfloat.Bytes(flat.Gather(nil, p.params, p.Task.Arch.Statistics))...)
 	err := p.withTrainable(func(x []float32) (err error) {
 		f.Payload, err = p.strategy.Share(f.Payload, t, x)
 		return err
@@ -88,7 +88,7 @@ func (p *peer) merge(t int, w *wiring, received []arrival) error {
 
 func (p *peer) mergeAll(t int, w *wiring, received []arrival) (err error) {
 	spans := p.Task.Arch.Statistics
-	statistics := node.Gather(nil, p.params, spans)
+	statistics := flat.Gather(nil, p.params, spans)
 	messages, theirs, weights := make([]sharing.Message, len(received)), make([][]float32, len(received)), make([]float32, len(received))
 	for j, r := range received {
 		split := min(4*len(statistics), len(r.frame.Payload))
@@ -105,6 +105,6 @@ func (p *peer) mergeAll(t int, w *wiring, received []arrival) (err error) {
 		return err
 	}
 	strategy.Average(statistics, theirs, weights)
-	node.Scatter(p.params, statistics, spans)
+	flat.Scatter(p.params, statistics, spans)
 	return nil
 }

@@ -1,9 +1,9 @@
 package gossip
 
 import (
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/nn"
 	"github.com/starling-learn/starling/sharing/strategy"
 )
 
@@ -33,7 +33,7 @@ const projectionSize = 64
 
 // project returns a count sketch of the parameters: each is added, with a random sign, to a
 // random entry. All nodes use one draw, so distances between sketches estimate those between models.
-func project(seed int64, params []float32, spans []nn.Span) []float32 {
+func project(seed int64, params []float32, spans []flat.Span) []float32 {
 	var sums [projectionSize]float64
 	r, bits, left := rng.New(seed, "projection"), uint64(0), 0
 	for _, s := range spans {

@@ -10,10 +10,10 @@ import (
 
 	"github.com/starling-learn/starling/internal/mode/node"
 	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/store/fields"
 	"github.com/starling-learn/starling/internal/store/runlog"
 	"github.com/starling-learn/starling/internal/store/sharedlog"
-	"github.com/starling-learn/starling/models/modelfile"
 	"github.com/starling-learn/starling/models/nn"
 	"github.com/starling-learn/starling/sharing"
 )
@@ -151,7 +151,7 @@ func (p *peer) Conclude(_ context.Context, own *runlog.NodeSummary, _ *runlog.Mo
 	if p.Modelless { // it was stopped before it found one
 		return nil
 	}
-	own.ModelSHA256 = modelfile.Digest(p.params)
+	own.ModelSHA256 = flat.Digest(p.params)
 	return p.Task.SaveModel(p.Log.Path(runlog.ModelFile), p.Task.Arch, p.params)
 }
 

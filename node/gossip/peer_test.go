@@ -18,6 +18,7 @@ import (
 	"github.com/starling-learn/starling/internal/net/transport/memory"
 	"github.com/starling-learn/starling/internal/net/transport/p2p"
 	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 	"github.com/starling-learn/starling/internal/store/runlog"
 	"github.com/starling-learn/starling/models/nn"
@@ -40,7 +41,7 @@ type peers []*peer
 
 func newPeers(t *testing.T, spec nn.Spec, name string, topology *Topology, rounds int, links []transport.Link) (all peers) {
 	task := nodetest.Task(t, spec, 4)
-	initial := node.Gather(nil, task.Initial, task.Arch.Trainable)
+	initial := flat.Gather(nil, task.Initial, task.Arch.Trainable)
 	plan, err := strategy.NewPlan(strategy.Options{Strategy: name, Alpha: 0.2, Accumulate: "all", FullAbove: 1, Step: 4, Gain: 1}, len(initial))
 	if err != nil {
 		t.Fatal(err)
@@ -202,7 +203,7 @@ func TestRunningStatisticsAreAveragedWholeUnderASparseStrategy(t *testing.T) {
 	apart, _ := graph.New(2, nil)
 	alone := newPeers(t, spec, "topk", Fixed(apart), 1, memory.New(2)).run(t)
 	together := newPeers(t, spec, "topk", topology(t, "full", 2), 1, memory.New(2)).run(t)
-	statistics := func(p *peer) []float32 { return node.Gather(nil, p.params, p.Task.Arch.Statistics) }
+	statistics := func(p *peer) []float32 { return flat.Gather(nil, p.params, p.Task.Arch.Statistics) }
 	a, b := statistics(alone[0]), statistics(alone[1])
 	for i, got := range statistics(together[0]) {
 		if a[i] == b[i] || math.Abs(float64(got-(a[i]+b[i])/2)) > 1e-6 {

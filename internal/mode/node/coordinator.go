@@ -7,8 +7,8 @@ import (
 
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/nn"
 )
 
 // Coordinator is the part of a role that hands out jobs. Its workers have the ids below its own.
@@ -27,7 +27,7 @@ type Coordinator struct {
 func NewCoordinator(n *Node) Coordinator { return Coordinator{Node: n, lost: map[int]bool{}} }
 
 // Workers lists the workers' ids.
-func (c *Coordinator) Workers() []int { return nn.Indices(c.ID) }
+func (c *Coordinator) Workers() []int { return flat.Indices(c.ID) }
 
 // Lost reports whether a worker has been silent for the timeout, and is not back.
 func (c *Coordinator) Lost(worker int) bool { return c.lost[worker] }

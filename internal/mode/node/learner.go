@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"math"
-	"slices"
 
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/kernel"
@@ -131,24 +130,4 @@ func (n *Node) Evaluate(ctx context.Context, t int, a *nn.Architecture, params [
 // Scored returns the metrics of an evaluation.
 func Scored(s nn.Score) runlog.Metrics {
 	return runlog.Metrics{Accuracy: &s.Accuracy, Loss: &s.Loss, AUC: s.AUC, Confusion: s.Confusion}
-}
-
-// Gather returns in dst the spans of a vector, one after the other.
-func Gather(dst, vector []float32, spans []nn.Span) []float32 {
-	size := 0
-	for _, s := range spans {
-		size += s.To - s.From
-	}
-	dst = slices.Grow(dst[:0], size)
-	for _, s := range spans {
-		dst = append(dst, vector[s.From:s.To]...)
-	}
-	return dst
-}
-
-// Scatter undoes Gather.
-func Scatter(vector, gathered []float32, spans []nn.Span) {
-	for _, s := range spans {
-		gathered = gathered[copy(vector[s.From:s.To], gathered):]
-	}
 }

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 )
 
 func TestBatchesContinueThroughTheShard(t *testing.T) {
 	for _, size := range []int{3, 10, 12} { // smaller than a batch, with a short last batch, and without
 		learner := func() *Learner {
-			return &Learner{Task: &Task{Batch: 4, Shuffle: true}, Node: &Node{Machine: &Machine{}}, Shard: Shard{Indices: nn.Indices(size)}}
+			return &Learner{Task: &Task{Batch: 4, Shuffle: true}, Node: &Node{Machine: &Machine{}}, Shard: Shard{Indices: flat.Indices(size)}}
 		}
 		l, perEpoch := learner(), (size+3)/4
 		var epochs [2][]int
@@ -21,7 +21,7 @@ func TestBatchesContinueThroughTheShard(t *testing.T) {
 			}
 		}
 		for _, epoch := range epochs {
-			if !slices.Equal(slices.Sorted(slices.Values(epoch)), nn.Indices(size)) || size > 3 && slices.Equal(epochs[0], epochs[1]) {
+			if !slices.Equal(slices.Sorted(slices.Values(epoch)), flat.Indices(size)) || size > 3 && slices.Equal(epochs[0], epochs[1]) {
 				t.Errorf("%d samples: epochs %v", size, epochs)
 			}
 		}

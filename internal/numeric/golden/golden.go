@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/starling-learn/starling/internal/kernel"
-	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 )
 
 // Load reads a JSON file into v.
@@ -51,7 +51,7 @@ func Noise(stream, i int) float64 {
 }
 
 // Params returns the starting model.
-func Params(a *nn.Architecture) []float32 {
+func Params(a flat.Layout) []float32 {
 	params := make([]float32, a.Size)
 	for stream, t := range a.Tensors {
 		centre, spread := 0.0, 0.1
@@ -68,24 +68,24 @@ func Params(a *nn.Architecture) []float32 {
 }
 
 // Samples is an endless data set for a model.
-type Samples struct{ nn.Spec }
+type Samples struct{ Channels, Classes int }
 
-// Fill implements nn.Samples.
+// Fill writes sample i to dst, channels-last.
 func (s Samples) Fill(dst []float32, i int) {
-	channels := s.Input[0]
+	channels := s.Channels
 	for at := range dst {
 		dst[at] = float32(Noise(10_000+i, at%channels*(len(dst)/channels)+at/channels))
 	}
 }
 
-// Label implements nn.Samples.
+// Label returns the class of sample i.
 func (s Samples) Label(i int) int { return 7 * i % s.Classes }
 
 // Digest maps each tensor's name to its norm, followed by its dot products with streams of noise.
 type Digest map[string][]float64
 
 // Check compares the tensors of a vector with the digest, to a tolerance relative to their norms.
-func (d Digest) Check(t testing.TB, what string, a *nn.Architecture, vector []float32, tolerance float64) {
+func (d Digest) Check(t testing.TB, what string, a flat.Layout, vector []float32, tolerance float64) {
 	t.Helper()
 	checked := 0
 	for _, tensor := range a.Tensors {

@@ -17,11 +17,11 @@ import (
 	"os"
 	"slices"
 
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/indexcode"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 	"github.com/starling-learn/starling/internal/numeric/sparse"
 	"github.com/starling-learn/starling/internal/text/textfile"
-	"github.com/starling-learn/starling/models/nn"
 )
 
 // Format is the version of the file that is written, and the newest that is read.
@@ -150,7 +150,7 @@ func (h Header) Check() error {
 		}
 		total += size
 	}
-	if h.Length < 1 || h.Length > 2*nn.MaxSize || total != float64(h.Length) {
+	if h.Length < 1 || h.Length > 2*flat.MaxSize || total != float64(h.Length) {
 		return errDamaged
 	}
 	return nil

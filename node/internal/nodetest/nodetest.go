@@ -13,6 +13,7 @@ import (
 	"github.com/starling-learn/starling/internal/net/cluster"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/golden"
 	"github.com/starling-learn/starling/internal/store/runlog"
 	"github.com/starling-learn/starling/models/nn"
@@ -51,12 +52,12 @@ func Task(t *testing.T, spec nn.Spec, batch int) *node.Task {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &node.Task{Arch: a, Initial: golden.Params(a), Optimizer: nn.OptimizerOptions{Rate: 0.01}, Batch: batch, Steps: 1}
+	return &node.Task{Arch: a, Initial: golden.Params(a.Layout), Optimizer: nn.OptimizerOptions{Rate: 0.01}, Batch: batch, Steps: 1}
 }
 
 // Shard returns count of the golden samples, from first on.
 func Shard(task *node.Task, first, count int) node.Shard {
-	return node.Shard{Set: golden.Samples{Spec: task.Arch.Spec}, Indices: nn.Indices(first + count)[first:]}
+	return node.Shard{Set: golden.Samples{Channels: task.Arch.Spec.Input[0], Classes: task.Arch.Spec.Classes}, Indices: flat.Indices(first + count)[first:]}
 }
 
 // Run plays the roles to their end, and returns the first error.
