@@ -1,7 +1,7 @@
 package strategy
 
 import (
-	"github.com/starling-learn/starling/internal/kernel"
+	"github.com/starling-learn/starling/internal/numeric/aggregate"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 	"github.com/starling-learn/starling/internal/numeric/sparse"
 	"github.com/starling-learn/starling/sharing"
@@ -32,17 +32,7 @@ func (f full) Merge(_ int, x []float32, received []sharing.Message) error {
 	return nil
 }
 
-// block is how many values are averaged at a time, so that x crosses the memory bus once.
-const block = 2048
-
-// Average computes x += Σ_j weights[j]·(theirs[j] − x), in order of j.
+// Average is aggregate.Average.
 func Average(x []float32, theirs [][]float32, weights []float32) {
-	var own [block]float32
-	for from := 0; from < len(x); from += block {
-		part := x[from:min(from+block, len(x))]
-		copy(own[:], part)
-		for j, other := range theirs {
-			kernel.AddDifference(part, other[from:], own[:], weights[j])
-		}
-	}
+	aggregate.Average(x, theirs, weights)
 }
