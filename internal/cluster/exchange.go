@@ -179,10 +179,10 @@ func (c *Cluster) take(m int, from message, isAnswer bool) {
 	case from.Status.Phase >= running:
 		v.hear(m, from.Status)
 		c.checkFatal(m, from.Status)
-		for third, s := range from.Relayed {
+		for third, news := range from.Relayed {
 			if third >= 0 && third < len(c.peers) && third != c.Machine {
-				v.hearOf(third, s)
-				c.checkFatal(third, s)
+				v.hearOf(third, news)
+				c.checkFatal(third, news.Status)
 			}
 		}
 	}

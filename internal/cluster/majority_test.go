@@ -197,3 +197,14 @@ func TestBytesKeepAMachineLiveWithoutAStatus(t *testing.T) {
 		t.Errorf("it is suspect, with the notices %q", v.notices)
 	}
 }
+
+func TestRelayedLastWordsDoNotPutOffTheTimeout(t *testing.T) {
+	w := newWeb(3)
+	last := w.views[2].ownStatus()
+	last.Sequence += 1000 // later than any that machine 0 has
+	w.split(2)
+	w.pass(timeout / 2)
+	w.views[0].hearOf(2, relayed{last, timeout / 2})
+	w.pass(timeout/2 + 2*time.Second)
+	expect(t, "going on without it", w.which(func(v *majority) bool { return v.silent(2) }), 0, 1)
+}

@@ -190,15 +190,22 @@ func (r *roster) hear(m int, s status) {
 }
 
 // hearOf takes a status that a third machine has passed on.
-func (r *roster) hearOf(m int, s status) {
+func (r *roster) hearOf(m int, news relayed) {
+	c := &r.contacts[m]
 	// The third may not know yet of a death or a restart that this machine has seen for itself.
-	fresh := r.contacts[m].quiet > r.timeout/2
-	if s.Process == r.machines[m].Process {
+	fresh := c.quiet > r.timeout/2
+	if news.Status.Process == r.machines[m].Process {
 		fresh = !r.gone(m)
 	}
-	if fresh {
-		r.hear(m, s)
+	if !fresh {
+		return
 	}
+	// The silence counts from when the third heard it, or last words would put off the timeout.
+	quiet := min(c.quiet, news.Age)
+	apart := min(c.apart, news.Age)
+	r.hear(m, news.Status)
+	c.quiet = max(c.quiet, quiet)
+	c.apart = max(c.apart, apart)
 }
 
 func (r *roster) revive(m int) {
@@ -238,13 +245,13 @@ func (r *roster) inherit(s status) {
 }
 
 // relayFor returns the statuses that a machine has asked for.
-func (r *roster) relayFor(asker status) map[int]status {
+func (r *roster) relayFor(asker status) map[int]relayed {
 	wanted := r.others(func(m int) bool {
 		return slices.Contains(asker.Unreached, m) && !r.suspect(m) && r.machines[m].Sequence > 0
 	})
-	relayed := map[int]status{}
+	news := map[int]relayed{}
 	for _, m := range wanted {
-		relayed[m] = r.machines[m]
+		news[m] = relayed{r.machines[m], r.contacts[m].quiet}
 	}
-	return relayed
+	return news
 }

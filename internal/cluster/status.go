@@ -3,6 +3,7 @@ package cluster
 import (
 	"encoding/json"
 	"slices"
+	"time"
 )
 
 // phase is how far a machine's process has got. It only rises.
@@ -66,9 +67,15 @@ type message struct {
 	// Hello is in a question until it has been answered, and in the answer to such a question.
 	Hello *Hello `json:"hello,omitempty"`
 	// Relayed has the latest statuses of the machines that the receiver cannot reach.
-	Relayed map[int]status `json:"relayed,omitempty"`
+	Relayed map[int]relayed `json:"relayed,omitempty"`
 	// Report is in a finished machine's questions to the gatherer, until one has been answered.
 	Report json.RawMessage `json:"report,omitempty"`
+}
+
+// relayed is a third machine's status, and how long ago that machine was last heard.
+type relayed struct {
+	Status status        `json:"status"`
+	Age    time.Duration `json:"age"`
 }
 
 // with returns a sorted list of machines that has m in it.
