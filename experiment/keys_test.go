@@ -177,7 +177,7 @@ func (c keyCase) compare(t *testing.T, before, after observation) {
 		}
 	}
 	for _, a := range c.keeps {
-		if before[a] != after[a] {
+		if before[a] != after[a] && after.exact(a) {
 			t.Errorf("given %q, %s changes the %s from %s to %s", c.given, c.set, a, before[a], after[a])
 		}
 	}

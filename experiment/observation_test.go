@@ -17,6 +17,7 @@ import (
 type aspect string
 
 const (
+	mode    aspect = "mode"    // as the summary has it
 	model   aspect = "model"   // every model_sha256 of the summary
 	saved   aspect = "saved"   // the names and tensors of the model files
 	header  aspect = "header"  // the header of node 0's model file, which describes the model and its data
@@ -34,6 +35,20 @@ const (
 // An observation has a text for each aspect of a run. Two runs are alike in an aspect if the texts are equal.
 type observation map[aspect]string
 
+// exact reports whether the seed alone decides an aspect's text. Coded training promises its models only to rounding.
+// With two workers and no code they are exact all the same, unless the compiler fuses the sums that decode them.
+func (o observation) exact(a aspect) bool {
+	if o[mode] == "coded-train" && (a == model || a == saved) {
+		return !fuses(1+0x1p-30, 1-0x1p-30)
+	}
+	return true
+}
+
+// fuses reports whether a product that rounds to 1 is added without being rounded first, as on arm64.
+//
+//go:noinline
+func fuses(x, y float64) bool { return x*y-1 != 0 }
+
 // observeFolder reads a finished run. It goes by the documented files alone, so the run may be another build's.
 func observeFolder(t *testing.T, out string) observation {
 	t.Helper()
@@ -50,6 +65,7 @@ func observeFolder(t *testing.T, out string) observation {
 		accuracies += fmt.Sprintf("/%.6g", *s.DegradedAccuracy)
 	}
 	return observation{
+		mode:    s.Mode,
 		model:   digest(hashes),
 		saved:   digestFiles(t, out, "*.safetensors", tensorsIn),
 		header:  headerIn(t, out),
