@@ -1,6 +1,10 @@
 // Package sharing defines how a gossip peer turns its model into a message, and its
-// neighbours' messages into a new model. Implement [Strategy] to try a rule of your own,
-// and hand its [Factory] to package experiment.
+// neighbours' messages into a new model. It also holds the built-in strategies, a file each,
+// whose rules are in docs/sharing.md.
+//
+// Implement [Strategy] to try a rule of your own, and hand its [Factory] to package experiment.
+// Hand over a [Definition] instead to state its keys, sizes and needs as well. [BuiltIn] returns
+// the definition of a built-in strategy, to call or to wrap.
 package sharing
 
 import (
@@ -33,7 +37,8 @@ type Strategy interface {
 	Restore(r io.Reader) error
 }
 
-// Resynchroniser is a Strategy whose messages build on earlier ones.
+// Resynchroniser is a Strategy whose messages build on earlier ones. A struct that embeds one as a
+// Strategy hides its Missed, so wrap it with [Definition.Wrap].
 type Resynchroniser interface {
 	Strategy
 
@@ -63,8 +68,20 @@ type Setup struct {
 	Initial []float32
 	// Tensors names the parts of the vector, in order.
 	Tensors []Tensor
-	// Options is the config's [sharing.options] table.
+	// Options is the config's [sharing.options] table. Under a Definition with Keys, it holds a
+	// checked value for each of them.
 	Options map[string]any
+	// Observer is told which indices the node shares, if its Plan has ChoosesIndices. It is nil
+	// unless they are logged. Call it through Observe.
+	Observer func(indices []int32, scores []float32)
+}
+
+// Observe reports which indices go out, in rising order, and is called once in each Share. The scores
+// that they were chosen by are nil, or one for every index that there is. Neither slice is kept.
+func (s Setup) Observe(indices []int32, scores []float32) {
+	if s.Observer != nil {
+		s.Observer(indices, scores)
+	}
 }
 
 // Tensor is a named run of the vector, in PyTorch's layout.

@@ -24,24 +24,30 @@ func (t *Transform) split(a, d, x []float32) {
 	}
 }
 
-// splitEdge mirrors x about its ends, as often as it takes.
+// splitEdge computes a[k] and d[k] where the filter reaches past an end of x.
 func (t *Transform) splitEdge(x []float32, k int) (sum, difference float32) {
-	period := 2 * len(x)
 	for j, l := range t.low {
-		i := ((2*k+1-j)%period + period) % period
-		v := x[min(i, period-1-i)]
+		v := x[mirror(2*k+1-j, len(x))]
 		sum += float32(l * v)
 		difference += float32(t.high[j] * v)
 	}
 	return sum, difference
 }
 
+// mirror returns the index that i stands for when a signal of length n is reflected about its ends, as
+// often as it takes. The reflected signal repeats every 2n values.
+func mirror(i, n int) int {
+	period := 2 * n
+	i = (i%period + period) % period
+	return min(i, period-1-i)
+}
+
 // join inverts split, and cuts the result to the length of x.
 func (t *Transform) join(x, a, d []float32) {
-	m := 0
+	pairs := 0 // that Haar's faster kernel has done
 	if len(t.low) == 2 {
-		m = len(x) / 2
-		kernel.JoinPairs(x, a[:m], d[:m], t.low[0])
+		pairs = len(x) / 2
+		kernel.JoinPairs(x, a[:pairs], d[:pairs], t.low[0])
 	}
-	kernel.Join(x[2*m:], a[m:], d[m:], t.low, t.high)
+	kernel.Join(x[2*pairs:], a[pairs:], d[pairs:], t.low, t.high)
 }

@@ -4,7 +4,6 @@ package wavelet
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/starling-learn/starling/internal/text/suggest"
@@ -28,6 +27,9 @@ var lowPass = map[string][]float32{
 	},
 }
 
+// Names lists the wavelets, from the simplest on.
+func Names() []string { return []string{"haar", "db2", "db4", "sym2", "sym4"} }
+
 // Transform maps vectors of one length to coefficients, laid out as the approximation and
 // then the details from coarsest to finest. It is immutable. At level 0 it is the identity.
 type Transform struct {
@@ -39,14 +41,18 @@ type Transform struct {
 func New(name string, level, length int) (*Transform, error) {
 	low, ok := lowPass[name]
 	if !ok {
-		return nil, suggest.Unknown("wavelet", name, slices.Sorted(maps.Keys(lowPass)))
+		return nil, suggest.Unknown("wavelet", name, Names())
 	}
 	if level < 0 || level > MaxLevel {
 		return nil, fmt.Errorf("a wavelet level of %d is out of range: at most %d", level, MaxLevel)
 	}
 	t := &Transform{low: low, high: make([]float32, len(low)), lengths: []int{length}}
+	// The high-pass filter is the quadrature mirror of the low: reversed, with every other sign changed.
 	for j := range low {
-		t.high[j] = float32(j%2*2-1) * low[len(low)-1-j]
+		t.high[j] = low[len(low)-1-j]
+		if j%2 == 0 {
+			t.high[j] = -t.high[j]
+		}
 	}
 	for range level {
 		length = (length + len(low) - 1) / 2
@@ -82,10 +88,12 @@ func (t *Transform) ScratchLen() int {
 
 // approximation returns the room for a level's approximation. Levels take turns with the halves of scratch.
 func (t *Transform) approximation(scratch []float32, level int) []float32 {
-	return scratch[level%2*(len(scratch)/2):][:t.lengths[level]]
+	start := (level % 2) * (len(scratch) / 2)
+	return scratch[start : start+t.lengths[level]]
 }
 
-// Forward writes the coefficients of x to c.
+// Forward writes the coefficients of x to c. Each level splits the last one's approximation into a
+// coarser one and its details, so c fills from the back.
 func (t *Transform) Forward(c, x, scratch []float32) {
 	end := t.Len()
 	for level := 1; level < len(t.lengths); level++ {
@@ -100,7 +108,8 @@ func (t *Transform) Forward(c, x, scratch []float32) {
 // Inverse writes to x the vector that the coefficients c stand for.
 func (t *Transform) Inverse(x, c, scratch []float32) {
 	level := len(t.lengths) - 1
-	approximation, details := c[:t.lengths[level]], c[t.lengths[level]:]
+	approximation := c[:t.lengths[level]]
+	details := c[t.lengths[level]:]
 	if level == 0 {
 		copy(x, c)
 	}
@@ -110,6 +119,7 @@ func (t *Transform) Inverse(x, c, scratch []float32) {
 			finer = t.approximation(scratch, level-1)
 		}
 		t.join(finer, approximation, details[:len(approximation)])
-		approximation, details = finer, details[len(approximation):]
+		details = details[len(approximation):]
+		approximation = finer
 	}
 }
