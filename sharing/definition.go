@@ -55,12 +55,9 @@ func (d Definition) Prepare(s Setup) (Plan, error) {
 		return Plan{}, err
 	}
 	s.Options = options
-	plan, err := d.Plan(s)
+	plan, err := d.plan(s)
 	if err != nil {
 		return Plan{}, err
-	}
-	if plan.New == nil {
-		return Plan{}, fmt.Errorf("the plan of the strategy %s has no New", d.Name)
 	}
 	plan.Payload = cmp.Or(plan.Payload, 4*len(s.Initial))
 	newStrategy := plan.New
@@ -71,6 +68,18 @@ func (d Definition) Prepare(s Setup) (Plan, error) {
 	return plan, nil
 }
 
+// plan calls d.Plan, and reports a missing function as an error, where calling it would panic.
+func (d Definition) plan(s Setup) (Plan, error) {
+	if d.Plan == nil {
+		return Plan{}, fmt.Errorf("the definition of the strategy %s has no Plan", d.Name)
+	}
+	plan, err := d.Plan(s)
+	if err == nil && plan.New == nil {
+		return Plan{}, fmt.Errorf("the plan of the strategy %s has no New", d.Name)
+	}
+	return plan, err
+}
+
 // Wrap returns a definition with a new name and with d's keys, sizes and needs. Each of its nodes runs
 // what wrap makes of that node's strategy under d. Append to its Keys to give the wrapper settings too.
 //
@@ -78,9 +87,9 @@ func (d Definition) Prepare(s Setup) (Plan, error) {
 // it lacks, such as Missed, still reach the inner strategy. One that it has must pass the call on.
 func (d Definition) Wrap(name string, wrap func(inner Strategy, s Setup) (Strategy, error)) Definition {
 	planWrapped := func(s Setup) (Plan, error) {
-		plan, err := d.Plan(s)
-		if err != nil || plan.New == nil {
-			return plan, err
+		plan, err := d.plan(s)
+		if err != nil {
+			return Plan{}, err
 		}
 		newInner := plan.New
 		plan.New = func(node Setup) (Strategy, error) {

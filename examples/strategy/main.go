@@ -6,40 +6,53 @@ import (
 	"encoding/binary"
 	"fmt"
 	"log"
+	"math"
+	"slices"
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/experiment"
 	"github.com/starling-learn/starling/sharing"
 )
 
+// rotate cuts the model into slices, and averages one of them a round.
 type rotate struct {
 	sharing.Stateless
 	slices int
 }
 
 func newRotate(s sharing.Setup) (sharing.Strategy, error) {
-	if slices, _ := s.Options["slices"].(int64); slices > 0 {
-		return rotate{slices: int(slices)}, nil
+	if count, _ := s.Options["slices"].(int64); count > 0 {
+		return rotate{slices: int(count)}, nil
 	}
 	return nil, fmt.Errorf("sharing.options.slices must be a whole number from 1, not %v", s.Options["slices"])
 }
 
-func (r rotate) Share(dst []byte, t int, x []float32) ([]byte, error) {
-	return binary.Append(dst, binary.LittleEndian, x[t%r.slices*len(x)/r.slices:(t%r.slices+1)*len(x)/r.slices])
+// slice returns the part of x whose turn it is.
+func (r rotate) slice(round int, x []float32) []float32 {
+	turn := round % r.slices
+	return x[turn*len(x)/r.slices : (turn+1)*len(x)/r.slices]
 }
 
-func (r rotate) Merge(t int, x []float32, received []sharing.Message) error {
-	x = x[t%r.slices*len(x)/r.slices : (t%r.slices+1)*len(x)/r.slices]
-	merged, theirs := append([]float32{}, x...), make([]float32, len(x))
+func (r rotate) Share(dst []byte, round int, x []float32) ([]byte, error) {
+	return binary.Append(dst, binary.LittleEndian, r.slice(round, x))
+}
+
+func (r rotate) Merge(round int, x []float32, received []sharing.Message) error {
+	own := r.slice(round, x)
+	merged := slices.Clone(own) // x must stay as it is if a message is rejected
+	theirs := make([]float32, len(own))
 	for _, m := range received {
 		if n, err := binary.Decode(m.Payload, binary.LittleEndian, theirs); err != nil || n != len(m.Payload) {
 			return m.Reject("the slice has the wrong length")
 		}
-		for i := range x {
-			merged[i] += float32(m.Weight) * (theirs[i] - x[i])
+		for i, v := range theirs {
+			if math.IsNaN(float64(v)) || math.IsInf(float64(v), 0) {
+				return m.Reject("the slice holds NaN or infinity")
+			}
+			merged[i] += float32(m.Weight) * (v - own[i])
 		}
 	}
-	copy(x, merged)
+	copy(own, merged)
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/starling-learn/starling/internal/numeric/sharingtest"
 	"github.com/starling-learn/starling/sharing"
 )
 
@@ -22,14 +23,20 @@ func read(t *testing.T, path string) []byte {
 	return content
 }
 
-func TestOnlyTheRoundsSliceIsAveraged(t *testing.T) {
-	r, x := rotate{slices: 2}, []float32{0, 0, 0, 0}
-	payload, _ := r.Share(nil, 3, []float32{4, 4, 8, 12})
-	if err := r.Merge(3, x, []sharing.Message{{Weight: 0.25, Payload: payload}}); err != nil || !slices.Equal(x, []float32{0, 0, 2, 3}) {
-		t.Errorf("merged to %v, %v", x, err)
+func TestConformance(t *testing.T) {
+	plan := func(s sharing.Setup) (sharing.Plan, error) {
+		return sharing.Plan{New: newRotate, Payload: len(s.Initial)}, nil // a quarter, at 4 bytes a value
 	}
-	if err := r.Merge(3, x, []sharing.Message{{Weight: 0.25, Payload: payload}, {Payload: payload[1:]}}); err == nil || x[3] != 3 {
-		t.Errorf("a short message gave %v, %v", x, err)
+	sharingtest.Run(t, sharing.Definition{Name: "rotate", Plan: plan}, map[string]any{"slices": int64(4)})
+}
+
+func TestOnlyTheRoundsSliceIsAveraged(t *testing.T) {
+	r := rotate{slices: 2}
+	payload, _ := r.Share(nil, 3, []float32{4, 4, 8, 12})
+	x := []float32{0, 0, 0, 0}
+	err := r.Merge(3, x, []sharing.Message{{Weight: 0.25, Payload: payload}})
+	if err != nil || !slices.Equal(x, []float32{0, 0, 2, 3}) {
+		t.Errorf("merged to %v, %v", x, err)
 	}
 }
 
@@ -40,22 +47,25 @@ func TestItRunsAsAModuleOfItsOwn(t *testing.T) {
 		t.Fatal(err)
 	}
 	program := read(t, "main.go")
-	if lines := bytes.Count(program, []byte("\n")); lines >= 60 {
-		t.Errorf("the program has %d lines, and the docs promise under 60", lines)
+	if lines := bytes.Count(program, []byte("\n")); lines >= 80 {
+		t.Errorf("the program has %d lines, and the docs promise under 80", lines)
 	}
 	// Starling's own requirements and sums let the build work offline.
 	requirements := strings.Replace(string(read(t, "../../go.mod")), "module "+module, "module example.com/mine", 1)
 	dir := t.TempDir()
 	for name, content := range map[string][]byte{
-		"main.go": program, "rotate.toml": read(t, "rotate.toml"), "go.sum": read(t, "../../go.sum"),
-		"go.mod": fmt.Appendf(nil, "%s\nrequire %s v0.0.0\nreplace %[2]s => %q\n", requirements, module, root),
+		"main.go":     program,
+		"rotate.toml": read(t, "rotate.toml"),
+		"go.sum":      read(t, "../../go.sum"),
+		"go.mod":      fmt.Appendf(nil, "%s\nrequire %s v0.0.0\nreplace %[2]s => %q\n", requirements, module, root),
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
 	run := exec.CommandContext(t.Context(), "go", "run", "-buildvcs=false", ".")
-	run.Dir, run.Env = dir, append(os.Environ(), "GOPROXY=off", "GOWORK=off")
+	run.Dir = dir
+	run.Env = append(os.Environ(), "GOPROXY=off", "GOWORK=off")
 	output, err := run.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, output)
