@@ -107,23 +107,23 @@ type Graph struct {
 	AllowDisconnected bool    `toml:"allow_disconnected"`
 }
 
-// Sharing is the [sharing] table.
+// Sharing is the [sharing] table. Package sharing defines the defaults and ranges of its keys.
 type Sharing struct {
 	Strategy   string         `toml:"strategy" fold:""`
-	Averaging  string         `toml:"averaging" is:"metropolis|participation"`
-	Alpha      float64        `toml:"alpha" in:"(0,1]"`
-	Alphas     []float64      `toml:"alphas" in:"(0,1]"`
-	Accumulate string         `toml:"accumulate" is:"none|training|all"`
-	Select     string         `toml:"select" is:"change|magnitude"`
-	LowerBound *float64       `toml:"lower_bound" in:"[0,1]"`
-	FullAbove  *float64       `toml:"full_above" in:"(0,∞)"`
-	Wavelet    string         `toml:"wavelet" is:"|haar|db2|db4|sym2|sym4"` // empty: the strategy's own
-	Level      int            `toml:"level" in:"[1,30]"`
-	Gamma      float64        `toml:"gamma" in:"(0,1]"`
-	Step       float64        `toml:"step" in:"[0,1e6]"`
-	DeadZone   float64        `toml:"dead_zone" in:"[0,1]"`
-	Shrink     float64        `toml:"shrink" in:"[0,1)"`
-	Gain       float64        `toml:"gain" in:"(0,2)"`
+	Averaging  string         `toml:"averaging"`
+	Alpha      float64        `toml:"alpha"`
+	Alphas     []float64      `toml:"alphas"`
+	Accumulate string         `toml:"accumulate"`
+	Select     string         `toml:"select"`
+	LowerBound *float64       `toml:"lower_bound"`
+	FullAbove  *float64       `toml:"full_above"`
+	Wavelet    string         `toml:"wavelet"` // empty: the strategy's own
+	Level      int            `toml:"level"`
+	Gamma      float64        `toml:"gamma"`
+	Step       float64        `toml:"step"`
+	DeadZone   float64        `toml:"dead_zone"`
+	Shrink     float64        `toml:"shrink"`
+	Gain       float64        `toml:"gain"`
 	Options    map[string]any `toml:"options"`
 }
 

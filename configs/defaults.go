@@ -10,15 +10,12 @@ import (
 func Default() *Config {
 	return &Config{
 		Mode: "gossip", Rounds: 100, Seed: 1,
-		Data:  Data{Name: "fashion-mini", TestFraction: 0.2, Missing: "refuse", Decimal: "auto", Partition: "iid", Shards: 2, Alpha: 0.5},
-		Model: Model{Name: "mlp", Hidden: []int{200, 200}, Width: 1, RunningStats: true},
-		Train: Train{Optimizer: "sgd", LR: 0.05, LRDecay: 0.1, Batch: 16, Steps: 5, Shuffle: true},
-		Eval:  Eval{Every: 20},
-		Graph: Graph{Kind: "regular", Rewire: 0.1},
-		Sharing: Sharing{
-			Strategy: "full", Averaging: "metropolis", Alpha: 0.1, Alphas: []float64{0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 1},
-			Accumulate: "all", Select: "change", Level: 4, Gamma: 0.5, Step: 4, Gain: 1,
-		},
+		Data:      Data{Name: "fashion-mini", TestFraction: 0.2, Missing: "refuse", Decimal: "auto", Partition: "iid", Shards: 2, Alpha: 0.5},
+		Model:     Model{Name: "mlp", Hidden: []int{200, 200}, Width: 1, RunningStats: true},
+		Train:     Train{Optimizer: "sgd", LR: 0.05, LRDecay: 0.1, Batch: 16, Steps: 5, Shuffle: true},
+		Eval:      Eval{Every: 20},
+		Graph:     Graph{Kind: "regular", Rewire: 0.1},
+		Sharing:   defaultSharing(),
 		Federated: Federated{SampleRate: 1, Weighting: "samples", Keep: 1, Widths: []float64{0.7, 0.7, 0.75, 1}, Distill: 0.05, Temperature: 3},
 		Coded:     Coded{Stragglers: 2, Delay: 2, Models: 3},
 		Serve: Serve{
@@ -45,14 +42,6 @@ func (c *Config) Resolved() (*Config, error) {
 			f.Burst, f.Straggle, f.Straggle/(1-f.Straggle)))
 	}
 	r.Data.Seed, r.Graph.Seed = cmp.Or(r.Data.Seed, new(r.Seed)), cmp.Or(r.Graph.Seed, new(r.Seed))
-	bound, fullAbove, wavelet := 0.0, 1.0, "haar"
-	switch r.Sharing.Strategy {
-	case "lowerbound":
-		bound = 0.1
-	case "jwins":
-		fullAbove, wavelet = 0.5, "sym2"
-	}
-	s := &r.Sharing
-	s.LowerBound, s.FullAbove, s.Wavelet = cmp.Or(s.LowerBound, &bound), cmp.Or(s.FullAbove, &fullAbove), cmp.Or(s.Wavelet, wavelet)
+	r.Sharing.resolve()
 	return r, nil
 }

@@ -6,10 +6,10 @@ import (
 	"math"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/starling-learn/starling/internal/text/interval"
 	"github.com/starling-learn/starling/internal/text/suggest"
 )
 
@@ -34,7 +34,7 @@ func keysOf(prefix string, table reflect.Value) (keys []key) {
 		if value.Kind() == reflect.Struct {
 			keys = append(keys, keysOf(name+".", value)...)
 		} else if exported {
-			keys = append(keys, key{prefix + name, value, field.Tag})
+			keys = append(keys, key{prefix + name, value, field.Tag + strategyTag(prefix+name)})
 		}
 	}
 	return keys
@@ -85,13 +85,13 @@ func (k key) check() error {
 }
 
 func (k key) checkNumber(v reflect.Value) error {
-	interval, unit, x := k.tag.Get("in"), "", 0.0
+	bounds, unit, x := k.tag.Get("in"), "", 0.0
 	switch {
 	case !v.IsValid():
 		return nil
 	case v.Type() == reflect.TypeFor[time.Duration]():
-		if x, unit = time.Duration(v.Int()).Seconds(), "s"; interval == "" {
-			interval = "[0,86400]"
+		if x, unit = time.Duration(v.Int()).Seconds(), "s"; bounds == "" {
+			bounds = "[0,86400]"
 		}
 	case v.CanInt():
 		x = float64(v.Int())
@@ -101,21 +101,14 @@ func (k key) checkNumber(v reflect.Value) error {
 	if math.IsNaN(x) || math.IsInf(x, 0) {
 		return fmt.Errorf("%s must be a finite number", k.name)
 	}
-	if interval == "" {
+	if bounds == "" {
 		return nil
 	}
-	lowText, highText, _ := strings.Cut(interval[1:len(interval)-1], ",")
-	low, _ := strconv.ParseFloat(lowText, 64)
-	high, _ := strconv.ParseFloat(strings.Replace(highText, "∞", "inf", 1), 64)
-	openLow, openHigh := interval[0] == '(', interval[len(interval)-1] == ')'
-	if (x > low || x == low && !openLow) && (x < high || x == high && !openHigh) {
-		return nil
+	allowed, err := interval.Parse(bounds)
+	if err != nil || allowed.Contains(x) {
+		return err
 	}
-	wanted := map[bool]string{true: "above ", false: "at least "}[openLow] + lowText + unit
-	if !math.IsInf(high, 1) {
-		wanted += map[bool]string{true: " and below ", false: " and at most "}[openHigh] + highText + unit
-	}
-	return fmt.Errorf("%s = %s is out of range: it must be %s", k.name, format(v), wanted)
+	return fmt.Errorf("%s = %s is out of range: it must be %s", k.name, format(v), allowed.Words(unit))
 }
 
 // Clone returns a copy that shares nothing with c but the values in Sharing.Options.

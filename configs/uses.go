@@ -111,31 +111,6 @@ func (c *Config) usesGraph(name string) bool {
 	return true
 }
 
-// strategyKeys lists the [sharing] keys of each built-in strategy.
-var strategyKeys = map[string]string{
-	"full":       "averaging",
-	"topk":       "averaging alpha accumulate select full_above",
-	"lowerbound": "averaging alpha accumulate select full_above lower_bound",
-	"wavelet":    "averaging alpha accumulate select full_above lower_bound wavelet level",
-	"jwins":      "averaging alphas accumulate select full_above wavelet level",
-	"random":     "averaging alpha",
-	"choco":      "alpha gamma",
-	"delta":      "step dead_zone shrink gain",
-}
-
-func (c *Config) usesSharing(name string) bool {
-	own, builtIn := strategyKeys[c.Sharing.Strategy]
-	if name == "options" {
-		return !builtIn && len(c.Sharing.Options) > 0
-	}
-	for _, keys := range strategyKeys {
-		if among(name, keys) {
-			return among(name, own)
-		}
-	}
-	return true
-}
-
 func (c *Config) usesFederated(name string) bool {
 	switch name {
 	case "weighting", "keep", "error_feedback":
