@@ -11,7 +11,7 @@ import "time"
 // sweep finds the run finished. Its "varies" tag lists the exceptions: machine, resume and sweep.
 // Where a key that names a file varies, the file's content is compared in its place.
 type Config struct {
-	Mode   string `toml:"mode" is:"gossip|fedavg|scalefl|coded-train|coded-serve"`
+	Mode   string `toml:"mode" fold:""`
 	Nodes  *int   `toml:"nodes" in:"[1,100000]"`
 	Rounds int    `toml:"rounds" in:"[1,100000000]" varies:"resume"`
 	Seed   int64  `toml:"seed"`

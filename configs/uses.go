@@ -51,7 +51,7 @@ func (c *Config) uses(key string) bool {
 func among(name, list string) bool { return slices.Contains(strings.Fields(list), name) }
 
 func (c *Config) usesData(name string) bool {
-	partitioned := among(c.Mode, "gossip fedavg scalefl")
+	partitioned := !among(c.Mode, "coded-train coded-serve")
 	switch name {
 	case "test_fraction", "label", "user", "ignore", "categorical", "missing", "decimal":
 		return c.Data.Path != ""

@@ -3,90 +3,88 @@ package experiment
 import (
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/datasets"
+	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/mode/fromconfig"
-	"github.com/starling-learn/starling/internal/mode/node"
-	"github.com/starling-learn/starling/internal/numeric/flat"
+	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 )
 
-// loadedData is this machine's data.
-type loadedData struct {
-	schema  datasets.Schema
-	name    string // of the named set; empty for own data
-	summary string
-	notes   []string
-	bytes   int64
-
-	shared *datasets.Dataset // nil if every node has its own files
-	test   node.Shard        // the common test set, if there is one
-	// By node id. With per-node files, only this machine's nodes have entries.
-	train, ownTest []node.Shard
+// loadData loads what a mode needs on this machine. A saved model's schema may be given, and must be for mode.NoData.
+func loadData(c *configs.Config, need mode.DataNeed, where placement, schema *datasets.Schema) (*learning.Data, about, error) {
+	switch {
+	case need == mode.NoData:
+		return &learning.Data{Schema: *schema}, about{facts: map[string]string{}}, nil
+	case need == mode.Partitioned && c.Data.Partition == "local":
+		return loadLocal(c, where)
+	}
+	if err := refusePerNode(c, need); err != nil {
+		return nil, about{}, err
+	}
+	data, info, err := loadCommon(c, schema)
+	if err == nil && need == mode.Partitioned {
+		data.Train, err = partition(c, data.Common, where.nodes)
+	}
+	return data, info, err
 }
 
-// testFor returns what a node's own model is tested on.
-func (d *loadedData) testFor(id int) node.Shard {
-	if d.test.Set != nil {
-		return d.test
+func refusePerNode(c *configs.Config, need mode.DataNeed) error {
+	key := "data.path"
+	switch {
+	case fromconfig.PerNode(c.Data.Path):
+	case fromconfig.PerNode(c.Data.TestPath):
+		key = "data.test_path"
+	default:
+		return nil
 	}
-	return d.ownTest[id]
+	if need == mode.Whole {
+		return mode.Blame(c, key, "%s has {node}, but in %s every machine needs the same data; "+
+			"name one file, or use gossip or fedavg for private files", key, c.Mode)
+	}
+	return mode.Blame(c, key, `%s has {node}, which needs data.partition = "local"`, key)
 }
 
-// loadShared loads a data set that every machine has. A saved model's schema may be given.
-func (p *plan) loadShared(schema *datasets.Schema) error {
-	o := fromconfig.Data(p.config)
-	for _, path := range [][2]string{{"data.path", o.Path}, {"data.test_path", o.TestPath}} {
-		switch key := path[0]; {
-		case !fromconfig.PerNode(path[1]):
-		case strings.HasPrefix(p.config.Mode, "coded"):
-			return p.blame(key, "%s has {node}, but in %s every machine needs the same data; name one file, or use gossip or fedavg for private files", key, p.config.Mode)
-		default:
-			return p.blame(key, `%s has {node}, which needs data.partition = "local"`, key)
-		}
-	}
+// loadCommon loads a data set that every machine has.
+func loadCommon(c *configs.Config, schema *datasets.Schema) (*learning.Data, about, error) {
+	o := fromconfig.Data(c)
 	o.Schema = schema
 	set, err := datasets.Load(o)
 	if err != nil {
-		return err
+		return nil, about{}, err
 	}
-	p.data = &loadedData{
-		schema: set.Schema, notes: set.Notes, bytes: set.Train.Bytes() + set.Test.Bytes(), shared: set, test: p.testShard(set.Test),
-		summary: fmt.Sprintf("%s: %d training and %d test samples", set.Source, set.Train.Len(), set.Test.Len()),
+	info := about{
+		summary: fmt.Sprintf("%s: %d training and %d test samples%s", set.Source, set.Train.Len(), set.Test.Len(), describeSchema(set.Schema)),
+		notes:   set.Notes, bytes: set.Train.Bytes() + set.Test.Bytes(),
+		facts: map[string]string{"the data's fingerprint": set.Fingerprint()[:mode.FingerprintLength]},
 	}
 	if o.Path == "" {
-		p.data.name = o.Name
+		info.name = o.Name
 	}
-	p.facts["the data's fingerprint"] = set.Fingerprint()[:fingerprintLength]
-	return nil
+	return &learning.Data{Schema: set.Schema, Common: set.Train, Test: testShard(c, set.Test)}, info, nil
 }
 
 // testShard picks the fixed subset that eval.samples asks for.
-func (p *plan) testShard(set *datasets.Set) node.Shard {
-	indices := flat.Indices(set.Len())
-	if n := p.config.Eval.Samples; n > 0 && n < set.Len() {
-		indices = slices.Sorted(slices.Values(rng.New(*p.config.Data.Seed, "test subset").Perm(set.Len())[:n]))
+func testShard(c *configs.Config, set *datasets.Set) learning.Shard {
+	n := c.Eval.Samples
+	if n == 0 || n >= set.Len() {
+		return learning.Whole(set)
 	}
-	return node.Shard{Set: set, Indices: indices}
+	indices := rng.New(*c.Data.Seed, "test subset").Perm(set.Len())[:n]
+	slices.Sort(indices)
+	return learning.Shard{Set: set, Indices: indices}
 }
 
-// loadShards loads the data and gives each node its part.
-func (p *plan) loadShards() error {
-	d := p.config.Data
-	if d.Partition == "local" {
-		return p.loadLocal()
-	}
-	if err := p.loadShared(nil); err != nil {
-		return err
-	}
-	set := p.data.shared.Train
+// partition gives each node its part of a set.
+func partition(c *configs.Config, set *datasets.Set, nodes int) (map[int]learning.Shard, error) {
+	d := c.Data
 	parts, err := set.Partition(datasets.PartitionOptions{
-		Kind: d.Partition, Nodes: p.nodes, Shards: d.Shards, Alpha: d.Alpha, MinSize: p.config.Train.Batch, Seed: *d.Seed,
+		Kind: d.Partition, Nodes: nodes, Shards: d.Shards, Alpha: d.Alpha, MinSize: c.Train.Batch, Seed: *d.Seed,
 	})
-	p.data.ownTest = make([]node.Shard, p.nodes)
-	for _, indices := range parts {
-		p.data.train = append(p.data.train, node.Shard{Set: set, Indices: indices})
+	shards := map[int]learning.Shard{}
+	for id, indices := range parts {
+		shards[id] = learning.Shard{Set: set, Indices: indices}
 	}
-	return p.config.Blame("data.partition", err)
+	return shards, c.Blame("data.partition", err)
 }

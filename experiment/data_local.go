@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -8,81 +9,91 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/datasets"
+	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/mode/fromconfig"
-	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/flat"
 )
 
 // loadLocal reads the files of this machine's nodes, and no others.
-func (p *plan) loadLocal() error {
-	o := fromconfig.Data(p.config)
+func loadLocal(c *configs.Config, where placement) (*learning.Data, about, error) {
+	o := fromconfig.Data(c)
 	if !fromconfig.PerNode(o.Path) {
-		return p.blame("data.partition", `data.partition = "local" needs {node} in data.path, as in "site-{node}.csv"`)
+		return nil, about{}, mode.Blame(c, "data.partition", `data.partition = "local" needs {node} in data.path, as in "site-{node}.csv"`)
 	}
 	commonTest := o.TestPath != "" && !fromconfig.PerNode(o.TestPath)
-	d := &loadedData{train: make([]node.Shard, p.nodes), ownTest: make([]node.Shard, p.nodes)}
+	data := &learning.Data{Train: map[int]learning.Shard{}, OwnTest: map[int]learning.Shard{}}
+	info := about{facts: map[string]string{}}
 	var first *datasets.Dataset
-	files, trained, tested := 0, 0, 0
-	for _, id := range p.local {
-		if id >= p.nodes {
+	var trained, tested int
+	for _, id := range where.local {
+		if id >= where.nodes {
 			continue
 		}
 		set, err := datasets.Load(fromconfig.ForNode(o, strconv.Itoa(id)))
 		if err != nil {
-			return err
+			return nil, info, err
 		}
-		if first == nil {
-			first = set
+		first = cmp.Or(first, set)
+		if err := checkAgreement(c, where.nodes, first, set); err != nil {
+			return nil, info, err
 		}
-		if err := p.checkAgreement(first, set); err != nil {
-			return err
-		}
-		d.train[id] = node.Shard{Set: set.Train, Indices: flat.Indices(set.Train.Len())}
-		files, trained, d.bytes = files+1, trained+set.Train.Len(), d.bytes+set.Train.Bytes()
+		data.Train[id] = learning.Whole(set.Train)
+		trained += set.Train.Len()
+		info.bytes += set.Train.Bytes()
 		if !commonTest {
-			d.ownTest[id] = p.testShard(set.Test)
-			tested, d.bytes = tested+set.Test.Len(), d.bytes+set.Test.Bytes()
+			data.OwnTest[id] = testShard(c, set.Test)
+			tested += set.Test.Len()
+			info.bytes += set.Test.Bytes()
 		}
-		for _, note := range set.Notes {
-			if !slices.Contains(d.notes, note) && len(d.notes) < maxLocalNotes {
-				d.notes = append(d.notes, note)
-			}
-		}
+		info.addNotes(set.Notes)
 	}
 	if first == nil {
 		var err error
-		if first, err = p.loadForCoordinator(o, commonTest); err != nil {
-			return err
+		if first, err = loadForCoordinator(c, where.nodes, commonTest); err != nil {
+			return nil, info, err
 		}
 	}
 	if commonTest {
-		d.test, tested, d.bytes = p.testShard(first.Test), first.Test.Len(), d.bytes+first.Test.Bytes()
+		data.Test = testShard(c, first.Test)
+		tested = first.Test.Len()
+		info.bytes += first.Test.Bytes()
 	}
-	d.schema = first.Schema
-	d.summary = fmt.Sprintf("%s for %d nodes here: %d training and %d test samples", o.Path, files, trained, tested)
-	for _, t := range terms(d.schema) {
-		p.facts[fmt.Sprintf("the data's %s (%s)", t.name, t.remedy)] = t.brief()
+	data.Schema = first.Schema
+	info.summary = fmt.Sprintf("%s for %d nodes here: %d training and %d test samples%s",
+		o.Path, len(data.Train), trained, tested, describeSchema(data.Schema))
+	for _, t := range terms(data.Schema) {
+		info.facts[fmt.Sprintf("the data's %s (%s)", t.name, t.remedy)] = t.brief()
 	}
-	p.data = d
-	return nil
+	return data, info, nil
+}
+
+func (a *about) addNotes(notes []string) {
+	for _, note := range notes {
+		if !slices.Contains(a.notes, note) && len(a.notes) < maxLocalNotes {
+			a.notes = append(a.notes, note)
+		}
+	}
 }
 
 // maxLocalNotes keeps the notes of many files from burying the rest of the plan.
 const maxLocalNotes = 12
 
 // loadForCoordinator learns the schema from the common test set, on a machine that has no other data.
-func (p *plan) loadForCoordinator(o datasets.Options, commonTest bool) (*datasets.Dataset, error) {
+func loadForCoordinator(c *configs.Config, nodes int, commonTest bool) (*datasets.Dataset, error) {
 	if !commonTest {
-		return nil, p.config.Blame("cluster.nodes_per_machine", errors.New("this machine runs only the coordinator, so it has no file to learn "+
+		return nil, c.Blame("cluster.nodes_per_machine", errors.New("this machine runs only the coordinator, so it has no file to learn "+
 			"the columns and classes from; set data.test_path to a test set without {node} that every machine has, or give this machine a node"))
 	}
+	o := fromconfig.Data(c)
 	o.Path = o.TestPath
 	set, err := datasets.Load(o)
 	if err != nil {
 		return nil, err
 	}
-	return set, p.checkAgreement(set, set)
+	return set, checkAgreement(c, nodes, set, set)
 }
 
 // term is something that all nodes' data must have in common, for their models to mean the same.
@@ -115,11 +126,11 @@ func (t term) brief() string {
 }
 
 // checkAgreement refuses a node's data if its model could not be averaged with that of the first.
-func (p *plan) checkAgreement(first, set *datasets.Dataset) error {
-	if c := p.config.Data; p.nodes > 1 && (len(c.Mean) == 0 || len(c.Std) == 0) {
+func checkAgreement(c *configs.Config, nodes int, first, set *datasets.Dataset) error {
+	if nodes > 1 && (len(c.Data.Mean) == 0 || len(c.Data.Std) == 0) {
 		// Statistics of private rows are not sent to other machines, so the sites have to agree on them beforehand.
 		if names, mean, std := numericColumns(set.Schema); len(names) > 0 {
-			return p.blame("data.partition", "per-node tables must all be scaled alike, so set data.mean and data.std, with a value for each of %q; "+
+			return mode.Blame(c, "data.partition", "per-node tables must all be scaled alike, so set data.mean and data.std, with a value for each of %q; "+
 				"rough ones do, and %s has mean = [%s] and std = [%s]", names, set.Source, strings.Join(mean, ", "), strings.Join(std, ", "))
 		}
 	}

@@ -1,35 +1,34 @@
 package experiment
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
+	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/kernel"
+	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/numeric/flat"
-	"github.com/starling-learn/starling/models/nn"
 )
 
 func (p *plan) describe() string {
-	c, a := p.config, p.task.Arch
-	lines := [][2]string{
-		{"mode", fmt.Sprintf("%s, %d nodes, %d %s", c.Mode, p.nodes, p.rounds(), p.unit())},
-		{"data", fmt.Sprintf("%s of %s, %d classes", p.data.summary, flat.Dimensions(a.Spec.Input[:]), a.Spec.Classes)},
+	lines := [][2]string{{"mode", fmt.Sprintf("%s, %d nodes, %d %s", p.config.Mode, p.nodes, p.rounds(), p.outline.Unit)}}
+	if p.task.summary != "" {
+		lines = append(lines, [2]string{"data", p.task.summary})
 	}
 	if shards := p.describeShards(); shards != "" {
 		lines = append(lines, [2]string{"partition", shards})
 	}
-	lines = append(lines, [2]string{"model", describeModel(a)})
-	lines = append(lines, p.pattern.details...)
+	lines = append(lines, [2]string{"model", p.task.Model.Describe()})
+	lines = append(lines, p.work.Details...)
 	lines = append(lines,
 		[2]string{"machine", p.describeMachine()},
-		[2]string{"traffic", fmt.Sprintf("about %s in all, %s a node", bytesText(p.pattern.traffic), bytesText(p.pattern.traffic/int64(p.nodes)))},
-		[2]string{"memory", fmt.Sprintf("about %s on this machine, and %d file descriptors", bytesText(p.peakMemory()), p.descriptors())},
+		[2]string{"traffic", fmt.Sprintf("about %s in all, %s a node", mode.Bytes(p.work.Traffic), mode.Bytes(p.work.Traffic/int64(p.nodes)))},
+		[2]string{"memory", fmt.Sprintf("about %s on this machine, and %d file descriptors", mode.Bytes(p.peakMemory()), p.descriptors())},
 	)
-	for _, note := range p.data.notes {
+	for _, note := range p.notes() {
 		lines = append(lines, [2]string{"note", note})
 	}
 	var text strings.Builder
@@ -39,32 +38,18 @@ func (p *plan) describe() string {
 	return text.String()
 }
 
-// rounds returns how many of the unit a run has.
-func (p *plan) rounds() int {
-	if p.config.Mode == "coded-serve" {
-		return p.config.Serve.Queries
-	}
-	return p.config.Rounds
-}
-
-func (p *plan) unit() string {
-	if p.config.Mode == "coded-serve" {
-		return "queries"
-	}
-	return "rounds"
-}
-
-func describeModel(a *nn.Architecture) string {
-	return fmt.Sprintf("%s, %s parameters, %s a sample", a.Spec.Name, humanize.Comma(int64(a.Parameters())), humanize.SIWithDigits(float64(a.FLOPs), 1, "FLOP"))
+// describeSchema returns what follows a count of samples.
+func describeSchema(s datasets.Schema) string {
+	return fmt.Sprintf(" of %s, %d classes", flat.Dimensions(s.Shape[:]), len(s.Classes))
 }
 
 func (p *plan) describeShards() string {
+	data := cmp.Or(p.work.Data, p.task.Data)
 	var sizes, classes []int
-	for _, shard := range p.data.train {
-		if shard.Set != nil {
-			held := slices.DeleteFunc(shard.Labels(len(p.data.schema.Classes)), func(n int) bool { return n == 0 })
-			sizes, classes = append(sizes, len(shard.Indices)), append(classes, len(held))
-		}
+	for _, shard := range data.Train {
+		held := slices.DeleteFunc(shard.Labels(len(data.Schema.Classes)), func(n int) bool { return n == 0 })
+		sizes = append(sizes, shard.Len())
+		classes = append(classes, len(held))
 	}
 	if sizes == nil {
 		return ""

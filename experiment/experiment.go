@@ -7,7 +7,9 @@ import (
 	"fmt"
 
 	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/node"
 	"github.com/starling-learn/starling/sharing"
 )
 
@@ -31,6 +33,9 @@ type Options struct {
 	Without []int
 	// Strategies adds sharing strategies, by the name in lower case that sharing.strategy selects them with.
 	Strategies map[string]sharing.Factory
+	// Learners adds models, by the name in lower case that model.name selects them with.
+	// One with the name of a built-in model takes its place.
+	Learners map[string]node.Factory
 
 	// Progress is called a few times a second, and once at the end. Notice gets warnings and
 	// news of faults. They are called one at a time, and may be nil.
@@ -40,11 +45,22 @@ type Options struct {
 
 // Progress is the state of the whole run, on all machines.
 type Progress struct {
-	// Round is how many of the Rounds every node has done. In coded-serve they count queries.
+	// Round is how many of the Rounds every node has done. Unit is "rounds", or "queries" if they count those.
 	Round, Rounds int
+	Unit          string
 	BytesSent     int64
 	// Accuracy is the mean of the latest evaluations, in percent, or nil before the first.
 	Accuracy *float64
+
+	metrics *map[string]float64 // a pointer, so that two values of Progress can be compared
+}
+
+// Metrics returns the mean of the nodes' latest values of each metric, by name.
+func (p Progress) Metrics() map[string]float64 {
+	if p.metrics == nil {
+		return nil
+	}
+	return *p.metrics
 }
 
 // Summary is the content of summary.json, which docs/run-folder.md describes field by field.
@@ -56,7 +72,7 @@ type Summary = runlog.Summary
 // ErrInterrupted. The summary is nil only if the run never started. If ctx ends while the data is
 // being loaded, Run returns at once, and the loading, which writes nothing, ends in the background.
 func Run(ctx context.Context, config *configs.Config, o Options) (*Summary, error) {
-	p, err := awaitPlan(ctx, config, o)
+	p, err := awaitPlan(ctx, config, o, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +81,7 @@ func Run(ctx context.Context, config *configs.Config, o Options) (*Summary, erro
 
 // awaitPlan is newPlan until ctx ends. Planning cannot watch a context, because it may be inside a
 // read from a pipe or a stalled mount. It holds no folder and no port, so it is safe to leave behind.
-func awaitPlan(ctx context.Context, config *configs.Config, o Options) (*plan, error) {
+func awaitPlan(ctx context.Context, config *configs.Config, o Options, server *mode.Server) (*plan, error) {
 	type outcome struct {
 		plan *plan
 		err  error
@@ -73,7 +89,7 @@ func awaitPlan(ctx context.Context, config *configs.Config, o Options) (*plan, e
 	config = config.Clone() // the caller may change its own once Run has returned
 	planned := make(chan outcome, 1)
 	go func() {
-		p, err := newPlan(config, o, nil)
+		p, err := newPlan(config, o, server)
 		planned <- outcome{p, err}
 	}()
 	select {

@@ -14,9 +14,10 @@ import (
 	"testing"
 
 	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/net/porttest"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/modelfile"
+	"github.com/starling-learn/starling/models"
 	"github.com/starling-learn/starling/sharing/strategy"
 )
 
@@ -141,11 +142,11 @@ func TestTheSavedConfigRepeatsTheRun(t *testing.T) {
 
 func loadParams(t *testing.T, out string, node any, name string) []float32 {
 	t.Helper()
-	m, err := modelfile.Load(filepath.Join(runlog.NodeDir(out, node), name))
+	m, err := models.Load(filepath.Join(runlog.NodeDir(out, node), name))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return m.Params
+	return m.Vector()
 }
 
 func expectClose(t *testing.T, got, want []float32, tolerance float64) {
@@ -186,8 +187,11 @@ func TestScaleFLsLevelFilesAndLocalValidation(t *testing.T) {
 	if len(s.LevelAccuracy) != 3 || *s.AccuracyMean != s.LevelAccuracy[1] || s.Nodes[0].Accuracy == nil || sum(s.Nodes[0].Labels) != 990 || s.Nodes[0].Level == nil {
 		t.Errorf("summary %+v", s)
 	}
-	m, err := modelfile.Load(filepath.Join(runlog.NodeDir(out, runlog.Coordinator), "level-0.safetensors"))
-	if err != nil || m.Arch.Spec.BatchStats || m.Params[m.Arch.Statistics[0].From] == 0 {
+	path := filepath.Join(runlog.NodeDir(out, runlog.Coordinator), "level-0.safetensors")
+	c := configs.Default()
+	c.Model.Init = path
+	m, err := models.Native(learning.Request{Config: c, Saved: true})
+	if err != nil || !m.(learning.Predictor).Independent() || m.Initial()[m.Layout().Statistics[0].From] == 0 {
 		t.Errorf("the level's file has no calibrated statistics; error %v", err)
 	}
 }
@@ -287,8 +291,8 @@ func TestEveryExampleChecksOrNamesWhatItNeeds(t *testing.T) {
 func TestTrafficIsPredicted(t *testing.T) {
 	for _, c := range []string{"", "sharing.strategy=topk", "sharing.strategy=wavelet", "sharing.strategy=random", "sharing.strategy=choco", "mode=fedavg federated.keep=0.2"} {
 		p, err := newPlan(small(t, c), Options{}, nil)
-		if got := mustRun(t, small(t, c), Options{}).BytesSent; err != nil || math.Abs(float64(p.pattern.traffic)/float64(got)-1) > 0.03 {
-			t.Errorf("%s: predicted %d, sent %d", c, p.pattern.traffic, got)
+		if got := mustRun(t, small(t, c), Options{}).BytesSent; err != nil || math.Abs(float64(p.work.Traffic)/float64(got)-1) > 0.03 {
+			t.Errorf("%s: predicted %d, sent %d", c, p.work.Traffic, got)
 		}
 	}
 }
@@ -296,10 +300,10 @@ func TestTrafficIsPredicted(t *testing.T) {
 func TestDivergenceEndsTheRunAndSavesNoModel(t *testing.T) {
 	out := t.TempDir()
 	s, err := Run(t.Context(), small(t, "train.lr=1e20 log.checkpoint_every=1"), Options{Out: out})
-	models, _ := filepath.Glob(filepath.Join(out, "nodes", "*", "*.safetensors"))
+	saved, _ := filepath.Glob(filepath.Join(out, "nodes", "*", "*.safetensors"))
 	if err == nil || errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), "diverged in round 1") || !strings.Contains(err.Error(), "lower train.lr") ||
-		s.Status != runlog.Failed || len(models) > 0 {
-		t.Errorf("summary %+v, error %v, models %v", s, err, models)
+		s.Status != runlog.Failed || len(saved) > 0 {
+		t.Errorf("summary %+v, error %v, models %v", s, err, saved)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/starling-learn/starling/internal/kernel"
+	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/net/cluster"
 	"github.com/starling-learn/starling/internal/store/runlog"
 )
@@ -86,10 +87,10 @@ func (r *run) compareWithEarlier(earlier *runlog.Settings, noNodes bool) error {
 		return fmt.Errorf("%s has no %s, so it is not a run that can be resumed; choose another --out", r.Out, runlog.SettingsFile)
 	case earlier == nil:
 		return nil
-	case r.config.Mode == "coded-serve":
-		return errors.New("a coded-serve run is one measurement, and cannot be resumed; choose another --out")
+	case r.outline.Measurement:
+		return fmt.Errorf("a %s run is one measurement, and cannot be resumed; choose another --out", r.config.Mode)
 	case r.config.Rounds < earlier.Rounds:
-		return r.blame("rounds", "%s cannot be resumed: rounds is %d here and %d in the earlier run, and may only be raised", r.Out, r.config.Rounds, earlier.Rounds)
+		return mode.Blame(r.config, "rounds", "%s cannot be resumed: rounds is %d here and %d in the earlier run, and may only be raised", r.Out, r.config.Rounds, earlier.Rounds)
 	}
 	if changed := differences(r.settings(), earlier.Values, "in the earlier run"); changed != "" {
 		return fmt.Errorf("%s cannot be resumed with another config: %s", r.Out, changed)
@@ -136,7 +137,7 @@ func (r *run) commit() error {
 	}
 	if r.cluster.Gathers() {
 		var edges bytes.Buffer
-		_, _ = r.pattern.graph.WriteTo(&edges) // a Buffer takes every write
+		_, _ = r.work.Graph.WriteTo(&edges) // a Buffer takes every write
 		if err := r.folder.Of(0).Write(runlog.GraphFile, edges.Bytes()); err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package experiment
 import (
 	"time"
 
+	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/net/cluster"
 )
 
@@ -38,11 +39,11 @@ func (r *run) announce(subject, message string) {
 }
 
 func (r *run) ownProgress() cluster.Progress {
-	p := cluster.Progress{Round: -1}
-	for _, m := range r.members {
-		p = p.Add(m.Progress())
+	parts := make([]cluster.Progress, len(r.members))
+	for i, m := range r.members {
+		parts[i] = m.Progress()
 	}
-	return p
+	return cluster.Gather(parts...)
 }
 
 func (r *run) showProgress() (stop func()) {
@@ -51,9 +52,13 @@ func (r *run) showProgress() (stop func()) {
 		if r.Progress == nil || whole.Round < 0 {
 			return
 		}
-		p := Progress{Round: whole.Round, Rounds: r.rounds(), BytesSent: whole.BytesSent}
-		if whole.Evaluated > 0 {
-			p.Accuracy = new(whole.AccuracySum / float64(whole.Evaluated))
+		metrics := map[string]float64{}
+		for name, mean := range whole.Scores {
+			metrics[name] = mean.Sum / float64(mean.Count)
+		}
+		p := Progress{Round: whole.Round, Rounds: r.rounds(), Unit: r.outline.Unit, BytesSent: whole.BytesSent, metrics: &metrics}
+		if accuracy, measured := metrics[learning.Accuracy]; measured {
+			p.Accuracy = &accuracy
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()

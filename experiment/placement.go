@@ -8,8 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/net/transport/p2p"
-	"github.com/starling-learn/starling/internal/store/runlog"
 	"github.com/starling-learn/starling/internal/text/textfile"
 	"github.com/starling-learn/starling/mapping"
 )
@@ -17,9 +18,10 @@ import (
 const minSecret = 32
 
 // placement says where every node runs. The numbered nodes come first, and then the
-// coordinator and the client, if the mode has them.
+// mode's hubs, such as a coordinator.
 type placement struct {
 	nodes     int
+	hubs      []string
 	places    []p2p.Place
 	local     []int             // the ids on this machine
 	addresses []mapping.Address // empty without a cluster
@@ -32,7 +34,7 @@ func (p *placement) folderName(id int) string {
 	if id < p.nodes {
 		return strconv.Itoa(id)
 	}
-	return []string{runlog.Coordinator, runlog.Client}[id-p.nodes]
+	return p.hubs[id-p.nodes]
 }
 
 func (p *placement) name(id int) string {
@@ -45,95 +47,100 @@ func (p *placement) name(id int) string {
 	return fmt.Sprintf("node %d (machine %d)", id, p.places[id].Machine)
 }
 
-// place spreads the nodes over the machines, and puts extra ones after those of machine 0.
-func (p *plan) place(extra int) error {
-	c := p.config
-	p.nodes = *c.Nodes
-	var err error
+// led reports whether the mode has a coordinator.
+func (p *placement) led() bool { return len(p.hubs) > 0 }
+
+// place spreads the nodes over the machines, and puts the hubs after those of machine 0.
+func place(c *configs.Config, outline mode.Outline, machine int) (p placement, err error) {
+	p.nodes = outline.Nodes
+	p.hubs = outline.Hubs
 	if p.bandwidth, err = parseBandwidth(c.Network.Bandwidth); err != nil {
-		return c.Blame("network.bandwidth", err)
+		return p, c.Blame("network.bandwidth", err)
 	}
-	m, err := p.mapping(extra)
+	m, err := p.mapping(c)
 	if err != nil {
-		return err
+		return p, err
 	}
-	if p.Machine < 0 || p.Machine >= m.Machines() {
-		return fmt.Errorf("there is no machine %d: cluster.machines lists %d, numbered from 0", p.Machine, len(c.Cluster.Machines))
+	if machine < 0 || machine >= m.Machines() {
+		return p, fmt.Errorf("there is no machine %d: cluster.machines lists %d, numbered from 0", machine, len(c.Cluster.Machines))
 	}
-	for id := range p.nodes + extra {
+	for id := range p.nodes + len(p.hubs) {
 		place := p2p.Place{Rank: m.Count(0) + id - p.nodes}
 		if id < p.nodes {
 			place.Machine, place.Rank = m.Locate(id)
 		}
-		if p.places = append(p.places, place); place.Machine == p.Machine {
+		p.places = append(p.places, place)
+		if place.Machine == machine {
 			p.local = append(p.local, id)
 		}
 	}
 	if len(c.Cluster.Machines) == 0 {
 		p.secret = []byte(rand.Text() + rand.Text())
-		return nil
+		return p, nil
 	}
-	if err := p.parseAddresses(); err != nil {
-		return c.Blame("cluster.machines", err)
+	if p.addresses, err = parseAddresses(c.Cluster.Machines, p.places); err != nil {
+		return p, c.Blame("cluster.machines", err)
 	}
-	return p.readSecret()
+	p.secret, err = readSecret(c)
+	return p, err
 }
 
-func (p *plan) mapping(extra int) (*mapping.Mapping, error) {
-	c := p.config
+func (p *placement) mapping(c *configs.Config) (*mapping.Mapping, error) {
 	machines, shares := len(c.Cluster.Machines), c.Cluster.NodesPerMachine
 	switch {
 	case machines > 0 && c.Network.Transport == "memory":
-		return nil, p.blame("network.transport", `network.transport = "memory" cannot leave this process; use "libp2p", or remove cluster.machines`)
+		return nil, mode.Blame(c, "network.transport", `network.transport = "memory" cannot leave this process; use "libp2p", or remove cluster.machines`)
 	case machines == 0 || len(shares) == 0:
 		m, err := mapping.Even(p.nodes, max(1, machines))
 		return m, c.Blame("cluster.machines", err)
 	case len(shares) != machines:
-		return nil, p.blame("cluster.nodes_per_machine", "cluster.nodes_per_machine has %d entries for %d machines", len(shares), machines)
-	case slices.Contains(shares[min(1, extra):], 0):
-		return nil, p.blame("cluster.nodes_per_machine", "cluster.nodes_per_machine leaves a machine without nodes; only one that runs a coordinator may have 0")
+		return nil, mode.Blame(c, "cluster.nodes_per_machine", "cluster.nodes_per_machine has %d entries for %d machines", len(shares), machines)
+	case slices.Contains(shares[min(1, len(p.hubs)):], 0):
+		return nil, mode.Blame(c, "cluster.nodes_per_machine", "cluster.nodes_per_machine leaves a machine without nodes; only one that runs a coordinator may have 0")
 	case sum(shares) != p.nodes:
-		return nil, p.blame("cluster.nodes_per_machine", "cluster.nodes_per_machine adds up to %d, but there are %d nodes", sum(shares), p.nodes)
+		return nil, mode.Blame(c, "cluster.nodes_per_machine", "cluster.nodes_per_machine adds up to %d, but there are %d nodes", sum(shares), p.nodes)
 	}
 	return mapping.New(shares)
 }
 
-func (p *plan) parseAddresses() error {
-	for _, text := range p.config.Cluster.Machines {
+func parseAddresses(machines []string, places []p2p.Place) (addresses []mapping.Address, err error) {
+	for _, text := range machines {
 		address, err := mapping.ParseAddress(text)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		p.addresses = append(p.addresses, address)
+		addresses = append(addresses, address)
 	}
 	owners := map[string]int{}
-	for _, place := range p.places {
-		machine := p.addresses[place.Machine]
+	for _, place := range places {
+		machine := addresses[place.Machine]
 		address := machine.Of(place.Rank)
 		if machine.FirstPort+place.Rank > 65535 {
-			return fmt.Errorf("machine %d needs a port for each of its nodes, and %s is past the last; start lower", place.Machine, address)
+			return nil, fmt.Errorf("machine %d needs a port for each of its nodes, and %s is past the last; start lower", place.Machine, address)
 		}
 		if other, taken := owners[address]; taken {
-			return fmt.Errorf("machines %d and %d would both listen on %s: each needs a port per node", other, place.Machine, address)
+			return nil, fmt.Errorf("machines %d and %d would both listen on %s: each needs a port per node", other, place.Machine, address)
 		}
 		owners[address] = place.Machine
 	}
-	return nil
+	return addresses, nil
 }
 
-func (p *plan) readSecret() error {
-	path := p.config.Cluster.SecretFile
+func readSecret(c *configs.Config) ([]byte, error) {
+	path := c.Cluster.SecretFile
 	if path == "" {
-		return p.blame("cluster.machines", "a cluster needs cluster.secret_file; make one with `starling keygen cluster.secret` and copy it to every machine")
+		return nil, mode.Blame(c, "cluster.machines",
+			"a cluster needs cluster.secret_file; make one with `starling keygen cluster.secret` and copy it to every machine")
 	}
 	text, err := textfile.Read(path, 4096)
-	if p.secret = []byte(strings.TrimSpace(text)); err == nil && len(p.secret) < minSecret {
+	secret := []byte(strings.TrimSpace(text))
+	if err == nil && len(secret) < minSecret {
 		err = fmt.Errorf("%s: a secret has at least %d characters", path, minSecret)
 	}
 	if err != nil {
-		return p.blame("cluster.secret_file", "%w; `starling keygen FILE` makes one", err)
+		return nil, mode.Blame(c, "cluster.secret_file", "%w; `starling keygen FILE` makes one", err)
 	}
-	return nil
+	return secret, nil
 }
 
 var bandwidthSyntax = regexp.MustCompile(`^(\d+\.?\d*) *([kKmMgG]?)((?i:bit|bits)(?:/s)?|bps|b/s|B/s)$`)

@@ -1,100 +1,84 @@
 package experiment
 
 import (
-	"cmp"
-	"context"
-	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/starling-learn/starling/configs"
-	"github.com/starling-learn/starling/graph"
-	"github.com/starling-learn/starling/internal/mode/fromconfig"
-	"github.com/starling-learn/starling/internal/mode/node"
-	"github.com/starling-learn/starling/internal/numeric/flat"
-	"github.com/starling-learn/starling/internal/system/memorylimit"
-	"github.com/starling-learn/starling/models/modelfile"
-	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/internal/mode"
 )
-
-const defaultNodes = 16
 
 // plan is a run that has passed every check that needs no network and no run folder.
 type plan struct {
 	Options
-	config *configs.Config // resolved
+	// config is the one that is saved: resolved, and with the keys that the mode has settled.
+	config  *configs.Config
+	outline mode.Outline
 	placement
-	data    *loadedData
-	task    *node.Task
-	pattern *pattern
-	server  *server // set by Serve
-	// simulation is set by tests.
-	simulation *simulation
-	// facts are what the result depends on beyond the config, such as the content of files.
-	facts map[string]string
+	task task
+	work *mode.Plan
+
+	server     *mode.Server // set by Serve
+	simulation *simulation  // set by tests
 }
 
-// pattern is what a mode adds to the plan.
-type pattern struct {
-	graph  *graph.Graph // saved as graph.edges
-	linked func(a, b int) bool
-	peers  func(id int) []int // at the start
-	// idleLinks is above 0 if peers change: how many links a node may keep open.
-	idleLinks  int
-	maxPayload int
-	role       func(*node.Node) (node.Role, error)
-	// prepare, if set, does long work that a run needs and a check does not.
-	prepare func(ctx context.Context, say func(string)) error
-
-	details [][2]string // for describe
-	traffic int64       // the whole run's, as expected
-	memory  int64       // of this machine's roles, trainers and frames
-}
-
-func newPlan(config *configs.Config, o Options, s *server) (*plan, error) {
-	resolved, err := config.Resolved()
+// newPlan takes the steps that package mode describes.
+func newPlan(config *configs.Config, o Options, server *mode.Server) (*plan, error) {
+	c, err := config.Resolved()
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{Options: o, server: s, config: resolved, facts: map[string]string{}}
-	build := map[string]func() (*pattern, error){
-		"gossip": p.gossip, "fedavg": p.federated, "scalefl": p.federated, "coded-train": p.codedTrain, "coded-serve": p.codedServe,
-	}[resolved.Mode]
-	if p.pattern, err = build(); err != nil {
+	chosen, err := findMode(c)
+	if err != nil {
 		return nil, err
+	}
+	outline, err := chosen.Outline(c, server)
+	if err != nil {
+		return nil, err
+	}
+	where, err := place(c, outline, o.Machine)
+	if err != nil {
+		return nil, err
+	}
+	task, err := loadTask(c, outline, where, o.Learners)
+	if err != nil {
+		return nil, err
+	}
+	work, err := outline.Plan(mode.Site{
+		Task: task.Task, Local: where.local, Machines: len(where.addresses), OverSockets: overSockets(c),
+		Strategies: o.Strategies,
+	})
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{
+		Options: o, config: settled(c, outline, work), outline: outline, placement: where, task: task, work: work, server: server,
 	}
 	return p, p.checkResources()
 }
 
-// blame words an error about a key, with the place where the key was set.
-func (p *plan) blame(key, format string, args ...any) error {
-	return p.config.Blame(key, fmt.Errorf(format, args...))
+// settled returns a copy of the config with what was left open filled in, so that running it repeats the run.
+func settled(c *configs.Config, outline mode.Outline, work *mode.Plan) *configs.Config {
+	saved := c.Clone()
+	saved.Nodes = new(outline.Nodes)
+	if work.Settle != nil {
+		work.Settle(saved)
+	}
+	return saved
 }
 
-// settleNodes fixes the number of nodes. If source is not empty, it demands that many.
-func (p *plan) settleNodes(demanded int, source string) error {
-	c := p.config
-	if source == "" {
-		demanded = defaultNodes
-		if shares := c.Cluster.NodesPerMachine; len(shares) > 0 && len(c.Cluster.Machines) > 0 {
-			demanded = max(1, sum(shares))
-		}
-	} else if c.Nodes != nil && *c.Nodes != demanded {
-		return p.blame("nodes", "nodes = %d, but %s has %d; leave nodes unset, or make them agree", *c.Nodes, source, demanded)
-	}
-	c.Nodes = cmp.Or(c.Nodes, &demanded)
-	return nil
+// facts returns what the result depends on beyond the config, such as the content of files.
+func (p *plan) facts() map[string]string {
+	all := maps.Clone(p.task.facts)
+	maps.Copy(all, p.work.Facts)
+	return all
 }
 
-// inTurn runs the steps until there is an error, starting with the given one.
-func inTurn(err error, steps ...func() error) error {
-	for _, step := range steps {
-		if err != nil {
-			break
-		}
-		err = step()
-	}
-	return err
-}
+// notes returns what the user should know before the run starts.
+func (p *plan) notes() []string { return slices.Concat(p.task.notes, p.work.Notes) }
+
+// rounds returns how many of the outline's unit the run has.
+func (p *plan) rounds() int { return p.outline.Rounds }
 
 func sum[T int | float64](values []T) (total T) {
 	for _, v := range values {
@@ -102,39 +86,3 @@ func sum[T int | float64](values []T) (total T) {
 	}
 	return total
 }
-
-// prepareModel prepares the task for the config's own model.
-func (p *plan) prepareModel() error {
-	return p.prepareTask(fromconfig.Model(p.config.Model, p.data.schema))
-}
-
-// prepareTask builds the architecture and its initial vector.
-func (p *plan) prepareTask(spec nn.Spec) error {
-	c := p.config
-	a, err := nn.New(spec)
-	if err != nil {
-		return c.Blame("model.name", err)
-	}
-	// The initial vector, and the copy that a mode makes of it, come before checkResources.
-	if err := memorylimit.Allow(8 * int64(a.Size)); err != nil {
-		return p.blame("model.name", "the model alone needs %w; use a smaller one or a higher limit", err)
-	}
-	t := c.Train
-	p.task = &node.Task{
-		Arch: a, Schema: p.data.schema, DataName: p.data.name,
-		Optimizer: nn.OptimizerOptions{Adam: t.Optimizer == "adam", Rate: t.LR, Momentum: t.Momentum, WeightDecay: t.WeightDecay},
-		RateSteps: slices.Clone(t.LRSteps), RateDecay: t.LRDecay, Batch: t.Batch, Steps: t.Steps, Epochs: t.Epochs, Shuffle: t.Shuffle,
-	}
-	if c.Model.Init == "" {
-		p.task.Initial, p.facts["the content of model.init"] = a.Init(c.Seed), "none"
-		return nil
-	}
-	if p.task.Initial, err = modelfile.LoadParams(c.Model.Init, a); err != nil {
-		return c.Blame("model.init", err)
-	}
-	p.facts["the content of model.init"] = flat.Digest(p.task.Initial)[:fingerprintLength]
-	return nil
-}
-
-// fingerprintLength is how many hex digits of a hash are compared and shown.
-const fingerprintLength = 16

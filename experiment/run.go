@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/cluster"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/transport/p2p"
@@ -27,7 +27,7 @@ type run struct {
 	folder  *runlog.Folder
 	network transport.Network // nil on the memory transport
 	cluster *cluster.Cluster
-	shared  *node.Machine
+	shared  *role.Machine
 	members []*member
 	abort   context.CancelCauseFunc
 
@@ -43,8 +43,8 @@ type run struct {
 
 // member is one of this machine's nodes.
 type member struct {
-	*node.Node
-	role     node.Role
+	*role.Node
+	role     role.Role
 	emulated *transport.Emulated
 	origin   runlog.Origin
 	summary  runlog.NodeSummary
@@ -70,7 +70,7 @@ func (p *plan) run(ctx context.Context) (*Summary, error) {
 	if p.simulation != nil {
 		defer context.AfterFunc(p.simulation.killed, func() { abort(errKilled) })()
 	}
-	for _, note := range p.data.notes {
+	for _, note := range p.notes() {
 		r.tell(note)
 	}
 
@@ -149,13 +149,13 @@ func (r *run) playOne(ctx context.Context, m *member, savers *semaphore.Weighted
 	if r.killed() {
 		return errKilled
 	}
-	if errors.Is(err, node.ErrHurried) {
+	if errors.Is(err, role.ErrHurried) {
 		err = nil
 	}
 	if flushErr := m.Log.Flush(); err == nil {
 		err = flushErr
 	}
-	m.summary = runlog.NodeSummary{ID: m.ID, Totals: m.Totals}
+	m.summary = m.Summary()
 	if err != nil {
 		return err
 	}
@@ -188,7 +188,7 @@ func (r *run) finish(ctx context.Context) error {
 	if err == nil {
 		err = r.cluster.Finish(ctx, r.report())
 	}
-	if _, diverged := errors.AsType[node.DivergedError](err); diverged {
+	if _, diverged := errors.AsType[role.DivergedError](err); diverged {
 		r.cluster.Fail(err.Error())
 	} else if err != nil {
 		r.cluster.Fail("")

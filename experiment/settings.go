@@ -28,7 +28,7 @@ func (p *plan) clusterSettings() map[string]string {
 
 func (p *plan) compared(on configdiff.Occasion) map[string]string {
 	values := configdiff.Values(p.config, on)
-	maps.Copy(values, p.facts)
+	maps.Copy(values, p.facts())
 	switch d := p.config.Data; {
 	case !fromconfig.PerNode(d.Path):
 	case d.TestPath == "":

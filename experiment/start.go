@@ -9,13 +9,12 @@ import (
 	"time"
 
 	"github.com/starling-learn/starling/internal/kernel"
-	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/cluster"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/transport/memory"
 	"github.com/starling-learn/starling/internal/net/transport/p2p"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/nn"
 )
 
 // start takes the run up to the moment when its nodes can go. It changes no earlier run's files until
@@ -26,8 +25,8 @@ func (r *run) start(ctx context.Context) error {
 	if err != nil {
 		return refused(err)
 	}
-	if r.pattern.prepare != nil {
-		if err := r.pattern.prepare(ctx, r.tell); err != nil {
+	if r.work.Prepare != nil {
+		if err := r.work.Prepare(ctx, r.tell); err != nil {
 			return err
 		}
 	}
@@ -45,8 +44,10 @@ func (r *run) start(ctx context.Context) error {
 	if !r.empty {
 		slices.Reverse(steps)
 	}
-	if err := inTurn(nil, steps...); err != nil {
-		return err
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
 	}
 	r.cluster.Begin(r.origin)
 	r.tellOrigin()
@@ -65,14 +66,14 @@ func (r *run) assemble() (hello cluster.Hello, err error) {
 		return hello, err
 	}
 	c := r.config
-	r.shared = &node.Machine{
+	r.shared = &role.Machine{
 		Rounds: r.rounds(), Seed: c.Seed, EvalEvery: c.Eval.Every,
 		AbortOnLoss: c.Faults.OnLoss == "abort", Patience: c.Network.Patience,
-		Pool: nn.NewPool(runtime.GOMAXPROCS(0)), Notify: r.notify, Announce: r.announce, Name: r.name,
+		Cores: role.NewCores(runtime.GOMAXPROCS(0)), Notify: r.notify, Announce: r.announce, Name: r.name,
 		Excluded: func(id int) bool { return r.cluster.Excluded(r.places[id].Machine) },
 	}
 	for _, id := range r.local {
-		n := &node.Node{Machine: r.shared, ID: id, Log: runlog.NewNode(r.Out, r.folderName(id))}
+		n := &role.Node{Machine: r.shared, ID: id, Log: runlog.NewNode(r.Out, r.folderName(id))}
 		r.members = append(r.members, &member{Node: n})
 	}
 	hello = cluster.Hello{Settings: r.clusterSettings(), Kernel: kernel.Active()}
@@ -85,15 +86,12 @@ func (r *run) assemble() (hello cluster.Hello, err error) {
 		return hello, err
 	}
 	for _, m := range r.members {
-		if m.role, err = r.pattern.role(m.Node); err != nil {
+		if m.role, err = r.work.Role(m.Node); err != nil {
 			return hello, err
 		}
 	}
 	return hello, nil
 }
-
-// led reports whether the mode has a coordinator.
-func (p *plan) led() bool { return len(p.places) > p.nodes }
 
 func (p *plan) checkWithout() error {
 	for _, m := range p.Without {
@@ -118,11 +116,11 @@ func (r *run) clusterOptions(hello cluster.Hello) cluster.Options {
 		Machine: r.Machine, Addresses: c.Cluster.Machines, Without: r.Without, Led: r.led(),
 		Timeout: c.Network.Timeout, StartTimeout: c.Cluster.StartTimeout,
 		SaveEvery: c.Log.CheckpointEvery, SaveInterval: saveInterval,
-		Progress: r.ownProgress, Activity: r.shared.Pool.Activity, Notify: r.tell, Abort: r.abort,
+		Progress: r.ownProgress, Activity: r.shared.Cores.Activity, Notify: r.tell, Abort: r.abort,
 		Differences: func(theirs map[string]string) string { return differences(hello.Settings, theirs, "there") },
 	}
 	// Workers cannot run ahead of their coordinator, and queries come at their own times.
-	setsPace := !r.led() || r.Machine == 0 && c.Mode != "coded-serve"
+	setsPace := !r.led() || r.Machine == 0 && !r.outline.Measurement
 	if setsPace && !r.shared.AbortOnLoss {
 		o.Patience = max(c.Network.Patience, time.Nanosecond) // even with no wait, it must say that it is cut off
 	}
@@ -133,11 +131,11 @@ func (r *run) clusterOptions(hello cluster.Hello) cluster.Options {
 func (r *run) listen() (err error) {
 	c := r.config
 	var link func(id int) transport.Link
-	if r.overSockets() {
+	if overSockets(r.config) {
 		r.network, err = r.openNetwork(p2p.Options{
 			Secret: r.secret, Places: r.places, Machine: r.Machine, Addresses: r.addresses, Listen: c.Cluster.Listen,
-			Linked: r.pattern.linked, IdleLinks: r.pattern.idleLinks, Judge: r.cluster.Judge,
-			Timeout: c.Network.Timeout, MaxPayload: r.pattern.maxPayload,
+			Linked: r.work.Linked, IdleLinks: r.work.Idle, Judge: r.cluster.Judge,
+			Timeout: c.Network.Timeout, MaxPayload: r.work.MaxPayload,
 		})
 		if err != nil {
 			return err
@@ -172,7 +170,7 @@ func (r *run) connect(ctx context.Context) error {
 		return nil
 	}
 	for _, m := range r.members {
-		m.Link.Use(slices.Clone(r.pattern.peers(m.ID)))
+		m.Link.Use(slices.Clone(r.work.Peers(m.ID)))
 	}
 	r.network.Start()
 	if r.origin.Rejoin || r.origin.Alone {

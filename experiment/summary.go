@@ -102,7 +102,7 @@ func (r *run) nodesOf(machine int, report []byte) (nodes []runlog.NodeSummary) {
 func (r *run) settleStatus(s *Summary, failure error) error {
 	stop := r.cluster.Stopped()
 	// This machine's nodes may have done their last round, and another's not.
-	fewest := cluster.Progress{Round: s.Rounds}.Add(cluster.Progress{Round: r.cluster.FewestRounds()}).Round
+	fewest := cluster.Gather(cluster.Progress{Round: s.Rounds}, cluster.Progress{Round: r.cluster.FewestRounds()}).Round
 	switch {
 	case failure != nil:
 		s.Status = runlog.Failed
@@ -144,6 +144,7 @@ func (r *run) addNodes(s *Summary, nodes []runlog.NodeSummary) {
 	slices.SortFunc(nodes, func(a, b runlog.NodeSummary) int { return a.ID - b.ID })
 	s.Rounds, s.Nodes = r.rounds(), []runlog.NodeSummary{}
 	var accuracies []float64
+	metrics := map[string][]float64{}
 	for _, n := range nodes {
 		s.Rounds, s.Seconds, s.BytesSent = min(s.Rounds, n.Rounds), max(s.Seconds, n.Seconds), s.BytesSent+n.BytesSent
 		if n.Degraded() {
@@ -157,10 +158,22 @@ func (r *run) addNodes(s *Summary, nodes []runlog.NodeSummary) {
 		default:
 			s.Nodes = append(s.Nodes, n)
 		}
-		// Where there is a coordinator, the accuracy is that of its model, or of the answers that the client got.
-		if n.Accuracy != nil && (len(r.places) == r.nodes || n.ID == len(r.places)-1) {
+		// Where there are hubs, the scores are the last one's: of the coordinator's model, or of the client's answers.
+		if r.led() && n.ID != len(r.places)-1 {
+			continue
+		}
+		if n.Accuracy != nil {
 			accuracies = append(accuracies, *n.Accuracy)
 		}
+		for name, value := range n.Metrics {
+			metrics[name] = append(metrics[name], value)
+		}
+	}
+	for name, values := range metrics {
+		if s.Metrics == nil {
+			s.Metrics = map[string]float64{}
+		}
+		s.Metrics[name] = sum(values) / float64(len(values))
 	}
 	if s.Coordinator != nil {
 		s.Rounds = s.Coordinator.Rounds // a worker that failed has fewer

@@ -1,4 +1,5 @@
-// Package models loads the model files that a run saves, and applies them to data.
+// Package models is Starling's own architectures and their trainer.
+// It loads the model files that a run saves, and applies them to data.
 package models
 
 import (
@@ -8,42 +9,54 @@ import (
 	"slices"
 
 	"github.com/starling-learn/starling/datasets"
+	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/flat"
-	"github.com/starling-learn/starling/models/modelfile"
-	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/internal/store/modelfile"
+	"github.com/starling-learn/starling/models/internal/native"
+	"github.com/starling-learn/starling/models/internal/nn"
 )
 
 // Model is a trained model. It serves one goroutine at a time.
 type Model struct {
-	file    modelfile.Model
+	arch    *nn.Architecture
+	params  []float32
+	schema  datasets.Schema
 	trainer nn.Trainer
 }
 
 // Load reads a .safetensors file that Starling wrote.
 func Load(path string) (*Model, error) {
-	file, err := modelfile.Load(path)
+	arch, about, err := native.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	return &Model{file: file}, nil
+	params, err := modelfile.Read(path, &arch.Layout, arch.Spec.Name)
+	if err != nil {
+		return nil, err
+	}
+	return &Model{arch: arch, params: params, schema: about.Schema}, nil
 }
 
+// Native returns the built-in model that a config names, which makes each node's learner.
+// It joins this package to the rest of Starling. Its types are internal, so programs cannot call it.
+func Native(r learning.Request) (learning.Model, error) { return native.New(r) }
+
 // Name returns the architecture's name, such as "mlp".
-func (m *Model) Name() string { return m.file.Arch.Spec.Name }
+func (m *Model) Name() string { return m.arch.Spec.Name }
 
 // Schema returns the input shape, scaling and classes that the model was trained with.
 // Pass it in datasets.Options to prepare other data alike.
-func (m *Model) Schema() datasets.Schema { return m.file.Schema }
+func (m *Model) Schema() datasets.Schema { return m.schema }
 
 // Vector returns a copy of all the model's values, in the order of PyTorch's state dict.
-func (m *Model) Vector() []float32 { return slices.Clone(m.file.Params) }
+func (m *Model) Vector() []float32 { return slices.Clone(m.params) }
 
 // Logits returns one value per class for a sample that is laid out as by datasets.Set.Fill.
 func (m *Model) Logits(sample []float32) ([]float32, error) {
-	if shape := m.file.Schema.Shape; len(sample) != shape[0]*shape[1]*shape[2] {
+	if shape := m.schema.Shape; len(sample) != shape[0]*shape[1]*shape[2] {
 		return nil, fmt.Errorf("the sample has %d values, but the model takes %s", len(sample), flat.Dimensions(shape[:]))
 	}
-	logits, err := m.trainer.Logits(m.file.Arch, m.file.Params, 1, func(dst []float32, _ int) { copy(dst, sample) })
+	logits, err := m.trainer.Logits(m.arch, m.params, 1, func(dst []float32, _ int) { copy(dst, sample) })
 	return slices.Clone(logits), err
 }
 
@@ -55,9 +68,9 @@ type Score struct {
 
 // Evaluate scores the model on the test set of data that was loaded with its Schema.
 func (m *Model) Evaluate(ctx context.Context, data *datasets.Dataset) (Score, error) {
-	if own := m.file.Schema; data.Schema.Shape != own.Shape || !slices.Equal(data.Schema.Labels, own.Labels) {
+	if own := m.schema; data.Schema.Shape != own.Shape || !slices.Equal(data.Schema.Labels, own.Labels) {
 		return Score{}, errors.New("the data has another shape or other classes than the model; load it with the model's schema")
 	}
-	s, err := m.trainer.Evaluate(ctx, m.file.Arch, m.file.Params, data.Test, flat.Indices(data.Test.Len()))
+	s, err := m.trainer.Evaluate(ctx, m.arch, m.params, data.Test, flat.Indices(data.Test.Len()))
 	return Score{s.Accuracy, s.Loss}, err
 }

@@ -1,4 +1,4 @@
-"""Save a small model as a PyTorch user would: python fixture.py ../../models/modelfile/testdata/pytorch.safetensors"""
+"""Save a small model as a PyTorch user would: python fixture.py ../../models/testdata/pytorch.safetensors"""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Print the golden values of the models: python golden.py > ../../models/nn/testdata/golden.json"""
+"""Print the golden values of the models: python golden.py > ../../models/internal/nn/testdata/golden.json"""
 
 import json
 from typing import Any

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,9 +14,8 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/datasets"
-	"github.com/starling-learn/starling/internal/mode/fromconfig"
+	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/flat"
-	"github.com/starling-learn/starling/models/nn"
 )
 
 func benchCommand() *cobra.Command {
@@ -44,7 +44,7 @@ func benchCommand() *cobra.Command {
 					return failed(err)
 				}
 				const line = `{"model": %q, "batch": %d, "samples_per_second": %.0f}` + "\n"
-				if _, err := fmt.Fprintf(cmd.OutOrStdout(), line, c.arch.Spec.Name, c.batch, math.Round(rate)); err != nil {
+				if _, err := fmt.Fprintf(cmd.OutOrStdout(), line, c.name, c.batch, math.Round(rate)); err != nil {
 					return failed(err)
 				}
 			}
@@ -56,25 +56,26 @@ func benchCommand() *cobra.Command {
 }
 
 type benchCase struct {
-	arch  *nn.Architecture
+	name  string
+	model learning.Predictor
 	batch int
 }
 
 func parseBenchCase(text string, data *datasets.Dataset) (c benchCase, err error) {
-	model := configs.Default().Model
 	name, batch, _ := strings.Cut(text, ":")
 	if c.batch, err = strconv.Atoi(batch); err != nil || c.batch < 1 || c.batch > data.Train.Len() {
 		return c, fmt.Errorf("%q is not MODEL:BATCH with a batch of 1 to %d, as in cnn:32", text, data.Train.Len())
 	}
-	model.Name = name
-	c.arch, err = nn.New(fromconfig.Model(model, data.Schema))
+	config := configs.Default()
+	config.Model.Name = name
+	c.name = name
+	c.model, err = nativeModel(learning.Request{Config: config, Schema: data.Schema})
 	return c, err
 }
 
 func (c benchCase) samplesPerSecond(ctx context.Context, data *datasets.Set, duration time.Duration) (float64, error) {
 	const warmUp = 2
-	var trainer nn.Trainer
-	params, optimizer := c.arch.Init(1), nn.NewOptimizer(c.arch, nn.OptimizerOptions{Rate: 0.01})
+	fitter := c.model.Fit(slices.Clone(c.model.Initial()), false)
 	all, start := flat.Indices(data.Len()), time.Now()
 	for step := 0; ; step++ {
 		if step == warmUp {
@@ -83,7 +84,7 @@ func (c benchCase) samplesPerSecond(ctx context.Context, data *datasets.Set, dur
 			return float64((step-warmUp)*c.batch) / elapsed.Seconds(), nil
 		}
 		first := step % (len(all) / c.batch) * c.batch
-		if _, err := trainer.Step(params, optimizer, nn.Batch{Data: data, Indices: all[first : first+c.batch]}); err != nil {
+		if err := fitter.Classify(0.01, learning.Shard{Set: data, Indices: all[first : first+c.batch]}, nil); err != nil {
 			return 0, err
 		}
 		if err := context.Cause(ctx); err != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/mode/fromconfig"
-	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/flat"
 )
 
@@ -132,7 +132,7 @@ func printData(w io.Writer, d *datasets.Dataset) {
 		fmt.Fprintf(w, "note         %s\n", note)
 	}
 	count := func(s *datasets.Set) []int {
-		return node.Shard{Set: s, Indices: flat.Indices(s.Len())}.Labels(len(d.Schema.Classes))
+		return learning.Whole(s).Labels(len(d.Schema.Classes))
 	}
 	train, test := count(d.Train), count(d.Test)
 	fmt.Fprintf(w, "\n%5s %9s %9s  %s\n", "class", "training", "test", "name")

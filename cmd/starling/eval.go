@@ -11,10 +11,10 @@ import (
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/mode/fromconfig"
-	"github.com/starling-learn/starling/internal/numeric/flat"
+	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/store/modelfile"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/modelfile"
-	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/models"
 )
 
 func evalCommand() *cobra.Command {
@@ -32,22 +32,27 @@ func evalCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			s, err := new(nn.Trainer).Evaluate(cmd.Context(), m.Arch, m.Params, data.Test, flat.Indices(data.Test.Len()))
+			test := learning.Whole(data.Test)
+			learner := m.NewLearner(learning.Assignment{Test: test, Fresh: true})
+			metrics, err := learner.Evaluate(cmd.Context(), m.Initial())
 			if err != nil {
 				return failed(err)
 			}
+			accuracy := *learning.Score(metrics).Value(learning.Accuracy)
+			loss := *learning.Score(metrics).Value(learning.Loss)
+			details := learner.(learning.Classifier).Details()
 			stdout := cmd.OutOrStdout()
 			if asJSON {
 				return printJSON(stdout, map[string]any{
-					"accuracy": s.Accuracy, "top5": s.Top5, "loss": s.Loss, "auc": s.AUC, "samples": s.Samples,
-					"classes": m.Schema.Classes, "confusion": s.Confusion,
+					"accuracy": accuracy, "top5": details.Top5, "loss": loss, "auc": details.AUC, "samples": test.Len(),
+					"classes": m.Schema().Classes, "confusion": details.Confusion,
 				})
 			}
-			fmt.Fprintf(stdout, "accuracy  %.2f%%\nloss      %.4f\n", s.Accuracy, s.Loss)
-			if s.AUC != nil {
-				fmt.Fprintf(stdout, "auc       %.4f\n", *s.AUC)
+			fmt.Fprintf(stdout, "accuracy  %.2f%%\nloss      %.4f\n", accuracy, loss)
+			if details.AUC != nil {
+				fmt.Fprintf(stdout, "auc       %.4f\n", *details.AUC)
 			}
-			fmt.Fprintf(stdout, "samples   %d of %s\n", s.Samples, data.Source)
+			fmt.Fprintf(stdout, "samples   %d of %s\n", test.Len(), data.Source)
 			return nil
 		},
 	}
@@ -57,13 +62,13 @@ func evalCommand() *cobra.Command {
 	return cmd
 }
 
-func loadForEval(path, source string, sets overrides) (modelfile.Model, *datasets.Dataset, error) {
-	m, err := modelfile.Load(path)
+func loadForEval(path, source string, sets overrides) (learning.Predictor, *datasets.Dataset, error) {
+	m, about, err := openModel(path)
 	foreign := errors.Is(err, modelfile.ErrForeign)
 	if err != nil && !foreign {
 		return m, nil, err
 	}
-	config, known, err := configOfModel(path, m)
+	config, known, err := configOfModel(path, about)
 	if err != nil {
 		return m, nil, err
 	}
@@ -78,7 +83,7 @@ func loadForEval(path, source string, sets overrides) (modelfile.Model, *dataset
 	}
 	o := fromconfig.Data(config)
 	if !foreign {
-		o.Schema = &m.Schema
+		o.Schema = &about.Schema
 	}
 	switch owner := filepath.Base(filepath.Dir(path)); {
 	case source != "" && o.TestPath == "":
@@ -95,15 +100,33 @@ func loadForEval(path, source string, sets overrides) (modelfile.Model, *dataset
 	if err != nil || !foreign {
 		return m, data, err
 	}
-	m.Schema = data.Schema
-	if m.Arch, err = nn.New(fromconfig.Model(config.Model, data.Schema)); err == nil {
-		m.Params, err = modelfile.LoadParams(path, m.Arch)
-	}
+	config.Model.Init = path
+	m, err = nativeModel(learning.Request{Config: config, Schema: data.Schema})
 	return m, data, err
 }
 
+// openModel reads a model file that says what it holds.
+func openModel(path string) (learning.Predictor, modelfile.About, error) {
+	about, err := modelfile.ReadAbout(path)
+	if err != nil {
+		return nil, about, err
+	}
+	config := configs.Default()
+	config.Model.Init = path
+	m, err := nativeModel(learning.Request{Config: config, Schema: about.Schema, Saved: true})
+	return m, about, err
+}
+
+func nativeModel(r learning.Request) (learning.Predictor, error) {
+	m, err := models.Native(r)
+	if err != nil {
+		return nil, err
+	}
+	return m.(learning.Predictor), nil // as every built-in model is
+}
+
 // configOfModel returns the config of the run whose folder a model is in, or else one for its named data set.
-func configOfModel(path string, m modelfile.Model) (config *configs.Config, knowsData bool, err error) {
+func configOfModel(path string, m modelfile.About) (config *configs.Config, knowsData bool, err error) {
 	dir, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
 		return nil, false, err

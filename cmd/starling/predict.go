@@ -15,10 +15,9 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/datasets"
-	"github.com/starling-learn/starling/internal/numeric/flat"
+	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/numeric/softmax"
 	"github.com/starling-learn/starling/internal/text/sheet"
-	"github.com/starling-learn/starling/models/modelfile"
-	"github.com/starling-learn/starling/models/nn"
 )
 
 // prediction is the answer for one sample. Probabilities are in the order of the model's classes.
@@ -40,7 +39,7 @@ func predictCommand() *cobra.Command {
 			"--set takes data.missing and data.decimal.",
 		Args: arguments(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			m, err := modelfile.Load(args[0])
+			m, about, err := openModel(args[0])
 			if err != nil {
 				return err
 			}
@@ -50,15 +49,15 @@ func predictCommand() *cobra.Command {
 			}
 			o.Path = args[1]
 			o.User = id
-			o.Schema = &m.Schema
+			o.Schema = &about.Schema
 			set, names, err := datasets.LoadInputs(o)
 			if err != nil {
 				return err
 			}
 			predictions := make([]prediction, set.Len())
-			err = new(nn.Trainer).EachLogits(cmd.Context(), m.Arch, m.Params, set, flat.Indices(set.Len()), func(i int, logits []float32) {
-				predictions[i] = prediction{names[i], m.Schema.Classes[flat.Best(logits)], make([]float64, len(logits))}
-				nn.Softmax(predictions[i].Probabilities, logits, 1)
+			err = m.EachLogits(cmd.Context(), m.Initial(), learning.Whole(set), func(i int, logits []float32) {
+				predictions[i] = prediction{names[i], about.Schema.Classes[softmax.Best(logits)], make([]float64, len(logits))}
+				softmax.Of(predictions[i].Probabilities, logits, 1)
 			})
 			if err != nil {
 				return failed(err)
@@ -69,10 +68,10 @@ func predictCommand() *cobra.Command {
 				}
 			}
 			if asJSON {
-				result := map[string]any{"classes": m.Schema.Classes, "predictions": predictions}
+				result := map[string]any{"classes": about.Schema.Classes, "predictions": predictions}
 				return failed(printJSON(cmd.OutOrStdout(), result))
 			}
-			return failed(writePredictions(cmd.OutOrStdout(), m.Schema.Classes, predictions))
+			return failed(writePredictions(cmd.OutOrStdout(), about.Schema.Classes, predictions))
 		},
 	}
 	sets.register(cmd)

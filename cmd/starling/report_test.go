@@ -23,7 +23,7 @@ import (
 	"golang.org/x/net/html"
 
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/modelfile"
+	saved "github.com/starling-learn/starling/models"
 )
 
 // reportOf does a small run in dir/out, and returns the page that it leaves.
@@ -129,11 +129,11 @@ func TestConsensusEstimateIsNearTheTruth(t *testing.T) {
 	page := reportOf(t, dir, "quickstart", "run", fmt.Sprint("nodes=", nodes), "graph.kind=ring", "data.partition=shards")
 	var models [][]float32
 	for id := range nodes {
-		m, err := modelfile.Load(filepath.Join(runlog.NodeDir(filepath.Join(dir, "run"), id), runlog.ModelFile))
+		m, err := saved.Load(filepath.Join(runlog.NodeDir(filepath.Join(dir, "run"), id), runlog.ModelFile))
 		if err != nil {
 			t.Fatal(err)
 		}
-		models = append(models, m.Params)
+		models = append(models, m.Vector())
 	}
 	variance := 0.0
 	for i := range models[0] {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/experiment"
-	"github.com/starling-learn/starling/models/modelfile"
 )
 
 func serveCommand(stop *stopper) *cobra.Command {
@@ -21,7 +20,7 @@ func serveCommand(stop *stopper) *cobra.Command {
 		Example: "  starling serve model.safetensors --set serve.scheme=replicate",
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			m, err := modelfile.Load(args[0])
+			_, m, err := openModel(args[0])
 			if err != nil {
 				return err
 			}

@@ -8,11 +8,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/store/modelfile"
 	"github.com/starling-learn/starling/internal/store/plan"
 	"github.com/starling-learn/starling/internal/store/runlog"
 	"github.com/starling-learn/starling/internal/store/sharedlog"
 	"github.com/starling-learn/starling/internal/system/version"
-	"github.com/starling-learn/starling/models/modelfile"
 )
 
 func versionCommand() *cobra.Command {

@@ -50,14 +50,14 @@ type task struct {
 // maxTries bounds how often a query goes round, if no worker can make anything of it.
 const maxTries = 8
 
-func newDispatcher(s Scheme, job func(int, int, []float32), reply func(int, []float32, bool)) *dispatcher {
+func newDispatcher(s scheme, job func(int, int, []float32), reply func(int, []float32, bool)) *dispatcher {
 	return &dispatcher{coder: newCoder(s), job: job, reply: reply, down: make([]bool, s.Workers()), tasks: map[int]task{}}
 }
 
 // usable lists the workers that are up and run the model itself, starting with the one whose turn it is.
 func (d *dispatcher) usable() (workers []int) {
 	count := len(d.down)
-	if d.Name == Parity {
+	if d.Name == parity {
 		count--
 	}
 	for i := range count {
@@ -69,7 +69,7 @@ func (d *dispatcher) usable() (workers []int) {
 }
 
 func (d *dispatcher) canCode() bool {
-	return d.Name == Berrut && len(d.usable()) >= d.quorum() || d.Name == Parity && !slices.Contains(d.down, true)
+	return d.Name == berrut && len(d.usable()) >= d.quorum() || d.Name == parity && !slices.Contains(d.down, true)
 }
 
 func (d *dispatcher) assign(g *group, worker int, input []float32) {
@@ -90,7 +90,7 @@ func (d *dispatcher) submit(now time.Time, id int, input []float32) {
 		d.filling = &group{coded: true, need: d.quorum(), answers: make([][]float32, len(d.down)), due: now.Add(d.Window)}
 	}
 	g := d.filling
-	if g.queries = append(g.queries, q); d.Name == Parity {
+	if g.queries = append(g.queries, q); d.Name == parity {
 		d.assign(g, len(g.queries)-1, input) // it need not wait for the rest
 	}
 	if len(g.queries) < d.K {
@@ -102,7 +102,7 @@ func (d *dispatcher) submit(now time.Time, id int, input []float32) {
 		inputs[j] = member.input
 	}
 	for worker, down := range d.down {
-		if !down && (d.Name == Berrut || worker == d.K) {
+		if !down && (d.Name == berrut || worker == d.K) {
 			d.assign(g, worker, d.input(worker, inputs))
 		}
 	}
@@ -113,9 +113,9 @@ func (d *dispatcher) submit(now time.Time, id int, input []float32) {
 func (d *dispatcher) sendUncoded(q *query) {
 	copies, need := 1, 1
 	switch d.Name {
-	case Replicate:
+	case replicate:
 		copies = 2
-	case Berrut:
+	case berrut:
 		copies, need = 2*d.Errors+1, 2*d.Errors+1
 	}
 	workers := d.usable()
@@ -148,7 +148,7 @@ func (d *dispatcher) result(now time.Time, worker, id int, logits []float32) {
 	g := t.group
 	if g.pending--; logits != nil {
 		g.answers[worker] = logits
-		if g.got++; g.coded && d.Name == Parity && worker < d.K {
+		if g.got++; g.coded && d.Name == parity && worker < d.K {
 			d.answer(g.queries[worker], logits, false)
 		}
 	}

@@ -22,7 +22,7 @@ type deskJob struct {
 	input        []float32
 }
 
-func newDesk(t *testing.T, s Scheme) *desk {
+func newDesk(t *testing.T, s scheme) *desk {
 	s.Window, s.Grace = 50*time.Millisecond, 5*time.Millisecond
 	d := &desk{now: time.Unix(1, 0), replies: map[int][]float32{}, estimates: map[int]bool{}}
 	d.dispatcher = newDispatcher(s,
@@ -49,9 +49,9 @@ func (d *desk) pass(time time.Duration) {
 	d.tick(d.now)
 }
 
-var schemes = []Scheme{
-	{Name: None, K: 4}, {Name: Replicate, K: 4}, {Name: Parity, K: 4}, {Name: Parity, K: 1},
-	{Name: Berrut, K: 4, Stragglers: 1}, {Name: Berrut, K: 3, Stragglers: 2}, {Name: Berrut, K: 2, Stragglers: 1, Errors: 1},
+var schemes = []scheme{
+	{Name: none, K: 4}, {Name: replicate, K: 4}, {Name: parity, K: 4}, {Name: parity, K: 1},
+	{Name: berrut, K: 4, Stragglers: 1}, {Name: berrut, K: 3, Stragglers: 2}, {Name: berrut, K: 2, Stragglers: 1, Errors: 1},
 }
 
 func TestEveryQueryIsAnsweredOnceWhateverHappens(t *testing.T) {
@@ -79,7 +79,7 @@ func TestEveryQueryIsAnsweredOnceWhateverHappens(t *testing.T) {
 			t.Fatalf("seed %d, %+v: %d of %d queries answered, %d tasks left", seed, s, len(d.replies), queries, len(d.tasks))
 		}
 		for id, logits := range d.replies {
-			if (s.Name != Berrut || !d.estimates[id]) && !slices.Equal(logits, []float32{float32(2 * id), 2}) {
+			if (s.Name != berrut || !d.estimates[id]) && !slices.Equal(logits, []float32{float32(2 * id), 2}) {
 				t.Fatalf("seed %d, %+v: query %d got %v", seed, s, id, logits)
 			}
 		}
@@ -87,7 +87,7 @@ func TestEveryQueryIsAnsweredOnceWhateverHappens(t *testing.T) {
 }
 
 func TestParityWaitsItsGraceAndThenEstimates(t *testing.T) {
-	d := newDesk(t, Scheme{Name: Parity, K: 2})
+	d := newDesk(t, scheme{Name: parity, K: 2})
 	d.ask(3)
 	d.ask(4)
 	d.work(2, 0)
@@ -115,7 +115,7 @@ func TestALoneQueryIsServedUncodedEvenWithALiar(t *testing.T) {
 }
 
 func TestAWrongAnswerIsLocated(t *testing.T) {
-	s := Scheme{Name: Berrut, K: 4, Stragglers: 1, Errors: 1}
+	s := scheme{Name: berrut, K: 4, Stragglers: 1, Errors: 1}
 	for liar := range s.Workers() {
 		d := newDesk(t, s)
 		for id := range s.K {

@@ -8,41 +8,46 @@ import (
 	"slices"
 	"time"
 
-	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/numeric/sparse"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/nn"
 )
 
-// Options is what the client, the front end and the workers have in common.
-type Options struct {
-	Scheme
-	// Task.Initial is the served model. Parity is the parity model, of the same architecture.
-	Task   *node.Task
-	Parity []float32
+// options is what the client, the front end and the workers have in common.
+type options struct {
+	scheme
+	Model learning.Predictor
+	// Served is the model's vector, and Parity that of the parity model, which has the same architecture.
+	Served, Parity []float32
 
-	Straggler  node.Straggler
+	Straggler  role.Straggler
 	Background int // bytes of cross traffic per group
 	// Corrupt workers add Gaussian noise of deviation Noise to their answers.
 	Corrupt []int
 	Noise   float64
 }
 
-// FrontEnd returns the id of the node that codes the queries.
-func (o *Options) FrontEnd() int { return o.Workers() }
+// frontEnd returns the id of the node that codes the queries.
+func (o *options) frontEnd() int { return o.Workers() }
 
-// Client returns the id of the node that sends the queries.
-func (o *Options) Client() int { return o.Workers() + 1 }
+// client returns the id of the node that sends the queries.
+func (o *options) client() int { return o.Workers() + 1 }
 
-func (o *Options) inputSize() int { s := o.Task.Arch.Spec.Input; return s[0] * s[1] * s[2] }
+func (o *options) inputSize() int {
+	shape := o.Model.Schema().Shape
+	return shape[0] * shape[1] * shape[2]
+}
 
-// MaxPayload returns the largest payload that a node sends.
-func (o *Options) MaxPayload() int {
-	return max(4+4*o.inputSize(), 4+4*o.Task.Arch.Spec.Classes, o.Background)
+func (o *options) classes() int { return len(o.Model.Schema().Classes) }
+
+// maxPayload returns the largest payload that a node sends.
+func (o *options) maxPayload() int {
+	return max(4+4*o.inputSize(), 4+4*o.classes(), o.Background)
 }
 
 // Jobs and results are a 32-bit word and then floats, and their Round is the query's or task's
@@ -63,28 +68,28 @@ func unpack(f *wire.Frame, count int) (word int, values []float32, err error) {
 }
 
 type frontEnd struct {
-	node.Coordinator
+	role.Coordinator
 	stateless
-	*Options
-	test       node.Shard
+	*options
+	test       learning.Shard
 	dispatcher *dispatcher
 	queries    int
 	fillerDue  int // groups whose cross traffic has not been asked for
 	traffic    *rand.Rand
 }
 
-// NewFrontEnd returns the role of the node after the last worker. If there is a test set, it
+// newFrontEnd returns the role of the node after the last worker. If there is a test set, it
 // scores the model and the estimates on it after the run.
-func NewFrontEnd(n *node.Node, o *Options, test node.Shard) node.Role {
-	f := &frontEnd{Coordinator: node.NewCoordinator(n), Options: o, test: test, traffic: rng.New(n.Seed, "cross traffic")}
-	f.dispatcher = newDispatcher(o.Scheme, f.sendJob, func(query int, logits []float32, reconstructed bool) {
-		f.Send(pack(wire.Result, query, map[bool]int{true: 1}[reconstructed], logits), o.Client())
+func newFrontEnd(n *role.Node, o *options, test learning.Shard) role.Role {
+	f := &frontEnd{Coordinator: role.NewCoordinator(n), options: o, test: test, traffic: rng.New(n.Seed, "cross traffic")}
+	f.dispatcher = newDispatcher(o.scheme, f.sendJob, func(query int, logits []float32, reconstructed bool) {
+		f.Send(pack(wire.Result, query, map[bool]int{true: 1}[reconstructed], logits), o.client())
 	})
 	return f
 }
 
 func (f *frontEnd) sendJob(worker, task int, input []float32) {
-	filler, workers := 0, f.Options.Workers()
+	filler, workers := 0, f.options.Workers()
 	if f.fillerDue > 0 && workers > 1 && f.traffic.IntN(workers) == worker {
 		f.fillerDue, filler = f.fillerDue-1, 1+(worker+1+f.traffic.IntN(workers-1))%workers
 	}
@@ -94,14 +99,14 @@ func (f *frontEnd) sendJob(worker, task int, input []float32) {
 func (f *frontEnd) Run(ctx context.Context) error {
 	for {
 		r, err := f.Next(ctx, f.queries, f.dispatcher.next())
-		if err == nil && r.Frame != nil && r.Frame.Kind == wire.Stop && r.From == f.Client() {
+		if err == nil && r.Frame != nil && r.Frame.Kind == wire.Stop && r.From == f.client() {
 			f.Totals.Rounds = r.Frame.Round
 			return errors.Join(f.SaveAll(nil, true), f.Record(f.Totals.Rounds-1, runlog.Metrics{}))
 		}
 		if err == nil {
 			err = f.handle(r)
 		}
-		if err != nil && !errors.Is(err, node.ErrDeadline) {
+		if err != nil && !errors.Is(err, role.ErrDeadline) {
 			return err
 		}
 		f.dispatcher.tick(time.Now())
@@ -109,7 +114,7 @@ func (f *frontEnd) Run(ctx context.Context) error {
 	}
 }
 
-func (f *frontEnd) handle(r node.Reply) error {
+func (f *frontEnd) handle(r role.Reply) error {
 	if r.Frame == nil && r.From < f.ID {
 		if f.dispatcher.setDown(time.Now(), r.From, f.Lost(r.From)); f.Lost(r.From) {
 			f.Missed++
@@ -122,8 +127,8 @@ func (f *frontEnd) handle(r node.Reply) error {
 		return nil
 	}
 	defer r.Frame.Release()
-	if r.From != f.Client() {
-		_, logits, err := unpack(r.Frame, f.Task.Arch.Spec.Classes)
+	if r.From != f.client() {
+		_, logits, err := unpack(r.Frame, f.classes())
 		if f.dispatcher.result(time.Now(), r.From, r.Frame.Round, logits); err != nil {
 			return f.NoteRejection(f.queries, r.From, err)
 		}
@@ -142,22 +147,26 @@ func (f *frontEnd) handle(r node.Reply) error {
 }
 
 func (f *frontEnd) Conclude(ctx context.Context, own *runlog.NodeSummary, run *runlog.ModeResults) error {
-	a, model := f.Task.Arch, f.Task.Initial
-	if own.ModelSHA256 = flat.Digest(model); f.test.Set == nil {
+	own.ModelSHA256 = flat.Digest(f.Served)
+	if f.test.Len() == 0 {
 		return nil
 	}
-	err := f.Task.SaveModel(f.Log.Path(runlog.ModelFile), a, model)
+	err := f.Model.Save(f.Log.Path(runlog.ModelFile), f.Served)
 	if err == nil && f.Parity != nil {
-		err = f.Task.SaveModel(f.Log.Path("parity.safetensors"), a, f.Parity)
+		err = f.Model.Save(f.Log.Path("parity.safetensors"), f.Parity)
 	}
 	if err != nil {
 		return err
 	}
-	return f.Pool.Do(ctx, func(t *nn.Trainer) error {
-		s, err := t.Evaluate(ctx, a, model, f.test.Set, f.test.Indices)
-		if own.Accuracy, own.Loss = &s.Accuracy, &s.Loss; err == nil {
-			run.DegradedAccuracy, err = f.degradedAccuracy(t, f.test, f.Seed)
+	return f.Cores.Do(ctx, func() error {
+		tester := f.Model.NewLearner(learning.Assignment{Node: f.ID, Test: f.test, Fresh: true})
+		metrics, err := tester.Evaluate(ctx, f.Served)
+		if err != nil {
+			return err
 		}
+		own.Accuracy = learning.Score(metrics).Value(learning.Accuracy)
+		own.Loss = learning.Score(metrics).Value(learning.Loss)
+		run.DegradedAccuracy, err = f.degradedAccuracy(f.test, f.Seed)
 		return err
 	})
 }

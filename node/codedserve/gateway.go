@@ -2,36 +2,33 @@ package codedserve
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
-	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/node/codedserve/internal/inference"
 )
 
-// ErrOverloaded reports that the queue has no room for a request.
-var ErrOverloaded = errors.New("the queue is full")
-
-// Gateway is the client's role in a server: other goroutines hand it the queries.
-type Gateway struct {
+// gateway is the client's role in a server: other goroutines hand it the queries.
+type gateway struct {
 	caller
-	serve func(context.Context, *Gateway) error
+	serve func(context.Context, *gateway) error
 
 	mu      sync.Mutex
-	waiting map[int]func(Answer)
+	waiting map[int]func(inference.Answer)
 	queries int
 }
 
-// NewGateway returns a role that calls serve, and ends the run when that returns. The
+// newGateway returns a role that calls serve, and ends the run when that returns. The
 // context given to serve ends if the run fails.
-func NewGateway(n *node.Node, o *Options, serve func(context.Context, *Gateway) error) node.Role {
-	return &Gateway{caller: caller{Node: n, Options: o}, serve: serve, waiting: map[int]func(Answer){}}
+func newGateway(n *role.Node, o *options, serve func(context.Context, *gateway) error) role.Role {
+	return &gateway{caller: caller{Node: n, options: o}, serve: serve, waiting: map[int]func(inference.Answer){}}
 }
 
-// Run implements node.Role.
-func (g *Gateway) Run(ctx context.Context) error {
+// Run implements role.Role.
+func (g *gateway) Run(ctx context.Context) error {
 	ctx, end := context.WithCancelCause(ctx)
 	var receiver sync.WaitGroup
 	receiver.Go(func() { end(g.deliver(ctx)) })
@@ -41,11 +38,11 @@ func (g *Gateway) Run(ctx context.Context) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.Totals.Rounds = g.queries
-	g.Tell(wire.Stop, g.queries, g.FrontEnd())
+	g.Tell(wire.Stop, g.queries, g.frontEnd())
 	return err
 }
 
-func (g *Gateway) deliver(ctx context.Context) error {
+func (g *gateway) deliver(ctx context.Context) error {
 	for {
 		number, a, err := g.receive(ctx, time.Time{})
 		if err != nil {
@@ -62,20 +59,20 @@ func (g *Gateway) deliver(ctx context.Context) error {
 }
 
 // Infer answers each input, which is scaled and channels-last. It takes all of them or none.
-func (g *Gateway) Infer(ctx context.Context, inputs [][]float32) ([]Answer, error) {
-	answers, arrived := make([]Answer, len(inputs)), make(chan struct{}, len(inputs))
+func (g *gateway) Infer(ctx context.Context, inputs [][]float32) ([]inference.Answer, error) {
+	answers, arrived := make([]inference.Answer, len(inputs)), make(chan struct{}, len(inputs))
 	g.mu.Lock()
 	if len(g.waiting)+len(inputs) > maxOutstanding {
 		g.mu.Unlock()
-		return nil, ErrOverloaded
+		return nil, inference.ErrOverloaded
 	}
 	for i, input := range inputs {
-		g.waiting[g.queries] = func(a Answer) {
+		g.waiting[g.queries] = func(a inference.Answer) {
 			answers[i] = a
 			arrived <- struct{}{}
 		}
 		f := pack(wire.Job, g.queries, 0, input)
-		g.Link.Send(g.FrontEnd(), f)
+		g.Link.Send(g.frontEnd(), f)
 		f.Release()
 		g.queries++
 	}
@@ -90,5 +87,5 @@ func (g *Gateway) Infer(ctx context.Context, inputs [][]float32) ([]Answer, erro
 	return answers, nil
 }
 
-// Conclude implements node.Role.
-func (*Gateway) Conclude(context.Context, *runlog.NodeSummary, *runlog.ModeResults) error { return nil }
+// Conclude implements role.Role.
+func (*gateway) Conclude(context.Context, *runlog.NodeSummary, *runlog.ModeResults) error { return nil }

@@ -10,45 +10,41 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/wire"
-	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
+	"github.com/starling-learn/starling/internal/numeric/softmax"
 	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/node/codedserve/internal/inference"
 )
 
 // maxOutstanding is how many queries may be unanswered at once.
 const maxOutstanding = 4096
 
-// Answer is the reply to a query. Its logits are nil if no worker could answer.
-type Answer struct {
-	Logits        []float32
-	Reconstructed bool
-}
-
 // caller is what the load generator and the gateway have in common.
 type caller struct {
-	*node.Node
+	*role.Node
 	stateless
-	*Options
+	*options
 }
 
 func (*caller) Answer(transport.Event) {}
 
 // receive returns the next answer and its query's number.
-func (c *caller) receive(ctx context.Context, deadline time.Time) (int, Answer, error) {
+func (c *caller) receive(ctx context.Context, deadline time.Time) (int, inference.Answer, error) {
 	for {
 		e, err := c.Receive(ctx, deadline)
 		switch {
 		case err != nil:
-			return 0, Answer{}, err
+			return 0, inference.Answer{}, err
 		case e.Kind == transport.Lost:
-			return 0, Answer{}, errors.New("the client lost the front end")
+			return 0, inference.Answer{}, errors.New("the client lost the front end")
 		case e.Kind == transport.Received:
 			defer e.Frame.Release()
-			estimate, logits, _ := unpack(e.Frame, c.Task.Arch.Spec.Classes)
-			return e.Frame.Round, Answer{logits, estimate == 1}, nil
+			estimate, logits, _ := unpack(e.Frame, c.classes())
+			return e.Frame.Round, inference.Answer{Logits: logits, Reconstructed: estimate == 1}, nil
 		}
 	}
 }
@@ -56,7 +52,7 @@ func (c *caller) receive(ctx context.Context, deadline time.Time) (int, Answer, 
 // generator sends test samples at Poisson times, whether or not earlier ones have been answered.
 type generator struct {
 	caller
-	test node.Shard
+	test learning.Shard
 	rate float64
 
 	waiting   map[int]sent
@@ -70,9 +66,9 @@ type sent struct {
 	label int
 }
 
-// NewGenerator returns the client's role for a measurement: one query a round, at a mean rate a second.
-func NewGenerator(n *node.Node, o *Options, test node.Shard, rate float64) node.Role {
-	return &generator{caller: caller{Node: n, Options: o}, test: test, rate: rate, waiting: map[int]sent{}, answers: map[[2]bool]int{}}
+// newGenerator returns the client's role for a measurement: one query a round, at a mean rate a second.
+func newGenerator(n *role.Node, o *options, test learning.Shard, rate float64) role.Role {
+	return &generator{caller: caller{Node: n, options: o}, test: test, rate: rate, waiting: map[int]sent{}, answers: map[[2]bool]int{}}
 }
 
 func (g *generator) Run(ctx context.Context) error {
@@ -87,7 +83,7 @@ func (g *generator) Run(ctx context.Context) error {
 		i := g.test.Indices[order[t%len(order)]]
 		g.test.Set.Fill(input, i)
 		g.waiting[t] = sent{due, g.test.Set.Label(i)}
-		g.Send(pack(wire.Job, t, 0, input), g.FrontEnd())
+		g.Send(pack(wire.Job, t, 0, input), g.frontEnd())
 		return t + 1, nil
 	}, func(last bool) error {
 		if !last {
@@ -96,7 +92,7 @@ func (g *generator) Run(ctx context.Context) error {
 		if err := g.collect(ctx, time.Time{}, 0); err != nil {
 			return err
 		}
-		g.Tell(wire.Stop, g.Totals.Rounds, g.FrontEnd())
+		g.Tell(wire.Stop, g.Totals.Rounds, g.frontEnd())
 		return g.Record(g.Totals.Rounds-1, runlog.Metrics{Accuracy: g.Accuracy})
 	})
 }
@@ -105,7 +101,7 @@ func (g *generator) Run(ctx context.Context) error {
 func (g *generator) collect(ctx context.Context, deadline time.Time, left int) error {
 	for len(g.waiting) > left {
 		number, a, err := g.receive(ctx, deadline)
-		if errors.Is(err, node.ErrDeadline) {
+		if errors.Is(err, role.ErrDeadline) {
 			return nil
 		} else if err != nil {
 			return err
@@ -117,7 +113,7 @@ func (g *generator) collect(ctx context.Context, deadline time.Time, left int) e
 		delete(g.waiting, number)
 		line := runlog.Query{
 			Query: number, LatencyMS: math.Round(time.Since(q.due).Seconds()*1e6) / 1e3,
-			Correct: a.Logits != nil && flat.Best(a.Logits) == q.label, Reconstructed: a.Reconstructed,
+			Correct: a.Logits != nil && softmax.Best(a.Logits) == q.label, Reconstructed: a.Reconstructed,
 		}
 		if g.latencies = append(g.latencies, line.LatencyMS); a.Logits == nil {
 			g.Missed++

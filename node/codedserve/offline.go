@@ -6,10 +6,9 @@ import (
 	"slices"
 
 	"github.com/starling-learn/starling/internal/kernel"
-	"github.com/starling-learn/starling/internal/mode/node"
-	"github.com/starling-learn/starling/internal/numeric/flat"
+	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/rng"
-	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/internal/numeric/softmax"
 )
 
 // Models that are not given are trained with Adam, on batches drawn at random.
@@ -18,13 +17,15 @@ const (
 	trainingRate  = 0.001
 )
 
-func train(ctx context.Context, a *nn.Architecture, params []float32, steps int, step func(*nn.Optimizer) error) error {
-	optimizer := nn.NewOptimizer(a, nn.OptimizerOptions{Adam: true, Rate: trainingRate})
+// fit takes so many steps on a vector. The last tenth has a tenth of the rate.
+func (o *options) fit(ctx context.Context, params []float32, steps int, step func(f learning.Fitter, rate float64) error) error {
+	fitter := o.Model.Fit(params, true)
+	rate := float64(trainingRate)
 	for i := range steps {
 		if i == steps-steps/10 {
-			optimizer.Rate /= 10
+			rate /= 10
 		}
-		if err := errors.Join(step(optimizer), context.Cause(ctx)); err != nil {
+		if err := errors.Join(step(fitter, rate), context.Cause(ctx)); err != nil {
 			return err
 		}
 	}
@@ -34,25 +35,23 @@ func train(ctx context.Context, a *nn.Architecture, params []float32, steps int,
 	return nil
 }
 
-// TrainModel trains Task.Initial to classify.
-func (o *Options) TrainModel(ctx context.Context, data node.Shard, steps int, seed int64) error {
-	var trainer nn.Trainer
-	r, batch := rng.New(seed, "served model"), make([]int, trainingBatch)
-	return train(ctx, o.Task.Arch, o.Task.Initial, steps, func(optimizer *nn.Optimizer) error {
+// trainServed trains the served model to classify.
+func (o *options) trainServed(ctx context.Context, data learning.Shard, steps int, seed int64) error {
+	r := rng.New(seed, "served model")
+	batch := make([]int, trainingBatch)
+	return o.fit(ctx, o.Served, steps, func(f learning.Fitter, rate float64) error {
 		for i := range batch {
 			batch[i] = data.Indices[r.IntN(len(data.Indices))]
 		}
-		_, err := trainer.Step(o.Task.Initial, optimizer, nn.Batch{Data: data.Set, Indices: batch, Noise: r})
-		return err
+		return f.Classify(rate, learning.Shard{Set: data.Set, Indices: batch}, r)
 	})
 }
 
-// TrainParity trains a parity model, so that its output for a sum of K samples is the sum of the served model's logits.
-func (o *Options) TrainParity(ctx context.Context, data node.Shard, steps int, seed int64) error {
-	var trainer nn.Trainer
-	a, classes := o.Task.Arch, o.Task.Arch.Spec.Classes
+// trainParity trains a parity model, so that its output for a sum of K samples is the sum of the served model's logits.
+func (o *options) trainParity(ctx context.Context, data learning.Shard, steps int, seed int64) error {
+	classes := o.classes()
 	var logits []float32
-	err := trainer.EachLogits(ctx, a, o.Task.Initial, data.Set, data.Indices, func(_ int, z []float32) { logits = append(logits, z...) })
+	err := o.Model.EachLogits(ctx, o.Served, data, func(_ int, z []float32) { logits = append(logits, z...) })
 	if err != nil {
 		return err
 	}
@@ -68,20 +67,20 @@ func (o *Options) TrainParity(ctx context.Context, data node.Shard, steps int, s
 			kernel.Add(target, target, logits[i*classes:])
 		}
 	}
-	o.Parity = slices.Clone(o.Task.Initial) // it learns faster from there than from nothing
-	return train(ctx, a, o.Parity, steps, func(optimizer *nn.Optimizer) error {
-		return trainer.Regress(o.Parity, optimizer, fill, targets, r)
+	o.Parity = slices.Clone(o.Served) // it learns faster from there than from nothing
+	return o.fit(ctx, o.Parity, steps, func(f learning.Fitter, rate float64) error {
+		return f.Regress(rate, fill, targets, r)
 	})
 }
 
 // degradedAccuracy returns the accuracy of the estimates over a set, when each group lacks one
 // worker's answer: under parity the query's own, and under berrut one at random. It is nil
 // for a scheme that cannot estimate then.
-func (o *Options) degradedAccuracy(t *nn.Trainer, test node.Shard, seed int64) (*float64, error) {
-	if o.Name != Parity && (o.Name != Berrut || o.Stragglers == 0) {
+func (o *options) degradedAccuracy(test learning.Shard, seed int64) (*float64, error) {
+	if o.Name != parity && (o.Name != berrut || o.Stragglers == 0) {
 		return nil, nil
 	}
-	c, r, correct := newCoder(o.Scheme), rng.New(seed, "degraded"), 0
+	c, r, correct := newCoder(o.scheme), rng.New(seed, "degraded"), 0
 	order := r.Perm(len(test.Indices)) // a file may be sorted by class
 	for first := 0; first < len(order); first += o.K {
 		queries, labels := make([][]float32, o.K), make([]int, o.K)
@@ -92,20 +91,20 @@ func (o *Options) degradedAccuracy(t *nn.Trainer, test node.Shard, seed int64) (
 		}
 		answers := make([][]float32, o.Workers())
 		for w := range answers {
-			z, err := t.Logits(o.Task.Arch, o.modelOf(w), 1, func(dst []float32, _ int) { copy(dst, c.input(w, queries)) })
+			z, err := o.Model.Logits(nil, o.modelOf(w), c.input(w, queries))
 			if err != nil {
 				return nil, err
 			}
-			answers[w] = slices.Clone(z)
+			answers[w] = z
 		}
 		absent := r.IntN(len(answers))
 		for j := range min(o.K, len(order)-first) {
-			if o.Name == Parity {
+			if o.Name == parity {
 				absent = j
 			}
 			rest := slices.Clone(answers)
 			rest[absent] = nil
-			if estimates, _ := c.decode(rest); flat.Best(estimates[j]) == labels[j] {
+			if estimates, _ := c.decode(rest); softmax.Best(estimates[j]) == labels[j] {
 				correct++
 			}
 		}

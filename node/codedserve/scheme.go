@@ -1,5 +1,3 @@
-// Package codedserve answers inference queries through workers, with redundancy against slow
-// and wrong ones. A client sends queries to a front end, which codes them for the workers.
 package codedserve
 
 import (
@@ -7,19 +5,19 @@ import (
 	"time"
 
 	"github.com/starling-learn/starling/internal/numeric/flat"
-	"github.com/starling-learn/starling/node/coding"
+	"github.com/starling-learn/starling/node/internal/coding"
 )
 
 // The schemes.
 const (
-	None      = "none"      // each query goes to one worker
-	Replicate = "replicate" // to two
-	Parity    = "parity"    // one more worker runs a parity model on the sum of K queries
-	Berrut    = "berrut"    // every worker gets a mix of K queries
+	none      = "none"      // each query goes to one worker
+	replicate = "replicate" // to two
+	parity    = "parity"    // one more worker runs a parity model on the sum of K queries
+	berrut    = "berrut"    // every worker gets a mix of K queries
 )
 
-// Scheme is how queries are spread over workers.
-type Scheme struct {
+// scheme is how queries are spread over workers.
+type scheme struct {
 	Name                  string
 	K, Stragglers, Errors int
 	// Window is how long a group may take to fill, and Grace how long an estimate waits for something better.
@@ -27,20 +25,20 @@ type Scheme struct {
 }
 
 // Workers returns how many the scheme needs.
-func (s Scheme) Workers() int {
+func (s scheme) Workers() int {
 	switch s.Name {
-	case Replicate:
+	case replicate:
 		return 2 * s.K
-	case Parity:
+	case parity:
 		return s.K + 1
-	case Berrut:
+	case berrut:
 		return s.quorum() + s.Stragglers
 	}
 	return s.K
 }
 
-// quorum is the answers that Berrut decoding waits for.
-func (s Scheme) quorum() int {
+// quorum is the answers that berrut decoding waits for.
+func (s scheme) quorum() int {
 	if s.Errors > 0 {
 		return 2 * (s.K + s.Errors)
 	}
@@ -49,21 +47,21 @@ func (s Scheme) quorum() int {
 
 // coder is a scheme's arithmetic. Answers are indexed by worker, and nil where there is none.
 type coder struct {
-	Scheme
+	scheme
 	berrut *coding.Berrut
 }
 
-func newCoder(s Scheme) coder {
-	if s.Name == Berrut {
+func newCoder(s scheme) coder {
+	if s.Name == berrut {
 		return coder{s, coding.NewBerrut(s.K, s.Workers())}
 	}
-	return coder{Scheme: s}
+	return coder{scheme: s}
 }
 
 // input returns what a worker gets for a full group.
 func (c coder) input(worker int, queries [][]float32) []float32 {
 	switch {
-	case c.Name == Berrut:
+	case c.Name == berrut:
 		return coding.Combine(c.berrut.Encoder(worker), queries)
 	case worker < c.K:
 		return queries[worker]
@@ -74,7 +72,7 @@ func (c coder) input(worker int, queries [][]float32) []float32 {
 // decode returns each query's logits and whether they are exact, given a quorum of answers.
 func (c coder) decode(answers [][]float32) (logits [][]float32, exact []bool) {
 	workers := slices.DeleteFunc(flat.Indices(len(answers)), func(i int) bool { return answers[i] == nil })
-	if c.Name == Berrut && c.Errors > 0 {
+	if c.Name == berrut && c.Errors > 0 {
 		workers = c.withoutSuspects(workers, answers)
 	}
 	used := make([][]float32, len(workers))
@@ -83,7 +81,7 @@ func (c coder) decode(answers [][]float32) (logits [][]float32, exact []bool) {
 	}
 	for j := range c.K {
 		switch {
-		case c.Name == Berrut:
+		case c.Name == berrut:
 			logits = append(logits, coding.Combine(c.berrut.Decoder(j, workers), used))
 			exact = append(exact, slices.ContainsFunc(workers, func(i int) bool { return c.berrut.Coincide(j, i) }))
 		case answers[j] != nil:

@@ -6,11 +6,10 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/nn"
 )
 
 // stateless is for the roles here, none of which is ever resumed.
@@ -20,16 +19,16 @@ func (stateless) Save(io.Writer) error    { return nil }
 func (stateless) Restore(io.Reader) error { return nil }
 
 type worker struct {
-	node.Worker
+	role.Worker
 	stateless
-	*Options
+	*options
 	jobs  int
 	noise *rand.Rand // nil for an honest worker
 }
 
-// NewWorker returns a worker's role.
-func NewWorker(n *node.Node, o *Options) node.Role {
-	w := &worker{Worker: node.Worker{Node: n, Coordinator: o.FrontEnd(), Straggler: o.Straggler}, Options: o}
+// newWorker returns a worker's role.
+func newWorker(n *role.Node, o *options) role.Role {
+	w := &worker{Worker: role.Worker{Node: n, Coordinator: o.frontEnd(), Straggler: o.Straggler}, options: o}
 	if slices.Contains(o.Corrupt, n.ID) {
 		w.noise = rng.New(n.Seed, "corruption", n.ID)
 	}
@@ -37,11 +36,11 @@ func NewWorker(n *node.Node, o *Options) node.Role {
 }
 
 // modelOf returns the model that a worker runs.
-func (o *Options) modelOf(worker int) []float32 {
-	if o.Name == Parity && worker == o.K {
+func (o *options) modelOf(worker int) []float32 {
+	if o.Name == parity && worker == o.K {
 		return o.Parity
 	}
-	return o.Task.Initial
+	return o.Served
 }
 
 func (w *worker) Run(ctx context.Context) error {
@@ -67,8 +66,8 @@ func (w *worker) answer(ctx context.Context, job *wire.Frame) error {
 		clear(f.Payload)
 		w.Send(f, to)
 	}
-	return w.Work(ctx, &w.Time.Evaluate, func(t *nn.Trainer) error {
-		logits, err := t.Logits(w.Task.Arch, w.modelOf(w.ID), 1, func(dst []float32, _ int) { copy(dst, input) })
+	return w.Work(ctx, &w.Time.Evaluate, func() error {
+		logits, err := w.Model.Logits(nil, w.modelOf(w.ID), input)
 		if err != nil {
 			return err
 		}

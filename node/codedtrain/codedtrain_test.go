@@ -8,24 +8,26 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/transport/memory"
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/nn"
-	"github.com/starling-learn/starling/node/coding"
+	"github.com/starling-learn/starling/node/internal/coding"
 	"github.com/starling-learn/starling/node/internal/nodetest"
 )
+
+var spec = nodetest.Spec{Name: "mlp", Input: [3]int{8, 1, 1}, Classes: 3, Hidden: []int{6}}
 
 // run plays 200 slots of 4 workers with 30% stragglers, on a fake clock. fault may replace what the master gets in a slot.
 func run(t *testing.T, s, delay int, fault func(slot int, e transport.Event) []transport.Event) (m *master, took time.Duration, err error) {
 	synctest.Test(t, func(bubble *testing.T) {
-		task := nodetest.Task(t, nn.Spec{Name: "mlp", Input: [3]int{8, 1, 1}, Classes: 3, Hidden: []int{6}}, 3)
+		model := spec.Model(t, spec.Config(3)).(learning.Differentiable)
 		code, _ := coding.NewCode(4, s, delay)
-		o := &Options{
-			Task: task, Code: code, Train: nodetest.Shard(task, 0, 50), Rates: []float64{0.01, 0.05, 0.1},
-			Straggler: node.Straggler{Chance: 0.3, Delay: 500 * time.Millisecond},
+		o := &options{
+			Model: model, Code: code, Samples: spec.Shard(0, 50), Batch: 3, Rates: []float64{0.01, 0.05, 0.1},
+			Straggler: role.Straggler{Chance: 0.3, Delay: 500 * time.Millisecond},
 		}
 		links := memory.New(5)
 		links[4] = transport.Emulate(links[4], time.Millisecond, 0)
@@ -33,10 +35,10 @@ func run(t *testing.T, s, delay int, fault func(slot int, e transport.Event) []t
 			links[4] = &nodetest.Tampered{Link: links[4], Change: func(e transport.Event) []transport.Event { return fault(m.Totals.Rounds, e) }}
 		}
 		nodes := nodetest.Nodes(t, 200, links)
-		m = NewMaster(nodes[4], o, nodetest.Shard(task, 50, 10)).(*master)
-		roles := []node.Role{m}
+		m = newMaster(nodes[4], o, model.NewLearner(learning.Assignment{Test: spec.Shard(50, 10)})).(*master)
+		roles := []role.Role{m}
 		for _, n := range nodes[:4] {
-			roles = append(roles, NewWorker(n, o))
+			roles = append(roles, newWorker(n, o))
 		}
 		start := time.Now()
 		err = nodetest.Run(bubble.Context(), roles...)
@@ -51,9 +53,13 @@ func expectPlainSGD(t *testing.T, m *master) {
 	t.Helper()
 	lines := nodetest.Lines[runlog.Metrics](t, m.Node, runlog.MetricsFile)
 	for k, got := range m.models {
-		want, optimizer := slices.Clone(m.Task.Initial), nn.NewOptimizer(m.Task.Arch, nn.OptimizerOptions{Rate: m.Rates[k]})
+		want := slices.Clone(m.Model.Initial())
 		for slot := k; slot < 200; slot += len(m.models) {
-			loss, err := new(nn.Trainer).Step(want, optimizer, nn.Batch{Data: m.Train.Set, Indices: m.samples(slot)})
+			batch := learning.Shard{Set: m.Samples.Set, Indices: m.samples(slot)}
+			c := spec.Config(batch.Len())
+			c.Train.LR = m.Rates[k]
+			metrics, err := spec.Model(t, c).NewLearner(learning.Assignment{Train: batch}).Train(t.Context(), 0, want)
+			loss := metrics[0].Value
 			if line := lines[slot]; err != nil || line.Round != slot+1 || math.Abs(*line.TrainLoss-loss) > 1e-4 {
 				t.Fatalf("slot %d: loss %v, logged as %+v; error %v", slot, loss, line, err)
 			}

@@ -10,21 +10,22 @@ import (
 	"time"
 
 	"github.com/starling-learn/starling/internal/kernel"
-	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/store/fields"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/nn"
-	"github.com/starling-learn/starling/node/coding"
+	"github.com/starling-learn/starling/node"
+	"github.com/starling-learn/starling/node/internal/coding"
 )
 
 // maxReissues is how often one slot is tried alone before the run gives up.
 const maxReissues = 5
 
 type master struct {
-	node.Coordinator
-	*Options
-	test   node.Shard
+	role.Coordinator
+	*options
+	tester node.Learner
 	models [][]float32
 	record record
 
@@ -40,11 +41,11 @@ type record struct {
 	Accuracy []float64 `json:"accuracy"` // by model
 }
 
-// NewMaster returns the role of the node after the last worker.
-func NewMaster(n *node.Node, o *Options, test node.Shard) node.Role {
-	m := &master{Coordinator: node.NewCoordinator(n), Options: o, test: test, sum: make([]float64, o.Task.Arch.Size+1)}
+// newMaster returns the role of the node after the last worker.
+func newMaster(n *role.Node, o *options, tester node.Learner) role.Role {
+	m := &master{Coordinator: role.NewCoordinator(n), options: o, tester: tester, sum: make([]float64, o.size()+1)}
 	for range o.Rates {
-		m.models = append(m.models, slices.Clone(o.Task.Initial))
+		m.models = append(m.models, slices.Clone(o.Model.Initial()))
 	}
 	// After a restart, a reply to the former master must not pass for one to this.
 	m.firstSerial = 1<<30 + rand.IntN(1<<30)
@@ -60,7 +61,7 @@ func (m *master) Run(ctx context.Context) error {
 		}
 		return m.SaveAll(m, last)
 	})
-	if !errors.Is(err, node.ErrHurried) {
+	if !errors.Is(err, role.ErrHurried) {
 		return err
 	}
 	// The open slots have not moved any model, so the run can stop just before them.
@@ -117,7 +118,7 @@ func (m *master) reissue(ctx context.Context) error {
 }
 
 func (m *master) diverged(slot int) error {
-	return node.DivergedError{Node: fmt.Sprint("model ", slot%len(m.models)), Round: slot + 1, Key: "rate in coded.lrs"}
+	return role.DivergedError{Node: fmt.Sprint("model ", slot%len(m.models)), Round: slot + 1, Key: "rate in coded.lrs"}
 }
 
 // apply decodes each slot of the block, takes its SGD step, and logs it.
@@ -127,8 +128,8 @@ func (m *master) apply(ctx context.Context, w *coding.Weights) error {
 		line := m.lines[0]
 		m.lines = m.lines[1:]
 		slot := line.Round - 1
-		err := m.Work(ctx, &m.Time.Share, func(*nn.Trainer) error {
-			if line.TrainLoss = new(m.step(slot, weights)); !kernel.Finite(m.models[*line.Model]) || !node.Finite(*line.TrainLoss) {
+		err := m.Work(ctx, &m.Time.Share, func() error {
+			if line.TrainLoss = new(m.step(slot, weights)); !kernel.Finite(m.models[*line.Model]) || !learning.Finite(*line.TrainLoss) {
 				return m.diverged(slot)
 			}
 			return nil
@@ -169,12 +170,13 @@ func (m *master) step(slot int, weights [][]float64) float64 {
 func (m *master) evaluate(ctx context.Context, slot int, line *runlog.Metrics) error {
 	var accuracy, loss float64
 	for _, model := range m.models {
-		s, err := m.Evaluate(ctx, slot, m.Task.Arch, model, m.test)
+		e, err := m.Evaluate(ctx, m.tester, slot, model)
 		if err != nil {
 			return err
 		}
-		line.ModelAccuracy = append(line.ModelAccuracy, s.Accuracy)
-		accuracy, loss = accuracy+s.Accuracy, loss+s.Loss
+		line.ModelAccuracy = append(line.ModelAccuracy, *e.Value(learning.Accuracy))
+		accuracy += *e.Value(learning.Accuracy)
+		loss += *e.Value(learning.Loss)
 	}
 	count := float64(len(m.models))
 	line.Accuracy, line.Loss, m.record.Accuracy = new(accuracy/count), new(loss/count), line.ModelAccuracy
@@ -184,7 +186,7 @@ func (m *master) evaluate(ctx context.Context, slot int, line *runlog.Metrics) e
 func (m *master) Conclude(_ context.Context, own *runlog.NodeSummary, run *runlog.ModeResults) error {
 	own.ModelSHA256, run.Waits, run.ModelAccuracy = flat.Digest(slices.Concat(m.models...)), &m.record.Waits, m.record.Accuracy
 	for k, model := range m.models {
-		if err := m.Task.SaveModel(m.Log.Path(fmt.Sprintf("model-%d.safetensors", k)), m.Task.Arch, model); err != nil {
+		if err := m.Model.Save(m.Log.Path(fmt.Sprintf("model-%d.safetensors", k)), model); err != nil {
 			return err
 		}
 	}

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/internal/numeric/rng"
-	"github.com/starling-learn/starling/node/coding"
+	"github.com/starling-learn/starling/node/internal/coding"
 )
 
 // block is the slots that are not decoded yet.
@@ -31,9 +31,9 @@ func (b *block) clear() {
 
 // samples returns a slot's batch, which follows from the seed and the slot alone.
 func (m *master) samples(slot int) []int {
-	r, batch := rng.New(m.Seed, "coded batch", slot), make([]int, m.Code.N*m.Task.Batch)
+	r, batch := rng.New(m.Seed, "coded batch", slot), make([]int, m.Code.N*m.Batch)
 	for i := range batch {
-		batch[i] = r.IntN(len(m.Train.Indices))
+		batch[i] = r.IntN(len(m.Samples.Indices))
 	}
 	return batch
 }
@@ -43,7 +43,7 @@ func (m *master) issue(ctx context.Context, slot int, alone bool) (verdict codin
 	m.serial++
 	first := slot - len(m.block.workers)
 	m.block.workers, m.block.messages = append(m.block.workers, nil), append(m.block.messages, nil)
-	if err := m.CatchUp(ctx, slot, func(r node.Reply) error { return m.take(slot, r) }); err != nil {
+	if err := m.CatchUp(ctx, slot, func(r role.Reply) error { return m.take(slot, r) }); err != nil {
 		return verdict, nil, false, err
 	}
 	if slot == first {
@@ -70,7 +70,7 @@ func (m *master) issue(ctx context.Context, slot int, alone bool) (verdict codin
 			deadline = m.pace.deadline(m.serial, m.Deadline)
 		}
 		r, err := m.Next(ctx, slot, deadline)
-		if errors.Is(err, node.ErrDeadline) {
+		if errors.Is(err, role.ErrDeadline) {
 			overdue = true
 		} else if err != nil {
 			return verdict, nil, false, err
@@ -101,7 +101,7 @@ func (m *master) checkWorkers(slot int) error {
 }
 
 // take files a reply under the block's last slot, if that is what it is for.
-func (m *master) take(slot int, r node.Reply) error {
+func (m *master) take(slot int, r role.Reply) error {
 	f, last := r.Frame, len(m.block.workers)-1
 	if f == nil {
 		m.block.absent[r.From] = true

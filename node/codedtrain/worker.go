@@ -6,16 +6,16 @@ import (
 	"io"
 	"math"
 
-	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/nn"
 )
 
 type worker struct {
-	node.Worker
-	*Options
+	role.Worker
+	*options
 	slots []computed // by slot mod T+1
 	sum   []float64
 }
@@ -26,9 +26,9 @@ type computed struct {
 	parts [][]float32
 }
 
-// NewWorker returns a worker's role.
-func NewWorker(n *node.Node, o *Options) node.Role {
-	w := &worker{Worker: node.Worker{Node: n, Coordinator: o.Code.N, Straggler: o.Straggler}, Options: o, sum: make([]float64, o.Task.Arch.Size+1)}
+// newWorker returns a worker's role.
+func newWorker(n *role.Node, o *options) role.Role {
+	w := &worker{Worker: role.Worker{Node: n, Coordinator: o.Code.N, Straggler: o.Straggler}, options: o, sum: make([]float64, o.size()+1)}
 	for range o.Code.T + 1 {
 		w.slots = append(w.slots, computed{-1, make([][]float32, o.Code.S+1)})
 	}
@@ -49,12 +49,12 @@ func (w *worker) work(ctx context.Context, frames []*wire.Frame) (err error) {
 	}
 	newest := jobs[len(jobs)-1]
 	var result *wire.Frame
-	err = w.Work(ctx, &w.Time.Train, func(trainer *nn.Trainer) error {
+	err = w.Work(ctx, &w.Time.Train, func() error {
 		for _, j := range jobs {
 			if j.slot < newest.first || j.slot > newest.slot {
 				continue
 			}
-			if err := w.compute(trainer, j); err != nil {
+			if err := w.compute(j); err != nil {
 				return err
 			}
 		}
@@ -76,17 +76,17 @@ func (w *worker) work(ctx context.Context, frames []*wire.Frame) (err error) {
 	return w.Record(newest.slot, runlog.Metrics{})
 }
 
-func (w *worker) compute(trainer *nn.Trainer, j job) error {
-	c, batch := &w.slots[j.slot%len(w.slots)], w.Task.Batch
+func (w *worker) compute(j job) error {
+	c, batch := &w.slots[j.slot%len(w.slots)], w.Batch
 	c.slot = j.slot
 	for i, part := range w.Code.Parts(w.ID) {
 		// Every holder of a part must get the same gradient, so dropout is keyed by the part.
-		b := nn.Batch{Data: w.Train.Set, Indices: j.samples[part*batch:][:batch], Noise: rng.New(w.Seed, "dropout", part, j.slot)}
-		loss, gradient, err := trainer.Gradient(w.Task.Arch, j.params, b)
+		samples := learning.Shard{Set: w.Samples.Set, Indices: j.samples[part*batch:][:batch]}
+		gradient, loss, err := w.Model.Gradient(c.parts[i][:0], j.params, samples, rng.New(w.Seed, "dropout", part, j.slot))
 		if err != nil {
 			return err
 		}
-		c.parts[i] = append(append(c.parts[i][:0], gradient...), float32(loss))
+		c.parts[i] = append(gradient, float32(loss))
 	}
 	return nil
 }
@@ -106,8 +106,8 @@ func (w *worker) combine(serial int, j job) *wire.Frame {
 			}
 		}
 	}
-	f := wire.New(wire.Header{Kind: wire.Result, Round: serial}, w.ResultSize())
-	f.Payload = f.Payload[:w.ResultSize()]
+	f := wire.New(wire.Header{Kind: wire.Result, Round: serial}, w.resultSize())
+	f.Payload = f.Payload[:w.resultSize()]
 	for i, v := range w.sum {
 		binary.LittleEndian.PutUint64(f.Payload[8*i:], math.Float64bits(v))
 	}
@@ -119,7 +119,7 @@ func (*worker) Save(io.Writer) error    { return nil }
 func (*worker) Restore(io.Reader) error { return nil }
 func (*worker) Settle() error           { return nil }
 
-// Forget implements node.WorkerState.
+// Forget implements role.WorkerState.
 func (w *worker) Forget() {
 	for i := range w.slots {
 		w.slots[i].slot = -1

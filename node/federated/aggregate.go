@@ -9,17 +9,17 @@ import (
 // aggregator moves each element of the global model by the weighted mean of the changes of
 // the clients that trained it. An entry that a sparse change leaves out counts as zero. It does no I/O.
 type aggregator struct {
-	levels  []*Level
+	levels  []*level
 	sums    [][]float64 // per level, in its own layout
 	weights []float64   // per level
 
 	sum, weight []float64 // in the global layout
 }
 
-func newAggregator(levels []*Level, size int) *aggregator {
+func newAggregator(levels []*level, size int) *aggregator {
 	a := &aggregator{levels: levels, weights: make([]float64, len(levels)), sum: make([]float64, size), weight: make([]float64, size)}
 	for _, l := range levels {
-		a.sums = append(a.sums, make([]float64, l.Arch.Size))
+		a.sums = append(a.sums, make([]float64, l.Layout().Size))
 	}
 	return a
 }

@@ -2,45 +2,44 @@ package federated
 
 import (
 	"context"
-	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"io"
 	"math"
-	"slices"
 
 	"github.com/starling-learn/starling/internal/kernel"
-	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/internal/numeric/sparse"
 	"github.com/starling-learn/starling/internal/store/fields"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/node"
 )
 
+// client trains the model that comes with each job, and sends back the change. It holds no model between jobs.
 type client struct {
-	node.Worker
-	*Options
-	level    *Level
+	role.Worker
+	*options
+	level    *level
 	learner  node.Learner
-	held     node.Shard
 	residual []float32 // under error feedback, what has not been sent yet
 
 	line *runlog.Metrics // of a round whose evaluation may still come
 }
 
-// bench is the room that a client needs while it trains.
-type bench struct {
+// scratch is the room that a client needs while it trains.
+type scratch struct {
 	params, change []float32
-	optimizer      *nn.Optimizer
 	selector       sparse.Selector
 	chosen, all    []int32
 }
 
-// NewClient returns the role of a client that trains on one shard, and may be asked for its score on another.
-func NewClient(n *node.Node, o *Options, train, held node.Shard) node.Role {
+func newClient(n *role.Node, o *options, a learning.Assignment) role.Role {
+	own := o.Levels[o.LevelOf[n.ID]]
 	return &client{
-		Worker: node.Worker{Node: n, Coordinator: len(o.LevelOf), Straggler: o.Straggler}, Options: o,
-		level: o.Levels[o.LevelOf[n.ID]], learner: node.Learner{Task: o.Task, Node: n, Shard: train}, held: held,
+		Worker:  role.Worker{Node: n, Coordinator: len(o.LevelOf), Straggler: o.Straggler},
+		options: o, level: own, learner: own.NewLearner(a),
 	}
 }
 
@@ -52,7 +51,7 @@ func (c *client) Run(ctx context.Context) error {
 
 func (c *client) work(ctx context.Context, job *wire.Frame) error {
 	t := job.Round
-	model, err := sparse.Values(job.Payload[min(4, len(job.Payload)):], c.level.Arch.Size)
+	model, err := sparse.Values(job.Payload[min(jobKindSize, len(job.Payload)):], c.level.Layout().Size)
 	if err != nil {
 		return c.Refuse(err)
 	}
@@ -66,14 +65,15 @@ func (c *client) work(ctx context.Context, job *wire.Frame) error {
 	if c.line == nil {
 		c.line = &runlog.Metrics{}
 	}
-	e, do := errand(binary.LittleEndian.Uint32(job.Payload)), c.train
-	if e == evaluate && c.AskClients {
+	kind := kindOf(job.Payload)
+	do := c.train
+	if kind == evaluate && c.AskClients {
 		do = c.score
 	}
 	result, err := do(ctx, t, model)
-	if _, diverged := errors.AsType[node.DivergedError](err); diverged {
+	if _, diverged := errors.AsType[role.DivergedError](err); diverged {
 		// Only the news travels. The coordinator leaves this client out, and gives up if all diverge.
-		result = newResult(t, report{Errand: e, Samples: 1, Loss: math.NaN()}, 0)
+		result = newResult(t, report{Kind: kind, Samples: 1, Loss: math.NaN()}, 0)
 	} else if err != nil {
 		return err
 	}
@@ -84,13 +84,13 @@ func (c *client) work(ctx context.Context, job *wire.Frame) error {
 	}
 	c.Totals.Rounds = t + 1
 	*c.line = c.Stamp(t, *c.line)
-	if e == train && c.AskClients && c.EvalDue(t) {
+	if kind == train && c.AskClients && c.EvalDue(t) {
 		return nil
 	}
 	return c.Settle()
 }
 
-// Settle implements node.WorkerState.
+// Settle implements role.WorkerState.
 func (c *client) Settle() error {
 	line := c.line
 	c.line = nil
@@ -100,60 +100,65 @@ func (c *client) Settle() error {
 	return c.RecordStamped(*line)
 }
 
-// Forget implements node.WorkerState.
+// Forget implements role.WorkerState.
 func (c *client) Forget() { c.residual = nil }
 
 func (c *client) score(ctx context.Context, t int, model []float32) (*wire.Frame, error) {
-	s, err := c.Evaluate(ctx, t, c.level.Arch, model, c.held)
+	e, err := c.Evaluate(ctx, c.learner, t, model)
 	if err != nil {
 		return nil, err
 	}
-	c.line.Accuracy, c.line.Loss, c.line.AUC, c.line.Confusion = &s.Accuracy, &s.Loss, s.AUC, s.Confusion
-	return newResult(t, report{evaluate, uint32(s.Samples), s.Loss, s.Accuracy}, 0), nil
+	e.AddTo(c.line)
+	if e.Details != nil {
+		return newResult(t, report{evaluate, uint32(e.Score[0].Weight), *c.line.Loss, *c.line.Accuracy}, 0), nil
+	}
+	named, err := json.Marshal(e.Score)
+	result := newResult(t, report{Kind: evaluate, Samples: 1}, len(named))
+	result.Payload = append(result.Payload, named...)
+	return result, err
 }
 
 func (c *client) train(ctx context.Context, t int, model []float32) (result *wire.Frame, err error) {
-	distill := c.Distill
-	if 4*t <= c.Machine.Rounds { // the last exit is not worth imitating yet
-		distill.Weight = 0
-	}
-	err = c.Work(ctx, &c.Time.Train, func(trainer *nn.Trainer) error {
-		b, _ := c.level.benches.Get().(*bench)
-		if b == nil {
-			b = &bench{params: slices.Clone(model), change: slices.Clone(model), optimizer: nn.NewOptimizer(c.level.Arch, c.Task.Optimizer)}
+	err = c.Cores.Do(ctx, func() error {
+		s, ok := c.level.scratches.Get().(*scratch)
+		if !ok {
+			s = &scratch{params: make([]float32, len(model)), change: make([]float32, len(model))}
 		}
-		defer c.level.benches.Put(b)
-		copy(b.params, model)
-		b.optimizer.Reset()
-		loss, err := c.learner.Train(ctx, trainer, t, b.params, b.optimizer, distill)
-		if err == nil {
-			c.line.TrainLoss, result = &loss, c.encode(t, b, model, loss)
+		defer c.level.scratches.Put(s)
+		copy(s.params, model)
+		if err := c.Train(ctx, c.learner, t, s.params, c.line); err != nil {
+			return err
 		}
-		return err
+		return role.Timed(&c.Time.Train, func() error {
+			result = c.encode(t, s, model)
+			return nil
+		})
 	})
 	return result, err
 }
 
 // encode returns the change from the received model, or its largest entries in each tensor.
-func (c *client) encode(t int, b *bench, model []float32, loss float64) *wire.Frame {
-	clear(b.change)
-	copy(b.change, c.residual)
-	kernel.AddDifference(b.change, b.params, model, 1)
-	b.all = b.all[:0]
-	for _, tensor := range c.level.Arch.Tensors {
+func (c *client) encode(t int, s *scratch, model []float32) *wire.Frame {
+	clear(s.change)
+	copy(s.change, c.residual)
+	kernel.AddDifference(s.change, s.params, model, 1)
+	s.all = s.all[:0]
+	for _, tensor := range c.level.Layout().Tensors {
 		if k := max(1, floorOf(c.Keep, tensor.Size)); k < tensor.Size && !tensor.Statistic {
-			b.chosen = b.selector.TopK(b.chosen, tensor.Of(b.change), k)
+			s.chosen = s.selector.TopK(s.chosen, tensor.Of(s.change), k)
 		} else {
-			b.chosen = sparse.All(b.chosen, tensor.Size)
+			s.chosen = sparse.All(s.chosen, tensor.Size)
 		}
-		for _, i := range b.chosen {
-			b.all = append(b.all, int32(tensor.Offset)+i)
+		for _, i := range s.chosen {
+			s.all = append(s.all, int32(tensor.Offset)+i)
 		}
 	}
-	f := newResult(t, report{Errand: train, Samples: uint32(len(c.learner.Shard.Indices)), Loss: loss}, sparse.EncodedSize(len(b.all), len(model)))
-	if f.Payload = sparse.Append(f.Payload, b.change, b.all); c.ErrorFeedback && c.Keep < 1 {
-		c.residual = append(c.residual[:0], b.change...)
-		for _, i := range b.all {
+	r := report{Kind: train, Samples: uint32(c.learner.Samples()), Loss: *c.line.TrainLoss}
+	f := newResult(t, r, sparse.EncodedSize(len(s.all), len(model)))
+	f.Payload = sparse.Append(f.Payload, s.change, s.all)
+	if c.ErrorFeedback && c.Keep < 1 {
+		c.residual = append(c.residual[:0], s.change...)
+		for _, i := range s.all {
 			c.residual[i] = 0
 		}
 	}
@@ -161,19 +166,29 @@ func (c *client) encode(t int, b *bench, model []float32, loss float64) *wire.Fr
 }
 
 func (c *client) Conclude(_ context.Context, own *runlog.NodeSummary, _ *runlog.ModeResults) error {
-	if own.Labels = c.learner.Shard.Labels(c.level.Arch.Spec.Classes); c.ScaleFL {
+	own.Labels = role.Labels(c.learner)
+	if c.ScaleFL {
 		own.Level = new(c.LevelOf[c.ID])
 	}
 	return nil
 }
 
-func (c *client) Save(w io.Writer) error { return fields.Write(w, c.residual != nil, c.residual) }
-
-func (c *client) Restore(r io.Reader) error {
-	var has bool
-	if err := fields.Read(r, &has); err != nil || !has {
+func (c *client) Save(w io.Writer) error {
+	if err := fields.Write(w, c.residual != nil, c.residual); err != nil {
 		return err
 	}
-	c.residual = make([]float32, c.level.Arch.Size)
-	return fields.Read(r, c.residual)
+	return c.learner.Save(w)
+}
+
+func (c *client) Restore(r io.Reader) error {
+	var hasResidual bool
+	err := fields.Read(r, &hasResidual)
+	if err == nil && hasResidual {
+		c.residual = make([]float32, c.level.Layout().Size)
+		err = fields.Read(r, c.residual)
+	}
+	if err != nil {
+		return err
+	}
+	return c.learner.Restore(r)
 }

@@ -10,33 +10,37 @@ import (
 	"time"
 
 	"github.com/starling-learn/starling/internal/kernel"
-	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/numeric/sparse"
 	"github.com/starling-learn/starling/internal/store/fields"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/node"
 )
 
 type coordinator struct {
-	node.Coordinator
-	*Options
-	test, calibration node.Shard
-	params            []float32
-	scores            scores
-	aggregator        *aggregator
-	change            sparse.Vector
+	role.Coordinator
+	*options
+	learners   []node.Learner // by level; they only evaluate
+	params     []float32
+	scores     scores
+	aggregator *aggregator
+	change     sparse.Vector
 }
 
-// NewCoordinator returns the role of the node after the last client. Without a test set, it
-// goes by the clients' scores. The calibration samples give ScaleFL's level files their running statistics.
-func NewCoordinator(n *node.Node, o *Options, test, calibration node.Shard) node.Role {
-	return &coordinator{
-		Coordinator: node.NewCoordinator(n), Options: o, test: test, calibration: calibration,
-		params: slices.Clone(o.Task.Initial), aggregator: newAggregator(o.Levels, o.Task.Arch.Size), scores: scores{Best: -1},
+// newCoordinator returns the role of the node after the last client. Without a test set, it goes by the clients' scores.
+func newCoordinator(n *role.Node, o *options, a learning.Assignment) role.Role {
+	c := &coordinator{
+		Coordinator: role.NewCoordinator(n), options: o, params: slices.Clone(o.Model.Initial()),
+		aggregator: newAggregator(o.Levels, o.Model.Layout().Size), scores: scores{Best: -1},
 	}
+	for _, l := range o.Levels {
+		c.learners = append(c.learners, l.NewLearner(a))
+	}
+	return c
 }
 
 func (c *coordinator) Run(ctx context.Context) error {
@@ -45,13 +49,13 @@ func (c *coordinator) Run(ctx context.Context) error {
 
 // round has a sample of the clients train, and aggregates their changes.
 func (c *coordinator) round(ctx context.Context, t int) error {
-	sample := slices.Sorted(slices.Values(rng.New(c.Seed, "sample", t).Perm(c.ID)[:c.Sampled()]))
+	sample := slices.Sorted(slices.Values(rng.New(c.Seed, "sample", t).Perm(c.ID)[:c.sampled()]))
 	replies, err := c.ask(ctx, t, train, sample)
 	if err != nil {
 		return err
 	}
 	var m runlog.Metrics
-	if err := c.Work(ctx, &c.Time.Share, func(*nn.Trainer) error { return c.aggregate(t, replies, &m) }); err != nil {
+	if err := c.Work(ctx, &c.Time.Share, func() error { return c.aggregate(t, replies, &m) }); err != nil {
 		return err
 	}
 	if c.EvalDue(t) {
@@ -63,9 +67,9 @@ func (c *coordinator) round(ctx context.Context, t int) error {
 }
 
 // ask sends each client its sub-model, and returns the replies that come in time, in id order.
-func (c *coordinator) ask(ctx context.Context, t int, e errand, clients []int) (replies []node.Reply, err error) {
+func (c *coordinator) ask(ctx context.Context, t int, kind jobKind, clients []int) (replies []role.Reply, err error) {
 	awaited := map[int]bool{}
-	take := func(r node.Reply) error {
+	take := func(r role.Reply) error {
 		switch f := r.Frame; {
 		case f == nil:
 			delete(awaited, r.From)
@@ -73,7 +77,7 @@ func (c *coordinator) ask(ctx context.Context, t int, e errand, clients []int) (
 			f.Release()
 			delete(awaited, r.From)
 			return c.NoteRejection(t, r.From, errors.New("it answers nothing that was asked"))
-		case awaited[r.From] && f.Round == t && (len(f.Payload) < 4 || errand(binary.LittleEndian.Uint32(f.Payload)) == e):
+		case awaited[r.From] && f.Round == t && (len(f.Payload) < jobKindSize || kindOf(f.Payload) == kind):
 			delete(awaited, r.From)
 			replies = append(replies, r)
 		default: // it is too late
@@ -84,7 +88,7 @@ func (c *coordinator) ask(ctx context.Context, t int, e errand, clients []int) (
 	if err := c.CatchUp(ctx, t, take); err != nil {
 		return nil, err
 	}
-	for _, client := range c.sendJobs(t, e, clients) {
+	for _, client := range c.sendJobs(t, kind, clients) {
 		awaited[client] = true
 	}
 	var deadline time.Time
@@ -93,7 +97,7 @@ func (c *coordinator) ask(ctx context.Context, t int, e errand, clients []int) (
 	}
 	for len(awaited) > 0 {
 		r, err := c.Next(ctx, t, deadline)
-		if errors.Is(err, node.ErrDeadline) || errors.Is(err, node.ErrHurried) {
+		if errors.Is(err, role.ErrDeadline) || errors.Is(err, role.ErrHurried) {
 			break
 		} else if err == nil {
 			err = take(r)
@@ -106,18 +110,18 @@ func (c *coordinator) ask(ctx context.Context, t int, e errand, clients []int) (
 		return nil, fmt.Errorf("in round %d, no client is left", t+1)
 	}
 	c.Missed += len(clients) - len(replies)
-	slices.SortFunc(replies, func(a, b node.Reply) int { return a.From - b.From })
+	slices.SortFunc(replies, func(a, b role.Reply) int { return a.From - b.From })
 	return replies, nil
 }
 
-func (c *coordinator) sendJobs(t int, e errand, clients []int) (asked []int) {
+func (c *coordinator) sendJobs(t int, kind jobKind, clients []int) (asked []int) {
 	for level, l := range c.Levels {
 		receivers := slices.DeleteFunc(slices.Clone(clients), func(id int) bool { return c.LevelOf[id] != level || c.Lost(id) })
 		if len(receivers) == 0 {
 			continue
 		}
-		f := wire.New(wire.Header{Kind: wire.Job, Round: t}, 4+4*l.Arch.Size)
-		f.Payload = binary.LittleEndian.AppendUint32(f.Payload, uint32(e))
+		f := wire.New(wire.Header{Kind: wire.Job, Round: t}, 4+4*l.Layout().Size)
+		f.Payload = binary.LittleEndian.AppendUint32(f.Payload, uint32(kind))
 		for _, s := range l.spans {
 			f.Payload = append(f.Payload, rawfloat.Bytes(c.params[s.From:s.To])...)
 		}
@@ -128,7 +132,7 @@ func (c *coordinator) sendJobs(t int, e errand, clients []int) (asked []int) {
 }
 
 // eachResult calls use with every reply that is sound, and releases them. It fails if there are replies and none is.
-func (c *coordinator) eachResult(t int, replies []node.Reply, use func(client int, r report, rest []byte) error) error {
+func (c *coordinator) eachResult(t int, replies []role.Reply, use func(client int, r report, rest []byte) error) error {
 	var reason error
 	sound := 0
 	for _, reply := range replies {
@@ -150,16 +154,16 @@ func (c *coordinator) eachResult(t int, replies []node.Reply, use func(client in
 	case sound > 0 || reason == nil:
 		return nil
 	case errors.Is(reason, errNotFinite):
-		return node.DivergedError{Node: "every client that replied, such as " + c.Name(replies[len(replies)-1].From) + ",", Round: t + 1, Key: "train.lr"}
+		return role.DivergedError{Node: "every client that replied, such as " + c.Name(replies[len(replies)-1].From) + ",", Round: t + 1, Key: "train.lr"}
 	}
 	return fmt.Errorf("in round %d, every reply was rejected: %w", t+1, reason)
 }
 
-func (c *coordinator) aggregate(t int, replies []node.Reply, m *runlog.Metrics) error {
+func (c *coordinator) aggregate(t int, replies []role.Reply, m *runlog.Metrics) error {
 	loss, samples := 0.0, 0.0
 	err := c.eachResult(t, replies, func(client int, r report, rest []byte) error {
 		level, weight := c.LevelOf[client], r.Samples
-		if err := c.change.Decode(rest, c.Levels[level].Arch.Size); err != nil {
+		if err := c.change.Decode(rest, c.Levels[level].Layout().Size); err != nil {
 			return err
 		}
 		if c.Uniform {

@@ -2,12 +2,15 @@ package federated
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/node"
 )
 
 const bestFile = "best.safetensors"
@@ -23,27 +26,42 @@ func (c *coordinator) subModel(level int) []float32 {
 	return flat.Gather(nil, c.params, c.Levels[level].spans)
 }
 
-// evaluate scores every level, and keeps the best model so far. The global model is the largest level that has clients.
+// top returns the level that counts as the global model: the largest that has clients.
+func (c *coordinator) top() int { return slices.Max(c.LevelOf) }
+
+// evaluate scores every level, and keeps the most accurate model so far.
 func (c *coordinator) evaluate(ctx context.Context, t int, m *runlog.Metrics) error {
-	for level, l := range c.Levels {
-		if c.test.Set == nil {
-			break
-		}
-		s, err := c.Evaluate(ctx, t, l.Arch, c.subModel(level), c.test)
+	tested := false
+	for level, learner := range c.learners {
+		e, err := c.Evaluate(ctx, learner, t, c.subModel(level))
 		if err != nil {
 			return err
 		}
-		if c.ScaleFL {
-			m.LevelAccuracy, m.LevelTop5 = append(m.LevelAccuracy, s.Accuracy), append(m.LevelTop5, s.Top5)
+		tested = len(e.Score) > 0
+		if c.ScaleFL && tested {
+			m.LevelAccuracy = append(m.LevelAccuracy, *e.Value(learning.Accuracy))
+			m.LevelTop5 = append(m.LevelTop5, e.Details.Top5)
 		}
-		if level == slices.Max(c.LevelOf) {
-			m.Accuracy, m.Top5, m.Loss, m.AUC, m.Confusion = &s.Accuracy, &s.Top5, &s.Loss, s.AUC, s.Confusion
+		if level != c.top() {
+			continue
+		}
+		e.AddTo(m)
+		if e.Details != nil {
+			m.Top5 = &e.Details.Top5
 		}
 	}
-	c.scores.LevelAccuracy, c.scores.LevelTop5 = m.LevelAccuracy, m.LevelTop5
+	c.scores.LevelAccuracy = m.LevelAccuracy
+	c.scores.LevelTop5 = m.LevelTop5
 	if c.AskClients {
-		if err := c.askForScores(ctx, t, m); err != nil {
+		pooled, err := c.askForScores(ctx, t)
+		if err != nil {
 			return err
+		}
+		m.LocalAccuracy = pooled.Value(learning.Accuracy)
+		if !tested {
+			m.Accuracy = m.LocalAccuracy
+			m.Loss = pooled.Value(learning.Loss)
+			m.Metrics = pooled.Others(m.Metrics, "")
 		}
 	}
 	if m.Accuracy == nil || *m.Accuracy <= c.scores.Best {
@@ -54,60 +72,60 @@ func (c *coordinator) evaluate(ctx context.Context, t int, m *runlog.Metrics) er
 }
 
 // askForScores averages the clients' scores on their own held-out samples.
-func (c *coordinator) askForScores(ctx context.Context, t int, m *runlog.Metrics) error {
+func (c *coordinator) askForScores(ctx context.Context, t int) (learning.Score, error) {
 	replies, err := c.ask(ctx, t, evaluate, c.Workers())
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var accuracy, loss, samples float64
-	err = c.eachResult(t, replies, func(_ int, r report, _ []byte) error {
-		n := float64(r.Samples)
-		accuracy, loss, samples = accuracy+n*r.Accuracy, loss+n*r.Loss, samples+n
-		return nil
-	})
-	if samples > 0 {
-		if m.LocalAccuracy = new(accuracy / samples); c.test.Set == nil {
-			m.Accuracy, m.Loss = m.LocalAccuracy, new(loss/samples)
+	var all []learning.Score
+	err = c.eachResult(t, replies, func(_ int, r report, named []byte) error {
+		score, err := parseScore(r, named)
+		if err == nil {
+			all = append(all, score)
 		}
+		return err
+	})
+	return learning.Pool(all), err
+}
+
+func parseScore(r report, named []byte) (score learning.Score, err error) {
+	if len(named) == 0 {
+		weight := float64(r.Samples)
+		return learning.Score{
+			{Name: learning.Accuracy, Value: r.Accuracy, Weight: weight}, {Name: learning.Loss, Value: r.Loss, Weight: weight},
+		}, nil
 	}
-	return err
+	unusable := func(m node.Metric) bool { return !learning.Usable(m) }
+	if json.Unmarshal(named, &score) != nil || len(score) > learning.MaxMetrics || slices.ContainsFunc(score, unusable) {
+		return nil, errors.New("its metrics cannot be read")
+	}
+	return score, nil
 }
 
 func (c *coordinator) saveGlobal(name string) error {
-	top := slices.Max(c.LevelOf)
-	return c.Task.SaveModel(c.Log.Path(name), c.Levels[top].Arch, c.subModel(top))
+	return c.Levels[c.top()].Save(c.Log.Path(name), c.subModel(c.top()))
 }
 
 func (c *coordinator) Conclude(ctx context.Context, own *runlog.NodeSummary, run *runlog.ModeResults) error {
-	own.ModelSHA256 = flat.Digest(c.subModel(slices.Max(c.LevelOf)))
+	own.ModelSHA256 = flat.Digest(c.subModel(c.top()))
 	if err := c.saveGlobal(runlog.ModelFile); err != nil || !c.ScaleFL {
 		return err
 	}
-	run.LevelAccuracy, run.LevelTop5 = c.scores.LevelAccuracy, c.scores.LevelTop5
+	run.LevelAccuracy = c.scores.LevelAccuracy
+	run.LevelTop5 = c.scores.LevelTop5
 	for level := range c.Levels {
-		if err := c.Pool.Do(ctx, func(t *nn.Trainer) error { return c.saveLevel(t, level) }); err != nil {
+		if err := c.Cores.Do(ctx, func() error { return c.saveLevel(level) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// saveLevel gives a sub-model running statistics, so that a prediction does not depend on the rest of its batch.
-func (c *coordinator) saveLevel(trainer *nn.Trainer, level int) error {
-	trained, path := c.Levels[level].Arch, c.Log.Path(fmt.Sprintf("level-%d.safetensors", level))
-	if c.calibration.Set == nil {
-		return c.Task.SaveModel(path, trained, c.subModel(level))
+func (c *coordinator) saveLevel(level int) error {
+	path := c.Log.Path(fmt.Sprintf("level-%d.safetensors", level))
+	sub := c.Levels[level].Model.(learning.Level) // as all of ScaleFL's are
+	if c.Calibration.Len() == 0 {
+		return sub.Save(path, c.subModel(level))
 	}
-	spec := trained.Spec
-	spec.BatchStats = false
-	a, err := nn.New(spec)
-	if err != nil {
-		return err
-	}
-	params := a.Init(0)
-	flat.Scatter(params, c.subModel(level), a.Trainable)
-	if err := trainer.Calibrate(a, params, c.calibration.Set, c.calibration.Indices); err != nil {
-		return err
-	}
-	return c.Task.SaveModel(path, a, params)
+	return sub.SaveCalibrated(path, c.subModel(level), c.Calibration)
 }

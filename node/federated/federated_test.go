@@ -9,20 +9,21 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/transport/memory"
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/internal/numeric/golden"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/nn"
 	"github.com/starling-learn/starling/node/internal/nodetest"
 )
 
 type setting struct {
 	Name              string
-	Spec              nn.Spec
+	Spec              nodetest.Spec
 	Sizes, Levels     []int
 	Batch             int
 	Uniform, Feedback bool
@@ -33,30 +34,38 @@ type setting struct {
 
 type fleet struct {
 	*coordinator
-	roles []node.Role
-	nodes []*node.Node
+	config *configs.Config
+	roles  []role.Role
+	nodes  []*role.Node
 }
 
 func (s setting) start(t *testing.T, rounds int, links []transport.Link) fleet {
-	task := nodetest.Task(t, s.Spec, s.Batch)
-	task.Epochs, task.Optimizer.Momentum, task.Optimizer.WeightDecay = 1, 0.9, 0.01
-	o := &Options{
-		Task: task, Levels: []*Level{NewLevel(task.Arch, task.Arch)}, LevelOf: make([]int, len(s.Sizes)), SampleRate: 1,
-		Uniform: s.Uniform, Keep: s.Keep, ErrorFeedback: s.Feedback, Distill: nn.Distillation{Weight: s.Distill, Temperature: 3},
-	}
+	c := s.Spec.Config(s.Batch)
+	c.Rounds = rounds
+	c.Train.Epochs = 1
+	c.Train.Momentum = 0.9
+	c.Train.WeightDecay = 0.01
+	c.Federated.Distill = s.Distill
+	c.Federated.Widths = s.Widths
 	if len(s.Widths) > 0 {
+		c.Mode = "scalefl"
+	}
+	model := s.Spec.Model(t, c)
+	o := &options{
+		Model: model, Levels: []*level{newLevel(model, model)}, LevelOf: make([]int, len(s.Sizes)), SampleRate: 1,
+		Uniform: s.Uniform, Keep: s.Keep, ErrorFeedback: s.Feedback,
+	}
+	if scalable, ok := model.(learning.Scalable); ok {
 		o.ScaleFL, o.Levels, o.LevelOf = true, nil, s.Levels
-		for level, width := range s.Widths {
-			spec := s.Spec
-			spec.Width, spec.LastExit = width, (level+1)%len(s.Widths)
-			o.Levels = append(o.Levels, NewLevel(task.Arch, nodetest.Task(t, spec, 1).Arch))
+		for _, sub := range scalable.Levels() {
+			o.Levels = append(o.Levels, newLevel(model, sub))
 		}
 	}
-	f := fleet{nodes: nodetest.Nodes(t, rounds, links)}
+	f := fleet{config: c, nodes: nodetest.Nodes(t, rounds, links)}
 	for id, size := range s.Sizes {
-		f.roles = append(f.roles, NewClient(f.nodes[id], o, nodetest.Shard(task, 100*id, size), node.Shard{}))
+		f.roles = append(f.roles, newClient(f.nodes[id], o, learning.Assignment{Node: id, Train: s.Spec.Shard(100*id, size), Fresh: true}))
 	}
-	f.coordinator = NewCoordinator(f.nodes[len(s.Sizes)], o, nodetest.Shard(task, 0, 8), nodetest.Shard(task, 0, 8)).(*coordinator)
+	f.coordinator = newCoordinator(f.nodes[len(s.Sizes)], o, learning.Assignment{Test: s.Spec.Shard(0, 8), Fresh: true}).(*coordinator)
 	f.roles = append(f.roles, f.coordinator)
 	return f
 }
@@ -75,9 +84,9 @@ func TestRoundsMatchPyTorch(t *testing.T) {
 	golden.OnEveryPath(t, func(t *testing.T) {
 		for _, c := range cases {
 			f := c.start(t, 2, memory.New(len(c.Sizes)+1)).run(t)
-			c.Change.Check(t, c.Name, f.Task.Arch.Layout, golden.Change(f.params, f.Task.Initial), 2e-3)
+			c.Change.Check(t, c.Name, *f.Model.Layout(), golden.Change(f.params, f.Model.Initial()), 2e-3)
 			for id, level := range c.Levels { // only its own sub-model travels
-				if size := int64(4 * f.Levels[level].Arch.Size); f.nodes[id].BytesSent/2 < size || f.nodes[id].BytesSent/2 > size+64 {
+				if size := int64(4 * f.Levels[level].Layout().Size); f.nodes[id].BytesSent/2 < size || f.nodes[id].BytesSent/2 > size+64 {
 					t.Errorf("client %d sent %d bytes for a model of %d", id, f.nodes[id].BytesSent, size)
 				}
 			}
@@ -85,7 +94,7 @@ func TestRoundsMatchPyTorch(t *testing.T) {
 	})
 }
 
-var three = setting{Spec: nn.Spec{Name: "linear", Input: [3]int{9, 1, 1}, Classes: 3}, Sizes: []int{4, 5, 6}, Batch: 4, Keep: 1}
+var three = setting{Spec: nodetest.Spec{Name: "linear", Input: [3]int{9, 1, 1}, Classes: 3}, Sizes: []int{4, 5, 6}, Batch: 4, Keep: 1}
 
 // tampered changes what the coordinator gets from the clients in round 1.
 func tampered(change func(transport.Event) []transport.Event) []transport.Link {
@@ -158,8 +167,8 @@ func TestTheRunFailsWithoutAnyUsableClient(t *testing.T) {
 		}
 	}
 	f := three.start(t, 50, memory.New(4))
-	f.Task.Optimizer.Rate = 1e30
-	if _, diverged := errors.AsType[node.DivergedError](nodetest.Run(t.Context(), f.roles...)); !diverged {
+	f.config.Train.LR = 1e30
+	if _, diverged := errors.AsType[role.DivergedError](nodetest.Run(t.Context(), f.roles...)); !diverged {
 		t.Error("a huge rate did not end the run")
 	}
 }
@@ -178,25 +187,14 @@ func TestLateRepliesAreDiscardedAndARoundWithoutAnyKeepsTheModel(t *testing.T) {
 		}
 		expectClients(t, run(2), 3, []int{0, 1}, []int{0, 1}, []int{0, 1})
 		f := run(0, 1, 2)
-		if expectClients(t, f, 9, nil, nil, nil); !slices.Equal(f.params, f.Task.Initial) {
+		if expectClients(t, f, 9, nil, nil, nil); !slices.Equal(f.params, f.Model.Initial()) {
 			t.Error("the model moved")
 		}
 	})
 }
 
-func TestDefaultExits(t *testing.T) {
-	for _, c := range []struct {
-		blocks, levels int
-		want           []int
-	}{{54, 4, []int{30, 38, 46}}, {6, 4, []int{3, 4, 5}}, {3, 4, []int{1, 2, 3}}, {9, 2, []int{5}}, {9, 1, nil}} {
-		if got := DefaultExits(c.blocks, c.levels); !slices.Equal(got, c.want) {
-			t.Errorf("%+v: %v", c, got)
-		}
-	}
-}
-
 func TestEveryClientGetsALevel(t *testing.T) {
-	if got := DealLevels([]float64{0.5, 0, 0.3, 0.2}, 7, 1); slices.IsSorted(got) || !slices.Equal(slices.Sorted(slices.Values(got)), []int{0, 0, 0, 0, 2, 2, 3}) {
+	if got := dealLevels([]float64{0.5, 0, 0.3, 0.2}, 7, 1); slices.IsSorted(got) || !slices.Equal(slices.Sorted(slices.Values(got)), []int{0, 0, 0, 0, 2, 2, 3}) {
 		t.Errorf("levels %v", got)
 	}
 }

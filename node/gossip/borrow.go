@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
@@ -46,7 +46,7 @@ func (s *search) due() bool {
 func (s *search) peers() []int { return slices.Sorted(maps.Keys(s.steps)) }
 
 // borrow takes a neighbour's model as this node's own before round t, if any has one.
-// It returns the round that the model is from, or t. Under a hurried stop it returns node.ErrHurried.
+// It returns the round that the model is from, or t. Under a hurried stop it returns role.ErrHurried.
 func (p *peer) borrow(ctx context.Context, t int) (reached int, err error) {
 	s := &search{round: t, steps: map[int]int{}, reached: t}
 	peers := p.Topology.Peers(p.ID, t)
@@ -157,7 +157,7 @@ func (p *peer) takeCopy(t, from int, f *wire.Frame) error {
 		return p.NoteRejection(t, from, err)
 	}
 	copy(p.params, model)
-	p.optimizer.Reset()
+	p.learner.Reset()
 	p.Adopted++
 	s.found = true
 	s.reached = f.Round
@@ -193,7 +193,7 @@ func (p *peer) catchUp(ctx context.Context, next, reached int) (int, error) {
 	if err := p.skip(next, target); err != nil {
 		return 0, err
 	}
-	if _, err := p.borrow(ctx, target); err != nil && !errors.Is(err, node.ErrHurried) {
+	if _, err := p.borrow(ctx, target); err != nil && !errors.Is(err, role.ErrHurried) {
 		return 0, err
 	}
 	return target, nil

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/sharing"
@@ -23,7 +23,7 @@ type arrival struct {
 // of arrival cannot change the bits. It also returns the furthest round of a neighbour that has left us behind.
 func (p *peer) collect(ctx context.Context, t int, w *wiring) (received []arrival, reached int, err error) {
 	// Under a hurried stop, the round ends with the models that have come.
-	if err := p.awaitModels(ctx, t, w.from[p.ID]); err != nil && !errors.Is(err, node.ErrHurried) {
+	if err := p.awaitModels(ctx, t, w.from[p.ID]); err != nil && !errors.Is(err, role.ErrHurried) {
 		return nil, 0, err
 	}
 	// A node that waits for nobody, as when all its peers are lost, must still hear of their return.
@@ -51,8 +51,8 @@ func (p *peer) keepPace(ctx context.Context, t int, w *wiring) error {
 	for slices.ContainsFunc(w.from[p.ID], lost) && p.Control.Ahead(t) {
 		e, err := p.Receive(ctx, time.Now().Add(paceInterval))
 		switch {
-		case errors.Is(err, node.ErrDeadline):
-		case errors.Is(err, node.ErrHurried):
+		case errors.Is(err, role.ErrDeadline):
+		case errors.Is(err, role.ErrHurried):
 			return nil
 		case err != nil:
 			return err

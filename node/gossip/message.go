@@ -12,7 +12,6 @@ import (
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 	"github.com/starling-learn/starling/internal/numeric/sparse"
-	"github.com/starling-learn/starling/models/nn"
 	"github.com/starling-learn/starling/sharing"
 	"github.com/starling-learn/starling/sharing/strategy"
 )
@@ -20,14 +19,14 @@ import (
 // A Model frame's payload is batch norm's running statistics, if there are any, and then the
 // strategy's. Statistics bypass the strategy: averaged whole, a variance cannot turn negative.
 
-// MaxPayload returns the largest payload that a peer may send.
-func MaxPayload(a *nn.Architecture) int { return 16*a.Size + 1<<20 }
+// maxPayload returns the largest payload that a peer may send.
+func maxPayload(a *flat.Layout) int { return 16*a.Size + 1<<20 }
 
 var gathered = sync.Pool{New: func() any { return new([]float32) }}
 
 // withTrainable calls use with the trainable parameters as one vector, and keeps its changes.
 func (p *peer) withTrainable(use func(x []float32) error) error {
-	a := p.Task.Arch
+	a := p.Model.Layout()
 	if len(a.Statistics) == 0 {
 		return use(p.params)
 	}
@@ -41,12 +40,12 @@ func (p *peer) withTrainable(use func(x []float32) error) error {
 // share encodes round t's message once, and sends it to every neighbour.
 func (p *peer) share(t int, w *wiring) error {
 	f := wire.New(wire.Header{Kind: wire.Model, Round: t, Degree: len(w.to[p.ID])}, p.payloadSize)
-	f.Payload = append(f.Payload, rawfloat.Bytes(flat.Gather(nil, p.params, p.Task.Arch.Statistics))...)
+	f.Payload = append(f.Payload, rawfloat.Bytes(flat.Gather(nil, p.params, p.Model.Layout().Statistics))...)
 	err := p.withTrainable(func(x []float32) (err error) {
 		f.Payload, err = p.strategy.Share(f.Payload, t, x)
 		return err
 	})
-	if limit := MaxPayload(p.Task.Arch); err == nil && len(f.Payload) > limit {
+	if limit := maxPayload(p.Model.Layout()); err == nil && len(f.Payload) > limit {
 		err = fmt.Errorf("its payload of %d bytes is over the limit of %d", len(f.Payload), limit)
 	}
 	if err != nil {
@@ -87,7 +86,7 @@ func (p *peer) merge(t int, w *wiring, received []arrival) error {
 }
 
 func (p *peer) mergeAll(t int, w *wiring, received []arrival) (err error) {
-	spans := p.Task.Arch.Statistics
+	spans := p.Model.Layout().Statistics
 	statistics := flat.Gather(nil, p.params, spans)
 	messages, theirs, weights := make([]sharing.Message, len(received)), make([][]float32, len(received)), make([]float32, len(received))
 	for j, r := range received {

@@ -1,5 +1,3 @@
-// Package gossip is the peer of decentralized learning: it trains, shares with its
-// neighbours, and averages what they sent.
 package gossip
 
 import (
@@ -8,23 +6,22 @@ import (
 	"io"
 	"slices"
 
-	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/store/fields"
 	"github.com/starling-learn/starling/internal/store/runlog"
 	"github.com/starling-learn/starling/internal/store/sharedlog"
-	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/node"
 	"github.com/starling-learn/starling/sharing"
 )
 
-// Options is what all peers of a run have in common.
-type Options struct {
-	Task     *node.Task
-	Topology *Topology
-	Strategy sharing.Factory
-	// Setup lacks only the node's id.
-	Setup          sharing.Setup
+// options is what all peers of a run have in common.
+type options struct {
+	Model          learning.Model
+	Topology       *topology
+	NewStrategy    func(node int) (sharing.Strategy, error)
 	ResetOptimizer bool
 	// Payload is a guess at the size of a message.
 	Payload int
@@ -38,14 +35,12 @@ type Options struct {
 const changingWindow = 256
 
 type peer struct {
-	*node.Node
-	*Options
-	learner   node.Learner
-	test      node.Shard
-	params    []float32
-	optimizer *nn.Optimizer
-	strategy  sharing.Strategy
-	inbox     *inbox
+	*role.Node
+	*options
+	learner  node.Learner
+	params   []float32
+	strategy sharing.Strategy
+	inbox    *inbox
 
 	shared bool                // it has sent its model of the round that it is in
 	search *search             // nil unless it is looking for a model
@@ -55,17 +50,13 @@ type peer struct {
 	logError    error // from logging shared indices
 }
 
-// NewPeer returns the role of a node that trains on one shard and is tested on another.
-func NewPeer(n *node.Node, o *Options, train, test node.Shard) (node.Role, error) {
-	setup := o.Setup
-	setup.Node = n.ID
-	strategy, err := o.Strategy(setup)
+func newPeer(n *role.Node, o *options, learner node.Learner) (role.Role, error) {
+	strategy, err := o.NewStrategy(n.ID)
 	if err != nil {
 		return nil, fmt.Errorf("making the strategy of node %d: %w", n.ID, err)
 	}
 	p := &peer{
-		Node: n, Options: o, learner: node.Learner{Task: o.Task, Node: n, Shard: train}, test: test,
-		params: slices.Clone(o.Task.Initial), optimizer: nn.NewOptimizer(o.Task.Arch, o.Task.Optimizer),
+		Node: n, options: o, learner: learner, params: slices.Clone(o.Model.Initial()),
 		strategy: strategy, inbox: newInbox(n.Machine.Rounds, 1), payloadSize: o.Payload, wants: map[int]wire.Header{},
 	}
 	if o.Topology.Changes() {
@@ -96,77 +87,74 @@ func (p *peer) round(ctx context.Context, t int) (int, error) {
 	if err := p.keepPace(ctx, t, w); err != nil {
 		return 0, err
 	}
-	loss, err := p.trainAndShare(ctx, t, w)
-	if err != nil {
+	var line runlog.Metrics
+	if err := p.trainAndShare(ctx, t, w, &line); err != nil {
 		return 0, err
 	}
 	received, reached, err := p.collect(ctx, t, w)
 	if err != nil {
 		return 0, err
 	}
-	if err := p.Work(ctx, &p.Time.Share, func(*nn.Trainer) error { return p.merge(t, w, received) }); err != nil {
+	if err := p.Work(ctx, &p.Time.Share, func() error { return p.merge(t, w, received) }); err != nil {
 		return 0, err
 	}
-	if err := p.record(ctx, t, loss); err != nil {
+	if err := p.record(ctx, t, line); err != nil {
 		return 0, err
 	}
 	p.shared = false
 	return p.catchUp(ctx, t+1, reached)
 }
 
-func (p *peer) trainAndShare(ctx context.Context, t int, w *wiring) (loss float64, err error) {
+func (p *peer) trainAndShare(ctx context.Context, t int, w *wiring, line *runlog.Metrics) error {
 	if p.ResetOptimizer {
-		p.optimizer.Reset()
+		p.learner.Reset()
 	}
-	// One loan covers both, while the model is in this core's cache.
-	err = p.Pool.Do(ctx, func(trainer *nn.Trainer) error {
-		err := node.Timed(&p.Time.Train, func() (err error) {
-			loss, err = p.learner.Train(ctx, trainer, t, p.params, p.optimizer, nn.Distillation{})
-			return err
-		})
-		if err != nil {
+	// One turn on a core covers both, while the model is in its cache.
+	return p.Cores.Do(ctx, func() error {
+		if err := p.Train(ctx, p.learner, t, p.params, line); err != nil {
 			return err
 		}
-		return node.Timed(&p.Time.Share, func() error { return p.share(t, w) })
+		return role.Timed(&p.Time.Share, func() error { return p.share(t, w) })
 	})
-	return loss, err
 }
 
-func (p *peer) record(ctx context.Context, t int, loss float64) error {
-	var m runlog.Metrics
+func (p *peer) record(ctx context.Context, t int, line runlog.Metrics) error {
 	if p.EvalDue(t) {
-		score, err := p.Evaluate(ctx, t, p.Task.Arch, p.params, p.test)
+		evaluation, err := p.Evaluate(ctx, p.learner, t, p.params)
 		if err != nil {
 			return err
 		}
-		m = node.Scored(score)
-		m.Projection = project(p.Seed, p.params, p.Task.Arch.Trainable)
+		evaluation.AddTo(&line)
+		line.Projection = project(p.Seed, p.params, p.Model.Layout().Trainable)
 	}
-	m.TrainLoss = &loss
-	return p.Record(t, m)
+	return p.Record(t, line)
 }
 
 func (p *peer) Conclude(_ context.Context, own *runlog.NodeSummary, _ *runlog.ModeResults) error {
-	own.Labels = p.learner.Shard.Labels(p.Task.Arch.Spec.Classes)
+	own.Labels = role.Labels(p.learner)
 	if p.Modelless { // it was stopped before it found one
 		return nil
 	}
 	own.ModelSHA256 = flat.Digest(p.params)
-	return p.Task.SaveModel(p.Log.Path(runlog.ModelFile), p.Task.Arch, p.params)
+	return p.Model.Save(p.Log.Path(runlog.ModelFile), p.params)
 }
 
 func (p *peer) Save(w io.Writer) error {
-	if err := fields.Write(w, p.params, int64(p.optimizer.Steps), p.optimizer.State); err != nil {
+	if err := fields.Write(w, p.params); err != nil {
+		return err
+	}
+	if err := p.learner.Save(w); err != nil {
 		return err
 	}
 	return p.strategy.Save(w)
 }
 
 func (p *peer) Restore(r io.Reader) error {
-	var steps int64
-	if err := fields.Read(r, p.params, &steps, p.optimizer.State); err != nil {
+	if err := fields.Read(r, p.params); err != nil {
 		return err
 	}
-	p.optimizer.Steps = int(steps)
+	if err := p.learner.Restore(r); err != nil {
+		return err
+	}
 	return p.strategy.Restore(r)
 }

@@ -13,7 +13,9 @@ import (
 	"time"
 
 	"github.com/starling-learn/starling/graph"
-	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/internal/mode"
+	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/transport/memory"
 	"github.com/starling-learn/starling/internal/net/transport/p2p"
@@ -21,36 +23,35 @@ import (
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/nn"
 	"github.com/starling-learn/starling/node/internal/nodetest"
 	"github.com/starling-learn/starling/sharing"
-	"github.com/starling-learn/starling/sharing/strategy"
 )
 
-var small = nn.Spec{Name: "linear", Input: [3]int{20, 1, 1}, Classes: 3}
+var small = nodetest.Spec{Name: "linear", Input: [3]int{20, 1, 1}, Classes: 3}
 
-func topology(t *testing.T, kind string, nodes int) *Topology {
+func generated(t *testing.T, kind string, nodes int) *topology {
 	g, err := graph.Generate(graph.Options{Kind: kind, Nodes: nodes})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Fixed(g)
+	return fixed(g)
 }
 
 type peers []*peer
 
-func newPeers(t *testing.T, spec nn.Spec, name string, topology *Topology, rounds int, links []transport.Link) (all peers) {
-	task := nodetest.Task(t, spec, 4)
-	initial := flat.Gather(nil, task.Initial, task.Arch.Trainable)
-	plan, err := strategy.NewPlan(strategy.Options{Strategy: name, Alpha: 0.2, Accumulate: "all", FullAbove: 1, Step: 4, Gain: 1}, len(initial))
+func newPeers(t *testing.T, spec nodetest.Spec, name string, top *topology, rounds int, links []transport.Link) (all peers) {
+	c := spec.Config(4)
+	c.Sharing.Strategy = name
+	c.Sharing.Alpha = 0.2
+	model := spec.Model(t, c)
+	rule, err := chooseStrategy(c, mode.Site{Task: learning.Task{Model: model}}, false)
 	if err != nil {
 		t.Fatal(err)
 	}
-	o := &Options{Task: task, Topology: topology, Strategy: plan.New, Setup: sharing.Setup{
-		Initial: initial, Tensors: []sharing.Tensor{{Shape: []int{len(initial)}, Size: len(initial)}},
-	}}
+	o := &options{Model: model, Topology: top, NewStrategy: rule.make}
 	for _, n := range nodetest.Nodes(t, rounds, links) {
-		role, err := NewPeer(n, o, nodetest.Shard(task, 10*n.ID, 10), nodetest.Shard(task, 100, 10))
+		a := learning.Assignment{Node: n.ID, Train: spec.Shard(10*n.ID, 10), Test: spec.Shard(100, 10)}
+		role, err := newPeer(n, o, model.NewLearner(a))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -61,7 +62,7 @@ func newPeers(t *testing.T, spec nn.Spec, name string, topology *Topology, round
 
 func (all peers) run(t *testing.T) peers {
 	t.Helper()
-	var roles []node.Role
+	var roles []role.Role
 	for _, p := range all {
 		roles = append(roles, p)
 	}
@@ -79,7 +80,7 @@ func (all peers) models() (flat []float32) {
 }
 
 func TestArrivalOrderDoesNotChangeTheBits(t *testing.T) {
-	for _, top := range []*Topology{topology(t, "full", 5), Dynamic(graph.Options{Kind: "regular", Nodes: 5, Degree: 2}), Epidemic(5, 1, 1)} {
+	for _, top := range []*topology{generated(t, "full", 5), dynamic(graph.Options{Kind: "regular", Nodes: 5, Degree: 2}), epidemic(5, 1, 1)} {
 		var results [][]float32
 		for _, latencies := range [][]time.Duration{{1, 2, 3, 4, 5}, {500, 4, 3, 2, 1}} {
 			synctest.Test(t, func(t *testing.T) {
@@ -111,7 +112,7 @@ func TestBadFramesAreDroppedCountedAndNotWaitedFor(t *testing.T) {
 			}
 			return []transport.Event{e}
 		}}
-		return newPeers(t, small, "topk", topology(t, "full", 3), 5, links).run(t)
+		return newPeers(t, small, "topk", generated(t, "full", 3), 5, links).run(t)
 	}
 	edit := func(change func(*wire.Frame)) func(transport.Event) []transport.Event {
 		return func(e transport.Event) []transport.Event { return []transport.Event{nodetest.Edited(e, change)} }
@@ -187,7 +188,7 @@ func TestAnAbsentNodeSkipsToItsNeighboursRound(t *testing.T) {
 			return []transport.Event{e}
 		}}
 		line, _ := graph.New(3, [][2]int{{0, 1}, {1, 2}})
-		all := newPeers(t, small, name, Fixed(line), 40, links).run(t)
+		all := newPeers(t, small, name, fixed(line), 40, links).run(t)
 		lines, events := nodetest.Lines[runlog.Metrics](t, all[2].Node, runlog.MetricsFile), nodetest.Lines[runlog.Event](t, all[2].Node, runlog.EventsFile)
 		if skipped := all[2].Skipped; skipped < 15 || skipped > 16 || len(lines) != 40-skipped || events[0].Event != "skipped" || all[0].Degraded() {
 			t.Errorf("%s: %+v, %d lines, events %+v", name, all[2].Totals, len(lines), events)
@@ -199,11 +200,11 @@ func TestAnAbsentNodeSkipsToItsNeighboursRound(t *testing.T) {
 }
 
 func TestRunningStatisticsAreAveragedWholeUnderASparseStrategy(t *testing.T) {
-	spec := nn.Spec{Name: "resnet8", Input: [3]int{1, 6, 6}, Classes: 3, Width: 0.25}
+	spec := nodetest.Spec{Name: "resnet8", Input: [3]int{1, 6, 6}, Classes: 3, Width: 0.25}
 	apart, _ := graph.New(2, nil)
-	alone := newPeers(t, spec, "topk", Fixed(apart), 1, memory.New(2)).run(t)
-	together := newPeers(t, spec, "topk", topology(t, "full", 2), 1, memory.New(2)).run(t)
-	statistics := func(p *peer) []float32 { return flat.Gather(nil, p.params, p.Task.Arch.Statistics) }
+	alone := newPeers(t, spec, "topk", fixed(apart), 1, memory.New(2)).run(t)
+	together := newPeers(t, spec, "topk", generated(t, "full", 2), 1, memory.New(2)).run(t)
+	statistics := func(p *peer) []float32 { return flat.Gather(nil, p.params, p.Model.Layout().Statistics) }
 	a, b := statistics(alone[0]), statistics(alone[1])
 	for i, got := range statistics(together[0]) {
 		if a[i] == b[i] || math.Abs(float64(got-(a[i]+b[i])/2)) > 1e-6 {
@@ -212,7 +213,7 @@ func TestRunningStatisticsAreAveragedWholeUnderASparseStrategy(t *testing.T) {
 	}
 }
 
-func libp2pLinks(t *testing.T, top *Topology, timeout time.Duration) (links []transport.Link) {
+func libp2pLinks(t *testing.T, top *topology, timeout time.Duration) (links []transport.Link) {
 	o := p2p.Options{Secret: []byte("test"), Linked: top.Linked, Timeout: timeout, MaxPayload: 1 << 20}
 	for rank := range top.First().Nodes() {
 		o.Places = append(o.Places, p2p.Place{Rank: rank})
@@ -246,7 +247,7 @@ func (h hooked) Share(dst []byte, round int, x []float32) ([]byte, error) {
 
 func TestSlowIsNotDead(t *testing.T) {
 	const timeout = time.Second
-	top := topology(t, "ring", 3)
+	top := generated(t, "ring", 3)
 	all := newPeers(t, small, "full", top, 3, libp2pLinks(t, top, timeout))
 	all[0].strategy = hooked{all[0].strategy, func(round int) {
 		for start := time.Now(); round == 1 && time.Since(start) < 3*timeout; { // a long step keeps its core busy
@@ -260,8 +261,8 @@ func TestSlowIsNotDead(t *testing.T) {
 func TestResourcesStayFlatWithALaggingPeer(t *testing.T) {
 	type usage struct{ heap, goroutines, descriptors int }
 	var samples []usage
-	top := topology(t, "ring", 4)
-	all := newPeers(t, nn.Spec{Name: "linear", Input: [3]int{500, 1, 1}, Classes: 4}, "full", top, 5000, libp2pLinks(t, top, time.Minute))
+	top := generated(t, "ring", 4)
+	all := newPeers(t, nodetest.Spec{Name: "linear", Input: [3]int{500, 1, 1}, Classes: 4}, "full", top, 5000, libp2pLinks(t, top, time.Minute))
 	all[0].strategy = hooked{all[0].strategy, func(round int) {
 		for range 20 {
 			runtime.Gosched()
@@ -282,7 +283,7 @@ func TestResourcesStayFlatWithALaggingPeer(t *testing.T) {
 }
 
 func TestAStrategysErrorEndsTheRun(t *testing.T) {
-	all := newPeers(t, small, "full", topology(t, "ring", 1), 3, memory.New(1))
+	all := newPeers(t, small, "full", generated(t, "ring", 1), 3, memory.New(1))
 	all[0].strategy = broken{all[0].strategy}
 	if err := nodetest.Run(context.Background(), all[0]); !errors.Is(err, os.ErrInvalid) {
 		t.Errorf("error %v", err)
@@ -294,7 +295,7 @@ type broken struct{ sharing.Strategy }
 func (broken) Merge(int, []float32, []sharing.Message) error { return os.ErrInvalid }
 
 func TestEpidemicSendsToDistinctOthersAndTakesThePlainMean(t *testing.T) {
-	top, received := Epidemic(6, 4, 1), make([]int, 6)
+	top, received := epidemic(6, 4, 1), make([]int, 6)
 	for round := range 600 {
 		for from, to := range top.round(round).to {
 			if len(slices.Compact(slices.Clone(to))) != 4 || slices.Contains(to, from) {
@@ -309,7 +310,7 @@ func TestEpidemicSendsToDistinctOthersAndTakesThePlainMean(t *testing.T) {
 		t.Errorf("messages received: %v", received)
 	}
 	apart, _ := graph.New(6, nil)
-	alone := newPeers(t, small, "full", Fixed(apart), 1, memory.New(6)).run(t)
+	alone := newPeers(t, small, "full", fixed(apart), 1, memory.New(6)).run(t)
 	for id, p := range newPeers(t, small, "full", top, 1, memory.New(6)).run(t) {
 		sources, mean := append(slices.Clone(top.round(0).from[id]), id), 0.0
 		for _, source := range sources {

@@ -9,8 +9,8 @@ import (
 	"github.com/starling-learn/starling/internal/numeric/rng"
 )
 
-// Topology says who sends to whom in each round. Every node can work that out alone.
-type Topology struct {
+// topology says who sends to whom in each round. Every node can work that out alone.
+type topology struct {
 	fixed *wiring
 	draw  func(t int) *wiring
 
@@ -33,12 +33,12 @@ func undirected(g *graph.Graph) *wiring {
 	return &wiring{graph: g, to: lists, from: lists}
 }
 
-// Fixed is the same graph in every round.
-func Fixed(g *graph.Graph) *Topology { return &Topology{fixed: undirected(g)} }
+// fixed is the same graph in every round.
+func fixed(g *graph.Graph) *topology { return &topology{fixed: undirected(g)} }
 
-// Dynamic is a new regular graph in every round. The options must be ones that graph.Generate accepts.
-func Dynamic(o graph.Options) *Topology {
-	return &Topology{drawn: map[int]func() *wiring{}, draw: func(t int) *wiring {
+// dynamic is a new regular graph in every round. The options must be ones that graph.Generate accepts.
+func dynamic(o graph.Options) *topology {
+	return &topology{drawn: map[int]func() *wiring{}, draw: func(t int) *wiring {
 		round := o
 		round.Seed = rng.New(o.Seed, "dynamic graph", t).Int64()
 		g, err := graph.Generate(round)
@@ -49,9 +49,9 @@ func Dynamic(o graph.Options) *Topology {
 	}}
 }
 
-// Epidemic has each node send to degree random others in every round. The degree is below nodes.
-func Epidemic(nodes, degree int, seed int64) *Topology {
-	return &Topology{drawn: map[int]func() *wiring{}, draw: func(t int) *wiring {
+// epidemic has each node send to degree random others in every round. The degree is below nodes.
+func epidemic(nodes, degree int, seed int64) *topology {
+	return &topology{drawn: map[int]func() *wiring{}, draw: func(t int) *wiring {
 		w, r := &wiring{to: make([][]int, nodes), from: make([][]int, nodes), directed: true}, rng.New(seed, "epidemic", t)
 		var edges [][2]int
 		for i := range nodes {
@@ -74,13 +74,13 @@ func Epidemic(nodes, degree int, seed int64) *Topology {
 }
 
 // Changes reports whether rounds differ.
-func (p *Topology) Changes() bool { return p.fixed == nil }
+func (p *topology) Changes() bool { return p.fixed == nil }
 
 // First returns the graph of the first round.
-func (p *Topology) First() *graph.Graph { return p.round(0).graph }
+func (p *topology) First() *graph.Graph { return p.round(0).graph }
 
 // Messages returns how many messages a round has.
-func (p *Topology) Messages() int {
+func (p *topology) Messages() int {
 	total := 0
 	for _, to := range p.round(0).to {
 		total += len(to)
@@ -89,7 +89,7 @@ func (p *Topology) Messages() int {
 }
 
 // Linked reports whether two nodes ever exchange messages.
-func (p *Topology) Linked(a, b int) bool {
+func (p *topology) Linked(a, b int) bool {
 	if p.Changes() {
 		return a != b
 	}
@@ -98,7 +98,7 @@ func (p *Topology) Linked(a, b int) bool {
 }
 
 // Peers returns whom a node sends to or hears from in round t.
-func (p *Topology) Peers(node, t int) []int {
+func (p *topology) Peers(node, t int) []int {
 	w := p.round(t)
 	if !w.directed {
 		return w.to[node]
@@ -107,7 +107,7 @@ func (p *Topology) Peers(node, t int) []int {
 }
 
 // Expecting returns who waits for a node's model in any of the rounds from first up to end.
-func (p *Topology) Expecting(node, first, end int) []int {
+func (p *topology) Expecting(node, first, end int) []int {
 	if !p.Changes() {
 		return p.Peers(node, first)
 	}
@@ -123,7 +123,7 @@ func (p *Topology) Expecting(node, first, end int) []int {
 // remembered is how far from the round last drawn others are kept. Nodes are rarely further apart.
 const remembered = 16
 
-func (p *Topology) round(t int) *wiring {
+func (p *topology) round(t int) *wiring {
 	if p.fixed != nil {
 		return p.fixed
 	}

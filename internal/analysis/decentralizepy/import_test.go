@@ -7,7 +7,9 @@ import (
 	"testing"
 
 	"github.com/starling-learn/starling/configs"
-	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/datasets"
+	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/models"
 )
 
 const base = `[DATASET]
@@ -82,11 +84,9 @@ func TestTheirCNNsKeepTheirSizes(t *testing.T) {
 	}{"CIFAR10": {[3]int{3, 32, 32}, 10, 62_006}, "Femnist\ntrain_dir = d": {[3]int{1, 28, 28}, 62, 1_690_046}} {
 		result, err := convert(edit("CIFAR10", data, "LeNet", "CNN"), Options{Config: "c.ini"})
 		expect(t, result, err, "model.name=custom")
-		spec := nn.Spec{Name: "custom", Input: want.input, Classes: want.classes}
-		for _, l := range load(t, result).Model.Layers {
-			spec.Layers = append(spec.Layers, nn.Layer(l))
-		}
-		if a, err := nn.New(spec); err != nil || a.Parameters() != want.parameters {
+		schema := datasets.Schema{Shape: want.input, Classes: make([]string, want.classes)}
+		a, err := models.Native(learning.Request{Config: load(t, result), Schema: schema})
+		if err != nil || a.Layout().Parameters() != want.parameters {
 			t.Errorf("%s: %+v, %v", data, a, err)
 		}
 	}

@@ -12,9 +12,9 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/starling-learn/starling/internal/store/modelfile"
 	"github.com/starling-learn/starling/internal/store/runlog"
 	"github.com/starling-learn/starling/internal/text/textfile"
-	"github.com/starling-learn/starling/models/modelfile"
 )
 
 // run is what a run folder says about itself, short of its logs.
@@ -151,7 +151,7 @@ func (r *run) classNames() []string {
 		paths = append(paths, r.path(r.ids[0], runlog.ModelFile))
 	}
 	for _, path := range paths {
-		if m, err := modelfile.Load(path); err == nil {
+		if m, err := modelfile.ReadAbout(path); err == nil {
 			return m.Schema.Classes
 		}
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/datasets"
-	"github.com/starling-learn/starling/models/nn"
 )
 
 // Data returns how to load the data that a config names.
@@ -32,16 +31,4 @@ func PerNode(path string) bool { return strings.Contains(path, nodeMark) }
 func ForNode(o datasets.Options, id string) datasets.Options {
 	o.Path, o.TestPath = strings.ReplaceAll(o.Path, nodeMark, id), strings.ReplaceAll(o.TestPath, nodeMark, id)
 	return o
-}
-
-// Model returns the spec of a config's model, for data of a schema.
-func Model(m configs.Model, schema datasets.Schema) nn.Spec {
-	spec := nn.Spec{
-		Name: m.Name, Input: schema.Shape, Classes: len(schema.Classes),
-		Hidden: m.Hidden, Width: m.Width, Exits: m.Exits, BatchStats: !m.RunningStats,
-	}
-	for _, l := range m.Layers {
-		spec.Layers = append(spec.Layers, nn.Layer(l))
-	}
-	return spec
 }

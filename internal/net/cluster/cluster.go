@@ -50,18 +50,31 @@ type Options struct {
 
 // Progress is how far some nodes have got.
 type Progress struct {
-	Round       int     `json:"round"` // the fewest rounds done; −1 if none of the nodes counts rounds
-	BytesSent   int64   `json:"bytes_sent"`
-	AccuracySum float64 `json:"accuracy_sum,omitempty"`
-	Evaluated   int     `json:"evaluated,omitempty"`
+	Round     int   `json:"round"` // the fewest rounds done; −1 if none of the nodes counts rounds
+	BytesSent int64 `json:"bytes_sent"`
+	// Scores has the nodes' latest metrics, by name. Only Gather changes it, and only in its own result.
+	Scores map[string]Mean `json:"scores,omitempty"`
 }
 
-// Add returns the progress of two sets of nodes together.
-func (p Progress) Add(q Progress) Progress {
-	if p.Round < 0 || q.Round >= 0 && q.Round < p.Round {
-		p.Round = q.Round
+// Mean is the sum of some values, and their number.
+type Mean struct {
+	Sum   float64 `json:"sum"`
+	Count int     `json:"count"`
+}
+
+// Gather returns the progress of several sets of nodes together.
+func Gather(parts ...Progress) Progress {
+	whole := Progress{Round: -1, Scores: map[string]Mean{}}
+	for _, part := range parts {
+		if whole.Round < 0 || part.Round >= 0 && part.Round < whole.Round {
+			whole.Round = part.Round
+		}
+		whole.BytesSent += part.BytesSent
+		for name, mean := range part.Scores {
+			whole.Scores[name] = Mean{whole.Scores[name].Sum + mean.Sum, whole.Scores[name].Count + mean.Count}
+		}
 	}
-	return Progress{p.Round, p.BytesSent + q.BytesSent, p.AccuracySum + q.AccuracySum, p.Evaluated + q.Evaluated}
+	return whole
 }
 
 // Cluster is this machine's view of the run. Call Meet, Ready, Begin, Finish, Farewell and Close
@@ -236,16 +249,16 @@ func (c *Cluster) CutOff() []int {
 
 // WholeProgress returns the progress of all machines, as far as it is known.
 func (c *Cluster) WholeProgress() Progress {
-	whole := c.Progress()
+	parts := []Progress{c.Progress()}
 	return read(c, func(v *majority) Progress {
 		for _, m := range v.others(anyMachine) {
 			s := v.machines[m]
 			if !v.live[m] || s.Sequence == 0 {
 				s.Progress = Progress{Round: -1, BytesSent: s.Progress.BytesSent}
 			}
-			whole = whole.Add(s.Progress)
+			parts = append(parts, s.Progress)
 		}
-		return whole
+		return Gather(parts...)
 	})
 }
 

@@ -95,10 +95,10 @@ func (c *Cluster) Unfinished() []int {
 // were there to the end. It is −1 if none of them counts rounds.
 func (c *Cluster) FewestRounds() int {
 	return read(c, func(v *majority) int {
-		whole := Progress{Round: -1}
+		var parts []Progress
 		for _, m := range v.others(func(m int) bool { return v.machines[m].Stop != nil }) {
-			whole = whole.Add(v.machines[m].Progress)
+			parts = append(parts, v.machines[m].Progress)
 		}
-		return whole.Round
+		return Gather(parts...).Round
 	})
 }

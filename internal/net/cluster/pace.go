@@ -24,11 +24,11 @@ func (p *pace) follow(slowest int) {
 
 // slowest returns the fewest rounds done on this machine and on the live ones that are not about to skip.
 func (r *roster) slowest() int {
-	whole := r.own().Progress
+	parts := []Progress{r.own().Progress}
 	for _, m := range r.others(func(m int) bool { return r.live[m] && !r.leftBehind(m) && r.machines[m].Sequence > 0 }) {
-		whole = whole.Add(r.machines[m].Progress)
+		parts = append(parts, r.machines[m].Progress)
 	}
-	return whole.Round
+	return Gather(parts...).Round
 }
 
 // Ahead reports whether a node that has lost a neighbour should wait for the rest before it starts a round.

@@ -114,9 +114,6 @@ func Dimensions(shape []int) string {
 	return text
 }
 
-// Best returns the class with the largest logit, the lowest of equals.
-func Best(z []float32) int { return max(0, slices.Index(z, slices.Max(z))) }
-
 // Indices returns 0 to n−1.
 func Indices(n int) []int {
 	all := make([]int, n)

@@ -1,6 +1,8 @@
 // Package runlog writes and reads run folders. docs/run-folder.md describes the format.
 package runlog
 
+import "maps"
+
 // Format is the version of the folder's layout and of its JSON files.
 const Format = 1
 
@@ -23,7 +25,9 @@ type Summary struct {
 	BytesSent    int64    `json:"bytes_sent"`
 	AccuracyMean *float64 `json:"accuracy_mean"`
 	AccuracyMin  *float64 `json:"accuracy_min"`
-	Kernel       string   `json:"kernel"`
+	// Metrics has the mean of each named metric, over the same nodes as AccuracyMean.
+	Metrics map[string]float64 `json:"metrics,omitempty"`
+	Kernel  string             `json:"kernel"`
 	// Version is that of the Starling that wrote the summary, with its commit.
 	Version string `json:"version,omitempty"`
 	// CutOff lists the machines that trained as a minority, out of reach of the rest.
@@ -65,7 +69,9 @@ type Latency struct {
 type NodeSummary struct {
 	ID int `json:"id"`
 	Totals
-	ModelSHA256 string `json:"model_sha256,omitempty"`
+	// Metrics has the latest value of each named metric, besides accuracy and loss.
+	Metrics     map[string]float64 `json:"metrics,omitempty"`
+	ModelSHA256 string             `json:"model_sha256,omitempty"`
 	// Level is a ScaleFL client's.
 	Level *int `json:"level,omitempty"`
 	// Labels counts the node's training samples by class.
@@ -74,17 +80,36 @@ type NodeSummary struct {
 
 // Totals is what a node has done so far, across resumes.
 type Totals struct {
-	Rounds    int      `json:"rounds"`
-	Seconds   float64  `json:"seconds"`
-	Accuracy  *float64 `json:"accuracy,omitempty"` // at the last evaluation
-	Loss      *float64 `json:"loss,omitempty"`
-	BytesSent int64    `json:"bytes_sent"`
-	Missed    int      `json:"missed"`
-	Rejected  int      `json:"rejected,omitempty"` // frames that were dropped as bad
-	Skipped   int      `json:"skipped,omitempty"`  // rounds that passed while the node was away
-	Rejoined  int      `json:"rejoined,omitempty"` // times that it restarted into a running cluster
-	Adopted   int      `json:"adopted,omitempty"`  // times that it took another node's model for want of its own
-	Time      Time     `json:"time"`
+	Rounds   int      `json:"rounds"`
+	Seconds  float64  `json:"seconds"`
+	Accuracy *float64 `json:"accuracy,omitempty"` // at the last evaluation
+	Loss     *float64 `json:"loss,omitempty"`
+	// Metrics has the latest of the others. It is a pointer so that Totals can be compared.
+	Metrics   *map[string]float64 `json:"metrics,omitempty"`
+	BytesSent int64               `json:"bytes_sent"`
+	Missed    int                 `json:"missed"`
+	Rejected  int                 `json:"rejected,omitempty"` // frames that were dropped as bad
+	Skipped   int                 `json:"skipped,omitempty"`  // rounds that passed while the node was away
+	Rejoined  int                 `json:"rejoined,omitempty"` // times that it restarted into a running cluster
+	Adopted   int                 `json:"adopted,omitempty"`  // times that it took another node's model for want of its own
+	Time      Time                `json:"time"`
+}
+
+// Score takes the scores of a line, if it has any, as the latest.
+func (t *Totals) Score(m Metrics) {
+	if m.Accuracy != nil || m.Loss != nil {
+		t.Accuracy = m.Accuracy
+		t.Loss = m.Loss
+	}
+	if len(m.Metrics) == 0 {
+		return
+	}
+	latest := map[string]float64{} // a new one, as copies of the totals share the old
+	if t.Metrics != nil {
+		maps.Copy(latest, *t.Metrics)
+	}
+	maps.Copy(latest, m.Metrics)
+	t.Metrics = &latest
 }
 
 // Degraded reports whether the node went on without something.
@@ -110,6 +135,9 @@ type Metrics struct {
 	AUC        *float64  `json:"auc,omitempty"`
 	Confusion  [][]int   `json:"confusion,omitempty"`
 	Projection []float32 `json:"projection,omitempty"`
+
+	// Metrics has whatever else the learner measured, by name.
+	Metrics map[string]float64 `json:"metrics,omitempty"`
 
 	// The federated modes.
 	Clients       []int     `json:"clients,omitempty"`

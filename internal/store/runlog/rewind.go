@@ -70,10 +70,7 @@ func (t *Totals) take(m Metrics) {
 	t.Seconds = max(t.Seconds, m.Seconds)
 	t.BytesSent = max(t.BytesSent, m.BytesSent)
 	t.Missed = max(t.Missed, m.Missed)
-	if m.Accuracy != nil {
-		t.Accuracy = m.Accuracy
-		t.Loss = m.Loss
-	}
+	t.Score(m)
 }
 
 // LastLogged returns the last round in the node's metrics that is not after limit, or 0.

@@ -9,14 +9,17 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/starling-learn/starling/internal/mode/node"
+	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/datasets"
+	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/cluster"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/golden"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models/nn"
+	"github.com/starling-learn/starling/models"
 )
 
 // alone is a cluster of one machine whose nodes may skip and run ahead, so that a test can leave one behind.
@@ -26,17 +29,17 @@ func (alone) Behind() bool   { return true }
 func (alone) Ahead(int) bool { return false }
 
 // Nodes returns a node for each link, with a folder each, for a run of so many rounds.
-func Nodes(t *testing.T, rounds int, links []transport.Link) []*node.Node {
+func Nodes(t *testing.T, rounds int, links []transport.Link) []*role.Node {
 	t.Helper()
 	dir := t.TempDir()
-	machine := &node.Machine{
-		Rounds: rounds, Seed: 1, Pool: nn.NewPool(2), Control: alone{cluster.New(cluster.Options{}, len(links))},
+	machine := &role.Machine{
+		Rounds: rounds, Seed: 1, Cores: role.NewCores(2), Control: alone{cluster.New(cluster.Options{}, len(links))},
 		Notify: func(string, string) {}, Announce: func(string, string) {}, Excluded: func(int) bool { return false },
 		Name: func(id int) string { return fmt.Sprint("node ", id) },
 	}
-	nodes := make([]*node.Node, len(links))
+	nodes := make([]*role.Node, len(links))
 	for id, link := range links {
-		nodes[id] = &node.Node{Machine: machine, ID: id, Link: link, Log: runlog.NewNode(dir, id)}
+		nodes[id] = &role.Node{Machine: machine, ID: id, Link: link, Log: runlog.NewNode(dir, id)}
 		if err := nodes[id].Begin(runlog.Origin{}); err != nil {
 			t.Fatal(err)
 		}
@@ -45,23 +48,47 @@ func Nodes(t *testing.T, rounds int, links []transport.Link) []*node.Node {
 	return nodes
 }
 
-// Task returns plain SGD, one unshuffled batch a round, from the golden starting model.
-func Task(t *testing.T, spec nn.Spec, batch int) *node.Task {
+// Spec names a built-in model and its data, as the golden files do.
+type Spec struct {
+	Name    string
+	Input   [3]int
+	Classes int
+	Hidden  []int
+	Width   float64
+	Exits   []int
+}
+
+// Config returns a resolved config for plain SGD, with one unshuffled batch a round.
+func (s Spec) Config(batch int) *configs.Config {
+	c, _ := configs.Default().Resolved() // the defaults are in range
+	c.Model.Name = s.Name
+	c.Model.Hidden = s.Hidden
+	c.Model.Width = s.Width
+	c.Train = configs.Train{Optimizer: "sgd", LR: 0.01, Batch: batch, Steps: 1}
+	c.Federated.Exits = s.Exits
+	return c
+}
+
+// Model returns the native model of a config, which starts from the golden values. It keeps the config.
+func (s Spec) Model(t *testing.T, c *configs.Config) learning.Model {
 	t.Helper()
-	a, err := nn.New(spec)
+	schema := datasets.Schema{Shape: s.Input, Classes: make([]string, s.Classes)}
+	m, err := models.Native(learning.Request{Config: c, Schema: schema, Scale: c.Mode == "scalefl"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &node.Task{Arch: a, Initial: golden.Params(a.Layout), Optimizer: nn.OptimizerOptions{Rate: 0.01}, Batch: batch, Steps: 1}
+	copy(m.Initial(), golden.Params(*m.Layout()))
+	return m
 }
 
 // Shard returns count of the golden samples, from first on.
-func Shard(task *node.Task, first, count int) node.Shard {
-	return node.Shard{Set: golden.Samples{Channels: task.Arch.Spec.Input[0], Classes: task.Arch.Spec.Classes}, Indices: flat.Indices(first + count)[first:]}
+func (s Spec) Shard(first, count int) learning.Shard {
+	set := golden.Samples{Channels: s.Input[0], Classes: s.Classes}
+	return learning.Shard{Set: set, Indices: flat.Indices(first + count)[first:]}
 }
 
 // Run plays the roles to their end, and returns the first error.
-func Run(ctx context.Context, roles ...node.Role) error {
+func Run(ctx context.Context, roles ...role.Role) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, role := range roles {
 		group.Go(func() error { return role.Run(ctx) })
@@ -70,7 +97,7 @@ func Run(ctx context.Context, roles ...node.Role) error {
 }
 
 // Lines reads one of a node's logs.
-func Lines[T any](t *testing.T, n *node.Node, log string) (lines []T) {
+func Lines[T any](t *testing.T, n *role.Node, log string) (lines []T) {
 	t.Helper()
 	err := n.Log.Flush()
 	if err == nil {

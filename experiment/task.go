@@ -1,0 +1,129 @@
+package experiment
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/datasets"
+	"github.com/starling-learn/starling/internal/mode"
+	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/numeric/flat"
+	"github.com/starling-learn/starling/internal/store/modelfile"
+	"github.com/starling-learn/starling/models"
+	"github.com/starling-learn/starling/node"
+)
+
+// task is this machine's model and data, with what is to be said about them.
+type task struct {
+	learning.Task
+	about
+}
+
+// about describes the data.
+type about struct {
+	name    string // of the named set; empty for the user's files
+	summary string // empty if none was loaded
+	notes   []string
+	bytes   int64
+	facts   map[string]string
+}
+
+// initFact stands for the file in model.init, whose path may differ.
+const initFact = "the content of model.init"
+
+func fingerprint(x []float32) string { return flat.Digest(x)[:mode.FingerprintLength] }
+
+func loadTask(c *configs.Config, outline mode.Outline, where placement, learners map[string]node.Factory) (t task, err error) {
+	if factory, own := learners[c.Model.Name]; own {
+		t, err = customTask(c, outline, where, factory)
+	} else {
+		t, err = nativeTask(c, outline, where)
+	}
+	if err != nil {
+		return t, err
+	}
+	t.facts[initFact] = "none"
+	if c.Model.Init != "" {
+		t.facts[initFact] = fingerprint(t.Model.Initial())
+	}
+	return t, nil
+}
+
+func nativeTask(c *configs.Config, outline mode.Outline, where placement) (task, error) {
+	// A file of ours says itself what model it holds, and how to prepare data for it.
+	var schema *datasets.Schema
+	if outline.Saved && c.Model.Init != "" {
+		file, err := modelfile.ReadAbout(c.Model.Init)
+		if err == nil {
+			schema = &file.Schema
+		} else if !errors.Is(err, modelfile.ErrForeign) || outline.Data == mode.NoData {
+			return task{}, err
+		}
+	}
+	data, info, err := loadData(c, outline.Data, where, schema)
+	if err != nil {
+		return task{}, err
+	}
+	model, err := models.Native(learning.Request{
+		Config: c, Schema: data.Schema, DataName: info.name, Saved: schema != nil, Scale: outline.Scale,
+	})
+	return task{learning.Task{Model: model, Data: data}, info}, err
+}
+
+// customTask makes the user's learners. The data is loaded only if one of them asks for it.
+func customTask(c *configs.Config, outline mode.Outline, where placement, factory node.Factory) (task, error) {
+	name := c.Model.Name
+	if outline.Native != "" {
+		return task{}, mode.Blame(c, "mode", "%s needs %s, which only the built-in models give; "+
+			"the learner %s can run under gossip and fedavg", c.Mode, outline.Native, name)
+	}
+	t := task{about: about{facts: map[string]string{}}}
+	load := sync.OnceValues(func() (*learning.Data, error) {
+		data, info, err := loadData(c, outline.Data, where, nil)
+		if err == nil {
+			t.about = info
+		}
+		return data, err
+	})
+	learners := map[int]node.Learner{}
+	for _, id := range where.local {
+		setup := node.Setup{Node: id, Nodes: where.nodes, Config: c, Data: func() (node.Data, error) {
+			data, err := load()
+			if err != nil {
+				return node.Data{}, err
+			}
+			return nodeData(data, id, where), nil
+		}}
+		learner, err := factory(setup)
+		if err != nil {
+			return task{}, fmt.Errorf("making the learner of %s: %w", where.name(id), err)
+		}
+		if id < where.nodes && learner.Samples() < 1 {
+			return task{}, fmt.Errorf("the learner of %s has no samples to train on", where.name(id))
+		}
+		learners[id] = learner
+	}
+	model, err := learning.Custom(name, learners, c.Model.Init)
+	if err != nil {
+		return task{}, err
+	}
+	// The config does not say what this model is, so machines and resumes compare the model itself.
+	layout := sha256.Sum256(fmt.Append(nil, model.Layout().Tensors))
+	t.facts["the learner's tensors"] = fmt.Sprintf("%x", layout)[:mode.FingerprintLength]
+	t.facts["the learner's initial vector"] = fingerprint(model.Initial())
+	t.Task = learning.Task{Model: model, Data: &learning.Data{}}
+	return t, nil
+}
+
+func nodeData(data *learning.Data, id int, where placement) node.Data {
+	a := data.Peer(id)
+	if id >= where.nodes {
+		a = data.Coordinator(id)
+	} else if where.led() {
+		a = data.Client(id)
+	}
+	return node.Data{Schema: data.Schema, Train: a.Train, Test: a.Test}
+}

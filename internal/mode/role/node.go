@@ -1,0 +1,261 @@
+// Package role is what the nodes of every mode have: an id, a link, a log, totals and checkpoints.
+// A mode gives each node a Role, which builds on that, and on Coordinator or Worker if it has those.
+package role
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/net/cluster"
+	"github.com/starling-learn/starling/internal/net/transport"
+	"github.com/starling-learn/starling/internal/store/runlog"
+)
+
+// Role is a node's part in a pattern.
+type Role interface {
+	runlog.State
+	// Run plays the part until the last round, or an agreed stop.
+	Run(ctx context.Context) error
+	// Answer handles an event that comes after Run, while other machines are still at work.
+	Answer(e transport.Event)
+	// Conclude saves the node's models after Run, and adds to its summary what only the role knows.
+	Conclude(ctx context.Context, own *runlog.NodeSummary, run *runlog.ModeResults) error
+}
+
+// Control is the machine's link to the rest of the run. *cluster.Cluster implements it.
+type Control interface {
+	Boundary(ctx context.Context, round int) (save, stop bool, err error)
+	Stop(why cluster.Stop)
+	Saved(change int, rounds ...int)
+	Keeps() func(round int) bool
+	Behind() bool
+	Ahead(round int) bool
+	Hurry() context.Context
+}
+
+// Machine is what the nodes of a process share.
+type Machine struct {
+	Rounds      int
+	Seed        int64
+	EvalEvery   int
+	AbortOnLoss bool
+	// Patience is how long a worker waits for a coordinator that it has lost.
+	Patience time.Duration
+	// Rejoining is set if other machines were running already when this one started.
+	Rejoining bool
+
+	Cores   *Cores
+	Control Control
+	// Notify tells the user something, unless it has been told of that subject already.
+	Notify func(subject, message string)
+	// Announce tells the user the state of a subject, unless that is what it was last told.
+	Announce func(subject, message string)
+	// Excluded reports whether the user has said to go on without a node's machine.
+	Excluded func(id int) bool
+	// Name returns how a node is called in messages.
+	Name func(id int) string
+}
+
+// Node is the state that a role builds on. Only the role's goroutine may use it, except for Progress.
+type Node struct {
+	*Machine
+	ID   int
+	Link transport.Link
+	Log  *runlog.Node
+	runlog.Totals
+	// Modelless is set while the node has no state of the round that it is in, for want of a checkpoint.
+	Modelless bool
+
+	zero     time.Time // when Seconds would have been 0
+	scores   map[string]cluster.Mean
+	driver   atomic.Bool
+	progress atomic.Pointer[cluster.Progress]
+}
+
+// Begin takes the node's folder and totals to an origin, from which its role's state has been loaded.
+func (n *Node) Begin(origin runlog.Origin) error {
+	n.Totals = origin.Totals
+	n.gatherScores()
+	if err := n.Log.Rewind(origin); err != nil {
+		return err
+	}
+	n.Control.Saved(1, n.Log.Checkpoints()...)
+	return nil
+}
+
+// StartClock makes Seconds go on from its saved value.
+func (n *Node) StartClock(now time.Time) {
+	n.zero = now.Add(-time.Duration(n.Seconds * float64(time.Second)))
+	n.Publish()
+}
+
+func (n *Node) readClock() float64 {
+	n.Seconds = math.Round(time.Since(n.zero).Seconds()*1e6) / 1e6
+	return n.Seconds
+}
+
+// Progress may be called by any goroutine.
+func (n *Node) Progress() cluster.Progress {
+	if p := n.progress.Load(); p != nil {
+		return *p
+	}
+	return cluster.Progress{Round: -1}
+}
+
+// Publish updates Progress. It counts the rounds and scores only of nodes that go through every round.
+func (n *Node) Publish() {
+	p := cluster.Progress{Round: -1, BytesSent: n.BytesSent}
+	if n.driver.Load() {
+		p.Round = n.Totals.Rounds
+		p.Scores = n.scores
+	}
+	n.progress.Store(&p)
+}
+
+// gatherScores makes the scores that Publish gives from the totals.
+func (n *Node) gatherScores() {
+	n.scores = map[string]cluster.Mean{}
+	for name, value := range n.latestMetrics() {
+		n.scores[name] = cluster.Mean{Sum: value, Count: 1}
+	}
+	for name, value := range map[string]*float64{learning.Accuracy: n.Accuracy, learning.Loss: n.Loss} {
+		if value != nil {
+			n.scores[name] = cluster.Mean{Sum: *value, Count: 1}
+		}
+	}
+}
+
+// Score takes the scores of a line, if it has any, as the node's latest.
+func (n *Node) Score(line runlog.Metrics) {
+	before := n.Totals
+	n.Totals.Score(line)
+	if n.Totals != before {
+		n.gatherScores()
+	}
+}
+
+// Drive calls round until the run ends, and save at every agreed boundary and at the end.
+// round returns the number of rounds done after it, which is t+1 unless the node skips.
+func (n *Node) Drive(ctx context.Context, round func(t int) (int, error), save func(last bool) error) error {
+	n.driver.Store(true)
+	for begun := n.Totals.Rounds; ; {
+		n.Publish()
+		t := n.Totals.Rounds
+		due, stop, err := n.Control.Boundary(ctx, t)
+		stop = stop || t >= n.Machine.Rounds
+		if err == nil && (stop || due && t > begun) {
+			err = save(stop)
+		}
+		if err != nil || stop {
+			return err
+		}
+		done, err := round(t)
+		if err != nil {
+			return err
+		}
+		n.Totals.Rounds = done
+	}
+}
+
+// Checkpoint saves the node as it is after Totals.Rounds rounds, and drops the checkpoints that nobody needs.
+func (n *Node) Checkpoint(state runlog.State) error {
+	round := n.Totals.Rounds
+	if round == 0 || state == nil || slices.Contains(n.Log.Checkpoints(), round) {
+		return nil
+	}
+	n.readClock()
+	if err := n.Log.SaveCheckpoint(n.Totals, state); err != nil {
+		return err
+	}
+	n.Control.Saved(1, round)
+	return n.Prune()
+}
+
+// Prune drops the checkpoints that nobody needs.
+func (n *Node) Prune() error {
+	keep := n.Control.Keeps()
+	n.Control.Saved(-1, slices.DeleteFunc(slices.Clone(n.Log.Checkpoints()), keep)...)
+	return n.Log.Prune(keep)
+}
+
+// Work waits for a core, and adds the time that work takes to one of the node's Time fields.
+func (n *Node) Work(ctx context.Context, spent *float64, work func() error) error {
+	return n.Cores.Do(ctx, func() error { return Timed(spent, work) })
+}
+
+// Timed adds the seconds that work takes to spent.
+func Timed(spent *float64, work func() error) error {
+	start := time.Now()
+	err := work()
+	*spent += time.Since(start).Seconds()
+	return err
+}
+
+// EvalDue reports whether the model is evaluated after round t.
+func (n *Node) EvalDue(t int) bool {
+	return t+1 == n.Machine.Rounds || n.EvalEvery > 0 && (t+1)%n.EvalEvery == 0
+}
+
+// Record logs the metrics of round t, which has just ended.
+func (n *Node) Record(t int, m runlog.Metrics) error { return n.RecordStamped(n.Stamp(t, m)) }
+
+// Stamp adds the metrics that every node has.
+func (n *Node) Stamp(t int, m runlog.Metrics) runlog.Metrics {
+	m.Round, m.Seconds, m.BytesSent, m.Missed = t+1, n.readClock(), n.BytesSent, n.Missed
+	return m
+}
+
+// RecordStamped logs metrics that were stamped earlier.
+func (n *Node) RecordStamped(m runlog.Metrics) error {
+	n.Score(m)
+	n.Publish()
+	return n.Log.AppendJSON(runlog.MetricsFile, m)
+}
+
+// Note logs something that happened in round t. A negative peer means none.
+func (n *Node) Note(t int, event string, peer int, detail string) error {
+	e := runlog.Event{Round: t + 1, Seconds: n.readClock(), Event: event, Detail: detail}
+	if peer >= 0 {
+		e.Peer = &peer
+	}
+	return n.Log.Event(e)
+}
+
+// NoteLoss logs that a peer has fallen silent, and drains the run if the config says so.
+func (n *Node) NoteLoss(t, peer int) error {
+	message := fmt.Sprintf("%s lost %s in round %d", n.Name(n.ID), n.Name(peer), t+1)
+	if n.Excluded(peer) {
+		return n.Note(t, "lost", peer, "")
+	}
+	n.Notify(fmt.Sprint("lost ", peer), message)
+	if n.AbortOnLoss {
+		n.Control.Stop(cluster.Stop{Failed: true, Reason: message + `, and faults.on_loss is "abort"`})
+	}
+	return n.Note(t, "lost", peer, "")
+}
+
+// NoteRejection counts and logs a frame that was dropped as bad.
+func (n *Node) NoteRejection(t, peer int, reason error) error {
+	n.Rejected++
+	n.Notify(fmt.Sprint("rejected ", peer), fmt.Sprintf("%s rejected a message from %s in round %d: %v", n.Name(n.ID), n.Name(peer), t+1, reason))
+	return n.Note(t, "rejected", peer, reason.Error())
+}
+
+// DivergedError reports that a model holds NaN or infinity. No machine can usefully go on.
+type DivergedError struct {
+	Node  string
+	Round int // from 1
+	Key   string
+}
+
+func (e DivergedError) Error() string {
+	return fmt.Sprintf("%s diverged in round %d: its model or loss is NaN or infinite; try a lower %s", e.Node, e.Round, e.Key)
+}
+
+// Diverged returns the error for this node's model having diverged in round t.
+func (n *Node) Diverged(t int) error { return DivergedError{n.Name(n.ID), t + 1, "train.lr"} }

@@ -1,0 +1,197 @@
+package role
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/starling-learn/starling/internal/net/transport"
+	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/store/runlog"
+)
+
+// Worker is the part of a role that takes jobs from a coordinator.
+type Worker struct {
+	*Node
+	Coordinator int
+	Straggler   Straggler
+
+	late   lateReplies
+	state  WorkerState
+	jobs   []*wire.Frame // that have not been worked on, oldest first
+	giveUp time.Time     // when to stop waiting for the coordinator; zero unless it is lost
+}
+
+// WorkerState is what a worker keeps from round to round.
+type WorkerState interface {
+	runlog.State
+	// Settle logs what the worker still holds back, as no more jobs will come for its last round.
+	Settle() error
+	// Forget puts the state back to what it is before the first round.
+	Forget()
+}
+
+// Answer implements Role. A worker that has stopped tells a restarted coordinator not to wait for it.
+func (w *Worker) Answer(e transport.Event) {
+	switch {
+	case e.Frame == nil:
+	case e.Frame.Kind == wire.Rewind:
+		w.Tell(wire.At, e.Frame.Round, w.Coordinator)
+	case e.Frame.Kind == wire.Job:
+		w.Tell(wire.Missed, e.Frame.Round, w.Coordinator)
+	}
+}
+
+// Serve calls work with the jobs that have come, oldest first, until the coordinator says
+// stop. The frames are released after it. state is saved when the coordinator says so; it may be nil.
+func (w *Worker) Serve(ctx context.Context, state WorkerState, work func(jobs []*wire.Frame) error) error {
+	w.state = state
+	if w.Modelless { // the model comes with every job
+		w.Modelless = false
+		w.Adopted++
+	}
+	defer w.dropJobs()
+	defer w.late.cancel()
+	for {
+		err := w.step(ctx, work)
+		if errors.Is(err, errStopped) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+var errStopped = errors.New("told to stop")
+
+// step handles one event, or if none is ready, the jobs.
+func (w *Worker) step(ctx context.Context, work func(jobs []*wire.Frame) error) error {
+	if e, ready := transport.Poll(w.Link); ready {
+		return w.handle(e)
+	}
+	if len(w.jobs) > 0 {
+		defer w.Publish()
+		defer w.dropJobs()
+		return work(w.jobs)
+	}
+	e, err := w.Receive(ctx, w.giveUp)
+	if errors.Is(err, ErrDeadline) {
+		return fmt.Errorf("%s lost the coordinator, which was not back after %v (network.patience)", w.Name(w.ID), w.Patience)
+	} else if err != nil {
+		return err
+	}
+	return w.handle(e)
+}
+
+func (w *Worker) dropJobs() {
+	for _, job := range w.jobs {
+		job.Release()
+	}
+	w.jobs = w.jobs[:0]
+}
+
+func (w *Worker) handle(e transport.Event) error {
+	if e.Frame != nil {
+		defer e.Frame.Release()
+	}
+	switch {
+	case e.From != w.Coordinator:
+		return nil
+	case e.Kind == transport.Lost:
+		return w.loseCoordinator()
+	case e.Kind == transport.Joined:
+		return w.regainCoordinator()
+	case e.Kind == transport.Rejected:
+		return w.Refuse(e.Err)
+	}
+	round := e.Frame.Round
+	switch e.Frame.Kind {
+	case wire.Job:
+		w.jobs = append(w.jobs, e.Frame.Hold())
+	case wire.Rewind:
+		w.dropJobs()
+		w.late.cancel()
+		w.Tell(wire.At, round, w.Coordinator)
+		return w.rewind(round)
+	case wire.Save:
+		return w.save(round)
+	case wire.Stop:
+		if err := w.save(round); err != nil {
+			return err
+		}
+		return errStopped
+	}
+	return nil
+}
+
+func (w *Worker) loseCoordinator() error {
+	if err := w.Note(w.Totals.Rounds, "lost", w.Coordinator, ""); err != nil {
+		return err
+	}
+	if w.AbortOnLoss {
+		return fmt.Errorf(`%s lost the coordinator, and faults.on_loss is "abort"`, w.Name(w.ID))
+	}
+	w.giveUp = time.Now().Add(w.Patience)
+	w.Announce("coordinator", fmt.Sprintf("this machine has lost the coordinator, and waits for it for up to %v "+
+		"(network.patience); if it has died, start it again with --resume", w.Patience))
+	return nil
+}
+
+func (w *Worker) regainCoordinator() error {
+	if w.giveUp.IsZero() {
+		return nil
+	}
+	w.giveUp = time.Time{}
+	w.Announce("coordinator", "the coordinator is back")
+	return w.Note(w.Totals.Rounds, "back", w.Coordinator, "")
+}
+
+// save takes the checkpoint of a round. A job from before it that is still to do is too late to be of use.
+func (w *Worker) save(round int) error {
+	w.dropJobs()
+	if err := w.rewind(round); err != nil {
+		return err
+	}
+	w.Totals.Rounds = round
+	return w.Checkpoint(w.state)
+}
+
+// rewind forgets the rounds after a given one, if the worker has done any.
+func (w *Worker) rewind(round int) error {
+	if w.state == nil {
+		return nil
+	}
+	if err := w.state.Settle(); err != nil || w.Totals.Rounds <= round {
+		return err
+	}
+	if err := w.Log.Flush(); err != nil {
+		return err
+	}
+	w.state.Forget()
+	origin, err := w.Log.Load(round, w.state)
+	if err != nil {
+		return err
+	}
+	// The clock and the count of restarts go on, whatever happens to the rounds.
+	origin.Totals.Seconds = w.Seconds
+	origin.Totals.Rejoined = w.Rejoined
+	w.Control.Saved(-1, w.Log.Checkpoints()...)
+	return w.Begin(origin)
+}
+
+// Refuse drops a job that makes no sense, and tells the coordinator not to wait for its result.
+func (w *Worker) Refuse(reason error) error {
+	w.Tell(wire.Missed, w.Totals.Rounds, w.Coordinator)
+	return w.NoteRejection(w.Totals.Rounds, w.Coordinator, reason)
+}
+
+// Reply sends and releases a result. If the worker straggles at this turn, the result is held back while the worker goes on.
+func (w *Worker) Reply(turn int, f *wire.Frame) {
+	if !w.Straggler.at(w.Seed, w.ID, turn) {
+		w.Send(f, w.Coordinator)
+		return
+	}
+	w.BytesSent += int64(f.Size())
+	w.late.send(w.Link, w.Coordinator, f, w.Straggler.Delay)
+}

@@ -1,0 +1,164 @@
+package native
+
+import (
+	"context"
+	"io"
+
+	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/numeric/rng"
+	"github.com/starling-learn/starling/internal/store/fields"
+	"github.com/starling-learn/starling/models/internal/nn"
+	"github.com/starling-learn/starling/node"
+)
+
+// learner trains on a node's shard. It is a learning.Classifier. Which samples make a step follows from
+// the seed, the node and the round alone, so a checkpoint needs no position in the data.
+type learner struct {
+	model     *model
+	task      learning.Assignment
+	optimizer *nn.Optimizer // nil if the assignment is Fresh
+	details   learning.Details
+
+	epoch int
+	order []int // of that epoch
+}
+
+func (m *model) NewLearner(a learning.Assignment) node.Learner {
+	l := &learner{model: m, task: a}
+	if !a.Fresh {
+		l.optimizer = nn.NewOptimizer(m.arch, m.optimizerOptions())
+	}
+	return l
+}
+
+func (l *learner) Tensors() (tensors []node.Tensor) {
+	for _, t := range l.model.arch.Tensors {
+		tensors = append(tensors, node.Tensor{Name: t.Name, Shape: t.Shape, Statistic: t.Statistic})
+	}
+	return tensors
+}
+
+func (l *learner) Initial() []float32        { return l.model.initial }
+func (l *learner) Samples() int              { return l.task.Train.Len() }
+func (l *learner) Labels() []int             { return l.task.Train.Labels(l.model.arch.Spec.Classes) }
+func (l *learner) Details() learning.Details { return l.details }
+
+func (l *learner) Rate(round int) float64 {
+	t := &l.model.Config.Train
+	rate := t.LR
+	for _, step := range t.LRSteps {
+		if round >= step {
+			rate *= t.LRDecay
+		}
+	}
+	return rate
+}
+
+func (l *learner) batchesPerEpoch() int {
+	size := l.model.Config.Train.Batch
+	return (l.Samples() + size - 1) / size
+}
+
+// batch returns the samples of a step, counted from the start of the run. An epoch's last batch may be short.
+func (l *learner) batch(step int) []int {
+	c := l.model.Config
+	perEpoch := l.batchesPerEpoch()
+	if epoch := step / perEpoch; l.order == nil || epoch != l.epoch {
+		l.epoch = epoch
+		l.order = append(l.order[:0], l.task.Train.Indices...)
+		if c.Train.Shuffle {
+			swap := func(i, j int) { l.order[i], l.order[j] = l.order[j], l.order[i] }
+			rng.New(c.Seed, "shuffle", l.task.Node, epoch).Shuffle(len(l.order), swap)
+		}
+	}
+	first := step % perEpoch * c.Train.Batch
+	return l.order[first:min(first+c.Train.Batch, len(l.order))]
+}
+
+// Train returns the mean loss per sample. It ends early once that is not finite.
+func (l *learner) Train(ctx context.Context, round int, x []float32) ([]node.Metric, error) {
+	m := l.model
+	trainer := m.trainers.take()
+	defer m.trainers.put(trainer)
+	optimizer := l.optimizer
+	if optimizer == nil {
+		optimizer = m.freshOptimizer()
+		defer m.optimizers.Put(optimizer)
+	}
+	optimizer.Rate = l.Rate(round)
+
+	steps := m.Config.Train.Steps
+	if epochs := m.Config.Train.Epochs; epochs > 0 {
+		steps = epochs * l.batchesPerEpoch()
+	}
+	b := nn.Batch{Data: l.task.Train.Set, Noise: rng.New(m.Config.Seed, "dropout", l.task.Node, round)}
+	if 4*round > m.Config.Rounds { // in the first quarter, the last exit is not worth imitating yet
+		b.Distill = m.distill
+	}
+	var total, samples float64
+	for step := round * steps; step < (round+1)*steps && learning.Finite(total); step++ {
+		b.Indices = l.batch(step)
+		loss, err := trainer.Step(x, optimizer, b)
+		if err == nil {
+			err = context.Cause(ctx)
+		}
+		if err != nil {
+			return nil, err
+		}
+		total += loss * float64(len(b.Indices))
+		samples += float64(len(b.Indices))
+	}
+	return []node.Metric{{Name: learning.Loss, Value: total / samples, Weight: samples}}, nil
+}
+
+func (m *model) freshOptimizer() *nn.Optimizer {
+	optimizer, ok := m.optimizers.Get().(*nn.Optimizer)
+	if !ok {
+		return nn.NewOptimizer(m.arch, m.optimizerOptions())
+	}
+	optimizer.Reset()
+	return optimizer
+}
+
+func (l *learner) Evaluate(ctx context.Context, x []float32) ([]node.Metric, error) {
+	test := l.task.Test
+	if test.Len() == 0 {
+		return nil, nil
+	}
+	trainer := l.model.trainers.take()
+	defer l.model.trainers.put(trainer)
+	s, err := trainer.Evaluate(ctx, l.model.arch, x, test.Set, test.Indices)
+	if err != nil {
+		return nil, err
+	}
+	l.details = learning.Details{Top5: s.Top5, Confusion: s.Confusion, AUC: s.AUC}
+	weight := float64(s.Samples)
+	return []node.Metric{
+		{Name: learning.Accuracy, Value: s.Accuracy, Weight: weight},
+		{Name: learning.Loss, Value: s.Loss, Weight: weight},
+	}, nil
+}
+
+func (l *learner) Reset() {
+	if l.optimizer != nil {
+		l.optimizer.Reset()
+	}
+}
+
+// Save writes the optimizer's state, whose size follows from the config. A Fresh learner has none.
+func (l *learner) Save(w io.Writer) error {
+	if l.optimizer == nil {
+		return nil
+	}
+	return fields.Write(w, int64(l.optimizer.Steps), l.optimizer.State)
+}
+
+func (l *learner) Restore(r io.Reader) error {
+	if l.optimizer == nil {
+		return nil
+	}
+	var steps int64
+	err := fields.Read(r, &steps, l.optimizer.State)
+	l.optimizer.Steps = int(steps)
+	return err
+}

@@ -1,0 +1,31 @@
+package nn_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/starling-learn/starling/datasets"
+	"github.com/starling-learn/starling/models/internal/nn"
+)
+
+// BenchmarkStep is for profiling. bench/figures.py compares the same steps with PyTorch's.
+func BenchmarkStep(b *testing.B) {
+	data, err := datasets.Load(datasets.Options{})
+	if err != nil {
+		b.Fatal(err)
+	}
+	for _, name := range []string{"mlp", "cnn", "lenet", "resnet20"} {
+		for _, size := range []int{8, 16, 32} {
+			b.Run(fmt.Sprint(name, ":", size), func(b *testing.B) {
+				a, trainer := architecture(b, nn.Spec{Name: name, Input: grey, Classes: 10, Hidden: []int{200, 200}}), new(nn.Trainer)
+				params, optimizer := a.Init(1), nn.NewOptimizer(a, nn.OptimizerOptions{Rate: 0.01})
+				for step := 0; b.Loop(); step++ {
+					if _, err := trainer.Step(params, optimizer, nn.Batch{Data: data.Train, Indices: batchOf(step%100, size)}); err != nil {
+						b.Fatal(err)
+					}
+				}
+				b.ReportMetric(float64(b.N*size)/b.Elapsed().Seconds(), "samples/s")
+			})
+		}
+	}
+}

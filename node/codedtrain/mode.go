@@ -1,0 +1,84 @@
+// Package codedtrain is the mode that trains several models in rotation with a sequential gradient code, so that the
+// master can move on without its slowest workers and still apply exact gradients. A config selects it with mode = "coded-train".
+package codedtrain
+
+import (
+	"fmt"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/internal/mode"
+	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/mode/role"
+	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/node/internal/coding"
+)
+
+// Mode joins this package to package experiment. Its type is internal, so programs have no use for it.
+func Mode() mode.Mode { return mode.Mode{Name: "coded-train", Outline: outline} }
+
+func outline(c *configs.Config, _ *mode.Server) (mode.Outline, error) {
+	code, err := coding.NewCode(mode.Nodes(c), c.Coded.Stragglers, c.Coded.Delay)
+	if err != nil {
+		return mode.Outline{}, c.Blame("nodes", err)
+	}
+	rates, err := chooseRates(c)
+	return mode.Outline{
+		Nodes: code.N, Hubs: []string{runlog.Coordinator}, Rounds: c.Rounds, Unit: "rounds",
+		Data: mode.Whole, Native: "gradients",
+		Plan: func(site mode.Site) (*mode.Plan, error) { return plan(c, site, code, rates) },
+	}, err
+}
+
+func chooseRates(c *configs.Config) ([]float64, error) {
+	switch coded := c.Coded; {
+	case coded.Models <= coded.Delay:
+		return nil, mode.Blame(c, "coded.models",
+			"coded.models = %d is out of range: a gradient can be %d slots late, so it must be at least %d",
+			coded.Models, coded.Delay, coded.Delay+1)
+	case len(coded.LRs) == 0 && coded.Models == 1:
+		return []float64{0.01}, nil
+	case len(coded.LRs) == 0:
+		return floats.Span(make([]float64, coded.Models), 0.01, 0.1), nil
+	case len(coded.LRs) != coded.Models:
+		return nil, mode.Blame(c, "coded.lrs", "coded.lrs has %d rates, but coded.models = %d", len(coded.LRs), coded.Models)
+	}
+	return c.Coded.LRs, nil
+}
+
+func plan(c *configs.Config, site mode.Site, code *coding.Code, rates []float64) (*mode.Plan, error) {
+	links, err := mode.Star(c, code.N, 1)
+	if err != nil {
+		return nil, err
+	}
+	model := site.Model.(learning.Differentiable) // as the outline has asked
+	if !model.Additive() {
+		return nil, mode.Blame(c, "model.name",
+			"coded-train cannot train %s: with batch norm, a gradient is not a sum over the parts of its batch", c.Model.Name)
+	}
+	o := &options{
+		Model: model, Code: code, Samples: learning.Whole(site.Data.Common), Batch: c.Train.Batch, Rates: rates,
+		Deadline: c.Coded.Deadline, Straggler: mode.Straggler(c),
+	}
+	p := &mode.Plan{
+		Links: links, MaxPayload: max(o.jobSize(), o.resultSize()),
+		Role: func(n *role.Node) (role.Role, error) {
+			if n.ID == code.N {
+				return newMaster(n, o, model.NewLearner(site.Data.Coordinator(n.ID))), nil
+			}
+			return newWorker(n, o), nil
+		},
+		Settle: func(saved *configs.Config) { saved.Coded.LRs = rates },
+		Details: [][2]string{{"code", fmt.Sprintf("%d stragglers, a delay of %d; %d models with rates %.3g",
+			code.S, code.T, len(rates), rates)}},
+	}
+	vector := 4 * int64(o.size())
+	slot := int64(code.N * (2*mode.FrameOverhead + o.jobSize() + o.resultSize()))
+	p.Traffic = slot * int64(c.Rounds)
+	// The master has its models, and each worker its gradients for the open slots. Each has a sum in float64.
+	vectors := len(rates) + 2 + len(site.Local)*(2+(code.S+1)*(code.T+1))
+	p.Memory, err = site.CoreMemory(model, vector)
+	p.Memory += vector*int64(vectors) + slot*int64(code.T+2)
+	return p, err
+}

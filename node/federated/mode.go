@@ -1,0 +1,205 @@
+// Package federated is the modes in which a coordinator sends the model, or a part of it, to sampled clients,
+// and adds up the changes that they send back. A config selects them with mode = "fedavg" or "scalefl".
+package federated
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/internal/mode"
+	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/mode/role"
+	"github.com/starling-learn/starling/internal/numeric/rng"
+	"github.com/starling-learn/starling/internal/numeric/sparse"
+	"github.com/starling-learn/starling/internal/store/runlog"
+)
+
+// FedAvg joins this package to package experiment. Its type is internal, so programs have no use for it.
+func FedAvg() mode.Mode { return mode.Mode{Name: "fedavg", Outline: outlineFedAvg} }
+
+// ScaleFL is like FedAvg, for clients that train sub-models of different sizes.
+func ScaleFL() mode.Mode { return mode.Mode{Name: "scalefl", Outline: outlineScaleFL} }
+
+func outlineFedAvg(c *configs.Config, _ *mode.Server) (mode.Outline, error) {
+	clients := mode.Nodes(c)
+	return mode.Outline{
+		Nodes: clients, Hubs: []string{runlog.Coordinator}, Rounds: c.Rounds, Unit: "rounds",
+		Plan: func(site mode.Site) (*mode.Plan, error) {
+			o := newOptions(c, site)
+			o.Uniform = c.Federated.Weighting == "uniform"
+			o.Keep = c.Federated.Keep
+			o.Levels = []*level{newLevel(site.Model, site.Model)}
+			o.LevelOf = make([]int, clients)
+			return plan(c, site, o)
+		},
+	}, nil
+}
+
+func outlineScaleFL(c *configs.Config, _ *mode.Server) (mode.Outline, error) {
+	clients := mode.Nodes(c)
+	if given := c.Federated.Levels; len(given) > 0 {
+		clients = len(given)
+	}
+	return mode.Outline{
+		Nodes: clients, Hubs: []string{runlog.Coordinator}, Rounds: c.Rounds, Unit: "rounds",
+		Native: "sub-models", Scale: true,
+		Plan: func(site mode.Site) (*mode.Plan, error) { return planScaleFL(c, site, clients) },
+	}, mode.CheckNodes(c, clients, "federated.levels")
+}
+
+func newOptions(c *configs.Config, site mode.Site) *options {
+	f := c.Federated
+	return &options{
+		Model: site.Model, SampleRate: f.SampleRate, ErrorFeedback: f.ErrorFeedback, Deadline: f.Deadline,
+		AskClients: site.Data.Test.Len() == 0, Straggler: mode.Straggler(c),
+	}
+}
+
+func planScaleFL(c *configs.Config, site mode.Site, clients int) (*mode.Plan, error) {
+	f := c.Federated
+	shares := f.Shares
+	if len(shares) == 0 && len(f.Levels) == 0 {
+		shares = slices.Repeat([]float64{1}, len(f.Widths))
+	}
+	levelOf, err := clientLevels(c, shares, clients)
+	if err != nil {
+		return nil, err
+	}
+	if site.Data, err = holdOut(c, site.Data); err != nil {
+		return nil, err
+	}
+	global := site.Model.(learning.Scalable) // as the outline has asked
+	o := newOptions(c, site)
+	o.ScaleFL = true
+	o.Uniform = true
+	o.Keep = 1
+	o.AskClients = o.AskClients || f.LocalValidation > 0
+	o.LevelOf = levelOf
+	o.Calibration = calibration(c, site.Data)
+	for _, sub := range global.Levels() {
+		o.Levels = append(o.Levels, newLevel(global, sub))
+	}
+	p, err := plan(c, site, o)
+	if err != nil {
+		return nil, err
+	}
+	p.Data = site.Data
+	p.Settle = func(saved *configs.Config) {
+		saved.Federated.Exits = global.Exits()
+		saved.Federated.Shares = shares
+	}
+	var details [][2]string
+	for i, l := range o.Levels {
+		text := fmt.Sprintf("%d clients, width %v: %s", o.clientsOf(i), f.Widths[i], l.Describe())
+		details = append(details, [2]string{fmt.Sprint("level ", i), text})
+	}
+	p.Details = append(details, p.Details...)
+	return p, nil
+}
+
+func clientLevels(c *configs.Config, shares []float64, clients int) ([]int, error) {
+	given := c.Federated.Levels
+	levels := len(c.Federated.Widths)
+	switch total := floats.Sum(shares); {
+	case len(given) > 0 && len(shares) > 0:
+		return nil, mode.Blame(c, "federated.levels", "give federated.levels or federated.shares, not both")
+	case len(given) > 0 && slices.Max(given) >= levels:
+		return nil, mode.Blame(c, "federated.levels",
+			"federated.levels names level %d, but federated.widths has levels 0 to %d", slices.Max(given), levels-1)
+	case len(given) > 0:
+		return given, nil
+	case len(shares) != levels || total == 0 || math.IsInf(total, 0):
+		return nil, mode.Blame(c, "federated.shares",
+			"federated.shares must have a share for each of the %d levels of federated.widths, not all 0", levels)
+	}
+	return dealLevels(shares, clients, c.Seed), nil
+}
+
+// holdOut moves federated.local_validation of each shard aside, unless nodes have their own test samples.
+func holdOut(c *configs.Config, whole *learning.Data) (*learning.Data, error) {
+	share := c.Federated.LocalValidation
+	if share == 0 || len(whole.OwnTest) > 0 {
+		return whole, nil
+	}
+	data := *whole
+	data.Train = map[int]learning.Shard{}
+	data.OwnTest = map[int]learning.Shard{}
+	for _, id := range slices.Sorted(maps.Keys(whole.Train)) {
+		shard := whole.Train[id]
+		held := max(1, int(share*float64(shard.Len())))
+		if held == shard.Len() {
+			return nil, mode.Blame(c, "federated.local_validation",
+				"federated.local_validation leaves client %d nothing to train on: it has one sample", id)
+		}
+		indices := slices.Clone(shard.Indices)
+		swap := func(i, j int) { indices[i], indices[j] = indices[j], indices[i] }
+		rng.New(*c.Data.Seed, "local validation", id).Shuffle(len(indices), swap)
+		data.OwnTest[id] = learning.Shard{Set: shard.Set, Indices: indices[:held]}
+		data.Train[id] = learning.Shard{Set: shard.Set, Indices: indices[held:]}
+	}
+	return &data, nil
+}
+
+// calibrationSamples is enough for batch norm's statistics to settle.
+const calibrationSamples = 5000
+
+// calibration returns training samples where the data is shared, and else the coordinator's own, if it has any.
+func calibration(c *configs.Config, data *learning.Data) learning.Shard {
+	if data.Common == nil {
+		return data.Test
+	}
+	order := rng.New(*c.Data.Seed, "calibration").Perm(data.Common.Len())
+	return learning.Shard{Set: data.Common, Indices: order[:min(len(order), calibrationSamples)]}
+}
+
+func plan(c *configs.Config, site mode.Site, o *options) (*mode.Plan, error) {
+	clients := len(o.LevelOf)
+	links, err := mode.Star(c, clients, 1)
+	if err != nil {
+		return nil, err
+	}
+	p := &mode.Plan{Links: links, MaxPayload: o.maxPayload()}
+	p.Role = func(n *role.Node) (role.Role, error) {
+		if n.ID == clients {
+			return newCoordinator(n, o, site.Data.Coordinator(n.ID)), nil
+		}
+		return newClient(n, o, site.Data.Client(n.ID)), nil
+	}
+	return p, addCosts(p, c, site, o)
+}
+
+// addCosts fills in the traffic and the memory.
+func addCosts(p *mode.Plan, c *configs.Config, site mode.Site, o *options) error {
+	var down, up float64 // a client's mean
+	for i, l := range o.Levels {
+		size, trainable := l.Layout().Size, l.Layout().Parameters()
+		share := float64(o.clientsOf(i)) / float64(len(o.LevelOf))
+		entries := int(o.Keep*float64(trainable)) + size - trainable
+		down += share * float64(mode.FrameOverhead+4*size)
+		up += share * float64(mode.FrameOverhead+reportSize+sparse.EncodedSize(entries, size))
+		_, optimizer, _ := l.Memory() // CoreMemory has the same error
+		cores, err := site.CoreMemory(l, 4*4*int64(size)+optimizer)
+		if err != nil {
+			return err
+		}
+		p.Memory += cores
+	}
+	vector := 4 * int64(o.Model.Layout().Size)
+	sampled := float64(o.sampled())
+	p.Traffic = int64(sampled * (down + up) * float64(c.Rounds))
+	p.Memory += 8*vector + int64(sampled*up)
+	if site.OverSockets {
+		p.Memory += int64(sampled * down)
+	}
+	if o.ErrorFeedback && o.Keep < 1 {
+		p.Memory += vector * int64(len(site.Local))
+	}
+	p.Details = [][2]string{{"clients", fmt.Sprintf("%d a round, each getting about %s and sending %s",
+		o.sampled(), mode.Bytes(int64(down)), mode.Bytes(int64(up)))}}
+	return nil
+}

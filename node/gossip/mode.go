@@ -1,0 +1,104 @@
+// Package gossip is the mode of decentralized learning: each peer trains, shares with its
+// neighbours, and averages what they sent. A config selects it with mode = "gossip".
+package gossip
+
+import (
+	"fmt"
+
+	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/internal/mode"
+	"github.com/starling-learn/starling/internal/mode/role"
+	"github.com/starling-learn/starling/internal/net/transport/p2p"
+)
+
+// Mode joins this package to package experiment. Its type is internal, so programs have no use for it.
+func Mode() mode.Mode { return mode.Mode{Name: "gossip", Outline: outline} }
+
+func outline(c *configs.Config, _ *mode.Server) (mode.Outline, error) {
+	chosen, err := chooseGraph(c)
+	if err != nil {
+		return mode.Outline{}, err
+	}
+	return mode.Outline{
+		Nodes: chosen.nodes, Rounds: c.Rounds, Unit: "rounds",
+		Plan: func(site mode.Site) (*mode.Plan, error) { return plan(c, chosen, site) },
+	}, nil
+}
+
+func plan(c *configs.Config, chosen chosenGraph, site mode.Site) (*mode.Plan, error) {
+	top := chosen.topology
+	rule, err := chooseStrategy(c, site, top.Changes())
+	if err != nil {
+		return nil, err
+	}
+	layout := site.Model.Layout()
+	o := &options{
+		Model: site.Model, Topology: top, NewStrategy: rule.make, ResetOptimizer: c.Train.ResetOptimizer,
+		Payload:   rule.payload + 4*(layout.Size-layout.Parameters()),
+		SharedLog: rule.log, LogScores: c.Log.Scores,
+	}
+	p := &mode.Plan{
+		Links: mode.Links{
+			Graph: top.First(), Linked: top.Linked, Peers: func(id int) []int { return top.Peers(id, 0) },
+		},
+		MaxPayload: maxPayload(layout),
+		Role: func(n *role.Node) (role.Role, error) {
+			return newPeer(n, o, site.Model.NewLearner(site.Data.Peer(n.ID)))
+		},
+		Settle: func(saved *configs.Config) {
+			if chosen.degree > 0 {
+				saved.Graph.Degree = new(chosen.degree)
+			}
+		},
+		Facts: chosen.facts, Notes: rule.notes,
+	}
+	if top.Changes() {
+		p.Idle = min(chosen.nodes, 4*chosen.degree+4)
+	}
+	message := int64(mode.FrameOverhead + o.Payload)
+	p.Details = [][2]string{
+		{"graph", fmt.Sprintf("%s, %d edges", chosen.name, len(p.Graph.Edges()))},
+		{"sharing", fmt.Sprintf("%s, about %s a message", c.Sharing.Strategy, mode.Bytes(message))},
+	}
+	p.Traffic = message * int64(top.Messages()) * int64(c.Rounds)
+	p.Memory, err = estimateMemory(c, site, top, rule, message)
+	return p, err
+}
+
+// edgeMemory is the bytes of both ends of an edge, in the graph and in the topology's lists.
+const edgeMemory = 32
+
+// estimateMemory returns what this machine's peers take.
+func estimateMemory(c *configs.Config, site mode.Site, top *topology, rule chosenStrategy, message int64) (int64, error) {
+	layout := site.Model.Layout()
+	vector := 4 * int64(layout.Size)
+	scratch := int64(rule.scratch)
+	if len(layout.Statistics) > 0 {
+		scratch += vector // the strategy gets a copy without them
+	}
+	total, err := site.CoreMemory(site.Model, scratch)
+	if err != nil {
+		return 0, err
+	}
+	_, perLearner, err := site.Model.Memory()
+	graphs := 1
+	if top.Changes() {
+		graphs = min(remembered+1, c.Rounds)
+	}
+	total += edgeMemory * int64(len(top.First().Edges())) * int64(graphs)
+	for _, id := range site.Local {
+		degree := int64(top.First().Degree(id))
+		total += vector + perLearner + int64(rule.state) + degree*int64(rule.statePerNeighbour)
+		total += framesInFlight(site, message, degree)
+	}
+	return total, err
+}
+
+// framesInFlight returns the memory that a node's messages take: its own, and over sockets
+// a copy of each neighbour's, unless those are large and in this process already.
+func framesInFlight(site mode.Site, message, degree int64) int64 {
+	if site.OverSockets && (message < p2p.LargeModel || site.Machines > 1) {
+		return message + message*degree*4/5 // they are never all there at once
+	}
+	return 3 * message / 2
+}
