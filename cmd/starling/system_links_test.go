@@ -6,12 +6,15 @@ import (
 	"bytes"
 	"fmt"
 	"net"
+	"regexp"
 	"testing"
 	"time"
 
 	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/internal/transport/transporttest"
 )
+
+var lossBased = regexp.MustCompile("cubic|reno")
 
 // A model takes longer than network.timeout to cross, and longer than any of libp2p's own timeouts.
 // The cost is checked in bytes on the link, which a busy machine does not change as it does seconds.
@@ -29,8 +32,16 @@ func TestSystemASlowLinkCarriesARoundOnce(t *testing.T) {
 			s, namespaces := network(t, "rounds = 1\n"+c.config, false, 2)
 			for _, ns := range namespaces {
 				shell(t, "tc -n %s qdisc add dev eth0 root tbf rate %dkbit burst 4kb latency 300ms", ns, c.kilobits)
+				shell(t, "ip -n %s route replace 10.77.0.0/24 dev eth0 congctl bbr || true", ns) // where the kernel has it
 			}
-			expectAll(s.startAll(), 0)
+			all := s.startAll()
+			if c.crossing > 1 {
+				s.await(all[0], func() bool { // a crowded connection leaves BBR, under which it could crawl
+					time.Sleep(time.Second)
+					return lossBased.MatchString(shell(t, "ss -N %s -ti dst 10.77.0.2", namespaces[0]))
+				})
+			}
+			expectAll(all, 0)
 			summary := s.summary()
 			if summary.Status != runlog.Complete {
 				t.Fatalf("summary %+v", summary)
