@@ -94,8 +94,8 @@ func TestSystemARoundTripOfSecondsConnects(t *testing.T) {
 		time.Sleep(roundTrip) // for TCP's handshake, which the proxy has cut short
 		transporttest.BothWays(client, server, func(to, from net.Conn) { delay(to, from, roundTrip/2) })
 	})
-	expectAll(all, 0)
-	if s.summary().Status != runlog.Complete {
-		t.Errorf("summary %+v", s.summary())
+	all[0].expect(0) // a proxy never refuses, so the other machine may need a timeout to see that this one has left
+	if summary := s.summary(); summary.Status != runlog.Complete || len(summary.Nodes) != 2 {
+		t.Errorf("summary %+v", summary)
 	}
 }
