@@ -79,7 +79,10 @@ func (c *Cluster) Farewell() {
 	ctx, cancel := context.WithTimeout(c.ctx, limit)
 	defer cancel()
 	_ = c.until(ctx, func(v *majority) bool { // one that is not told finds out by the timeout
-		unaware := func(m int) bool { return c.peers[m].told < over && v.direct(m) && !v.contacts[m].refused }
+		unaware := func(m int) bool {
+			leaving := v.machines[m].Phase == over || v.contacts[m].refused // so it waits for nobody
+			return c.peers[m].told < over && v.direct(m) && !leaving
+		}
 		return len(v.others(unaware)) == 0
 	})
 }
