@@ -33,6 +33,8 @@ require (
 
 require github.com/KimMachineGun/automemlimit v1.0.2
 
+require github.com/x448/float16 v0.8.4
+
 require (
 	codeberg.org/go-fonts/liberation v0.5.0 // indirect
 	codeberg.org/go-latex/latex v0.2.0 // indirect

@@ -48,6 +48,7 @@ type Data struct {
 	Categorical  []string  `toml:"categorical"` // "column", or "column=a|b" to fix its categories
 	Missing      string    `toml:"missing" is:"refuse|mean|drop"`
 	Decimal      string    `toml:"decimal" is:"auto|point|comma"`
+	Encoding     string    `toml:"encoding" fold:"" encoding:""`
 	Partition    string    `toml:"partition" is:"iid|contiguous|shards|dirichlet|natural|local"`
 	Shards       int       `toml:"shards" in:"[1,∞)"`
 	Alpha        float64   `toml:"alpha" in:"(0,∞)"`

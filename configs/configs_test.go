@@ -43,6 +43,7 @@ func TestErrorsNameTheLineTheCauseAndTheRemedy(t *testing.T) {
 		"data.alpha = 0":                       "it must be above 0",
 		"network.timeout = 30":                 `a duration with a unit, such as "30s"`,
 		`graph.kind = "rign"`:                  `unknown graph.kind "rign"; did you mean "ring"?`,
+		`data.encoding = "ansi"`:               `run.toml:1: unknown encoding "ansi"; use auto, or a name such as`,
 		"model.hidden = [8, 0]":                "model.hidden = 0 is out of range",
 		`model.layers = [{type="conv",otu=3}]`: `entry 1 of model.layers: unknown key "otu"; did you mean "out"?`,
 		"seed = 1\nseed = 2":                   "already",

@@ -11,6 +11,7 @@ import (
 
 	"github.com/starling-learn/starling/internal/text/interval"
 	"github.com/starling-learn/starling/internal/text/suggest"
+	"github.com/starling-learn/starling/internal/text/textfile"
 )
 
 // key is a field of a Config, with its dotted name. Its tags are:
@@ -72,6 +73,10 @@ func (k key) check() error {
 	v := reflect.Indirect(k.value)
 	if choices, listed := k.tag.Lookup("is"); listed && !slices.Contains(strings.Split(choices, "|"), v.String()) {
 		return suggest.Unknown(k.name, v.String(), strings.Split(strings.Trim(choices, "|"), "|"))
+	}
+	if k.has("encoding") {
+		_, err := textfile.Encoding(v.String())
+		return err
 	}
 	if v.Kind() != reflect.Slice {
 		return k.checkNumber(v)

@@ -32,7 +32,8 @@ type Schema struct {
 	LabelColumn string `json:"label_column,omitempty"`
 }
 
-// Column is a table's column. It is one feature, or if it has categories, one per category: 1 for the row's own, else 0.
+// Column is a table's column. It is one feature, or if it has categories,
+// one per category: 1 for the row's own, else 0.
 type Column struct {
 	Name       string   `json:"name"`
 	Categories []string `json:"categories,omitempty"`
@@ -40,7 +41,7 @@ type Column struct {
 
 // Set is a list of labelled samples. It is immutable.
 type Set struct {
-	width  int
+	width  int       // values in a sample
 	bytes  []byte    // either these,
 	floats []float32 // or these
 	labels []int32
@@ -61,7 +62,8 @@ func (s *Set) Fill(dst []float32, i int) {
 		copy(dst, s.floats[i*s.width:])
 		return
 	}
-	src, channels := s.bytes[i*s.width:][:s.width], len(s.scaled)
+	src := s.bytes[i*s.width:][:s.width]
+	channels := len(s.scaled)
 	for c := range s.scaled {
 		table := &s.scaled[c]
 		for at := c; at < len(src); at += channels {

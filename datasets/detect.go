@@ -6,73 +6,187 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/starling-learn/starling/datasets/internal/cifar"
+	"github.com/starling-learn/starling/datasets/internal/files"
+	"github.com/starling-learn/starling/datasets/internal/idx"
+	"github.com/starling-learn/starling/datasets/internal/images"
+	"github.com/starling-learn/starling/datasets/internal/leaf"
+	"github.com/starling-learn/starling/datasets/internal/numpy"
+	"github.com/starling-learn/starling/datasets/internal/raw"
+	"github.com/starling-learn/starling/internal/text/textfile"
 )
 
 const formats = "a CSV or TSV file, a folder of images for each class, LEAF JSON, a .npz file, " +
 	"IDX files (train-images-idx3-ubyte and its labels), or CIFAR-10's binary version"
 
+// Detection goes on to the next family of formats after these errors, and stops at any other.
 var (
 	errUnknownFormat = errors.New("the format is not known; expected " + formats)
 	errNoData        = errors.New("no data was found in this folder; expected " + formats)
 )
 
-// isZip looks beyond the letters, with which a table's header may begin too.
-func isZip(head []byte) bool { return len(head) > 2 && string(head[:2]) == "PK" && head[2] < '\t' }
+// readPath detects the format of a file or folder and reads it. One of the sets may be nil.
+// The binary formats come first, since their names or first bytes leave no doubt. A table is what is left.
+func (r *reader) readPath(path string) (train, test *raw.Samples, err error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, nil, textfile.Blame(path, err)
+	}
+	if info.IsDir() {
+		train, test, err = readBinaryFolder(path)
+		if errors.Is(err, errNoData) {
+			return r.readFolder(files.OnDisk(path))
+		}
+		return train, test, err
+	}
+	if err := refuseSpreadsheet(path); err != nil {
+		return nil, nil, err
+	}
+	f, name := files.Split(path)
+	train, test, err = readBinaryFile(f, name)
+	if !errors.Is(err, errUnknownFormat) {
+		return train, test, err
+	}
+	if leaf.IsName(name) {
+		train, err = leaf.Read(f, []string{name})
+	} else {
+		train, err = r.readTable(f, name)
+	}
+	return train, nil, err
+}
 
-// readFile reads the formats that need no options, as readFolder does. One of the sets may be nil.
-func readFile(f folder, name string) (train, test *raw, err error) {
-	if m := idxName.FindStringSubmatch(strings.ToLower(name)); m != nil {
-		names, err := f.names()
+// refuseSpreadsheet gives the remedy for tables that are not text. Some would otherwise pass for a .npz archive.
+func refuseSpreadsheet(path string) error {
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".xlsx", ".xls", ".ods", ".numbers", ".parquet":
+		return fmt.Errorf("%s: this format is not read; save the table as CSV", path)
+	}
+	return nil
+}
+
+// tarBlock is the size of a tar archive's first header.
+const tarBlock = 512
+
+func isTar(head []byte) bool {
+	const magicAt = 257
+	return len(head) == tarBlock && bytes.HasPrefix(head[magicAt:], []byte("ustar"))
+}
+
+// readBinaryFile reads an IDX file with its companions, a .npz file, or CIFAR-10's archive.
+func readBinaryFile(f files.Folder, name string) (train, test *raw.Samples, err error) {
+	if prefix, isIDX := idx.Prefix(name); isIDX {
+		names, err := f.Names()
 		if err != nil {
 			return nil, nil, err
 		}
-		return readIDXSet(f, idxSets(f, names)[m[1]])
+		return idx.Sets(f, names)[prefix].Read(f)
 	}
 	var head []byte
-	err = f.read(name, func(r *bufio.Reader, _ int64) error {
-		head, _ = r.Peek(512)
+	err = f.Read(name, func(body *bufio.Reader, _ int64) error {
+		head, _ = body.Peek(tarBlock)
 		return nil
 	})
 	switch {
 	case err != nil:
 		return nil, nil, err
-	case isZip(head):
-		return readNPZ(f.join(name))
-	case len(head) == 512 && bytes.HasPrefix(head[257:], []byte("ustar")):
-		return readCIFARArchive(f, name)
+	case numpy.IsArchive(head):
+		return numpy.ReadArchive(f.Join(name))
+	case isTar(head):
+		return cifar.ReadArchive(f, name)
 	}
-	return nil, nil, fmt.Errorf("%s: %w", f.join(name), errUnknownFormat)
+	return nil, nil, fmt.Errorf("%s: %w", f.Join(name), errUnknownFormat)
 }
 
-func readFolder(path string) (train, test *raw, err error) {
-	f := diskFolder(path)
-	names, err := f.names()
+// readBinaryFolder reads a folder of IDX or CIFAR-10 files.
+func readBinaryFolder(path string) (train, test *raw.Samples, err error) {
+	f := files.OnDisk(path)
+	names, err := f.Names()
 	if err != nil {
 		return nil, nil, err
 	}
-	for prefix, files := range idxSets(f, names) {
-		if others := slices.Sorted(maps.Keys(idxSets(f, names))); len(others) > 1 {
-			return nil, nil, fmt.Errorf("%s holds several IDX sets, with the prefixes %q; name one's images file, such as %s",
-				path, others, prefix+"train-images-idx3-ubyte")
-		}
-		return readIDXSet(f, files)
-	}
-	if slices.ContainsFunc(names, cifarName.MatchString) {
-		return readCIFARFolder(f, names)
-	}
-	// Look where torchvision and the archives put their files.
-	for _, inner := range []string{"raw", "cifar-10-batches-bin"} {
-		if slices.Contains(names, inner) {
-			return readFolder(f.join(inner))
-		}
-	}
-	if slices.Contains(names, cifarArchive) {
-		return readFile(f, cifarArchive)
-	}
-	if slices.Contains(names, "data_batch_1") || slices.Contains(names, "cifar-10-batches-py") {
-		return nil, nil, fmt.Errorf("%s: %w", path, errCIFARPickles)
+	sets := idx.Sets(f, names)
+	prefixes := slices.Sorted(maps.Keys(sets))
+	switch {
+	case len(prefixes) > 1:
+		return nil, nil, fmt.Errorf("%s holds several IDX sets, with the prefixes %q; name one's images file, such as %s",
+			path, prefixes, prefixes[0]+"train-images-idx3-ubyte")
+	case len(prefixes) == 1:
+		return sets[prefixes[0]].Read(f)
+	case slices.ContainsFunc(names, cifar.IsBatch):
+		return cifar.ReadFolder(f, names)
+	case slices.Contains(names, "raw"): // where torchvision puts its files
+		return readBinaryFolder(f.Join("raw"))
+	case slices.Contains(names, cifar.Folder):
+		return readBinaryFolder(f.Join(cifar.Folder))
+	case slices.Contains(names, cifar.Archive):
+		return readBinaryFile(f, cifar.Archive)
+	case slices.Contains(names, "data_batch_1") || slices.Contains(names, "cifar-10-batches-py"):
+		return nil, nil, fmt.Errorf("%s: %w", path, cifar.ErrPickles)
 	}
 	return nil, nil, fmt.Errorf("%s: %w", path, errNoData)
+}
+
+// readFolder reads images or LEAF files, from train/ and test/ if the folder has those.
+func (r *reader) readFolder(f files.Folder) (train, test *raw.Samples, err error) {
+	names, err := f.Names()
+	if err != nil {
+		return nil, nil, err
+	}
+	err = errNoData
+	if dir := subfolder(f, names, "train", "training"); dir != "" {
+		train, err = r.readPart(files.OnDisk(dir))
+	}
+	// A folder named train that holds the images themselves is a class, like bus and car beside it.
+	if errors.Is(err, errNoData) {
+		train, err = r.readPart(f)
+		return train, nil, err
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if dir := subfolder(f, names, "test", "testing", "val", "valid", "validation"); dir != "" {
+		test, err = r.readPart(files.OnDisk(dir))
+	}
+	return train, test, err
+}
+
+// subfolder returns the path of the first candidate that is a folder among the names, in any case, or else "".
+func subfolder(f files.Folder, names []string, candidates ...string) string {
+	for _, candidate := range candidates {
+		for _, name := range names {
+			if strings.EqualFold(name, candidate) && f.HasFolder(name) {
+				return f.Join(name)
+			}
+		}
+	}
+	return ""
+}
+
+// readPart reads a training set or a test set: a folder of images for each class, or else LEAF files.
+func (r *reader) readPart(f files.Folder) (*raw.Samples, error) {
+	names, err := f.Names()
+	if err != nil {
+		return nil, err
+	}
+	found, err := images.FindByClass(f, names)
+	if err != nil {
+		return nil, err
+	}
+	if len(found.Paths) > 0 {
+		if found.Skipped > 0 {
+			r.notes = append(r.notes, fmt.Sprintf(
+				"%s: %d files are skipped: only PNG and JPEG images in a class's folder are read", f.Path, found.Skipped))
+		}
+		return r.readImages(found)
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !leaf.IsName(name) })
+	if len(names) > 0 {
+		return leaf.Read(f, names)
+	}
+	return nil, fmt.Errorf("%s: %w", f.Path, errNoData)
 }

@@ -2,20 +2,8 @@ package datasets
 
 import (
 	"context"
-	"crypto/md5"
-	"crypto/rand"
-	"encoding/hex"
-	"errors"
-	"io"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
-	"time"
 
-	"github.com/gofrs/flock"
-
-	"github.com/starling-learn/starling/internal/store/atomicfile"
+	"github.com/starling-learn/starling/datasets/internal/download"
 )
 
 // DownloadOptions adjusts Download.
@@ -43,89 +31,15 @@ func (e Entry) download(ctx context.Context, o DownloadOptions) (string, error) 
 		return e.Location(), nil
 	}
 	dir, err := e.cache()
-	if err == nil {
-		err = os.MkdirAll(dir, 0o777)
-	}
 	if err != nil {
 		return "", err
 	}
-	lock := flock.New(filepath.Join(dir, ".lock"))
-	locked, _ := lock.TryLockContext(ctx, 100*time.Millisecond) // some file systems have no locks
-	if locked {
-		defer func() { _ = lock.Close() }()
-		atomicfile.Sweep(dir)
-	}
-	if ctx.Err() != nil {
-		return "", context.Cause(ctx)
-	}
-	folders := slices.Clone(e.urls)
+	job := download.Job{Files: e.files, Mirrors: e.urls, Timing: e.timing, Progress: o.Progress}
 	if o.From != "" {
-		folders = []string{o.From}
+		job.Mirrors = []string{o.From}
 	}
-	for _, d := range e.files {
-		path := filepath.Join(dir, d.name)
-		if d.intact(path) {
-			continue
-		}
-		f := &fetch{download: d, timing: e.timing, progress: o.Progress}
-		winner, err := f.into(ctx, path, d.urls(folders), locked)
-		if err != nil {
-			return "", err
-		}
-		folders[0], folders[winner] = folders[winner], folders[0] // the next file need not wait for a dead address
+	if err := job.Into(ctx, dir); err != nil {
+		return "", err
 	}
 	return dir, nil
-}
-
-// urls returns the file's address in each folder. A folder may have been given with the file's name at its end.
-func (d download) urls(folders []string) []string {
-	var urls []string
-	for _, folder := range folders {
-		urls = append(urls, strings.TrimSuffix(strings.TrimSuffix(folder, "/"+d.name), "/")+"/"+d.name)
-	}
-	return urls
-}
-
-// into runs the fetch, and moves the part to path once it is right. It returns which address finished it.
-//
-// Without the lock another process may be downloading too, and could write into
-// a shared part after it has been checked. So then the part is our own, and is not kept.
-func (f *fetch) into(ctx context.Context, path string, urls []string, locked bool) (winner int, err error) {
-	part := filepath.Join(filepath.Dir(path), "."+f.name+".part")
-	if !locked {
-		part += "-" + rand.Text()[:8]
-	}
-	whole := f.intact(part) // the last command may have been stopped just before the move
-	f.part, err = os.OpenFile(part, os.O_RDWR|os.O_CREATE, 0o666)
-	if err != nil {
-		return 0, err
-	}
-	if !whole {
-		winner, err = f.run(ctx, urls)
-	}
-	keep := locked && f.size() > 0
-	err = errors.Join(err, f.part.Sync(), f.part.Close())
-	if err == nil {
-		return winner, atomicfile.Rename(part, path)
-	}
-	if !keep {
-		_ = atomicfile.Remove(part)
-	}
-	return 0, err
-}
-
-func (d download) intact(path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = file.Close() }()
-	sum, err := md5Of(file)
-	return err == nil && sum == d.md5
-}
-
-func md5Of(r io.Reader) (string, error) {
-	sum := md5.New()
-	_, err := io.Copy(sum, r)
-	return hex.EncodeToString(sum.Sum(nil)), err
 }

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/starling-learn/starling/datasets/internal/download"
 )
 
 const content = "the data itself"
@@ -32,8 +34,8 @@ func mirror(t *testing.T, fault *atomic.Pointer[http.HandlerFunc], requests *ato
 }
 
 func entryAt(urls ...string) Entry {
-	file := download{"f.gz", fmt.Sprintf("%x", md5.Sum([]byte(content)))}
-	return Entry{Name: "set", urls: urls, files: []download{file}, timing: timing{firstPause: time.Microsecond}}
+	file := download.File{Name: "f.gz", MD5: fmt.Sprintf("%x", md5.Sum([]byte(content)))}
+	return Entry{Name: "set", urls: urls, files: []download.File{file}, timing: download.Timing{FirstPause: time.Microsecond}}
 }
 
 func TestABadDownloadNeverEntersTheCache(t *testing.T) {
@@ -75,7 +77,8 @@ func TestSimultaneousDownloadsFetchOnce(t *testing.T) {
 			}
 		})
 	}
-	if all.Wait(); requests.Load() != 1 {
+	all.Wait()
+	if requests.Load() != 1 {
 		t.Errorf("%d requests", requests.Load())
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/starling-learn/starling/datasets/internal/download"
 )
 
 // script is a server that gives each request the next of its answers, and then repeats the last.
@@ -142,7 +142,7 @@ func TestTheNextCommandGoesOnFromAnInterruptedDownload(t *testing.T) {
 func TestASilentServerIsGivenUp(t *testing.T) {
 	t.Setenv("STARLING_CACHE", t.TempDir())
 	entry := entryAt(newScript(t, silentAfter(0)).URL)
-	entry.timing.stall = time.Millisecond
+	entry.timing.Stall = time.Millisecond
 	_, err := entry.download(t.Context(), DownloadOptions{})
 	if err == nil || !strings.Contains(err.Error(), "nothing came for 1ms") {
 		t.Errorf("error %v", err)
@@ -153,7 +153,7 @@ func TestTheSecondAddressTakesOver(t *testing.T) {
 	t.Setenv("STARLING_CACHE", t.TempDir())
 	first, second := newScript(t, cutAfter(5, serving(content))), newScript(t, serving(content))
 	entry := entryAt(first.URL, second.URL)
-	entry.files = append(entry.files, download{"g.gz", entry.files[0].md5})
+	entry.files = append(entry.files, download.File{Name: "g.gz", MD5: entry.files[0].MD5})
 	expectDownloaded(t, entry)
 	first.expectRanges(t, "")
 	second.expectRanges(t, "5-", "")
@@ -174,15 +174,5 @@ func TestADownloadGivesUpAndNamesEveryAddress(t *testing.T) {
 		t.Error("a folder was taken for a mirror")
 	}
 	gone.expectRanges(t, "")
-	busy.expectRanges(t, make([]string, maxFruitless)...)
-}
-
-func TestRetryAfterIsObeyedUpToALimit(t *testing.T) {
-	for header, want := range map[string]time.Duration{"7": 7 * time.Second, "86400": maxPause} {
-		asks := http.Header{"Retry-After": {header}}
-		err := statusError(&http.Response{StatusCode: http.StatusTooManyRequests, Header: asks})
-		if pause, ok := errors.AsType[*backoff.RetryAfterError](err); !ok || pause.Duration != want {
-			t.Errorf("%s: %v", header, err)
-		}
-	}
+	busy.expectRanges(t, "", "", "", "", "") // five tries that get no further
 }

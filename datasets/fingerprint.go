@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 
+	"github.com/starling-learn/starling/datasets/internal/vocab"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 )
 
@@ -15,9 +16,9 @@ func (d *Dataset) Fingerprint() string {
 	h := sha256.New()
 	_, _ = fmt.Fprintf(h, "%v %q %v %v", d.Schema.Shape, d.Schema.Labels, d.Schema.Mean, d.Schema.Std)
 	for _, c := range d.Schema.Columns {
-		_, _ = fmt.Fprintf(h, "%q %q", fold(c.Name), c.Categories)
+		_, _ = fmt.Fprintf(h, "%q %q", vocab.Fold(c.Name), c.Categories)
 	}
-	_, _ = fmt.Fprint(h, fold(d.Schema.LabelColumn))
+	_, _ = fmt.Fprint(h, vocab.Fold(d.Schema.LabelColumn))
 	for _, s := range []*Set{d.Train, d.Test} {
 		_, _ = fmt.Fprintln(h, s.Len())
 		h.Write(s.bytes)

@@ -104,13 +104,3 @@ func TestArraysAsInputs(t *testing.T) {
 	}
 	equal(t, sample(set, 0), 2, 1)
 }
-
-func FuzzLEAF(f *testing.F) {
-	f.Add(leafSample)
-	f.Fuzz(func(t *testing.T, content string) {
-		r := new(raw)
-		if r.addLEAF(strings.NewReader(content)) == nil && (len(r.floats) != r.len()*r.width() || len(r.users.codes) != r.len()) {
-			t.Errorf("%d samples of %d values gave %d floats and %d users", r.len(), r.width(), len(r.floats), len(r.users.codes))
-		}
-	})
-}

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/starling-learn/starling/datasets/internal/raw"
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 )
@@ -38,6 +39,9 @@ type Options struct {
 	Missing string
 	// Decimal is a table's decimal mark: auto (the default), point or comma.
 	Decimal string
+	// Encoding is a table's character encoding, by a name of the WHATWG Encoding Standard such as shift_jis.
+	// The default, auto, reads UTF-8, UTF-16 and Windows-1252. A byte-order mark overrides it.
+	Encoding string
 	// Schema prepares the data as for a saved model. It overrides Mean, Std, Classes, Ignore and Categorical.
 	Schema *Schema
 }
@@ -48,90 +52,110 @@ func Load(o Options) (*Dataset, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := new(Dataset)
-	rd, err := newReading(o)
+	r, err := newReader(o)
 	if err != nil {
 		return nil, err
 	}
-	train, test, err := d.read(rd, entry)
+	train, test, err := r.readSets(o, entry)
+	if err != nil {
+		return nil, err
+	}
+	d := &Dataset{Source: cmp.Or(o.Path, entry.Name), Notes: r.notes}
+	train, test, err = d.completeSets(o, train, test)
 	if err != nil {
 		return nil, err
 	}
 	if o.Schema != nil {
 		d.Schema = *o.Schema
-	} else if err := d.infer(o, train, test); err != nil {
-		return nil, fmt.Errorf("%s: %w", d.Source, err)
-	} else if o.Path == "" || entry.Name != miniName {
-		entry.nameClasses(&d.Schema)
+	} else {
+		if err := d.inferSchema(o, train, test); err != nil {
+			return nil, d.blame(err)
+		}
+		// With a path, the default name does not mean that the data is a copy of that set.
+		if o.Path == "" || entry.Name != miniName {
+			entry.nameClasses(&d.Schema)
+		}
+		if train.IsTable() {
+			d.Schema.LabelColumn = r.tables.Label
+		}
 	}
-	if train.fields != nil && o.Schema == nil {
-		d.Schema.LabelColumn = rd.Label
-	}
-	if d.Train, err = d.Schema.set(train); err == nil {
-		d.Test, err = d.Schema.set(test)
-	}
+	d.Train, err = d.Schema.labelledSet(train)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", d.Source, err)
+		return nil, d.blame(err)
+	}
+	d.Test, err = d.Schema.labelledSet(test)
+	if err != nil {
+		return nil, d.blame(err)
 	}
 	return d, nil
 }
 
-func (d *Dataset) read(rd *reading, entry Entry) (train, test *raw, err error) {
-	o := rd.Options
-	if d.Source = o.Path; o.Path != "" {
-		train, test, err = rd.path(o.Path)
+// blame puts the data's source in front of an error.
+func (d *Dataset) blame(err error) error { return fmt.Errorf("%s: %w", d.Source, err) }
+
+func (d *Dataset) notef(format string, args ...any) {
+	d.Notes = append(d.Notes, fmt.Sprintf(format, args...))
+}
+
+// readSets reads the files that the options name. One of the sets may be nil.
+func (r *reader) readSets(o Options, entry Entry) (train, test *raw.Samples, err error) {
+	if o.Path != "" {
+		train, test, err = r.readPath(o.Path)
 	} else {
-		d.Source = entry.Name
 		train, test, err = entry.read()
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, nil, err
+	case o.TestPath == "":
+		return train, test, nil
+	case o.TestPath != o.Path:
+		otherTrain, otherTest, err := r.readPath(o.TestPath)
+		return train, cmp.Or(otherTest, otherTrain), err
+	case train != nil && test != nil:
+		return train, test, nil
 	}
-	if o.TestPath != "" && o.TestPath == o.Path {
-		// Each set gets its own copy, because a table is scaled in place.
-		test = cmp.Or(test, train)
-		train = cmp.Or(train, test)
-		if train == test {
-			if err := test.allowCopy(); err != nil {
-				return nil, nil, fmt.Errorf("%s: %w", d.Source, err)
-			}
-			train = test.pick(flat.Indices(test.len()))
-		}
-	} else if o.TestPath != "" {
-		only, separate, err := rd.path(o.TestPath)
-		if err != nil {
-			return nil, nil, err
-		}
-		test = cmp.Or(separate, only)
+	// One list of samples serves as both sets. Each gets its own copy, because a table is scaled in place.
+	all := cmp.Or(train, test)
+	if err := all.AllowCopy(); err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", o.Path, err)
 	}
-	d.Notes = rd.notes
+	return all.Pick(flat.Indices(all.Len())), all, nil
+}
+
+// completeSets returns two sets of one kind, and makes the one that the files lack if it can.
+func (d *Dataset) completeSets(o Options, train, test *raw.Samples) (_, _ *raw.Samples, err error) {
 	switch {
 	case train == nil && o.Schema != nil: // a model can be evaluated on a test set alone
-		return test.pick(nil), test, nil
+		return test.Pick(nil), test, nil
 	case train == nil:
-		return nil, nil, fmt.Errorf("%s: there is a test set here, but no training set", d.Source)
+		return nil, nil, d.blame(errors.New("there is a test set here, but no training set"))
 	case test == nil:
 		return d.holdOut(train, cmp.Or(o.TestFraction, 0.2), o.Seed)
-	case train.describe() != test.describe():
-		return nil, nil, fmt.Errorf("%s: the training samples are %s, but the test samples are %s", d.Source, train.describe(), test.describe())
+	case train.Describe() != test.Describe():
+		err = fmt.Errorf("the training samples are %s, but the test samples are %s", train.Describe(), test.Describe())
+		return nil, nil, d.blame(err)
 	}
 	return train, test, nil
 }
 
-func (d *Dataset) holdOut(all *raw, fraction float64, seed int64) (train, test *raw, err error) {
+// holdOut draws a test set. Each set gets at least one sample, and keeps the order of the file.
+func (d *Dataset) holdOut(all *raw.Samples, fraction float64, seed int64) (train, test *raw.Samples, err error) {
 	if !(fraction > 0 && fraction < 1) {
 		return nil, nil, errors.New("the test fraction must be between 0 and 1")
 	}
-	if all.len() < 2 {
-		return nil, nil, fmt.Errorf("%s: one sample cannot be split into a training and a test set", d.Source)
+	if all.Len() < 2 {
+		return nil, nil, d.blame(errors.New("one sample cannot be split into a training and a test set"))
 	}
-	if err := all.allowCopy(); err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", d.Source, err)
+	if err := all.AllowCopy(); err != nil {
+		return nil, nil, d.blame(err)
 	}
-	held := min(max(1, int(math.Round(fraction*float64(all.len())))), all.len()-1)
-	order := rng.New(seed, "test split").Perm(all.len())
-	slices.Sort(order[:held])
-	slices.Sort(order[held:])
-	d.Notes = append(d.Notes, fmt.Sprintf("there is no test set, so %d of the %d samples are held out", held, all.len()))
-	return all.pick(order[held:]), all.pick(order[:held]), nil
+	held := int(math.Round(fraction * float64(all.Len())))
+	held = min(max(1, held), all.Len()-1)
+	order := rng.New(seed, "test split").Perm(all.Len())
+	testRows, trainRows := order[:held], order[held:]
+	slices.Sort(testRows)
+	slices.Sort(trainRows)
+	d.notef("there is no test set, so %d of the %d samples are held out", held, all.Len())
+	return all.Pick(trainRows), all.Pick(testRows), nil
 }

@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/starling-learn/starling/datasets/internal/cifar"
 )
 
 func load(t testing.TB, o Options) *Dataset {
@@ -61,7 +63,7 @@ func gzipped(content []byte) []byte {
 	return packed.Bytes()
 }
 
-func idx(values []byte, shape ...uint32) []byte {
+func idxFile(values []byte, shape ...uint32) []byte {
 	header, _ := binary.Append([]byte{0, 0, 8, byte(len(shape))}, binary.BigEndian, shape)
 	return append(header, values...)
 }
@@ -80,7 +82,7 @@ func TestEmbeddedSample(t *testing.T) {
 }
 
 func TestIDXUnderItsManyNames(t *testing.T) {
-	images, labels := idx([]byte{0, 51, 102, 153, 204, 255}, 3, 1, 2), idx([]byte{1, 0, 1}, 3)
+	images, labels := idxFile([]byte{0, 51, 102, 153, 204, 255}, 3, 1, 2), idxFile([]byte{1, 0, 1}, 3)
 	for name, files := range map[string]map[string][]byte{
 		"plain":  {"train-images-idx3-ubyte": images, "train-labels-idx1-ubyte": labels, "t10k-images-idx3-ubyte": images, "t10k-labels-idx1-ubyte": labels},
 		"dotted": {"train-images.idx3-ubyte": images, "train-labels.idx1-ubyte": labels, "t10k-images.idx3-ubyte": images, "t10k-labels.idx1-ubyte": labels},
@@ -97,13 +99,13 @@ func TestIDXUnderItsManyNames(t *testing.T) {
 }
 
 func TestBadIDXIsRefusedWithTheCause(t *testing.T) {
-	good, labels := idx(make([]byte, 12), 3, 2, 2), idx([]byte{1, 0, 1}, 3)
+	good, labels := idxFile(make([]byte, 12), 3, 2, 2), idxFile([]byte{1, 0, 1}, 3)
 	damaged := gzipped(good)
 	damaged[len(damaged)-6]++
 	for want, images := range map[string][]byte{
 		"after 2 of 3 samples: the file is cut short": good[:len(good)-1],
 		"cut short":                       gzipped(good)[:20],
-		"there are 3 labels for 4 sample": idx(make([]byte, 4), 4, 1, 1),
+		"there are 3 labels for 4 sample": idxFile(make([]byte, 4), 4, 1, 1),
 		"more data than the header says":  append(slices.Clone(good), 0),
 		"not an IDX file":                 []byte("<!DOCTYPE html>"),
 		"the file is damaged":             damaged,
@@ -134,11 +136,11 @@ func (zeroReader) Read(p []byte) (int, error) {
 }
 
 func TestHugeClaimsAndBombsAreRefusedBeforeMemoryIsTaken(t *testing.T) {
-	labels, zeros := idx([]byte{1, 0}, 2), bytes.Repeat(gzipped(make([]byte, 1<<20)), 512)
+	labels, zeros := idxFile([]byte{1, 0}, 2), bytes.Repeat(gzipped(make([]byte, 1<<20)), 512)
 	dir := folderOf(t, map[string][]byte{
-		"claim/train-images-idx3-ubyte": idx(nil, 1<<20, 1<<10, 1<<10), "claim/train-labels-idx1-ubyte": labels,
-		"bomb/train-images-idx3-ubyte": append(gzipped(idx(nil, 2, 1<<14, 1<<14)), zeros...), "bomb/train-labels-idx1-ubyte": labels,
-		"tail/train-images-idx3-ubyte": append(gzipped(idx(nil, 2, 2, 2)), zeros...), "tail/train-labels-idx1-ubyte": labels,
+		"claim/train-images-idx3-ubyte": idxFile(nil, 1<<20, 1<<10, 1<<10), "claim/train-labels-idx1-ubyte": labels,
+		"bomb/train-images-idx3-ubyte": append(gzipped(idxFile(nil, 2, 1<<14, 1<<14)), zeros...), "bomb/train-labels-idx1-ubyte": labels,
+		"tail/train-images-idx3-ubyte": append(gzipped(idxFile(nil, 2, 2, 2)), zeros...), "tail/train-labels-idx1-ubyte": labels,
 		"claim.npz": npzOf("1099511627776,", 0), "bomb.npz": npzOf("70000000,", 70_000_000),
 	})
 	var before, after runtime.MemStats
@@ -149,7 +151,8 @@ func TestHugeClaimsAndBombsAreRefusedBeforeMemoryIsTaken(t *testing.T) {
 	} {
 		refused(t, Options{Path: filepath.Join(dir, name)}, want)
 	}
-	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 16<<20 {
+	runtime.ReadMemStats(&after)
+	if after.TotalAlloc-before.TotalAlloc > 16<<20 {
 		t.Errorf("refusing took %d bytes", after.TotalAlloc-before.TotalAlloc)
 	}
 }
@@ -208,7 +211,7 @@ func TestCIFARAsFolderAndArchive(t *testing.T) {
 		_, _ = archive.Write(content)
 	}
 	_ = archive.Close()
-	for _, dir := range []string{folderOf(t, files), folderOf(t, map[string][]byte{cifarArchive: gzipped(packed.Bytes())})} {
+	for _, dir := range []string{folderOf(t, files), folderOf(t, map[string][]byte{cifar.Archive: gzipped(packed.Bytes())})} {
 		d := load(t, Options{Name: "cifar10", Path: dir, Mean: []float64{0, 0, 0.5}, Std: []float64{1}})
 		if got := sample(d.Train, 2)[3:6]; !slices.Equal(got, []float32{0, 0.2, 0.5}) ||
 			!slices.Equal(d.Train.labels, []int32{2, 1, 0}) || !slices.Equal(d.Schema.Classes, []string{"cat", "dog", "ship"}) {

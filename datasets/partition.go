@@ -34,7 +34,8 @@ type PartitionOptions struct {
 // one node, and no node is left empty.
 func (s *Set) Partition(o PartitionOptions) ([][]int, error) {
 	if o.Nodes < 1 || o.Nodes > s.Len() {
-		return nil, fmt.Errorf("%d training samples cannot be divided among %d nodes: each needs at least one", s.Len(), o.Nodes)
+		return nil, fmt.Errorf("%d training samples cannot be divided among %d nodes: each needs at least one",
+			s.Len(), o.Nodes)
 	}
 	r := rng.New(o.Seed, "partition")
 	switch o.Kind {
@@ -61,16 +62,21 @@ func cut(list []int, parts int) [][]int {
 	return runs
 }
 
+// shards sorts the samples by label, cuts them into runs, and deals the runs at random, as in the FedAvg paper.
+// A run holds few classes, so a node sees few.
 func (s *Set) shards(r *rand.Rand, o PartitionOptions) ([][]int, error) {
 	if most := s.Len() / o.Nodes; o.Shards < 1 || o.Shards > most {
-		return nil, fmt.Errorf("%d training samples cannot make %d shards for each of %d nodes: set data.shards from 1 to %d",
+		return nil, fmt.Errorf("%d training samples cannot make %d shards for each of %d nodes: "+
+			"set data.shards from 1 to %d",
 			s.Len(), o.Shards, o.Nodes, most)
 	}
 	sorted := flat.Indices(s.Len())
 	slices.SortStableFunc(sorted, func(a, b int) int { return cmp.Compare(s.labels[a], s.labels[b]) })
-	runs, parts := cut(sorted, o.Nodes*o.Shards), make([][]int, o.Nodes)
+	runs := cut(sorted, o.Nodes*o.Shards)
+	parts := make([][]int, o.Nodes)
 	for i, run := range r.Perm(len(runs)) {
-		parts[i/o.Shards] = append(parts[i/o.Shards], runs[run]...)
+		node := i / o.Shards
+		parts[node] = append(parts[node], runs[run]...)
 	}
 	return parts, nil
 }
@@ -78,46 +84,69 @@ func (s *Set) shards(r *rand.Rand, o PartitionOptions) ([][]int, error) {
 // natural deals whole users at random, as near the same number to each node as can be.
 func (s *Set) natural(r *rand.Rand, nodes int) ([][]int, error) {
 	if s.users == nil {
-		return nil, errors.New("the natural partition needs user ids, and this data has none; set data.user to a table's column of them, or use LEAF JSON")
+		return nil, errors.New("the natural partition needs user ids, and this data has none; " +
+			"set data.user to a table's column of them, or use LEAF JSON")
 	}
 	users := int(slices.Max(s.users)) + 1
 	if users < nodes {
-		return nil, fmt.Errorf("the training samples have %d users, too few for %d nodes; set nodes to %[1]d or fewer", users, nodes)
+		return nil, fmt.Errorf("the training samples have %d users, too few for %d nodes; set nodes to %[1]d or fewer",
+			users, nodes)
 	}
-	turn, parts := r.Perm(users), make([][]int, nodes)
+	turn := r.Perm(users)
+	parts := make([][]int, nodes)
 	for i, user := range s.users {
-		parts[turn[user]%nodes] = append(parts[turn[user]%nodes], i)
+		node := turn[user] % nodes
+		parts[node] = append(parts[node], i)
 	}
 	return parts, nil
 }
 
+// dirichlet divides each class among the nodes by shares that are drawn from a symmetric Dirichlet distribution.
 func (s *Set) dirichlet(r *rand.Rand, o PartitionOptions) ([][]int, error) {
 	if !(o.Alpha >= 1e-100 && o.Alpha <= 1e100) {
-		return nil, fmt.Errorf("a Dirichlet alpha of %v is out of range: it must be above 0; 0.1 is very uneven and 100 is nearly iid", o.Alpha)
+		return nil, fmt.Errorf("a Dirichlet alpha of %v is out of range: it must be above 0; "+
+			"0.1 is very uneven and 100 is nearly iid", o.Alpha)
 	}
 	classes := make([][]int, slices.Max(s.labels)+1)
 	for _, i := range r.Perm(s.Len()) {
 		classes[s.labels[i]] = append(classes[s.labels[i]], i)
 	}
-	parts, logs := make([][]int, o.Nodes), make([]float64, o.Nodes)
+	parts := make([][]int, o.Nodes)
+	shares := make([]float64, o.Nodes)
 	for _, members := range classes {
-		// Gamma(α) is Gamma(α+1)·U^(1/α). In logarithms, a tiny α does not underflow to all zeros.
-		for i := range logs {
-			logs[i] = math.Log(distuv.Gamma{Alpha: o.Alpha + 1, Beta: 1, Src: r}.Rand()) + math.Log1p(-r.Float64())/o.Alpha
-		}
-		floats.AddConst(-floats.Max(logs), logs)
-		total, share, dealt := floats.LogSumExp(logs), 0.0, 0
-		for i := range parts {
-			share += math.Exp(logs[i] - total)
-			upTo := min(len(members), int(math.Round(share*float64(len(members)))))
-			parts[i], dealt = append(parts[i], members[dealt:upTo]...), upTo
+		drawShares(shares, r, o.Alpha)
+		// The running total is rounded, and not each share, so that the counts add up to the class.
+		total := 0.0
+		dealt := 0
+		for node, share := range shares {
+			total += share
+			upTo := min(len(members), int(math.Round(total*float64(len(members)))))
+			parts[node] = append(parts[node], members[dealt:upTo]...)
+			dealt = upTo
 		}
 	}
 	topUp(parts, max(1, min(o.MinSize, s.Len()/o.Nodes)))
 	return parts, nil
 }
 
-// topUp moves samples from the largest parts to those below size. There are enough for all.
+// drawShares draws from Dirichlet(α): independent Gamma(α) draws, divided by their sum.
+// Gamma(α) is Gamma(α+1)·U^(1/α). In logarithms, a tiny α does not underflow to all zeros.
+func drawShares(dst []float64, r *rand.Rand, alpha float64) {
+	gamma := distuv.Gamma{Alpha: alpha + 1, Beta: 1, Src: r}
+	for i := range dst {
+		logGamma := math.Log(gamma.Rand())
+		logUniform := math.Log1p(-r.Float64())
+		dst[i] = logGamma + logUniform/alpha
+	}
+	floats.AddConst(-floats.Max(dst), dst)
+	logSum := floats.LogSumExp(dst)
+	for i := range dst {
+		dst[i] = math.Exp(dst[i] - logSum)
+	}
+}
+
+// topUp moves samples from the largest parts to those below size. There are enough for all,
+// so while one part is below size the largest is above it, and every step moves at least one.
 func topUp(parts [][]int, size int) {
 	for i := range parts {
 		for len(parts[i]) < size {
@@ -127,8 +156,10 @@ func topUp(parts [][]int, size int) {
 					largest = j
 				}
 			}
-			keep := max(size, len(parts[largest])-(size-len(parts[i])))
-			parts[i], parts[largest] = append(parts[i], parts[largest][keep:]...), parts[largest][:keep]
+			lacking := size - len(parts[i])
+			keep := max(size, len(parts[largest])-lacking)
+			parts[i] = append(parts[i], parts[largest][keep:]...)
+			parts[largest] = parts[largest][:keep]
 		}
 	}
 }

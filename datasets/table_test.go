@@ -10,9 +10,13 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/starling-learn/starling/datasets/internal/files"
+	"github.com/starling-learn/starling/datasets/internal/raw"
 )
 
 const cleanTable = `width,mass,kind
@@ -128,10 +132,33 @@ func TestBadTablesAreRefusedWithPlaceAndRemedy(t *testing.T) {
 	}
 }
 
-func TestTheDecimalKeySettlesADoubt(t *testing.T) {
+func TestTheDecimalKeySettlesAnAmbiguousCell(t *testing.T) {
 	const content = "x;y\n1,500;a\n2;b\n"
 	equal(t, whole(t, content, Options{Decimal: "comma"}).Train.floats, 1.5, 2)
 	equal(t, whole(t, content, Options{Decimal: "point"}).Train.floats, 1500, 2)
+}
+
+func TestTheEncodingKeyNamesHowATableIsSaved(t *testing.T) {
+	const (
+		cyrillic = "x,y\n1,\xe4\xe0\n2,\xed\xe5\xf2\n"
+		japanese = "x|y\r\n1|\x83\x7c\r\n2|\x94\x4c\r\n" // the second byte of a letter is that of the separator
+	)
+	equal(t, whole(t, cyrillic, Options{}).Schema.Labels, "äà", "íåò")
+	equal(t, whole(t, cyrillic, Options{Encoding: "CP1251"}).Schema.Labels, "да", "нет")
+	equal(t, whole(t, "\ufeffx,y\n1,да\n2,нет\n", Options{Encoding: "cp1251"}).Schema.Labels, "да", "нет")
+	d := whole(t, japanese, Options{Encoding: "shift_jis"})
+	equal(t, d.Schema.Labels, "ポ", "猫")
+
+	inputs := Options{Path: fileOf(t, "new.csv", japanese), Encoding: "sjis", User: "y", Schema: &d.Schema}
+	_, names, err := LoadInputs(inputs)
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, names, "ポ", "猫")
+
+	path := fileOf(t, "t.csv", cyrillic)
+	refused(t, Options{Path: path, Encoding: "utf-8"}, "t.csv:2: \"\ufffd\ufffd\" has bytes that do not fit data.encoding")
+	refused(t, Options{Path: path, Encoding: "russian"}, `unknown encoding "russian"`)
 }
 
 func TestLabelsWithGapsAndUnseenOnesAreReported(t *testing.T) {
@@ -199,14 +226,6 @@ func TestTheNaturalPartitionKeepsUsersWhole(t *testing.T) {
 func TestTextBombsAreRefused(t *testing.T) {
 	bomb := bytes.Repeat(gzipped(bytes.Repeat([]byte("1"), 1<<20)), 1000)
 	refused(t, Options{Path: fileOf(t, "t.csv.gz", string(gzipped([]byte(cleanTable)))+string(bomb))}, "a row is over the limit")
-	endless := limitExpansion(zeroReader{}, 1000)
-	for read, chunk := 0, make([]byte, 1<<20); ; read += len(chunk) {
-		if _, err := endless.Read(chunk); err != nil {
-			break
-		} else if read > smallBytes {
-			t.Fatal("a file of 1000 bytes unzips without end")
-		}
-	}
 }
 
 func FuzzTable(f *testing.F) {
@@ -219,27 +238,16 @@ func FuzzTable(f *testing.F) {
 		if categorical {
 			o.Categorical = []string{"c"}
 		}
-		rd, _ := newReading(o)
-		r, err := rd.table(strings.NewReader(content), "t.csv", int64(len(content)))
+		r, _ := newReader(o)
+		folder := files.Folder{FS: fstest.MapFS{"t.csv": {Data: []byte(content)}}}
+		rows, err := r.readTable(folder, "t.csv")
 		d := new(Dataset)
-		if err != nil || d.infer(o, r, r) != nil {
+		if err != nil || d.inferSchema(o, rows, rows) != nil {
 			return
 		}
-		if set, err := d.Schema.set(r); err == nil && (len(set.floats) != set.Len()*set.width || slices.ContainsFunc(set.floats, notFinite)) {
+		set, err := d.Schema.labelledSet(rows)
+		if err == nil && (len(set.floats) != set.Len()*set.width || slices.ContainsFunc(set.floats, raw.NotFinite)) {
 			t.Errorf("%d rows of %d gave %v", set.Len(), set.width, set.floats)
-		}
-	})
-}
-
-func FuzzNumber(f *testing.F) {
-	for _, seed := range []string{"1,500", "-1.234,5", "0.125", "1e3", "1.5e3", "12,34,567", "+1.000", "1_000", "0x10"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, cell string) {
-		same := func(a, b float64) bool { return a == b || math.IsNaN(a) && math.IsNaN(b) }
-		fast, ok := parseNumber(cell)
-		if plain, plainOK := parseUnusualNumber(cell); ok != plainOK || ok && (!same(fast.point, plain.point) || !same(fast.comma, plain.comma)) {
-			t.Errorf("%q is %v, and by the plain way %v", cell, fast, plain)
 		}
 	})
 }

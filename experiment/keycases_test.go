@@ -59,6 +59,7 @@ var keyCases = []keyCase{
 	{given: onGaps + "data.missing=mean", set: "data.missing=drop", changes: the(model)},
 	{given: onTable, set: "data.decimal=comma", changes: the(refusal)},
 	{given: onTable + "data.decimal=comma", set: "data.decimal=point", changes: the(refusal)},
+	{given: onTable, set: "data.encoding=utf-16le", changes: the(refusal), says: "only one column"},
 	{set: "data.partition=contiguous", changes: the(model)},
 	{set: "data.partition=local", changes: the(refusal), says: "{node}"},
 	{given: "data.partition=shards", set: "data.shards=1", changes: the(model)},

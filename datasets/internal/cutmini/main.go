@@ -41,15 +41,21 @@ func cut(from, to, part string, perClass int) error {
 	if err != nil {
 		return err
 	}
-	keptImages, keptLabels := bytes.Clone(images[:imagesHeader]), bytes.Clone(labels[:labelsHeader])
+	keptImages := bytes.Clone(images[:imagesHeader])
+	keptLabels := bytes.Clone(labels[:labelsHeader])
 	seen := map[byte]int{}
 	for i, label := range labels[labelsHeader:] {
-		if seen[label]++; seen[label] <= perClass {
-			keptImages, keptLabels = append(keptImages, images[imagesHeader+i*pixels:][:pixels]...), append(keptLabels, label)
+		seen[label]++
+		if seen[label] <= perClass {
+			keptImages = append(keptImages, images[imagesHeader+i*pixels:][:pixels]...)
+			keptLabels = append(keptLabels, label)
 		}
 	}
 	count := len(keptLabels) - labelsHeader
-	return errors.Join(write(filepath.Join(to, imagesName), keptImages, count), write(filepath.Join(to, labelsName), keptLabels, count))
+	return errors.Join(
+		write(filepath.Join(to, imagesName), keptImages, count),
+		write(filepath.Join(to, labelsName), keptLabels, count),
+	)
 }
 
 func read(path string) ([]byte, error) {
@@ -64,6 +70,7 @@ func read(path string) ([]byte, error) {
 	return io.ReadAll(r)
 }
 
+// write sets the number of samples in an IDX file's header, and saves the file gzipped.
 func write(path string, idx []byte, count int) error {
 	binary.BigEndian.PutUint32(idx[4:], uint32(count))
 	var packed bytes.Buffer

@@ -15,7 +15,8 @@ func Data(c *configs.Config) datasets.Options {
 	o := datasets.Options{
 		Name: d.Name, Path: d.Path, TestPath: d.TestPath, TestFraction: d.TestFraction, Seed: c.Seed,
 		Mean: d.Mean, Std: d.Std, Classes: d.Classes,
-		Label: d.Label, User: d.User, Ignore: d.Ignore, Categorical: d.Categorical, Missing: d.Missing, Decimal: d.Decimal,
+		Label: d.Label, User: d.User, Ignore: d.Ignore, Categorical: d.Categorical,
+		Missing: d.Missing, Decimal: d.Decimal, Encoding: d.Encoding,
 	}
 	if d.Seed != nil {
 		o.Seed = *d.Seed

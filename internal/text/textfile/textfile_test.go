@@ -25,6 +25,16 @@ func TestEncodingsAndLineEndings(t *testing.T) {
 	}
 }
 
+func TestALateAccentIsRead(t *testing.T) {
+	plain := strings.Repeat("a", 1<<17)
+	for _, accent := range []string{"é", "\xe9"} {
+		got, err := io.ReadAll(NewReader(strings.NewReader(plain + accent)))
+		if string(got) != plain+"é" || err != nil {
+			t.Errorf("%q: read %q, error %v", accent, strings.TrimLeft(string(got), "a"), err)
+		}
+	}
+}
+
 func TestReadRefuses(t *testing.T) {
 	for content, want := range map[string]string{"123456789": "over the limit of 8 B", "ab\x00c": "not a text file"} {
 		path := filepath.Join(t.TempDir(), "f")

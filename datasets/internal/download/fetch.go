@@ -1,17 +1,14 @@
-package datasets
+package download
 
 import (
 	"bufio"
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -30,17 +27,11 @@ const (
 
 var errWebPage = errors.New("the server sent a web page, not the data; a proxy or a login page may be in the way")
 
-// timing is how patient a download is. The zero value stands for the defaults.
-type timing struct {
-	firstPause time.Duration // between tries; it doubles while they are fruitless
-	stall      time.Duration // the silence that ends a try
-}
-
 // fetch is the download of one file into a part file, which may hold its beginning already.
 // The part may come from any address or any earlier command, because the checksum judges the whole.
 type fetch struct {
-	download
-	timing
+	File
+	Timing
 	part     *os.File
 	progress func(file string, done, total int64)
 	furthest int64 // the most that the part has held
@@ -49,7 +40,10 @@ type fetch struct {
 // run tries the addresses in turn until the part is whole and right, and returns which of them finished it.
 func (f *fetch) run(ctx context.Context, urls []string) (int, error) {
 	pauses := &backoff.ExponentialBackOff{
-		InitialInterval: cmp.Or(f.firstPause, time.Second), Multiplier: 2, RandomizationFactor: 0.25, MaxInterval: maxPause,
+		InitialInterval:     cmp.Or(f.FirstPause, time.Second),
+		Multiplier:          2,
+		RandomizationFactor: 0.25,
+		MaxInterval:         maxPause,
 	}
 	failures := make([]error, len(urls)) // the latest of each
 	fruitless := 0
@@ -111,7 +105,7 @@ func (f *fetch) size() int64 {
 func (f *fetch) try(ctx context.Context, url string) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	patience := cmp.Or(f.stall, time.Minute)
+	patience := cmp.Or(f.Stall, time.Minute)
 	stalled := time.AfterFunc(patience, func() { cancel(fmt.Errorf("nothing came for %v", patience)) })
 	defer stalled.Stop()
 
@@ -139,47 +133,14 @@ func (f *fetch) try(ctx context.Context, url string) error {
 	err = f.save(response.Body, start, func(done int64) {
 		stalled.Reset(patience)
 		if f.progress != nil {
-			f.progress(f.name, done, total)
+			f.progress(f.Name, done, total)
 		}
 	})
 	if err != nil {
 		return err
 	}
-	return f.verify(start == 0 && total >= 0)
-}
-
-func request(ctx context.Context, url string, from int64) (*http.Response, error) {
-	r, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil || (r.URL.Scheme != "http" && r.URL.Scheme != "https") {
-		return nil, backoff.Permanent(errors.New("this is not an http:// or https:// address"))
-	}
-	r.Header.Set("Accept-Encoding", "identity") // or Go may unzip a .gz on the way
-	if from > 0 {
-		r.Header.Set("Range", fmt.Sprint("bytes=", from, "-"))
-	}
-	response, err := http.DefaultClient.Do(r)
-	if err == nil {
-		return response, nil
-	}
-	err = errors.Unwrap(err) // without the URL, which run adds
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	lookup, unresolved := errors.AsType[*net.DNSError](err)
-	if untrusted || (unresolved && lookup.IsNotFound) {
-		return nil, backoff.Permanent(err)
-	}
-	return nil, err
-}
-
-func statusError(response *http.Response) error {
-	err := fmt.Errorf("the server answered %s", response.Status)
-	code := response.StatusCode
-	if code < 500 && code != http.StatusRequestTimeout && code != http.StatusTooManyRequests {
-		return backoff.Permanent(err)
-	}
-	if seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")); seconds > 0 {
-		return fmt.Errorf("%w (%w)", err, backoff.RetryAfter(min(seconds, int(maxPause.Seconds()))))
-	}
-	return err
+	sentWhole := start == 0 && total >= 0
+	return f.verify(sentWhole)
 }
 
 // save writes a body into the part, from a position on. What lies beyond stays until the body has
@@ -196,7 +157,8 @@ func (f *fetch) save(body io.Reader, at int64, arrived func(done int64)) error {
 		var n int
 		n, err = reader.Read(chunk)
 		if at+int64(n) > maxDownload {
-			return backoff.Permanent(f.discard(fmt.Errorf("it is over the limit of %s", humanize.IBytes(maxDownload))))
+			tooLarge := fmt.Errorf("it is over the limit of %s", humanize.IBytes(maxDownload))
+			return backoff.Permanent(f.discard(tooLarge))
 		}
 		if _, err := f.part.WriteAt(chunk[:n], at); err != nil {
 			return backoff.Permanent(err)
@@ -208,16 +170,20 @@ func (f *fetch) save(body io.Reader, at int64, arrived func(done int64)) error {
 	if !errors.Is(err, io.EOF) {
 		return fmt.Errorf("it was cut off after %s (%w)", humanize.Bytes(uint64(at)), err)
 	}
-	return backoff.Permanent(f.part.Truncate(at))
+	return backoff.Permanent(f.part.Truncate(at)) // Permanent(nil) is nil
 }
 
-// verify discards a part that has the wrong sum. The address is to blame only if it sent the whole, of a stated length.
+// verify discards a part that has the wrong sum.
+// The address is to blame only if it sent the whole, of a stated length.
 func (f *fetch) verify(whole bool) error {
 	got, err := md5Of(io.NewSectionReader(f.part, 0, maxDownload))
-	if err != nil || got == f.md5 {
+	if err != nil {
 		return backoff.Permanent(err)
 	}
-	err = f.discard(fmt.Errorf("its MD5 sum is %s, not %s", got, f.md5))
+	if got == f.MD5 {
+		return nil
+	}
+	err = f.discard(fmt.Errorf("its MD5 sum is %s, not %s", got, f.MD5))
 	if whole {
 		return backoff.Permanent(err)
 	}
