@@ -26,7 +26,7 @@ func TestGraphCommands(t *testing.T) {
 			t.Errorf("%s starts with %.20q", name, picture)
 		}
 	}
-	starling(t, dir, "graph", "draw", "ring.edges", "--out", "g.bmp").expect(exitRefused, "svg, png, dot")
-	starling(t, dir, "graph", "gen", "dynamic").expect(exitRefused, "changes every round")
-	starling(t, dir, "graph", "gen", "--nodes", "5", "--degree", "3").expect(exitRefused, "must be even")
+	starling(t, dir, "graph", "draw", "ring.edges", "--out", "g.bmp").expect(2, "svg, png, dot")
+	starling(t, dir, "graph", "gen", "dynamic").expect(2, "changes every round")
+	starling(t, dir, "graph", "gen", "--nodes", "5", "--degree", "3").expect(2, "must be even")
 }

@@ -16,7 +16,7 @@ import (
 // TestMain lets the test binary stand in for starling, so that tests run real processes without a build.
 func TestMain(m *testing.M) {
 	if os.Getenv("STARLING_TEST_AS_COMMAND") != "" {
-		os.Exit(execute())
+		main()
 	}
 	os.Exit(m.Run())
 }

@@ -59,8 +59,8 @@ func TestSharedShowsThatTheLowerBoundHelps(t *testing.T) {
 	if rows, sent := strings.Count(scores, "\n"), strings.Count(scores, ",1\n"); rows != 1+2*7850 || sent != 2*785 {
 		t.Errorf("%d rows of scores, %d of them sent", rows, sent)
 	}
-	starling(t, dir, "shared", "topk", "--scores", "9").expect(exitRefused, "node 9 has no log")
-	starling(t, dir, "shared", t.TempDir()).expect(exitRefused, "no shared indices were logged")
+	starling(t, dir, "shared", "topk", "--scores", "9").expect(2, "node 9 has no log")
+	starling(t, dir, "shared", t.TempDir()).expect(2, "no shared indices were logged")
 }
 
 func TestExportWritesWhatDecentralizepyWould(t *testing.T) {
@@ -68,7 +68,7 @@ func TestExportWritesWhatDecentralizepyWould(t *testing.T) {
 	runLogged(t, dir, "wavelet")
 	args := []string{"export", "wavelet", "--format", "decentralizepy", "--indices", "--out", "theirs"}
 	starling(t, dir, args...).expect(0)
-	starling(t, dir, args...).expect(exitRefused, "not empty")
+	starling(t, dir, args...).expect(2, "not empty")
 	if !reflect.DeepEqual(sharedNodes(t, dir, "theirs"), sharedNodes(t, dir, "wavelet")) {
 		t.Error("the exported indices differ from the run's")
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/starling-learn/starling/internal/analysis/report"
 	"github.com/starling-learn/starling/internal/store/plan"
 	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/node"
+	"github.com/starling-learn/starling/sharing"
 )
 
 // Options describes a sweep.
@@ -21,6 +23,9 @@ type Options struct {
 	Seeds  int      // counted up from the config's seed
 	Target *float64 // an accuracy, in percent
 	Out    string
+
+	Strategies map[string]sharing.Factory
+	Learners   map[string]node.Factory
 
 	// Starting is called before each run. It and Notice must be set; Progress may be nil.
 	Starting func(number, total int, name string)
@@ -53,7 +58,7 @@ func New(ctx context.Context, base *configs.Config, o Options) (s *Sweep, err er
 		resolved, err := s.inspect(j)
 		if err == nil && !j.finished && !checked[j.cell] {
 			checked[j.cell] = true
-			_, err = experiment.Check(j.config, experiment.Options{Out: s.dir(j)})
+			_, err = experiment.Check(j.config, experiment.Options{Strategies: s.Strategies, Learners: s.Learners, Out: s.dir(j)})
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", j.name, err)
@@ -118,7 +123,7 @@ func (s *Sweep) runOne(ctx context.Context, j *job) error {
 	if err := s.prepare(j); err != nil {
 		return err
 	}
-	o := experiment.Options{Out: s.dir(j), Resume: exists(s.dir(j)), Progress: s.Progress, Notice: s.Notice}
+	o := experiment.Options{Strategies: s.Strategies, Learners: s.Learners, Out: s.dir(j), Resume: exists(s.dir(j)), Progress: s.Progress, Notice: s.Notice}
 	if o.Resume {
 		s.Notice("resuming " + o.Out)
 	}

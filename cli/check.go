@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"fmt"
@@ -8,9 +8,9 @@ import (
 	"github.com/starling-learn/starling/experiment"
 )
 
-func checkCommand() *cobra.Command {
+func checkCommand(own Options) *cobra.Command {
 	var sets overrides
-	var o experiment.Options
+	o := own.forRun()
 	cmd := &cobra.Command{
 		Use:   "check [CONFIG]",
 		Short: "Validate a config, and print the plan, memory and traffic",

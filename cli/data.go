@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"cmp"
@@ -47,7 +47,7 @@ func dataGetCommand(stop *stopper) *cobra.Command {
 			if err := stop.beginSaving(); err != nil {
 				return err
 			}
-			display := newDisplay(cmd.ErrOrStderr(), "")
+			display := newDisplay(cmd.ErrOrStderr())
 			current := ""
 			o.Progress = func(file string, done, total int64) {
 				if file != current {

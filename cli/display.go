@@ -1,16 +1,16 @@
-package main
+package cli
 
 import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/experiment"
 )
 
@@ -20,7 +20,6 @@ const plainInterval = 2 * time.Second
 // display shows progress on stderr: as one bar on a terminal, and as plain lines elsewhere.
 type display struct {
 	stderr   io.Writer
-	unit     string
 	terminal bool
 	bar      *progressbar.ProgressBar
 
@@ -30,21 +29,21 @@ type display struct {
 	last    string
 }
 
-func newDisplay(stderr io.Writer, unit string) *display {
+func newDisplay(stderr io.Writer) *display {
 	terminal := term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb"
-	return &display{stderr: stderr, unit: unit, terminal: terminal}
+	return &display{stderr: stderr, terminal: terminal}
 }
 
-// progressUnit names what a run counts.
-func progressUnit(config *configs.Config) string {
-	if config.Mode == "coded-serve" {
-		return "query"
+// singular turns what a run counts, such as "rounds" or "queries", into the word for one of them.
+func singular(unit string) string {
+	if stem, found := strings.CutSuffix(unit, "ies"); found {
+		return stem + "y"
 	}
-	return "round"
+	return strings.TrimSuffix(unit, "s")
 }
 
 func (d *display) progress(p experiment.Progress) {
-	text := fmt.Sprintf("%s %d/%d", d.unit, p.Round, p.Rounds)
+	text := fmt.Sprintf("%s %d/%d", singular(p.Unit), p.Round, p.Rounds)
 	if p.Accuracy != nil {
 		text += fmt.Sprintf("  accuracy %.1f%%", *p.Accuracy)
 	}
@@ -89,5 +88,5 @@ func (d *display) close() {
 	if d.bar != nil {
 		fmt.Fprintln(d.stderr)
 	}
-	*d = display{stderr: d.stderr, unit: d.unit, terminal: d.terminal}
+	*d = display{stderr: d.stderr, terminal: d.terminal}
 }

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"errors"
@@ -15,9 +15,9 @@ import (
 	"github.com/starling-learn/starling/internal/store/runlog"
 )
 
-func sweepCommand(stop *stopper) *cobra.Command {
+func sweepCommand(own Options, stop *stopper) *cobra.Command {
 	var sets overrides
-	var o sweep.Options
+	o := sweep.Options{Strategies: own.Strategies, Learners: own.Learners}
 	cmd := &cobra.Command{
 		Use:   "sweep CONFIG --vary key=a,b... --out DIR",
 		Short: "Run a grid of configs, and compare them",
@@ -45,7 +45,7 @@ func sweepCommand(stop *stopper) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		display := newDisplay(cmd.ErrOrStderr(), progressUnit(config))
+		display := newDisplay(cmd.ErrOrStderr())
 		o.Progress = display.progress
 		o.Notice = display.notice
 		o.Starting = func(number, total int, name string) {

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"errors"
@@ -17,9 +17,9 @@ import (
 	"github.com/starling-learn/starling/internal/store/runlog"
 )
 
-func runCommand(stop *stopper) *cobra.Command {
+func runCommand(own Options, stop *stopper) *cobra.Command {
 	var sets overrides
-	var o experiment.Options
+	o := own.forRun()
 	cmd := &cobra.Command{
 		Use:   "run [CONFIG]",
 		Short: "Run this machine's nodes",
@@ -54,14 +54,14 @@ func runCommand(stop *stopper) *cobra.Command {
 			}
 			defer removeIfUnused(o.Out)
 		}
-		display := newDisplay(cmd.ErrOrStderr(), progressUnit(config))
+		display := newDisplay(cmd.ErrOrStderr())
 		o.Progress, o.Notice = display.progress, display.notice
 		summary, err := experiment.Run(cmd.Context(), config, o)
 		display.close()
 		if summary != nil {
 			printSummary(cmd.OutOrStdout(), summary, o.Out)
 		}
-		if summary != nil && summary.Status == runlog.Interrupted && config.Mode != "coded-serve" {
+		if summary != nil && summary.Status == runlog.Interrupted && !countsQueries(summary) {
 			err = fmt.Errorf("%w; to go on, repeat the command with --resume --out %s", err, o.Out)
 		}
 		return failed(err)
@@ -93,12 +93,15 @@ func removeIfUnused(dir string) {
 	}
 }
 
+// countsQueries reports whether a run answered a client's queries. Such a run has no rounds, and cannot be resumed.
+func countsQueries(s *experiment.Summary) bool { return s.Client != nil }
+
 func printSummary(w io.Writer, s *experiment.Summary, dir string) {
 	line := func(name, format string, args ...any) {
 		fmt.Fprintf(w, "%-9s %s\n", name, fmt.Sprintf(format, args...))
 	}
 	unit := "rounds"
-	if s.Mode == "coded-serve" {
+	if countsQueries(s) {
 		unit = "queries"
 	}
 	line("status", "%s: %d nodes, %d %s, %.1f s", s.Status, len(s.Nodes), s.Rounds, unit, s.Seconds)
