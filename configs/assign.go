@@ -22,6 +22,7 @@ func (k key) assign(given any) error {
 	return k.check()
 }
 
+// convert stores a decoded TOML value in dst, as dst's type. Errors call it by the name.
 func convert(dst reflect.Value, name string, given any) error {
 	switch dst.Kind() {
 	case reflect.Pointer:
@@ -42,14 +43,15 @@ func convert(dst reflect.Value, name string, given any) error {
 	case reflect.Struct:
 		return convertTable(dst, name, given)
 	}
-	value, wanted := scalar(dst.Interface(), given)
-	if value == nil {
+	value, wanted, ok := scalar(dst.Interface(), given)
+	if !ok {
 		return fmt.Errorf("%s must be %s, not %.60s%s", name, wanted, format(reflect.ValueOf(given)), hint(given))
 	}
 	dst.Set(reflect.ValueOf(value).Convert(dst.Type()))
 	return nil
 }
 
+// convertTable fills a struct, such as a layer. It goes in order of name, so the first error is always the same.
 func convertTable(dst reflect.Value, name string, given any) error {
 	table, ok := given.(map[string]any)
 	if !ok {
@@ -67,53 +69,84 @@ func convertTable(dst reflect.Value, name string, given any) error {
 	return nil
 }
 
-// scalar converts given to the type of like. If it cannot, it returns nil and says what is wanted.
-func scalar(like, given any) (value any, wanted string) {
-	whole, isWhole := given.(int64)
-	number, isNumber := given.(float64)
-	if isWhole {
-		number, isNumber = float64(whole), true
-	} else if isNumber && number == math.Trunc(number) && math.Abs(number) < 1e15 {
-		whole, isWhole = int64(number), true
-	}
-	text, isText := given.(string)
-	pick := func(ok bool, value any, wanted string) (any, string) {
-		if ok {
-			return value, ""
-		}
-		return nil, wanted
-	}
+// scalar converts given to the type of like, and reports whether it could. Wanted words that type for an error.
+func scalar(like, given any) (value any, wanted string, ok bool) {
 	switch like.(type) {
 	case time.Duration:
-		d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
-		return pick(err == nil || isWhole && whole == 0, d, `a duration with a unit, such as "30s" or "200ms"`)
+		value, ok = asDuration(given)
+		return value, `a duration with a unit, such as "30s" or "200ms"`, ok
 	case int, int64:
-		return pick(isWhole, whole, "a whole number")
+		value, ok = asWhole(given)
+		return value, "a whole number", ok
 	case float64:
-		return pick(isNumber, number, "a number")
+		value, ok = asNumber(given)
+		return value, "a number", ok
 	case bool:
-		_, isBool := given.(bool)
-		return pick(isBool, given, "true or false")
+		value, ok = given.(bool)
+		return value, "true or false", ok
 	case string:
-		if isWhole { // labels and column names are often numbers
-			text, isText = strconv.FormatInt(whole, 10), true
-		}
-		return pick(isText, text, "text in quotes")
+		value, ok = asText(given)
+		return value, "text in quotes", ok
+	default:
+		value, ok = given.(map[string]any)
+		return value, "a table", ok
 	}
-	table, isTable := given.(map[string]any)
-	return pick(isTable, table, "a table")
 }
 
-// hint offers the number that a text seems to mean.
+// asWhole also takes a float that is exactly a whole number, such as 1e3.
+func asWhole(given any) (int64, bool) {
+	if number, ok := given.(float64); ok && number == math.Trunc(number) && math.Abs(number) < 1e15 {
+		return int64(number), true
+	}
+	whole, ok := given.(int64)
+	return whole, ok
+}
+
+func asNumber(given any) (float64, bool) {
+	if whole, ok := given.(int64); ok {
+		return float64(whole), true
+	}
+	number, ok := given.(float64)
+	return number, ok
+}
+
+// asText also takes a whole number, since labels and column names often are numbers.
+func asText(given any) (string, bool) {
+	if whole, ok := asWhole(given); ok {
+		return strconv.FormatInt(whole, 10), true
+	}
+	text, ok := given.(string)
+	return text, ok
+}
+
+// asDuration takes text with a unit, or 0, which needs none.
+func asDuration(given any) (time.Duration, bool) {
+	if whole, ok := asWhole(given); ok {
+		return 0, whole == 0
+	}
+	text, _ := given.(string)
+	d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
+	return d, err == nil
+}
+
+// hint offers the number that a quoted value seems to mean, as the end of an error.
 func hint(given any) string {
 	text, _ := given.(string)
+	if number, ok := meantNumber(text); ok {
+		return fmt.Sprintf("; write %v, without quotes", number)
+	}
+	return ""
+}
+
+// meantNumber reads a number that may have a decimal comma or a percent sign.
+func meantNumber(text string) (number float64, ok bool) {
+	if strings.Contains(text, ",") && strings.HasSuffix(text, "000") {
+		return 0, false // 1,000 is hardly meant as 1
+	}
 	digits, percent := strings.CutSuffix(strings.TrimSpace(text), "%")
 	number, err := strconv.ParseFloat(strings.Replace(strings.TrimSpace(digits), ",", ".", 1), 64)
 	if percent {
 		number /= 100
 	}
-	if err != nil || strings.Contains(text, ",") && strings.HasSuffix(text, "000") {
-		return ""
-	}
-	return fmt.Sprintf("; write %v, without quotes", number)
+	return number, err == nil
 }

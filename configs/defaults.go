@@ -14,13 +14,16 @@ func Default() *Config {
 			Name: "fashion-mini", TestFraction: 0.2, Missing: "refuse", Decimal: "auto", Encoding: "auto",
 			Partition: "iid", Shards: 2, Alpha: 0.5,
 		},
-		Model:     Model{Name: "mlp", Hidden: []int{200, 200}, Width: 1, RunningStats: true},
-		Train:     Train{Optimizer: "sgd", LR: 0.05, LRDecay: 0.1, Batch: 16, Steps: 5, Shuffle: true},
-		Eval:      Eval{Every: 20},
-		Graph:     Graph{Kind: "regular", Rewire: 0.1},
-		Sharing:   defaultSharing(),
-		Federated: Federated{SampleRate: 1, Weighting: "samples", Keep: 1, Widths: []float64{0.7, 0.7, 0.75, 1}, Distill: 0.05, Temperature: 3},
-		Coded:     Coded{Stragglers: 2, Delay: 2, Models: 3},
+		Model:   Model{Name: "mlp", Hidden: []int{200, 200}, Width: 1, RunningStats: true},
+		Train:   Train{Optimizer: "sgd", LR: 0.05, LRDecay: 0.1, Batch: 16, Steps: 5, Shuffle: true},
+		Eval:    Eval{Every: 20},
+		Graph:   Graph{Kind: "regular", Rewire: 0.1},
+		Sharing: defaultSharing(),
+		Federated: Federated{
+			SampleRate: 1, Weighting: "samples", Keep: 1,
+			Widths: []float64{0.7, 0.7, 0.75, 1}, Distill: 0.05, Temperature: 3,
+		},
+		Coded: Coded{Stragglers: 2, Delay: 2, Models: 3},
 		Serve: Serve{
 			Scheme: "berrut", K: 4, Stragglers: 1, TrainSteps: 10_000, Queries: 2000, Rate: 200,
 			Window: 50 * time.Millisecond, Grace: 5 * time.Millisecond,
@@ -40,11 +43,22 @@ func (c *Config) Resolved() (*Config, error) {
 			return nil, r.Blame(k.name, err)
 		}
 	}
-	if f := r.Faults; f.Burst > 1 && f.Burst < f.Straggle/(1-f.Straggle) {
-		return nil, r.Blame("faults.burst", fmt.Errorf("spells of %v turns cannot fill %v of all turns: faults.burst must be 1, or at least %.3g",
-			f.Burst, f.Straggle, f.Straggle/(1-f.Straggle)))
+	if err := r.Faults.checkBurst(); err != nil {
+		return nil, r.Blame("faults.burst", err)
 	}
-	r.Data.Seed, r.Graph.Seed = cmp.Or(r.Data.Seed, new(r.Seed)), cmp.Or(r.Graph.Seed, new(r.Seed))
+	r.Data.Seed = cmp.Or(r.Data.Seed, new(r.Seed))
+	r.Graph.Seed = cmp.Or(r.Graph.Seed, new(r.Seed))
 	r.Sharing.resolve()
 	return r, nil
+}
+
+// checkBurst refuses spells that are too short for the share of turns that straggle. At least one prompt turn
+// lies between two spells, so spells of b turns fill at most b/(b+1) of all. A burst of 1 means no spells.
+func (f Faults) checkBurst() error {
+	shortest := f.Straggle / (1 - f.Straggle)
+	if f.Burst > 1 && f.Burst < shortest {
+		return fmt.Errorf("spells of %v turns cannot fill %v of all turns: faults.burst must be 1, or at least %.3g",
+			f.Burst, f.Straggle, shortest)
+	}
+	return nil
 }

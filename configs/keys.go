@@ -1,6 +1,7 @@
 package configs
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -16,11 +17,12 @@ import (
 
 // key is a field of a Config, with its dotted name. Its tags are:
 //
-//	is      the values that it may have, which are matched in any letter case
-//	in      the interval that it, or each entry, lies in; for a duration, in seconds
-//	fold    any letter case is accepted
-//	path    it is relative to the file that sets it
-//	varies  where it may differ within one run, as Config describes
+//	is        the values that it may have, which are matched in any letter case
+//	in        the interval that it, or each entry, lies in; for a duration, in seconds
+//	encoding  it is "auto" or the name of a character encoding
+//	fold      any letter case is accepted
+//	path      it is relative to the file that sets it
+//	varies    where it may differ within one run, as Config describes
 type key struct {
 	name  string
 	value reflect.Value
@@ -29,6 +31,7 @@ type key struct {
 
 func (c *Config) keys() []key { return keysOf("", reflect.ValueOf(c).Elem()) }
 
+// keysOf lists the fields of a table and of the tables in it, in the order of their definition.
 func keysOf(prefix string, table reflect.Value) (keys []key) {
 	for field, value := range table.Fields() {
 		name, exported := field.Tag.Lookup("toml")
@@ -53,14 +56,16 @@ func find(keys []key, name string) (key, error) {
 		if strings.EqualFold(k.name, name) {
 			return k, nil
 		}
-		if names = append(names, k.name); strings.EqualFold(lastPart(k.name), lastPart(name)) {
+		names = append(names, k.name)
+		if strings.EqualFold(lastPart(k.name), lastPart(name)) {
 			sameEnd = append(sameEnd, k.name)
 		}
 	}
+	isInside := func(known string) bool { return strings.HasPrefix(known, name+".") }
 	nearest, distance := suggest.Nearest(name, names)
 	if distance > 1 && len(sameEnd) > 0 { // the right key in the wrong table
 		nearest, _ = suggest.Nearest(name, sameEnd)
-	} else if i := slices.IndexFunc(names, func(known string) bool { return strings.HasPrefix(known, name+".") }); i >= 0 {
+	} else if i := slices.IndexFunc(names, isInside); i >= 0 {
 		return key{}, fmt.Errorf("%s is a table, not a key; did you mean %q?", name, names[i])
 	}
 	return key{}, fmt.Errorf("unknown key %.80q; did you mean %q?", name, nearest)
@@ -90,14 +95,16 @@ func (k key) check() error {
 }
 
 func (k key) checkNumber(v reflect.Value) error {
-	bounds, unit, x := k.tag.Get("in"), "", 0.0
+	bounds := k.tag.Get("in")
+	unit := ""
+	var x float64
 	switch {
 	case !v.IsValid():
 		return nil
 	case v.Type() == reflect.TypeFor[time.Duration]():
-		if x, unit = time.Duration(v.Int()).Seconds(), "s"; bounds == "" {
-			bounds = "[0,86400]"
-		}
+		x = time.Duration(v.Int()).Seconds()
+		unit = "s"
+		bounds = cmp.Or(bounds, "[0,86400]") // up to a day
 	case v.CanInt():
 		x = float64(v.Int())
 	case v.CanFloat():
@@ -119,9 +126,11 @@ func (k key) checkNumber(v reflect.Value) error {
 // Clone returns a copy that shares nothing with c but the values in Sharing.Options.
 func (c *Config) Clone() *Config {
 	clone := *c
-	clone.origins, clone.Sharing.Options = maps.Clone(c.origins), maps.Clone(c.Sharing.Options)
+	clone.origins = maps.Clone(c.origins)
+	clone.Sharing.Options = maps.Clone(c.Sharing.Options)
 	for _, k := range clone.keys() {
-		switch v := k.value; {
+		v := k.value
+		switch {
 		case v.Kind() == reflect.Slice && !v.IsNil():
 			v.Set(reflect.AppendSlice(reflect.MakeSlice(v.Type(), 0, v.Len()), v))
 		case v.Kind() == reflect.Pointer && !v.IsNil():

@@ -46,6 +46,7 @@ func format(v reflect.Value) string {
 	case time.Duration:
 		return strconv.Quote(value.String())
 	case string:
+		// Go and TOML quote alike only while nothing is escaped.
 		if quoted := strconv.Quote(value); !strings.Contains(quoted, `\`) {
 			return quoted
 		}

@@ -20,7 +20,10 @@ func Even(nodes, machines int) (*Mapping, error) {
 	}
 	counts := make([]int, machines)
 	for m := range counts {
-		counts[m] = (nodes + machines - 1 - m) / machines
+		counts[m] = nodes / machines
+		if m < nodes%machines {
+			counts[m]++
+		}
 	}
 	return New(counts)
 }
@@ -32,7 +35,8 @@ func New(counts []int) (*Mapping, error) {
 	}
 	first := []int{0}
 	for m, count := range counts {
-		if count < 0 || first[m]+count < 0 {
+		overflows := first[m]+count < 0
+		if count < 0 || overflows {
 			return nil, fmt.Errorf("machine %d cannot have %d nodes", m, count)
 		}
 		first = append(first, first[m]+count)
@@ -54,6 +58,8 @@ func (m *Mapping) ID(machine, rank int) int { return m.first[machine] + rank }
 
 // Locate returns where a node runs. The id must be from 0 to Nodes()−1.
 func (m *Mapping) Locate(id int) (machine, rank int) {
+	// It is the last machine that starts at or before the id, which passes over those that have no nodes.
 	next, _ := slices.BinarySearch(m.first, id+1)
-	return next - 1, id - m.first[next-1]
+	machine = next - 1
+	return machine, id - m.first[machine]
 }

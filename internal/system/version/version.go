@@ -9,7 +9,8 @@ import (
 const module = "github.com/starling-learn/starling"
 
 // String returns the module's version and its commit, as in "v1.2.0 (commit 2f6cc36a91d0, modified)".
-// Go records the commit only for a build in a checkout without -buildvcs=false, and a build without a version is "devel".
+// Go records the commit only for a build in a checkout without -buildvcs=false,
+// and a build without a version is "devel".
 func String() string {
 	info, ok := debug.ReadBuildInfo()
 	if !ok {
@@ -41,6 +42,7 @@ func describe(info *debug.BuildInfo) string {
 	return release(&info.Main) + " (commit " + commit + ")"
 }
 
+// dependency returns the version of Starling among the modules that a program uses.
 func dependency(modules []*debug.Module) string {
 	for _, m := range modules {
 		if m.Path == module {
@@ -50,6 +52,7 @@ func dependency(modules []*debug.Module) string {
 	return "devel"
 }
 
+// release returns the version of a module, or of what replaces it.
 func release(m *debug.Module) string {
 	if m.Replace != nil {
 		m = m.Replace

@@ -10,7 +10,8 @@ var negativeNumber = regexp.MustCompile(`^-\d+(\.\d+)?(e[-+]?\d+)?$`)
 
 // Cell returns text that a spreadsheet will not run as a formula. Numbers stay numbers.
 func Cell(text string) string {
-	if strings.IndexAny(strings.TrimLeft(text, " \n"), "=+-@\t\r") == 0 && !negativeNumber.MatchString(text) {
+	startsFormula := strings.IndexAny(strings.TrimLeft(text, " \n"), "=+-@\t\r") == 0
+	if startsFormula && !negativeNumber.MatchString(text) {
 		return "'" + text
 	}
 	return text

@@ -15,8 +15,10 @@ const longest = 80
 func Nearest(name string, known []string) (nearest string, distance int) {
 	name = strings.ToLower(name[:min(len(name), longest)])
 	for i, candidate := range known {
-		if d := levenshtein.ComputeDistance(name, strings.ToLower(candidate)); i == 0 || d < distance {
-			nearest, distance = candidate, d
+		d := levenshtein.ComputeDistance(name, strings.ToLower(candidate))
+		if i == 0 || d < distance {
+			nearest = candidate
+			distance = d
 		}
 	}
 	return nearest, distance
@@ -24,7 +26,9 @@ func Nearest(name string, known []string) (nearest string, distance int) {
 
 // Unknown returns the error for a name that is not among the known ones of its kind.
 func Unknown(kind, name string, known []string) error {
-	if nearest, distance := Nearest(name, known); nearest != "" && distance <= max(1, min(2, len(name)/2)) {
+	nearest, distance := Nearest(name, known)
+	typos := max(1, min(2, len(name)/2)) // two edits turn a short name into almost any other
+	if nearest != "" && distance <= typos {
 		return fmt.Errorf("unknown %s %.80q; did you mean %q?", kind, name, nearest)
 	}
 	return fmt.Errorf("unknown %s %.80q; choose from %s", kind, name, strings.Join(known, ", "))
