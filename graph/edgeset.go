@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"math/bits"
 	"math/rand/v2"
 	"runtime"
 )
@@ -36,16 +35,31 @@ func (s *edgeSet) key(a, b int32) uint64 {
 	return uint64(min(a, b))*uint64(s.nodes) + uint64(max(a, b))
 }
 
+// free reports whether an edge a–b could be added.
 func (s *edgeSet) free(a, b int32) bool { return a != b && !s.keys.has(s.key(a, b)) }
 
+// replace turns edge i into a–b, which must be free.
 func (s *edgeSet) replace(i int, a, b int32) {
 	s.keys.remove(s.key(s.list[i][0], s.list[i][1]))
 	s.keys.add(s.key(a, b))
 	s.list[i] = [2]int32{a, b}
 }
 
+// pick draws edges until one starts at a wanted node, and returns its index. There must be such an edge.
+func (s *edgeSet) pick(r *rand.Rand, wanted func(node int32) bool) int {
+	for {
+		i := r.IntN(len(s.list))
+		if wanted(s.list[i][0]) {
+			return i
+		}
+	}
+}
+
 // swap is the exchange of an end of edge i with one of edge j. No degree changes.
-type swap struct{ i, j, end int }
+type swap struct {
+	i, j int
+	end  int // of edge j, 0 or 1: the one that is joined to the start of edge i
+}
 
 // ends returns the edges a–b and c–d, which the swap would turn into a–c and b–d.
 func (s *edgeSet) ends(w swap) (a, b, c, d int32) {
@@ -68,7 +82,7 @@ func (s *edgeSet) shuffle(r *rand.Rand, tries int) {
 	for ; tries > 0; tries -= len(batch) {
 		swaps := batch[:min(tries, len(batch))]
 		for k := range swaps {
-			swaps[k] = swap{r.IntN(len(s.list)), r.IntN(len(s.list)), r.IntN(2)}
+			swaps[k] = swap{i: r.IntN(len(s.list)), j: r.IntN(len(s.list)), end: r.IntN(2)}
 		}
 		s.prefetch(swaps)
 		for _, w := range swaps {
@@ -91,68 +105,4 @@ func (s *edgeSet) prefetch(swaps []swap) {
 		}
 	}
 	runtime.KeepAlive(sum) // or the compiler drops the reads
-}
-
-// keySet holds the keys of edges. Only an absent key may be added, and only a present one removed.
-// With a Go map in its place, the largest graphs take over a minute to shuffle.
-type keySet interface {
-	has(key uint64) bool
-	add(key uint64)
-	remove(key uint64)
-}
-
-// newKeySet returns whichever form is smaller.
-func newKeySet(nodes, edges int) keySet {
-	words := uint64(nodes)*uint64(nodes)/64 + 1
-	slots := uint64(3 * edges) // probes stay short while two thirds are empty
-	if words <= slots {
-		return make(bitSet, words)
-	}
-	return make(hashSet, slots+1)
-}
-
-// bitSet has a bit for every possible key.
-type bitSet []uint64
-
-func (s bitSet) has(key uint64) bool { return s[key/64]&(1<<(key%64)) != 0 }
-func (s bitSet) add(key uint64)      { s[key/64] |= 1 << (key % 64) }
-func (s bitSet) remove(key uint64)   { s[key/64] &^= 1 << (key % 64) }
-
-// hashSet is a hash table with linear probing, in which 0 marks an empty slot.
-type hashSet []uint64
-
-// home returns the slot where the search for a key starts, by Fibonacci hashing.
-func (s hashSet) home(key uint64) int {
-	slot, _ := bits.Mul64(key*0x9e3779b97f4a7c15, uint64(len(s)))
-	return int(slot)
-}
-
-func (s hashSet) next(slot int) int {
-	if slot+1 == len(s) {
-		return 0
-	}
-	return slot + 1
-}
-
-// find returns the slot that holds a key, or the empty one where it belongs.
-func (s hashSet) find(key uint64) int {
-	slot := s.home(key)
-	for s[slot] != key && s[slot] != 0 {
-		slot = s.next(slot)
-	}
-	return slot
-}
-
-func (s hashSet) has(key uint64) bool { return s[s.find(key)] != 0 }
-func (s hashSet) add(key uint64)      { s[s.find(key)] = key }
-
-func (s hashSet) remove(key uint64) {
-	hole := s.find(key)
-	s[hole] = 0
-	// The hole would end the search for the keys that follow it, so they are put in again.
-	for slot := s.next(hole); s[slot] != 0; slot = s.next(slot) {
-		moved := s[slot]
-		s[slot] = 0
-		s.add(moved)
-	}
 }

@@ -2,8 +2,6 @@ package graph
 
 import (
 	"fmt"
-	"math"
-	"math/rand/v2"
 
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/text/suggest"
@@ -43,9 +41,11 @@ func Generate(o Options) (*Graph, error) {
 	case "regular", "smallworld", "random":
 		return o.draw()
 	}
-	return nil, suggest.Unknown("graph kind", o.Kind, []string{"ring", "star", "full", "regular", "smallworld", "torus", "random"})
+	kinds := []string{"ring", "star", "full", "regular", "smallworld", "torus", "random"}
+	return nil, suggest.Unknown("graph kind", o.Kind, kinds)
 }
 
+// draw returns a graph of one of the kinds that depend on the seed.
 func (o Options) draw() (*Graph, error) {
 	if err := o.CheckDegree(); err != nil {
 		return nil, err
@@ -83,7 +83,9 @@ func (o Options) EffectiveDegree() int {
 // CheckDegree returns Generate's error for a degree that a regular, smallworld or random graph
 // cannot have. It draws nothing, so it is quick.
 func (o Options) CheckDegree() error {
-	n, degree, exact := o.Nodes, o.EffectiveDegree(), o.Kind != "random"
+	n := o.Nodes
+	degree := o.EffectiveDegree()
+	exact := o.Kind != "random" // the number of edges is n·degree/2, and not just near it
 	reason := ""
 	switch {
 	case degree < 0:
@@ -98,114 +100,4 @@ func (o Options) CheckDegree() error {
 		return checkSize(n, n*degree/2)
 	}
 	return fmt.Errorf("there is no %s graph of degree %d on %d nodes: %s", o.Kind, degree, n, reason)
-}
-
-// lattice links each node on a ring to its nearest others, and for an odd degree to the opposite one.
-func lattice(n, degree int) [][2]int {
-	edges := make([][2]int, 0, n*degree/2)
-	for hop := 1; hop <= degree/2; hop++ {
-		for i := range n {
-			edges = append(edges, [2]int{i, (i + hop) % n})
-		}
-	}
-	for i := range degree % 2 * n / 2 {
-		edges = append(edges, [2]int{i, i + n/2})
-	}
-	return edges
-}
-
-func star(n int) *Graph {
-	var edges [][2]int
-	for leaf := 1; leaf < n; leaf++ {
-		edges = append(edges, [2]int{0, leaf})
-	}
-	return build(n, edges)
-}
-
-// torus uses the squarest grid that n allows.
-func torus(n int) (*Graph, error) {
-	rows := int(math.Sqrt(float64(n)))
-	for n%rows != 0 {
-		rows--
-	}
-	if rows == 1 && n > 3 {
-		return nil, fmt.Errorf("there is no torus on %d nodes: a prime number cannot fill a grid; try %d or %d", n, n-1, n+1)
-	}
-	columns := n / rows
-	var edges [][2]int
-	for i := range n {
-		edges = append(edges, [2]int{i, i - i%columns + (i+1)%columns}, [2]int{i, (i + columns) % n})
-	}
-	return build(n, edges), nil
-}
-
-// regular shuffles a lattice by swapping edges, which unlike pairing at random cannot get stuck.
-func regular(r *rand.Rand, n, degree int) *Graph {
-	s := newEdgeSet(n, lattice(n, degree))
-	s.shuffle(r, 10*len(s.list))
-	for {
-		g, distance := build(n, s.edges()), unvisited(n)
-		if len(g.search(0, distance, nil)) == n {
-			return g
-		}
-		// A swap between two components joins them, unless both edges are bridges.
-		pick := func(reached bool) int {
-			for {
-				i := r.IntN(len(s.list))
-				if (distance[s.list[i][0]] >= 0) == reached {
-					return i
-				}
-			}
-		}
-		s.try(swap{pick(true), pick(false), 0})
-	}
-}
-
-func smallWorld(r *rand.Rand, n, degree int, rewire float64) [][2]int {
-	s := newEdgeSet(n, lattice(n, degree))
-	for i, e := range s.list {
-		if r.Float64() >= rewire {
-			continue
-		}
-		for range 100 { // the node may have no free partner left
-			if other := int32(r.IntN(n)); s.free(e[0], other) {
-				s.replace(i, e[0], other)
-				break
-			}
-		}
-	}
-	return s.edges()
-}
-
-// erdosRenyi jumps from edge to edge by geometric steps, so it is linear in their number.
-// The degree is below n−1.
-func erdosRenyi(r *rand.Rand, n, degree int) [][2]int {
-	var edges [][2]int
-	logMiss := math.Log1p(-float64(degree) / float64(n-1))
-	for a, b := 1, -1; a < n; {
-		for b += 1 + int(math.Log1p(-r.Float64())/logMiss); b >= a && a < n; a++ {
-			b -= a
-		}
-		if a < n {
-			edges = append(edges, [2]int{a, b})
-		}
-	}
-	return edges
-}
-
-// connect joins each stray component to the ones before it with one edge.
-func connect(r *rand.Rand, n int, edges [][2]int) *Graph {
-	g := build(n, edges)
-	components := g.Components()
-	if len(components) == 1 {
-		return g
-	}
-	var joined []int
-	for _, component := range components {
-		if joined != nil {
-			edges = append(edges, [2]int{joined[r.IntN(len(joined))], component[r.IntN(len(component))]})
-		}
-		joined = append(joined, component...)
-	}
-	return build(n, edges)
 }

@@ -13,7 +13,9 @@ const (
 )
 
 // Graph is an undirected graph without self-loops, on the nodes 0 to Nodes()−1. It is immutable.
-type Graph struct{ neighbours [][]int }
+type Graph struct {
+	neighbours [][]int // of each node, in rising order
+}
 
 // New returns the graph with the given edges. An edge may be repeated, in either direction.
 func New(nodes int, edges [][2]int) (*Graph, error) {
@@ -42,6 +44,7 @@ func checkSize(nodes, edges int) error {
 	return nil
 }
 
+// build returns the graph with the given edges, whose ends must exist. It drops loops and repeats.
 func build(nodes int, edges [][2]int) *Graph {
 	ends := make([]int, nodes)
 	for _, e := range edges {
@@ -53,7 +56,8 @@ func build(nodes int, edges [][2]int) *Graph {
 		g.neighbours[i] = slices.Grow(g.neighbours[i], count)
 	}
 	for _, e := range edges {
-		if a, b := e[0], e[1]; a != b { // a generator's wrap-around makes loops in tiny graphs
+		a, b := e[0], e[1]
+		if a != b { // a generator's wrap-around makes loops in tiny graphs
 			g.neighbours[a] = append(g.neighbours[a], b)
 			g.neighbours[b] = append(g.neighbours[b], a)
 		}
@@ -97,6 +101,7 @@ func (g *Graph) Edges() [][2]int {
 
 // Weight returns the Metropolis-Hastings weight that node i gives to node j. It is
 // 1/(1 + the larger degree) for neighbours, and what is left of 1 for i itself.
+// The weights are symmetric and a node's add up to 1, so averaging with them keeps the mean of all nodes.
 func (g *Graph) Weight(i, j int) float64 {
 	if i == j {
 		own := 1.0
@@ -112,43 +117,3 @@ func (g *Graph) Weight(i, j int) float64 {
 }
 
 func (g *Graph) edgeWeight(i, j int) float64 { return 1 / float64(max(g.Degree(i), g.Degree(j))+1) }
-
-// Components returns the connected parts, each in rising order, by their lowest node.
-func (g *Graph) Components() [][]int {
-	var components [][]int
-	distance := unvisited(g.Nodes())
-	for node := range g.neighbours {
-		if distance[node] < 0 {
-			components = append(components, slices.Sorted(slices.Values(g.search(node, distance, nil))))
-		}
-	}
-	return components
-}
-
-// Diameter returns the most hops that separate two connected nodes.
-func (g *Graph) Diameter() int {
-	diameter, distance, queue := 0, unvisited(g.Nodes()), make([]int, 0, g.Nodes())
-	for node := range g.neighbours {
-		reached := g.search(node, distance, queue)
-		diameter = max(diameter, int(distance[reached[len(reached)-1]]))
-		for _, n := range reached {
-			distance[n] = -1
-		}
-	}
-	return diameter
-}
-
-func unvisited(nodes int) []int32 { return slices.Repeat([]int32{-1}, nodes) }
-
-// search sets the distance of every node that it can reach, and returns those nodes, nearest first.
-func (g *Graph) search(from int, distance []int32, queue []int) []int {
-	queue, distance[from] = append(queue, from), 0
-	for head := 0; head < len(queue) && len(queue) < g.Nodes(); head++ {
-		for _, next := range g.neighbours[queue[head]] {
-			if distance[next] < 0 {
-				queue, distance[next] = append(queue, next), distance[queue[head]]+1
-			}
-		}
-	}
-	return queue
-}

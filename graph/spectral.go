@@ -17,32 +17,66 @@ func (g *Graph) SpectralGap() float64 {
 	if len(g.Components()) > 1 {
 		return 0
 	}
-	// Lanczos iteration, on the vectors with mean zero, where the eigenvalue 1 is absent.
-	// Lost orthogonality only repeats eigenvalues, so the extreme ones stay right.
-	n, r := g.Nodes(), rng.New(0, "lanczos")
-	previous, v, next := make([]float64, n), make([]float64, n), make([]float64, n)
-	for i := range v {
-		v[i] = r.NormFloat64()
-	}
-	var diagonal, offDiagonal []float64
-	gap, norm := math.Inf(1), normalise(v)
-	for check := 32; norm > 1e-12; {
-		g.mix(next, v)
-		diagonal = append(diagonal, floats.Dot(next, v))
-		floats.AddScaled(next, -diagonal[len(diagonal)-1], v)
-		floats.AddScaled(next, -norm, previous)
-		norm = normalise(next)
-		offDiagonal = append(offDiagonal, norm)
-		previous, v, next = v, next, previous
-		if len(diagonal) == check {
-			before := gap
-			if gap = 1 - spectralRadius(diagonal, offDiagonal); before-gap < 1e-7*gap || check > 2*n {
-				return gap
-			}
-			check += check / 2
+	// The extreme eigenvalues converge first, so stop when more steps no longer move the gap.
+	l := newLanczos(g)
+	gap := math.Inf(1)
+	for checkAt := 32; !l.exhausted(); {
+		l.step()
+		if len(l.diagonal) < checkAt {
+			continue
 		}
+		before := gap
+		gap = 1 - l.spectralRadius()
+		if before-gap < 1e-7*gap || checkAt > 2*g.Nodes() {
+			return gap
+		}
+		checkAt += checkAt / 2
 	}
-	return 1 - spectralRadius(diagonal, offDiagonal)
+	return 1 - l.spectralRadius()
+}
+
+// lanczos builds a tridiagonal matrix whose extreme eigenvalues approach those of the weight matrix.
+//
+// It works on the vectors with mean zero, where the eigenvalue 1 is absent, so the largest that it finds is
+// the second. It keeps only three vectors: lost orthogonality only repeats eigenvalues, so the extreme ones stay right.
+type lanczos struct {
+	g                       *Graph
+	previous, current, next []float64
+	norm                    float64 // of current, before it was scaled to 1
+	diagonal, offDiagonal   []float64
+}
+
+func newLanczos(g *Graph) *lanczos {
+	n := g.Nodes()
+	l := &lanczos{g: g, previous: make([]float64, n), current: make([]float64, n), next: make([]float64, n)}
+	r := rng.New(0, "lanczos")
+	for i := range l.current {
+		l.current[i] = r.NormFloat64()
+	}
+	l.norm = normalise(l.current)
+	return l
+}
+
+// exhausted reports that no new direction is left, so the eigenvalues are exact.
+func (l *lanczos) exhausted() bool { return l.norm <= 1e-12 }
+
+// step multiplies the current vector by the weights, and removes what lies along it and the previous one.
+func (l *lanczos) step() {
+	l.g.mix(l.next, l.current)
+	along := floats.Dot(l.next, l.current)
+	floats.AddScaled(l.next, -along, l.current)
+	floats.AddScaled(l.next, -l.norm, l.previous)
+	l.norm = normalise(l.next)
+	l.diagonal = append(l.diagonal, along)
+	l.offDiagonal = append(l.offDiagonal, l.norm)
+	l.previous, l.current, l.next = l.current, l.next, l.previous
+}
+
+// spectralRadius returns the largest absolute eigenvalue of the tridiagonal matrix.
+func (l *lanczos) spectralRadius() float64 {
+	values := slices.Clone(l.diagonal)
+	lapack.Implementation{}.Dsterf(len(values), values, slices.Clone(l.offDiagonal))
+	return floats.Norm(values, math.Inf(1))
 }
 
 // mix multiplies v by the weight matrix.
@@ -63,11 +97,4 @@ func normalise(v []float64) float64 {
 		floats.Scale(1/norm, v)
 	}
 	return norm
-}
-
-// spectralRadius returns the largest absolute eigenvalue of a symmetric tridiagonal matrix.
-func spectralRadius(diagonal, offDiagonal []float64) float64 {
-	values := slices.Clone(diagonal)
-	lapack.Implementation{}.Dsterf(len(values), values, slices.Clone(offDiagonal))
-	return floats.Norm(values, math.Inf(1))
 }

@@ -19,10 +19,12 @@ import (
 )
 
 const (
-	side, margin = 600, 30 // points
-	maxLabelled  = 150
+	side        = 600 // points
+	margin      = 30
+	maxLabelled = 150 // nodes
 	// More marks than these only turn the page black, and make it slow to open.
-	maxDrawnNodes, maxDrawnEdges = 10_000, 20_000
+	maxDrawnNodes = 10_000
+	maxDrawnEdges = 20_000
 )
 
 // Draw returns a picture of the graph in a format: svg, png or dot.
@@ -48,8 +50,10 @@ func Draw(g *graph.Graph, format string) ([]byte, error) {
 }
 
 // dot lists every node and edge. Graphviz keeps the places when run as `neato -n`.
+// Gonum's encoding/dot writes other text, is ten times slower, and needs an adapter that is longer than this.
 func dot(g *graph.Graph) []byte {
-	text, scale := []byte("graph starling {\n  node [shape=circle];\n"), 110*math.Sqrt(float64(g.Nodes()))
+	text := []byte("graph starling {\n  node [shape=circle];\n")
+	scale := 110 * math.Sqrt(float64(g.Nodes())) // points, so that each node has the same room at any size
 	for i, p := range Layout(g) {
 		text = fmt.Appendf(text, "  %d [pos=\"%.1f,%.1f\"];\n", i, p.X*scale, p.Y*scale)
 	}
@@ -59,45 +63,77 @@ func dot(g *graph.Graph) []byte {
 	return append(text, "}\n"...)
 }
 
+// page paints one graph on a canvas.
+type page struct {
+	vg.Canvas
+	points []Point
+	fonts  *font.Cache
+}
+
 func paint(c vg.Canvas, g *graph.Graph) {
-	points, edges, fonts := Layout(g), g.Edges(), font.NewCache(liberation.Collection())
-	at := func(node int) vg.Point {
-		return vg.Point{X: margin + vg.Length(points[node].X)*(side-2*margin), Y: margin + 6 + vg.Length(points[node].Y)*(side-2*margin)}
-	}
-	face := func(size vg.Length) font.Face {
-		return fonts.Lookup(font.Font{Typeface: "Liberation", Variant: "Sans"}, size)
-	}
-	c.SetColor(color.White)
-	c.Fill(vg.Rectangle{Max: vg.Point{X: side, Y: side}}.Path())
+	p := page{Canvas: c, points: Layout(g), fonts: font.NewCache(liberation.Collection())}
+	p.SetColor(color.White)
+	p.Fill(vg.Rectangle{Max: vg.Point{X: side, Y: side}}.Path())
 
-	drawnEdges, drawnNodes := min(len(edges), maxDrawnEdges), min(len(points), maxDrawnNodes)
-	c.SetColor(color.NRGBA{R: 90, G: 100, B: 115, A: uint8(max(30, min(200, 3000/math.Sqrt(float64(drawnEdges+1)))))})
-	c.SetLineWidth(vg.Length(max(0.4, min(1.2, 14/math.Sqrt(float64(drawnEdges+1))))))
-	for i := range drawnEdges {
-		e := edges[int64(i)*int64(len(edges))/int64(drawnEdges)]
-		c.Stroke(vg.Path{{Type: vg.MoveComp, Pos: at(e[0])}, {Type: vg.LineComp, Pos: at(e[1])}})
-	}
+	edges := g.Edges()
+	drawnEdges := min(len(edges), maxDrawnEdges)
+	drawnNodes := min(g.Nodes(), maxDrawnNodes)
+	p.paintEdges(edges, drawnEdges)
+	p.paintNodes(drawnNodes)
 
-	radius := vg.Length(max(0.9, min(14, 80/math.Sqrt(float64(len(points))))))
-	label := face(radius * 1.05)
-	for i := range drawnNodes {
-		node := int(int64(i) * int64(len(points)) / int64(drawnNodes))
-		var disc vg.Path
-		disc.Move(at(node).Add(vg.Point{X: radius}))
-		disc.Arc(at(node), radius, 0, 2*math.Pi)
-		disc.Close()
-		c.SetColor(color.NRGBA{G: 98, B: 160, A: 255})
-		c.Fill(disc)
-		if name := strconv.Itoa(node); len(points) <= maxLabelled {
-			c.SetColor(color.White)
-			c.FillString(label, at(node).Sub(vg.Point{X: label.Width(name) / 2, Y: radius * 0.36}), name)
-		}
-	}
-
-	caption := fmt.Sprintf("nodes: %d, edges: %d", len(points), len(edges))
-	if drawnEdges < len(edges) || drawnNodes < len(points) {
+	caption := fmt.Sprintf("nodes: %d, edges: %d", g.Nodes(), len(edges))
+	if drawnEdges < len(edges) || drawnNodes < g.Nodes() {
 		caption += fmt.Sprintf("; drawn: %d and %d", drawnNodes, drawnEdges)
 	}
-	c.SetColor(color.Gray{Y: 70})
-	c.FillString(face(11), vg.Point{X: 8, Y: 7}, caption)
+	p.SetColor(color.Gray{Y: 70})
+	p.FillString(p.face(11), vg.Point{X: 8, Y: 7}, caption)
 }
+
+// paintEdges draws so many of the edges. The more there are, the thinner and fainter each is.
+func (p page) paintEdges(edges [][2]int, count int) {
+	crowding := math.Sqrt(float64(count + 1))
+	p.SetColor(color.NRGBA{R: 90, G: 100, B: 115, A: uint8(clamp(3000/crowding, 30, 200))})
+	p.SetLineWidth(vg.Length(clamp(14/crowding, 0.4, 1.2)))
+	for i := range count {
+		e := edges[evenSample(i, count, len(edges))]
+		p.Stroke(vg.Path{{Type: vg.MoveComp, Pos: p.at(e[0])}, {Type: vg.LineComp, Pos: p.at(e[1])}})
+	}
+}
+
+// paintNodes draws so many of the nodes as discs, with their ids if there is room.
+func (p page) paintNodes(count int) {
+	radius := vg.Length(clamp(80/math.Sqrt(float64(len(p.points))), 0.9, 14))
+	label := p.face(radius * 1.05)
+	for i := range count {
+		node := evenSample(i, count, len(p.points))
+		centre := p.at(node)
+		var disc vg.Path
+		disc.Move(centre.Add(vg.Point{X: radius}))
+		disc.Arc(centre, radius, 0, 2*math.Pi)
+		disc.Close()
+		p.SetColor(color.NRGBA{G: 98, B: 160, A: 255})
+		p.Fill(disc)
+		if len(p.points) <= maxLabelled {
+			name := strconv.Itoa(node)
+			p.SetColor(color.White)
+			p.FillString(label, centre.Sub(vg.Point{X: label.Width(name) / 2, Y: radius * 0.36}), name)
+		}
+	}
+}
+
+// at returns a node's place on the page.
+func (p page) at(node int) vg.Point {
+	const inner = side - 2*margin
+	const aboveCaption = 6
+	point := p.points[node]
+	return vg.Point{X: margin + vg.Length(point.X)*inner, Y: margin + aboveCaption + vg.Length(point.Y)*inner}
+}
+
+func (p page) face(size vg.Length) font.Face {
+	return p.fonts.Lookup(font.Font{Typeface: "Liberation", Variant: "Sans"}, size)
+}
+
+// evenSample returns the i-th of count indices that are spread evenly below total.
+func evenSample(i, count, total int) int { return int(int64(i) * int64(total) / int64(count)) }
+
+func clamp(x, low, high float64) float64 { return max(low, min(high, x)) }

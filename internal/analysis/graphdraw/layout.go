@@ -23,13 +23,18 @@ type Point struct{ X, Y float64 }
 // Layout places the nodes so that distances on the page follow distances in the graph.
 // The same graph always gets the same places.
 func Layout(g *graph.Graph) []Point {
-	n, ends := g.Nodes(), 0
+	// Gonum's layouts do not scale: on a ring of 1,000 nodes, IsomapR2 takes thousands of times as long as this,
+	// and EadesR2 hundreds.
+	n := g.Nodes()
+	ends := 0
 	neighbours := make([][]int, n)
 	for i := range neighbours {
 		neighbours[i] = g.Neighbours(i)
 		ends += g.Degree(i)
 	}
-	if n < 4 || ends == 0 || ends > n*(n-1)/2 && n > 6 || ends == n*(n-1) {
+	fullEnds := n * (n - 1)
+	dense := ends == fullEnds || (ends > fullEnds/2 && n > 6)
+	if n < 4 || ends == 0 || dense {
 		return fit(circle(n)) // all distances are much alike, so they say nothing
 	}
 	points := project(neighbours)
@@ -50,12 +55,14 @@ func circle(n int) []Point {
 
 // hops returns the distances from a node. Other components count as just beyond the farthest node.
 func hops(neighbours [][]int, from int) []float64 {
-	distance, queue := slices.Repeat([]float64{-1}, len(neighbours)), []int{from}
+	distance := slices.Repeat([]float64{-1}, len(neighbours))
 	distance[from] = 0
+	queue := []int{from}
 	for head := 0; head < len(queue); head++ {
 		for _, next := range neighbours[queue[head]] {
 			if distance[next] < 0 {
-				distance[next], queue = distance[queue[head]]+1, append(queue, next)
+				distance[next] = distance[queue[head]] + 1
+				queue = append(queue, next)
 			}
 		}
 	}
@@ -68,34 +75,49 @@ func hops(neighbours [][]int, from int) []float64 {
 	return distance
 }
 
-// project is multidimensional scaling on the distances to a few pivots that lie far apart.
+// project is multidimensional scaling on the distances to a few pivots. Once centred, squared distances are
+// inner products, so their two leading singular vectors are the coordinates that keep the most of them.
 func project(neighbours [][]int) []Point {
-	n, k := len(neighbours), min(len(neighbours), maxPivots)
-	squares, nearest, mean := mat.NewDense(k, n, nil), slices.Repeat([]float64{math.Inf(1)}, n), make([]float64, n)
-	for pivot := range k {
-		row := squares.RawRowView(pivot)
-		for i, d := range hops(neighbours, floats.MaxIdx(nearest)) {
-			row[i], nearest[i] = d*d, min(nearest[i], d)
-		}
-		floats.AddConst(-floats.Sum(row)/float64(n), row)
-		floats.AddScaled(mean, 1/float64(k), row)
-	}
-	for pivot := range k {
-		floats.Sub(squares.RawRowView(pivot), mean)
-	}
+	squares := centredSquares(neighbours)
+	pivots, n := squares.Dims()
 	var product mat.SymDense
+	product.SymOuterK(1, squares)
 	var eigen mat.EigenSym
-	if product.SymOuterK(1, squares); !eigen.Factorize(&product, true) {
+	if !eigen.Factorize(&product, true) {
 		return circle(n)
 	}
 	var vectors, axes mat.Dense
 	eigen.VectorsTo(&vectors)
-	axes.Mul(vectors.Slice(0, k, k-2, k).T(), squares)
+	leading := vectors.Slice(0, pivots, pivots-2, pivots) // the eigenvalues rise
+	axes.Mul(leading.T(), squares)
 	points := make([]Point, n)
 	for i := range points {
 		points[i] = Point{axes.At(1, i), axes.At(0, i)}
 	}
 	return fit(points)
+}
+
+// centredSquares returns the squared distances from each pivot to each node, with every row's and column's
+// mean removed. Each pivot is the node that is farthest from those before it, so that they cover the graph.
+func centredSquares(neighbours [][]int) *mat.Dense {
+	n := len(neighbours)
+	pivots := min(n, maxPivots)
+	squares := mat.NewDense(pivots, n, nil)
+	toNearestPivot := slices.Repeat([]float64{math.Inf(1)}, n)
+	columnMeans := make([]float64, n)
+	for pivot := range pivots {
+		row := squares.RawRowView(pivot)
+		for i, d := range hops(neighbours, floats.MaxIdx(toNearestPivot)) {
+			row[i] = d * d
+			toNearestPivot[i] = min(toNearestPivot[i], d)
+		}
+		floats.AddConst(-floats.Sum(row)/float64(n), row)
+		floats.AddScaled(columnMeans, 1/float64(pivots), row)
+	}
+	for pivot := range pivots {
+		floats.Sub(squares.RawRowView(pivot), columnMeans)
+	}
+	return squares
 }
 
 // separate spreads nodes that fell on one spot, as the leaves of a star do, along a spiral.
@@ -111,7 +133,8 @@ func separate(points []Point) {
 	}
 }
 
-// relax lowers the stress: pair by pair, it moves two nodes towards their distance in the graph, by ever smaller steps.
+// relax lowers the stress by stochastic gradient descent: pair by pair, it moves two nodes towards their distance
+// in the graph, by ever smaller steps. A pair weighs 1/hops², so that near neighbours count most.
 func relax(points []Point, neighbours [][]int) {
 	type pair struct {
 		a, b int
@@ -121,13 +144,17 @@ func relax(points []Point, neighbours [][]int) {
 	longest := 1.0
 	for a := range points {
 		for b, d := range hops(neighbours, a)[:a] {
-			pairs, longest = append(pairs, pair{a, b, d}), max(longest, d)
+			pairs = append(pairs, pair{a, b, d})
+			longest = max(longest, d)
 		}
 	}
 	for i, p := range points {
 		points[i] = Point{p.X * longest, p.Y * longest}
 	}
-	const passes, lastStep = 60, 0.005
+	const (
+		passes   = 60
+		lastStep = 0.005
+	)
 	r := rng.New(0, "layout")
 	for pass := range passes {
 		step := longest * math.Pow(lastStep/longest, float64(pass)/(passes-1))
@@ -136,8 +163,10 @@ func relax(points []Point, neighbours [][]int) {
 			a, b := &points[p.a], &points[p.b]
 			dx, dy := a.X-b.X, a.Y-b.Y
 			length := max(math.Sqrt(dx*dx+dy*dy), 1e-9)
-			move := min(1, step/(p.hops*p.hops)) * (length - p.hops) / length / 2
-			*a, *b = Point{a.X - move*dx, a.Y - move*dy}, Point{b.X + move*dx, b.Y + move*dy}
+			share := min(1, step/(p.hops*p.hops)) // of the error; more than all of it would overshoot
+			move := share * (length - p.hops) / length / 2
+			*a = Point{a.X - move*dx, a.Y - move*dy}
+			*b = Point{b.X + move*dx, b.Y + move*dy}
 		}
 	}
 }
@@ -146,7 +175,8 @@ func relax(points []Point, neighbours [][]int) {
 func fit(points []Point) []Point {
 	low, high := points[0], points[0]
 	for _, p := range points {
-		low, high = Point{min(low.X, p.X), min(low.Y, p.Y)}, Point{max(high.X, p.X), max(high.Y, p.Y)}
+		low = Point{min(low.X, p.X), min(low.Y, p.Y)}
+		high = Point{max(high.X, p.X), max(high.Y, p.Y)}
 	}
 	side := max(high.X-low.X, high.Y-low.Y, 1e-9)
 	for i, p := range points {
