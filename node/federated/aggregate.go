@@ -1,60 +1,77 @@
 package federated
 
 import (
-	"slices"
-
+	"github.com/starling-learn/starling/internal/kernel"
+	"github.com/starling-learn/starling/internal/numeric/aggregate"
 	"github.com/starling-learn/starling/internal/numeric/sparse"
 )
 
-// aggregator moves each element of the global model by the weighted mean of the changes of
-// the clients that trained it. An entry that a sparse change leaves out counts as zero. It does no I/O.
-type aggregator struct {
-	levels  []*level
-	sums    [][]float64 // per level, in its own layout
-	weights []float64   // per level
+// update gathers a round's changes, and moves the global model by them.
+// An entry that a sparse change leaves out counts as zero. It does no I/O.
+type update interface {
+	// add takes one client's change, in its level's layout.
+	add(level int, change *sparse.Vector, weight float64)
+	// apply moves the model, and starts a new round. At least one change must have been added.
+	apply(params []float32)
+}
+
+func newUpdate(o *options) update {
+	size := o.Model.Layout().Size
+	if !o.ScaleFL {
+		return &wholeUpdate{aggregator: aggregate.NewMean(size), change: make([]float32, size)}
+	}
+	u := &nestedUpdate{levels: o.Levels, sum: make([]float64, size), weight: make([]float64, size)}
+	for _, l := range o.Levels {
+		u.means = append(u.means, aggregate.NewMean(l.Layout().Size))
+	}
+	return u
+}
+
+// wholeUpdate is FedAvg's, where every client trains the whole model. Any aggregator can combine their changes.
+type wholeUpdate struct {
+	aggregator aggregate.Aggregator
+	change     []float32
+}
+
+func (u *wholeUpdate) add(_ int, change *sparse.Vector, weight float64) {
+	u.aggregator.Add(change, weight)
+}
+
+func (u *wholeUpdate) apply(params []float32) {
+	clear(u.change) // the coordinator has none of its own
+	u.aggregator.Apply(u.change)
+	kernel.Add(params, params, u.change)
+}
+
+// nestedUpdate is ScaleFL's. It moves each value by the mean change of the clients whose sub-models have it.
+type nestedUpdate struct {
+	levels []*level
+	means  []*aggregate.Mean // by level, in its own layout
 
 	sum, weight []float64 // in the global layout
 }
 
-func newAggregator(levels []*level, size int) *aggregator {
-	a := &aggregator{levels: levels, weights: make([]float64, len(levels)), sum: make([]float64, size), weight: make([]float64, size)}
-	for _, l := range levels {
-		a.sums = append(a.sums, make([]float64, l.Layout().Size))
-	}
-	return a
+func (u *nestedUpdate) add(level int, change *sparse.Vector, weight float64) {
+	u.means[level].Add(change, weight)
 }
 
-// add takes one client's change. The weight is a count, so each product is exact.
-func (a *aggregator) add(level int, change *sparse.Vector, weight uint32) {
-	sums, w := a.sums[level], float64(weight)
-	for i, index := range change.Indices {
-		sums[index] += float64(w * float64(change.Values[i]))
-	}
-	a.weights[level] += w
-}
-
-// apply updates the model, and empties the aggregator.
-func (a *aggregator) apply(params []float32) {
-	if slices.Max(a.weights) == 0 {
-		return
-	}
-	for level, l := range a.levels {
-		sums := a.sums[level]
-		for _, s := range l.spans {
+func (u *nestedUpdate) apply(params []float32) {
+	for level, mean := range u.means {
+		sums := mean.Sums
+		for _, s := range u.levels[level].spans {
 			for i, v := range sums[:s.To-s.From] {
-				a.sum[s.From+i] += v
-				a.weight[s.From+i] += a.weights[level]
+				u.sum[s.From+i] += v
+				u.weight[s.From+i] += mean.Weight
 			}
 			sums = sums[s.To-s.From:]
 		}
-		clear(a.sums[level])
+		mean.Clear()
 	}
-	for i, weight := range a.weight {
+	for i, weight := range u.weight {
 		if weight > 0 {
-			params[i] += float32(a.sum[i] / weight)
+			params[i] += float32(u.sum[i] / weight)
 		}
 	}
-	clear(a.weights)
-	clear(a.sum)
-	clear(a.weight)
+	clear(u.sum)
+	clear(u.weight)
 }

@@ -21,21 +21,22 @@ import (
 	"github.com/starling-learn/starling/node"
 )
 
+// coordinator holds the global model. Each round it sends that to a sample of the clients, and adds their changes.
 type coordinator struct {
 	role.Coordinator
 	*options
-	learners   []node.Learner // by level; they only evaluate
-	params     []float32
-	scores     scores
-	aggregator *aggregator
-	change     sparse.Vector
+	learners []node.Learner // by level; they only evaluate
+	params   []float32
+	scores   scores
+	update   update
+	change   sparse.Vector
 }
 
 // newCoordinator returns the role of the node after the last client. Without a test set, it goes by the clients' scores.
 func newCoordinator(n *role.Node, o *options, a learning.Assignment) role.Role {
 	c := &coordinator{
 		Coordinator: role.NewCoordinator(n), options: o, params: slices.Clone(o.Model.Initial()),
-		aggregator: newAggregator(o.Levels, o.Model.Layout().Size), scores: scores{Best: -1},
+		update: newUpdate(o), scores: scores{Best: -1},
 	}
 	for _, l := range o.Levels {
 		c.learners = append(c.learners, l.NewLearner(a))
@@ -44,7 +45,9 @@ func newCoordinator(n *role.Node, o *options, a learning.Assignment) role.Role {
 }
 
 func (c *coordinator) Run(ctx context.Context) error {
-	return c.Lead(ctx, func(t int) error { return c.round(ctx, t) }, func(last bool) error { return c.SaveAll(c, last) })
+	round := func(t int) error { return c.round(ctx, t) }
+	save := func(last bool) error { return c.SaveAll(c, last) }
+	return c.Lead(ctx, round, save)
 }
 
 // round has a sample of the clients train, and aggregates their changes.
@@ -77,7 +80,7 @@ func (c *coordinator) ask(ctx context.Context, t int, kind jobKind, clients []in
 			f.Release()
 			delete(awaited, r.From)
 			return c.NoteRejection(t, r.From, errors.New("it answers nothing that was asked"))
-		case awaited[r.From] && f.Round == t && (len(f.Payload) < jobKindSize || kindOf(f.Payload) == kind):
+		case awaited[r.From] && f.Round == t && mayAnswer(f.Payload, kind):
 			delete(awaited, r.From)
 			replies = append(replies, r)
 		default: // it is too late
@@ -114,6 +117,12 @@ func (c *coordinator) ask(ctx context.Context, t int, kind jobKind, clients []in
 	return replies, nil
 }
 
+// mayAnswer reports whether a result is for a kind of job. One that is cut short may be, and is rejected later.
+func mayAnswer(result []byte, kind jobKind) bool {
+	return len(result) < jobKindSize || kindOf(result) == kind
+}
+
+// sendJobs returns the clients that it has sent one to: all but the lost.
 func (c *coordinator) sendJobs(t int, kind jobKind, clients []int) (asked []int) {
 	for level, l := range c.Levels {
 		receivers := slices.DeleteFunc(slices.Clone(clients), func(id int) bool { return c.LevelOf[id] != level || c.Lost(id) })
@@ -140,7 +149,8 @@ func (c *coordinator) eachResult(t int, replies []role.Reply, use func(client in
 		if err == nil {
 			err = use(reply.From, r, rest)
 		}
-		if reply.Frame.Release(); err == nil {
+		reply.Frame.Release()
+		if err == nil {
 			sound++
 			continue
 		}
@@ -154,32 +164,39 @@ func (c *coordinator) eachResult(t int, replies []role.Reply, use func(client in
 	case sound > 0 || reason == nil:
 		return nil
 	case errors.Is(reason, errNotFinite):
-		return role.DivergedError{Node: "every client that replied, such as " + c.Name(replies[len(replies)-1].From) + ",", Round: t + 1, Key: "train.lr"}
+		who := "every client that replied, such as " + c.Name(replies[len(replies)-1].From) + ","
+		return role.DivergedError{Node: who, Round: t + 1, Key: "train.lr"}
 	}
 	return fmt.Errorf("in round %d, every reply was rejected: %w", t+1, reason)
 }
 
+// aggregate moves the model by the clients' changes. Without any, it stays as it is.
 func (c *coordinator) aggregate(t int, replies []role.Reply, m *runlog.Metrics) error {
-	loss, samples := 0.0, 0.0
+	var loss, samples float64
 	err := c.eachResult(t, replies, func(client int, r report, rest []byte) error {
-		level, weight := c.LevelOf[client], r.Samples
+		level := c.LevelOf[client]
 		if err := c.change.Decode(rest, c.Levels[level].Layout().Size); err != nil {
 			return err
 		}
+		weight := float64(r.Samples)
 		if c.Uniform {
 			weight = 1
 		}
-		c.aggregator.add(level, &c.change, weight)
-		m.Clients, loss, samples = append(m.Clients, client), loss+r.Loss*float64(r.Samples), samples+float64(r.Samples)
+		c.update.add(level, &c.change, weight)
+		m.Clients = append(m.Clients, client)
+		loss += r.Loss * float64(r.Samples)
+		samples += float64(r.Samples)
 		return nil
 	})
-	if c.aggregator.apply(c.params); samples > 0 {
-		m.TrainLoss = new(loss / samples)
+	if err != nil || samples == 0 {
+		return err
 	}
-	if err == nil && !kernel.Finite(c.params) {
+	c.update.apply(c.params)
+	m.TrainLoss = new(loss / samples)
+	if !kernel.Finite(c.params) {
 		return c.Diverged(t)
 	}
-	return err
+	return nil
 }
 
 func (c *coordinator) Save(w io.Writer) error {

@@ -55,7 +55,8 @@ func dealLevels(shares []float64, clients int, seed int64) []int {
 	remainders := make([]float64, len(shares))
 	for level, share := range shares {
 		whole, fraction := math.Modf(share / total * float64(clients))
-		levels, remainders[level] = append(levels, slices.Repeat([]int{level}, int(whole))...), fraction
+		levels = append(levels, slices.Repeat([]int{level}, int(whole))...)
+		remainders[level] = fraction
 	}
 	order := flat.Indices(len(shares))
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(remainders[b], remainders[a]), b-a) })

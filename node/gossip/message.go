@@ -88,7 +88,9 @@ func (p *peer) merge(t int, w *wiring, received []arrival) error {
 func (p *peer) mergeAll(t int, w *wiring, received []arrival) (err error) {
 	spans := p.Model.Layout().Statistics
 	statistics := flat.Gather(nil, p.params, spans)
-	messages, theirs, weights := make([]sharing.Message, len(received)), make([][]float32, len(received)), make([]float32, len(received))
+	messages := make([]sharing.Message, len(received))
+	theirs := make([][]float32, len(received))
+	weights := make([]float32, len(received))
 	for j, r := range received {
 		split := min(4*len(statistics), len(r.frame.Payload))
 		messages[j] = sharing.Message{From: r.from, Weight: w.weight(p.ID, r.from, len(received)), Payload: r.frame.Payload[split:]}
