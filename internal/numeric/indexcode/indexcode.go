@@ -12,6 +12,7 @@ import (
 	"slices"
 )
 
+// maxParameter keeps a gap's low bits, and up to 16 bits before them, within one window.
 const maxParameter = 28
 
 // ErrMalformed reports an encoding that is cut short, too long, or out of range.
@@ -20,17 +21,32 @@ var ErrMalformed = errors.New("the list of indices is malformed")
 // parameter returns the Rice parameter that makes the encoding shortest, and the bits it then takes.
 func parameter(indices []int32) (best, size int) {
 	// The best is at or just below the one that suits the mean gap.
-	top := min(maxParameter, max(2, bits.Len(uint(int(indices[len(indices)-1])/len(indices)))))
-	var coarse, middle, fine int
+	meanGap := int(indices[len(indices)-1]) / len(indices)
+	top := min(maxParameter, max(2, bits.Len(uint(meanGap))))
+	var fine, middle, coarse int // the unary zeros under the parameters top − 2, top − 1 and top
 	previous := int32(-1)
 	for _, index := range indices {
-		gap := int(index-previous-1) >> (uint(top-2) & 31)
-		fine, middle, coarse, previous = fine+gap, middle+gap>>1, coarse+gap>>2, index
+		quotient := int(index-previous-1) >> shiftCount(top-2)
+		fine += quotient
+		middle += quotient >> 1
+		coarse += quotient >> 2
+		previous = index
 	}
+	// Besides its zeros, each gap takes a one and its p low bits.
 	sizes := []int{fine + len(indices)*(top-1), middle + len(indices)*top, coarse + len(indices)*(top+1)}
 	size = slices.Min(sizes)
 	return top - 2 + slices.Index(sizes, size), size
 }
+
+// shiftCount returns n, which is below 64. The mask tells the compiler so, which spares each shift by n
+// a test for larger counts.
+func shiftCount[T int | uint64](n T) uint { return uint(n) & 63 }
+
+// lowBits returns the lowest n bits of v.
+func lowBits(v uint64, n uint) uint64 { return v & (1<<n - 1) }
+
+// byteStart rounds a position in bits down to a multiple of 8.
+func byteStart(position uint64) uint64 { return position &^ 7 }
 
 // Append encodes strictly rising, non-negative indices. Their number is not stored.
 func Append(dst []byte, indices []int32) []byte {
@@ -38,21 +54,36 @@ func Append(dst []byte, indices []int32) []byte {
 		return dst
 	}
 	p, size := parameter(indices)
-	start, length := len(dst)+1, (size+7)/8
-	dst = slices.Grow(append(dst, byte(p)), length+8)
+	dst = append(dst, byte(p))
+	start := len(dst)
+	length := (size + 7) / 8
+	// Bits are stored eight bytes at a time, which needs room past the end. The unary zeros are never
+	// written, but skipped, so the room must start as zeros.
+	dst = slices.Grow(dst, length+8)
 	out := dst[start : start+length+8]
 	clear(out)
 
 	// pending holds the bits of the byte that position is in, and of those after it.
 	var pending, position uint64
-	shift, previous := uint(p)&31, int32(-1)
+	shift := shiftCount(p)
+	previous := int32(-1)
 	for _, index := range indices {
-		gap, from := uint64(index-previous-1), position&^7
-		position, previous = position+gap>>shift, index
-		pending = pending>>(position&^7-from) | (gap&(1<<shift-1)<<1|1)<<(position&7)
-		binary.LittleEndian.PutUint64(out[position>>3:], pending)
-		from, position = position&^7, position+uint64(shift)+1
-		pending >>= (position&^7 - from) & 63
+		gap := uint64(index - previous - 1)
+		previous = index
+
+		// Skip the zeros, and drop the bytes that are now behind. That may be all of them.
+		from := byteStart(position)
+		position += gap >> shift
+		pending >>= byteStart(position) - from
+
+		// Write the one and the low bits.
+		code := lowBits(gap, shift)<<1 | 1
+		pending |= code << (position % 8)
+		binary.LittleEndian.PutUint64(out[position/8:], pending)
+
+		from = byteStart(position)
+		position += uint64(shift) + 1
+		pending >>= shiftCount(byteStart(position) - from)
 	}
 	return dst[:start+length]
 }
@@ -65,18 +96,28 @@ func Decode(indices []int32, src []byte, limit int) error {
 	if len(indices) == 0 || len(src) == 0 || src[0] > maxParameter {
 		return ErrMalformed
 	}
-	shift, src := uint(src[0])&31, src[1:]
-	position, index := 0, -1
+	shift := shiftCount(int(src[0]))
+	src = src[1:]
+	position := 0 // in bits
+	index := -1
 	for i := range indices {
-		quotient, word := 0, window(src, position)
-		for ; uint16(word) == 0; word = window(src, position) {
-			if quotient, position = quotient+16, position+16; position > 8*len(src) {
+		// Skip zeros 16 at a time, until the one and the low bits after it are sure to be in the window.
+		skipped := 0
+		word := window(src, position)
+		for uint16(word) == 0 {
+			skipped += 16
+			position += 16
+			if position > 8*len(src) {
 				return ErrMalformed
 			}
+			word = window(src, position)
 		}
 		zeros := bits.TrailingZeros64(word)
+		low := lowBits(word>>shiftCount(zeros+1), shift)
 		position += zeros + 1 + int(shift)
-		if index += 1 + (quotient+zeros)<<shift + int(word>>(uint(zeros+1)&63)&(1<<shift-1)); index >= limit {
+		gap := (skipped+zeros)<<shift + int(low)
+		index += gap + 1
+		if index >= limit {
 			return ErrMalformed
 		}
 		indices[i] = int32(index)
@@ -95,6 +136,7 @@ func window(src []byte, position int) uint64 {
 	return lastWindow(src, position)
 }
 
+// lastWindow is window within eight bytes of the end.
 func lastWindow(src []byte, position int) uint64 {
 	var tail [8]byte
 	copy(tail[:], src[min(position>>3, len(src)):])

@@ -10,16 +10,23 @@ func TestRoundTripAtEveryDensity(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for range 2000 {
 		var indices []int32
-		next, usual := 0, 1<<r.IntN(20)
+		next := 0
+		usual := 1 << r.IntN(20)
 		for range r.IntN(60) {
 			next += r.IntN([]int{usual, usual, usual, 1 << r.IntN(24)}[r.IntN(4)])
-			indices, next = append(indices, int32(next)), next+1
+			indices = append(indices, int32(next))
+			next++
 		}
-		code, got := Append([]byte{0xff}, indices)[1:], make([]int32, len(indices))
+		code := Append([]byte{0xff}, indices)[1:]
+		got := make([]int32, len(indices))
 		if err := Decode(got, code, next); err != nil || !slices.Equal(got, indices) {
 			t.Fatalf("%v came back as %v, %v", indices, got, err)
 		}
-		if len(code) > 0 && (Decode(got, code, next-1) == nil || Decode(got, code[:len(code)-1], next) == nil || Decode(got, append(code, 0), next) == nil) {
+		if len(code) == 0 {
+			continue
+		}
+		cut := code[:len(code)-1]
+		if Decode(got, code, next-1) == nil || Decode(got, cut, next) == nil || Decode(got, append(code, 0), next) == nil {
 			t.Fatalf("%v: a low limit, a cut or a tail was accepted", indices)
 		}
 	}
@@ -41,7 +48,8 @@ func TestATenthCostsUnderFiveBitsEach(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	f.Add(Append(nil, []int32{0, 5, 6, 900}), uint8(4), uint32(1000))
 	f.Fuzz(func(t *testing.T, code []byte, count uint8, limit uint32) {
-		indices, again := make([]int32, count), make([]int32, count)
+		indices := make([]int32, count)
+		again := make([]int32, count)
 		if Decode(indices, code, int(limit>>1)) != nil {
 			return
 		}

@@ -24,8 +24,10 @@ func Bytes(x []float32) []byte {
 
 // Floats returns the values that b encodes.
 func Floats(b []byte) []float32 {
-	if p := unsafe.Pointer(unsafe.SliceData(b)); len(b) >= 4 && !cpu.IsBigEndian && uintptr(p)%4 == 0 {
-		return unsafe.Slice((*float32)(p), len(b)/4)
+	start := unsafe.Pointer(unsafe.SliceData(b))
+	aligned := uintptr(start)%4 == 0
+	if len(b) >= 4 && aligned && !cpu.IsBigEndian {
+		return unsafe.Slice((*float32)(start), len(b)/4)
 	}
 	x := make([]float32, len(b)/4)
 	for i := range x {

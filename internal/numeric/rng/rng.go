@@ -12,10 +12,12 @@ import (
 // Changing a purpose's text changes the results of every run that uses it.
 func New(seed int64, purpose string, keys ...int) *rand.Rand {
 	key := binary.LittleEndian.AppendUint64(make([]byte, 0, 64), uint64(seed))
-	key = append(append(key, purpose...), 0)
+	key = append(key, purpose...)
+	key = append(key, 0) // ends the text, so that no purpose runs on into another's keys
 	for _, k := range keys {
 		key = binary.LittleEndian.AppendUint64(key, uint64(k))
 	}
+	// Hashing makes the streams of neighbouring keys, such as one round and the next, unrelated.
 	sum := sha256.Sum256(key)
 	return rand.New(rand.NewPCG(binary.LittleEndian.Uint64(sum[:]), binary.LittleEndian.Uint64(sum[8:])))
 }

@@ -21,7 +21,8 @@ type Vector struct {
 
 // Append encodes the entries of x at the rising indices.
 func Append(dst []byte, x []float32, indices []int32) []byte {
-	dst = AppendValues(binary.LittleEndian.AppendUint32(dst, uint32(len(indices))), x, indices)
+	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(indices)))
+	dst = AppendValues(dst, x, indices)
 	if len(indices) == len(x) {
 		return dst
 	}
@@ -39,17 +40,20 @@ func AppendValues(dst []byte, x []float32, indices []int32) []byte {
 }
 
 // Decode reads entries of a vector of the given length. It reuses v's indices.
-func (v *Vector) Decode(src []byte, length int) (err error) {
+func (v *Vector) Decode(src []byte, length int) error {
 	if len(src) < 4 {
 		return errors.New("the payload is cut short")
 	}
-	count, src := int(binary.LittleEndian.Uint32(src)), src[4:]
+	count := int(binary.LittleEndian.Uint32(src))
+	src = src[4:]
 	if count > length || 4*count > len(src) {
 		return fmt.Errorf("%d bytes cannot hold %d of %d entries", len(src), count, length)
 	}
-	if v.Values, err = Values(src[:4*count], count); err != nil {
+	values, err := Values(src[:4*count], count)
+	if err != nil {
 		return err
 	}
+	v.Values = values
 	if count == length && len(src) == 4*count {
 		v.Indices = All(v.Indices, length)
 		return nil
@@ -86,5 +90,6 @@ func EncodedSize(count, length int) int {
 	}
 	p := float64(count) / float64(length)
 	entropy := -float64(length) * (p*math.Log2(p) + (1-p)*math.Log2(1-p))
-	return 5 + 4*count + int(max(entropy, float64(count))/8)
+	indexBits := max(entropy, float64(count)) // the code spends at least a bit on each
+	return 5 + 4*count + int(indexBits/8)
 }

@@ -13,14 +13,19 @@ func randomVector(r *rand.Rand, size int, density float64, largest int32) *Vecto
 	v := new(Vector)
 	for i := range int32(size) {
 		if r.Float64() < density {
-			v.Indices, v.Values = append(v.Indices, i), append(v.Values, (largest-r.Int32N(largest)>>r.IntN(2))*(2*r.Int32N(2)-1))
+			magnitude := largest - r.Int32N(largest)>>r.IntN(2)
+			sign := 2*r.Int32N(2) - 1
+			v.Indices = append(v.Indices, i)
+			v.Values = append(v.Values, sign*magnitude)
 		}
 	}
 	return v
 }
 
 func TestASeriesSurvivesCodingAndDamageChangesNothing(t *testing.T) {
-	r, sender, receiver := rand.New(rand.NewPCG(1, 2)), NewContext(planes), NewContext(planes)
+	r := rand.New(rand.NewPCG(1, 2))
+	sender := NewContext(planes)
+	receiver := NewContext(planes)
 	var got Vector
 	for round := range 200 {
 		v := randomVector(r, 1703, []float64{0, 0.01, 0.3, 1}[round%4], []int32{1, 3, MaxMagnitude}[round%3])
@@ -29,7 +34,8 @@ func TestASeriesSurvivesCodingAndDamageChangesNothing(t *testing.T) {
 		if receiver.Decode(&got, code[:len(code)-1]) == nil || receiver.Decode(&got, append(code, 0)) == nil {
 			t.Fatalf("round %d: a code of the wrong length was accepted", round)
 		}
-		if err := receiver.Decode(&got, code); err != nil || !slices.Equal(got.Indices, v.Indices) || !slices.Equal(got.Values, v.Values) {
+		err := receiver.Decode(&got, code)
+		if err != nil || !slices.Equal(got.Indices, v.Indices) || !slices.Equal(got.Values, v.Values) {
 			t.Fatalf("round %d: %v", round, err)
 		}
 		receiver.Advance(&got)
@@ -38,7 +44,9 @@ func TestASeriesSurvivesCodingAndDamageChangesNothing(t *testing.T) {
 
 func TestNoiseCostsLittleOverItsEntropy(t *testing.T) {
 	const size, density = 100_000, 0.2
-	r, c, bytes := rand.New(rand.NewPCG(1, 2)), NewContext([]int{size / 2, size / 2}), 0
+	r := rand.New(rand.NewPCG(1, 2))
+	c := NewContext([]int{size / 2, size / 2})
+	bytes := 0
 	for range 20 {
 		v := randomVector(r, size, density, 1)
 		bytes = len(c.Encode(nil, v))
@@ -55,7 +63,11 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, code []byte) {
 		var v, again Vector
 		c := NewContext(planes)
-		if c.Decode(&v, code) == nil && (c.Decode(&again, c.Encode(nil, &v)) != nil || !slices.Equal(again.Values, v.Values)) {
+		if c.Decode(&v, code) != nil {
+			return
+		}
+		err := c.Decode(&again, c.Encode(nil, &v))
+		if err != nil || !slices.Equal(again.Values, v.Values) {
 			t.Fatalf("%v does not survive coding", v.Values)
 		}
 	})

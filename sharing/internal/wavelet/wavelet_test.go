@@ -22,7 +22,8 @@ func TestAgainstPyWavelets(t *testing.T) {
 			Inverse                 []float32 `json:"inverse_of_edited"`
 		}
 	}
-	if golden.Load(t, "testdata/wavelet.json", &vectors); len(vectors.Cases) == 0 {
+	golden.Load(t, "testdata/wavelet.json", &vectors)
+	if len(vectors.Cases) == 0 {
 		t.Fatal("no cases")
 	}
 	for _, c := range vectors.Cases {
@@ -30,26 +31,35 @@ func TestAgainstPyWavelets(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		coefficients, x, scratch := make([]float32, w.Len()), make([]float32, len(c.X)), make([]float32, w.ScratchLen())
+		coefficients := make([]float32, w.Len())
+		x := make([]float32, len(c.X))
+		scratch := make([]float32, w.ScratchLen())
 		w.Forward(coefficients, c.X, scratch)
 		w.Inverse(x, c.Edited, scratch)
 		if !slices.Equal(w.Bands(), c.Bands) || !near(coefficients, c.Coefficients) || !near(x, c.Inverse) {
-			t.Errorf("%s, level %d, length %d: bands %v, coefficients %v, inverse %v", c.Wavelet, c.Level, len(c.X), w.Bands(), coefficients, x)
+			t.Errorf("%s, level %d, length %d: bands %v, coefficients %v, inverse %v",
+				c.Wavelet, c.Level, len(c.X), w.Bands(), coefficients, x)
 		}
 	}
 }
 
 func TestInverseUndoesForward(t *testing.T) {
-	for name := range lowPass {
+	if len(Names()) != len(lowPass) {
+		t.Errorf("%v does not name every filter", Names())
+	}
+	for _, name := range Names() {
 		for length := 1; length < 80; length++ {
 			w, _ := New(name, length%7, length)
-			x, back := make([]float32, length), make([]float32, length)
+			x := make([]float32, length)
+			back := make([]float32, length)
 			for i := range x {
 				x[i] = float32(golden.Noise(length, i))
 			}
-			c, scratch := make([]float32, w.Len()), make([]float32, w.ScratchLen())
+			c := make([]float32, w.Len())
+			scratch := make([]float32, w.ScratchLen())
 			w.Forward(c, x, scratch)
-			if w.Inverse(back, c, scratch); !near(back, x) {
+			w.Inverse(back, c, scratch)
+			if !near(back, x) {
 				t.Fatalf("%s, length %d: %v came back as %v", name, length, x, back)
 			}
 		}
