@@ -15,8 +15,9 @@ import (
 type Berrut struct {
 	K, N int
 
-	alpha, beta []float64
-	encoder     [][]float64
+	alpha   []float64   // the queries' points: Chebyshev's of the first kind
+	beta    []float64   // the workers' points: Chebyshev's of the second kind
+	encoder [][]float64 // by worker, then query
 }
 
 // NewBerrut returns the code for k ≥ 1 queries and n ≥ 2 workers.
@@ -27,15 +28,18 @@ func NewBerrut(k, n int) *Berrut {
 	}
 	for i := range n {
 		b.beta = append(b.beta, math.Cos(float64(i)*math.Pi/float64(n-1)))
-		b.encoder = append(b.encoder, interpolate(b.beta[i], b.alpha, func(j int) bool { return b.Coincide(j, i) }))
+		weights := interpolate(b.beta[i], b.alpha, func(j int) bool { return b.Coincide(j, i) })
+		b.encoder = append(b.encoder, weights)
 	}
 	return b
 }
 
-// Coincide reports whether a worker gets a query unchanged. Floats could not tell.
+// Coincide reports whether a worker gets a query unchanged, because their points are the same. It compares
+// the points' angles in whole numbers, as rounded cosines could not tell.
 func (b *Berrut) Coincide(query, worker int) bool { return 2*b.K*worker == (2*query+1)*(b.N-1) }
 
-// interpolate returns the weight of each sorted node's value at z. Signs alternate by rank among the nodes given.
+// interpolate returns the weight of each sorted node's value at z, which is ±1/(z − node) scaled to a sum of 1.
+// Signs alternate by rank among the nodes given. That keeps the sum from being zero, whichever nodes are missing.
 func interpolate(z float64, nodes []float64, isZ func(rank int) bool) []float64 {
 	weights := make([]float64, len(nodes))
 	for r, node := range nodes {
@@ -44,7 +48,10 @@ func interpolate(z float64, nodes []float64, isZ func(rank int) bool) []float64 
 			weights[r] = 1
 			return weights
 		}
-		weights[r] = float64(1-r%2*2) / (z - node)
+		weights[r] = 1 / (z - node)
+		if r%2 == 1 {
+			weights[r] = -weights[r]
+		}
 	}
 	floats.Scale(1/floats.Sum(weights), weights)
 	return weights
@@ -66,13 +73,15 @@ func (b *Berrut) Decoder(query int, workers []int) []float64 {
 // be wrong, and the squared residual without them. It leaves out each set of that size in turn,
 // and fits the rest as if the model were linear. It always names count, even if all are honest.
 func (b *Berrut) Locate(workers []int, answers [][]float64, count int) (suspects []int, residual float64) {
-	kept, outputs := len(workers)-count, len(answers[0])
-	u, y := mat.NewDense(kept, b.K, nil), mat.NewDense(kept, outputs, nil)
-	var qr mat.QR
-	var fit, left mat.Dense
+	kept := len(workers) - count
+	u := mat.NewDense(kept, b.K, nil)
+	y := mat.NewDense(kept, len(answers[0]), nil)
+	var fit leastSquares
 	residual = math.Inf(1)
-	for sets := combin.NewCombinationGenerator(len(workers), count); sets.Next(); {
-		set, row := sets.Combination(nil), 0
+	sets := combin.NewCombinationGenerator(len(workers), count)
+	for sets.Next() {
+		set := sets.Combination(nil)
+		row := 0
 		for position, worker := range workers {
 			if !slices.Contains(set, position) {
 				u.SetRow(row, b.encoder[worker])
@@ -80,20 +89,33 @@ func (b *Berrut) Locate(workers []int, answers [][]float64, count int) (suspects
 				row++
 			}
 		}
-		misfit := math.MaxFloat64
-		if qr.Factorize(u); qr.SolveTo(&fit, false, y) == nil {
-			left.Mul(u, &fit)
-			left.Sub(&left, y)
-			misfit = min(misfit, math.Pow(mat.Norm(&left, 2), 2))
-		}
+		misfit := fit.residual(u, y)
 		if misfit < residual || suspects == nil {
-			suspects, residual = set, misfit
+			suspects = set
+			residual = misfit
 		}
 	}
 	return suspects, residual
 }
 
-// Combine returns Σ weights[i]·vectors[i].
+// leastSquares keeps its matrices from one fit to the next, which must be of the same size.
+type leastSquares struct {
+	qr             mat.QR
+	solution, left mat.Dense
+}
+
+// residual returns the least |u·s − y|² over all s, or the largest float if u is singular.
+func (l *leastSquares) residual(u, y *mat.Dense) float64 {
+	l.qr.Factorize(u)
+	if err := l.qr.SolveTo(&l.solution, false, y); err != nil {
+		return math.MaxFloat64
+	}
+	l.left.Mul(u, &l.solution)
+	l.left.Sub(&l.left, y)
+	return min(math.MaxFloat64, math.Pow(mat.Norm(&l.left, 2), 2))
+}
+
+// Combine returns Σ weights[i]·vectors[i], summed in float64 and in order of i.
 func Combine[T float32 | float64](weights []float64, vectors [][]T) []T {
 	sum := make([]T, len(vectors[0]))
 	for at := range sum {

@@ -34,7 +34,8 @@ type Outlook struct {
 	Pending   int // messages of the current slot that can still come
 }
 
-// credit is how many useful equations the block has.
+// credit is how many useful equations the block has. In each slot, h messages go to cancel the unwanted
+// terms, and every further one is an equation in the block's sums. Decoding takes one for each slot.
 func (c *Code) credit(b Block) int {
 	total := 0
 	for _, workers := range b {
@@ -45,13 +46,16 @@ func (c *Code) credit(b Block) int {
 
 // Judge decides on the block's last slot. With Decode it also returns the weights.
 func (c *Code) Judge(b Block, o Outlook) (Verdict, *Weights) {
-	credit, length := c.credit(b), min(c.T+1, o.Remaining)
+	credit := c.credit(b)
+	// A block may grow to T + 1 slots. Each later slot needs an equation for itself, and can make up for as
+	// many as its live workers exceed h + 1.
+	laterSlots := min(c.T+1, o.Remaining) - len(b)
+	toCome := laterSlots * max(0, c.S-o.Dead)
 	if credit >= len(b) {
 		if w := c.Weights(b); w.Gain <= maxGain {
 			return Decode, w
 		}
-	} else if credit >= len(b)-(length-len(b))*max(0, c.S-o.Dead) {
-		// Each later slot of the block can make up for as many as its live workers exceed h + 1.
+	} else if credit+toCome >= len(b) {
 		return Leave, nil
 	}
 	if o.Pending == 0 {
@@ -68,47 +72,70 @@ type Weights struct {
 	Gain float64
 }
 
-// Weights solves a block whose credit is at least its length.
-func (c *Code) Weights(b Block) *Weights {
-	// Message (i, j) is Σ_r X[r,j]·v_r(i) + Σ_{l≤i} Y_{i−l}[j]·u(l). The v are unwanted,
-	// and take the first columns. A slot with h messages or fewer says nothing about u.
-	type message struct{ slot, k, unwanted int }
-	var rows []message
-	unwanted, h := 0, c.h()
+// equation is the k-th message of a slot, as a row of the block's linear system.
+type equation struct {
+	slot, k     int
+	firstColumn int // of its slot's unwanted terms
+}
+
+// system returns a block's messages as linear equations. Worker j's message in slot i is
+//
+//	Σ_r X[r,j]·v_r(i) + Σ_{l≤i} Y_{i−l}[j]·u(l)
+//
+// where u(l) is slot l's sum of gradients. The v are unwanted, and take the first columns; the u take the
+// last. A slot with h messages or fewer says nothing about u, and is left out.
+func (c *Code) system(b Block) ([]equation, *mat.Dense) {
+	h := c.h()
+	var equations []equation
+	unwanted := 0
 	for i, workers := range b {
 		if len(workers) > h {
 			for k := range workers {
-				rows = append(rows, message{i, k, unwanted})
+				equations = append(equations, equation{i, k, unwanted})
 			}
 			unwanted += h
 		}
 	}
-	a, identity := mat.NewDense(len(rows), unwanted+len(b), nil), mat.NewDense(len(rows), len(rows), nil)
-	for row, m := range rows {
-		j := b[m.slot][m.k]
+	a := mat.NewDense(len(equations), unwanted+len(b), nil)
+	for row, e := range equations {
+		j := b[e.slot][e.k]
 		for r := range h {
-			a.Set(row, m.unwanted+r, c.x[r][j])
+			a.Set(row, e.firstColumn+r, c.x[r][j])
 		}
-		for l := 0; l <= m.slot; l++ {
-			a.Set(row, unwanted+l, c.y[m.slot-l][j])
+		for l := 0; l <= e.slot; l++ {
+			a.Set(row, unwanted+l, c.y[e.slot-l][j])
 		}
+	}
+	return equations, a
+}
+
+// Weights solves a block whose credit is at least its length. The weights are the rows of the system's
+// pseudo-inverse that belong to the sums.
+func (c *Code) Weights(b Block) *Weights {
+	equations, a := c.system(b)
+	rows, columns := a.Dims()
+	identity := mat.NewDense(rows, rows, nil)
+	for row := range rows {
 		identity.Set(row, row, 1)
 	}
 	var qr mat.QR // normal equations would square the condition number
+	qr.Factorize(a)
 	var inverse mat.Dense
-	if qr.Factorize(a); qr.SolveTo(&inverse, false, identity) != nil {
+	if err := qr.SolveTo(&inverse, false, identity); err != nil {
 		return &Weights{Gain: math.Inf(1)}
 	}
 
+	unwanted := columns - len(b)
 	w := &Weights{Of: make([][][]float64, len(b))}
 	for l := range b {
 		for _, workers := range b {
 			w.Of[l] = append(w.Of[l], make([]float64, len(workers)))
 		}
 		gain := 0.0
-		for row, m := range rows {
-			w.Of[l][m.slot][m.k] = inverse.At(unwanted+l, row)
-			gain += math.Abs(inverse.At(unwanted+l, row)) * c.magnitude(m.slot, b[m.slot][m.k])
+		for row, e := range equations {
+			weight := inverse.At(unwanted+l, row)
+			w.Of[l][e.slot][e.k] = weight
+			gain += math.Abs(weight) * c.magnitude(e.slot, b[e.slot][e.k])
 		}
 		w.Gain = max(w.Gain, gain/float64(c.N))
 	}

@@ -50,7 +50,8 @@ func (c *Code) expectSums(t *testing.T, b Block, w *Weights, gradients [][][]flo
 		}
 	}
 	for l := range b {
-		expectNear(t, "sum", Combine(slices.Concat(w.Of[l]...), messages), Combine(slices.Repeat([]float64{1}, c.N), gradients[l]))
+		want := Combine(slices.Repeat([]float64{1}, c.N), gradients[l])
+		expectNear(t, "sum", Combine(slices.Concat(w.Of[l]...), messages), want)
 	}
 }
 
@@ -90,7 +91,8 @@ type vectors struct {
 }
 
 func load(t *testing.T) (v vectors) {
-	if golden.Load(t, "testdata/coding.json", &v); len(v.General)*len(v.Berrut)*len(v.Locator) == 0 {
+	golden.Load(t, "testdata/coding.json", &v)
+	if len(v.General) == 0 || len(v.Berrut) == 0 || len(v.Locator) == 0 {
 		t.Fatal("cases are missing")
 	}
 	return v
@@ -109,7 +111,9 @@ func TestGradientCodeVectors(t *testing.T) {
 }
 
 func (v codeVector) check(t *testing.T, c *Code) {
-	expectNear(t, "coefficients", flat(append([][][]float64{c.x, c.y}, c.g...)), flat(append([][][]float64{v.X, v.Y}, v.G...)))
+	expectNear(t, "X", slices.Concat(c.x...), slices.Concat(v.X...))
+	expectNear(t, "Y", slices.Concat(c.y...), slices.Concat(v.Y...))
+	expectNear(t, "G", flat(c.g), flat(v.G))
 	var block Block
 	var gains []float64
 	for slot, erased := range v.Erased {
@@ -122,12 +126,17 @@ func (v codeVector) check(t *testing.T, c *Code) {
 			}
 		}
 		verdict, w := c.Judge(block, Outlook{Remaining: len(v.Erased) - first, Pending: 1})
-		if first != v.Starts[slot] || verdict != map[bool]Verdict{true: Decode, false: Leave}[v.DecodedAt[slot] == slot] {
+		want := Leave
+		if v.DecodedAt[slot] == slot {
+			want = Decode
+		}
+		if first != v.Starts[slot] || verdict != want {
 			t.Fatalf("slot %d: the block starts at %d, and the verdict is %d", slot, first, verdict)
 		}
 		if verdict == Decode {
 			c.expectSums(t, block, w, v.Gradients[first:slot+1])
-			block, gains = nil, append(gains, w.Gain)
+			gains = append(gains, w.Gain)
+			block = nil
 		}
 	}
 	expectNear(t, "gains", gains, v.Gains)
@@ -138,26 +147,31 @@ func randomParts(r *rand.Rand, n int) [][]float64 {
 }
 
 func TestEveryAdmittedPatternDecodes(t *testing.T) {
-	c, r, admitted := newCode(t, 4, 2, 2), rand.New(rand.NewPCG(1, 2)), 0
+	c := newCode(t, 4, 2, 2)
+	r := rand.New(rand.NewPCG(1, 2))
+	admitted := 0
 	for lost := range uint(1 << 12) {
 		if bits.OnesCount(lost) > 6 {
 			continue
 		}
 		var block Block
 		var gradients [][][]float64
-		for verdict := Leave; verdict != Decode; {
+		for {
 			var arrived []int
 			for j := range 4 {
-				if lost>>(4*len(block)+j)&1 == 0 {
+				if bit := uint(1) << (4*len(block) + j); lost&bit == 0 {
 					arrived = append(arrived, j)
 				}
 			}
-			block, gradients = append(block, arrived), append(gradients, randomParts(r, 4))
-			var w *Weights
-			if verdict, w = c.Judge(block, Outlook{Remaining: 100, Pending: 1}); verdict == Decode {
+			block = append(block, arrived)
+			gradients = append(gradients, randomParts(r, 4))
+			verdict, w := c.Judge(block, Outlook{Remaining: 100, Pending: 1})
+			if verdict == Decode {
 				c.expectSums(t, block, w, gradients)
 				admitted++
-			} else if verdict != Leave {
+				break
+			}
+			if verdict != Leave {
 				t.Fatalf("the master waits at %v", block)
 			}
 		}
@@ -167,7 +181,8 @@ func TestEveryAdmittedPatternDecodes(t *testing.T) {
 	}
 }
 
-// simulate runs slots in which workers straggle, and some are dead. Every sum must be right to 1e-9, the last as the first.
+// simulate runs slots in which workers straggle, and some are dead.
+// Every sum must be right to 1e-9, the last as the first.
 func simulate(t *testing.T, c *Code, slots, dead int) (waits int) {
 	r := rand.New(rand.NewPCG(3, 4))
 	var block Block
@@ -181,7 +196,8 @@ func simulate(t *testing.T, c *Code, slots, dead int) (waits int) {
 				prompt = append(prompt, j)
 			}
 		}
-		block, gradients = append(block, prompt), append(gradients, randomParts(r, c.N))
+		block = append(block, prompt)
+		gradients = append(gradients, randomParts(r, c.N))
 		judge := func() (Verdict, *Weights) {
 			return c.Judge(block, Outlook{Remaining: slots - slot - 1 + len(block), Dead: dead, Pending: len(late)})
 		}
@@ -189,15 +205,18 @@ func simulate(t *testing.T, c *Code, slots, dead int) (waits int) {
 		if verdict == Wait {
 			waits++
 		}
-		for ; verdict == Wait; verdict, w = judge() {
-			block[len(block)-1], late = append(block[len(block)-1], late[0]), late[1:]
+		for verdict == Wait {
+			block[len(block)-1] = append(block[len(block)-1], late[0])
+			late = late[1:]
+			verdict, w = judge()
 		}
 		if verdict == Reissue {
 			t.Fatalf("slot %d cannot close: %v", slot, block)
 		}
 		if verdict == Decode {
 			c.expectSums(t, block, w, gradients)
-			block, gradients = nil, nil
+			block = nil
+			gradients = nil
 		}
 	}
 	if block != nil {
@@ -226,7 +245,8 @@ func TestEverySizeOfCodeSurvivesItsDeadWorkers(t *testing.T) {
 
 func TestABlockThatCannotCloseIsReissued(t *testing.T) {
 	// The first slot was left with nothing, and then two workers died.
-	if verdict, _ := newCode(t, 4, 2, 2).Judge(Block{{}, {0, 1}}, Outlook{Remaining: 9, Dead: 2}); verdict != Reissue {
+	verdict, _ := newCode(t, 4, 2, 2).Judge(Block{{}, {0, 1}}, Outlook{Remaining: 9, Dead: 2})
+	if verdict != Reissue {
 		t.Errorf("verdict %d", verdict)
 	}
 	singular := &Code{N: 2, S: 1, T: 0, y: [][]float64{{0, 1}}}
@@ -246,7 +266,8 @@ func TestBerrutVectors(t *testing.T) {
 		b := NewBerrut(c.K, c.N)
 		var answers [][]float64
 		for i := range c.N {
-			if expectNear(t, "coded query", Combine(b.Encoder(i), c.Queries), c.Coded[i]); slices.Contains(c.Returned, i) {
+			expectNear(t, "coded query", Combine(b.Encoder(i), c.Queries), c.Coded[i])
+			if slices.Contains(c.Returned, i) {
 				answers = append(answers, c.Outputs[i])
 			}
 			for j := range c.K {
@@ -267,7 +288,8 @@ func TestBerrutVectors(t *testing.T) {
 			if c.Returned[position] != c.Corrupt[i] {
 				t.Fatalf("suspects %v", suspects)
 			}
-			c.Returned, c.Outputs = slices.Delete(c.Returned, position, position+1), slices.Delete(c.Outputs, position, position+1)
+			c.Returned = slices.Delete(c.Returned, position, position+1)
+			c.Outputs = slices.Delete(c.Outputs, position, position+1)
 		}
 		for j := range c.K {
 			expectNear(t, "estimate", Combine(b.Decoder(j, c.Returned), c.Outputs), c.Decoded[j])
