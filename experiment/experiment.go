@@ -33,6 +33,8 @@ type Options struct {
 	Without []int
 	// Strategies adds sharing strategies, by the name in lower case that sharing.strategy selects them with.
 	Strategies map[string]sharing.Factory
+	// Definitions adds sharing strategies that also state their keys, sizes and needs, or that wrap a built-in one.
+	Definitions []sharing.Definition
 	// Learners adds models, by the name in lower case that model.name selects them with.
 	// One with the name of a built-in model takes its place.
 	Learners map[string]node.Factory

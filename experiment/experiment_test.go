@@ -18,7 +18,7 @@ import (
 	"github.com/starling-learn/starling/internal/net/porttest"
 	"github.com/starling-learn/starling/internal/store/runlog"
 	"github.com/starling-learn/starling/models"
-	"github.com/starling-learn/starling/sharing/strategy"
+	"github.com/starling-learn/starling/sharing"
 )
 
 // small returns a config that runs in a few hundredths of a second, with space-separated overrides.
@@ -97,7 +97,7 @@ func exactCases() []string {
 		tinyScaleFL + "federated.sample_rate=0.5",
 		"model.name=resnet8 model.width=0.25 train.steps=1 train.batch=2 eval.samples=10 sharing.strategy=topk",
 	}
-	for _, name := range strategy.Names {
+	for _, name := range sharing.Names() {
 		cases = append(cases, "train.momentum=0.9 sharing.lower_bound=0.2 sharing.strategy="+name)
 	}
 	return cases

@@ -46,7 +46,7 @@ func newPlan(config *configs.Config, o Options, server *mode.Server) (*plan, err
 	}
 	work, err := outline.Plan(mode.Site{
 		Task: task.Task, Local: where.local, Machines: len(where.addresses), OverSockets: overSockets(c),
-		Strategies: o.Strategies,
+		Strategies: o.Strategies, Definitions: o.Definitions,
 	})
 	if err != nil {
 		return nil, err

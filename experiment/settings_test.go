@@ -10,12 +10,15 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/sharing"
-	"github.com/starling-learn/starling/sharing/strategy"
 )
 
 // withMine adds a strategy that is not built in, and so is given sharing.options.
 func withMine(t *testing.T, o Options) Options {
-	rule, err := strategy.NewPlan(strategy.Options{Strategy: "full", Averaging: "metropolis"}, 1)
+	full, err := sharing.BuiltIn("full")
+	if err != nil {
+		t.Fatal(err)
+	}
+	rule, err := full.Prepare(sharing.Setup{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -108,7 +111,7 @@ const unusual = `data.test_fraction=0.5 data.missing=drop data.decimal=comma dat
 // A key that is wrongly thought to be unused would escape every comparison.
 func TestKeysThatAreNotComparedChangeNothing(t *testing.T) {
 	cases := []string{"graph.kind=ring", "graph.kind=dynamic", "mode=fedavg", tinyScaleFL + "nodes=2 rounds=1"}
-	for _, name := range strategy.Names {
+	for _, name := range sharing.Names() {
 		cases = append(cases, "sharing.strategy="+name)
 	}
 	for _, assignments := range cases {

@@ -79,8 +79,9 @@ type Site struct {
 	// Machines is 0 without a cluster. OverSockets is false on the memory transport.
 	Machines    int
 	OverSockets bool
-	// Strategies are the user's own, by name.
-	Strategies map[string]sharing.Factory
+	// Strategies and Definitions are the user's own sharing strategies.
+	Strategies  map[string]sharing.Factory
+	Definitions []sharing.Definition
 }
 
 // CoreMemory returns what the busy cores take to run a model, each with some scratch space more.

@@ -9,11 +9,11 @@ import (
 
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/numeric/aggregate"
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 	"github.com/starling-learn/starling/internal/numeric/sparse"
 	"github.com/starling-learn/starling/sharing"
-	"github.com/starling-learn/starling/sharing/strategy"
 )
 
 // A Model frame's payload is batch norm's running statistics, if there are any, and then the
@@ -105,7 +105,7 @@ func (p *peer) mergeAll(t int, w *wiring, received []arrival) (err error) {
 	if err := p.withTrainable(func(x []float32) error { return p.strategy.Merge(t, x, messages) }); err != nil {
 		return err
 	}
-	strategy.Average(statistics, theirs, weights)
+	aggregate.Average(statistics, theirs, weights)
 	flat.Scatter(p.params, statistics, spans)
 	return nil
 }

@@ -1,22 +1,24 @@
 package gossip
 
 import (
+	"fmt"
+
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/sharing/strategy"
 )
 
-// observeSharing logs the indices that the strategy shares, if that is asked for.
-func (p *peer) observeSharing() {
-	observable, ok := p.strategy.(strategy.Observable)
-	if !ok || p.SharedLog == nil {
-		return
-	}
+// sharedLogger returns the observer that logs the indices that this peer's strategy shares.
+func (p *peer) sharedLogger() observer {
 	var record []byte
-	observable.SetObserver(func(indices []int32, scores []float32) {
+	return func(indices []int32, scores []float32) {
 		t := p.Totals.Rounds
-		if record = record[:0]; p.Log.Size(runlog.SharedFile) == 0 {
+		if err := checkObserved(indices, scores, p.SharedLog.Length); err != nil {
+			p.logError = fmt.Errorf("the strategy of node %d failed in round %d: %w", p.ID, t+1, err)
+			return
+		}
+		record = record[:0]
+		if p.Log.Size(runlog.SharedFile) == 0 {
 			record = p.SharedLog.AppendStart(record)
 		}
 		if p.LogScores && scores != nil && p.EvalDue(t) {
@@ -24,7 +26,22 @@ func (p *peer) observeSharing() {
 		}
 		record = p.SharedLog.AppendIndices(record, t+1, indices)
 		p.logError = p.Log.Append(runlog.SharedFile, record)
-	})
+	}
+}
+
+// checkObserved refuses what the log cannot hold, as it may come from a user's strategy.
+func checkObserved(indices []int32, scores []float32, length int) error {
+	previous := int32(-1)
+	for _, index := range indices {
+		if index <= previous || int(index) >= length {
+			return fmt.Errorf("it gave Observe the index %d, but indices must rise from 0 to at most %d", index, length-1)
+		}
+		previous = index
+	}
+	if scores != nil && len(scores) != length {
+		return fmt.Errorf("it gave Observe %d scores for %d indices; give one for each, or nil", len(scores), length)
+	}
+	return nil
 }
 
 // projectionSize gives squared distances a relative error of about 18% for one pair of

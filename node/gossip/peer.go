@@ -21,7 +21,7 @@ import (
 type options struct {
 	Model          learning.Model
 	Topology       *topology
-	NewStrategy    func(node int) (sharing.Strategy, error)
+	NewStrategy    func(node int, observe observer) (sharing.Strategy, error)
 	ResetOptimizer bool
 	// Payload is a guess at the size of a message.
 	Payload int
@@ -51,18 +51,18 @@ type peer struct {
 }
 
 func newPeer(n *role.Node, o *options, learner node.Learner) (role.Role, error) {
-	strategy, err := o.NewStrategy(n.ID)
-	if err != nil {
-		return nil, fmt.Errorf("making the strategy of node %d: %w", n.ID, err)
-	}
 	p := &peer{
 		Node: n, options: o, learner: learner, params: slices.Clone(o.Model.Initial()),
-		strategy: strategy, inbox: newInbox(n.Machine.Rounds, 1), payloadSize: o.Payload, wants: map[int]wire.Header{},
+		inbox: newInbox(n.Machine.Rounds, 1), payloadSize: o.Payload, wants: map[int]wire.Header{},
 	}
 	if o.Topology.Changes() {
 		p.inbox.window = changingWindow
 	}
-	p.observeSharing()
+	strategy, err := o.NewStrategy(n.ID, p.sharedLogger())
+	if err != nil {
+		return nil, fmt.Errorf("making the strategy of node %d: %w", n.ID, err)
+	}
+	p.strategy = strategy
 	return p, nil
 }
 

@@ -13,7 +13,6 @@ import (
 	"github.com/starling-learn/starling/graph"
 	"github.com/starling-learn/starling/internal/store/sharedlog"
 	"github.com/starling-learn/starling/sharing"
-	"github.com/starling-learn/starling/sharing/strategy"
 )
 
 var header = sharedlog.Header{Length: 6, Parts: []sharedlog.Part{{Name: "w", Shape: []int{2, 2}}, {Name: "b", Shape: []int{2}}}, LowerBound: 0.25}
@@ -92,15 +91,23 @@ func TestMeasuresOfAWorkedExample(t *testing.T) {
 func TestCountsEqualWhatANeighbourReceives(t *testing.T) {
 	const n, rounds = 300, 30
 	for _, name := range []string{"topk", "lowerbound"} {
-		plan, err := strategy.NewPlan(strategy.Options{Strategy: name, Averaging: "metropolis", Alpha: 0.1, Accumulate: "all", LowerBound: 0.2, FullAbove: 1}, n)
+		definition, err := sharing.BuiltIn(name)
 		if err != nil {
 			t.Fatal(err)
 		}
-		h, setup := sharedlog.Header{Length: n, Parts: []sharedlog.Part{{Name: "x", Shape: []int{n}}}}, sharing.Setup{Initial: make([]float32, n)}
-		sender, _ := plan.New(setup)
+		setup := sharing.Setup{Initial: make([]float32, n)}
+		if name == "lowerbound" {
+			setup.Options = map[string]any{"lower_bound": 0.2}
+		}
+		plan, err := definition.Prepare(setup)
+		if err != nil {
+			t.Fatal(err)
+		}
+		h := sharedlog.Header{Length: n, Parts: []sharedlog.Part{{Name: "x", Shape: []int{n}}}}
 		receiver, _ := plan.New(setup)
 		log, round, want, x, r := h.AppendStart(nil), 0, make([]int32, n), make([]float32, n), rand.New(rand.NewPCG(1, 2))
-		sender.(strategy.Observable).SetObserver(func(indices []int32, _ []float32) { log = h.AppendIndices(log, round+1, indices) })
+		setup.Observer = func(indices []int32, _ []float32) { log = h.AppendIndices(log, round+1, indices) }
+		sender, _ := plan.New(setup)
 		for ; round < rounds; round++ {
 			for i := range x {
 				x[i] += (1 + r.Float32()) * float32(i+1)
