@@ -14,6 +14,7 @@ import (
 	"github.com/starling-learn/starling/internal/store/modelfile"
 	"github.com/starling-learn/starling/models/internal/native"
 	"github.com/starling-learn/starling/models/internal/nn"
+	"github.com/starling-learn/starling/models/internal/objective"
 )
 
 // Model is a trained model. It serves one goroutine at a time.
@@ -53,10 +54,12 @@ func (m *Model) Vector() []float32 { return slices.Clone(m.params) }
 
 // Logits returns one value per class for a sample that is laid out as by datasets.Set.Fill.
 func (m *Model) Logits(sample []float32) ([]float32, error) {
-	if shape := m.schema.Shape; len(sample) != shape[0]*shape[1]*shape[2] {
-		return nil, fmt.Errorf("the sample has %d values, but the model takes %s", len(sample), flat.Dimensions(shape[:]))
+	shape := m.schema.Shape
+	if len(sample) != shape[0]*shape[1]*shape[2] {
+		return nil, fmt.Errorf("the sample has %d values, but the model takes %s",
+			len(sample), flat.Dimensions(shape[:]))
 	}
-	logits, err := m.trainer.Logits(m.arch, m.params, 1, func(dst []float32, _ int) { copy(dst, sample) })
+	logits, err := m.trainer.Predict(m.arch, m.params, 1, func(dst []float32, _ int) { copy(dst, sample) })
 	return slices.Clone(logits), err
 }
 
@@ -68,9 +71,26 @@ type Score struct {
 
 // Evaluate scores the model on the test set of data that was loaded with its Schema.
 func (m *Model) Evaluate(ctx context.Context, data *datasets.Dataset) (Score, error) {
-	if own := m.schema; data.Schema.Shape != own.Shape || !slices.Equal(data.Schema.Labels, own.Labels) {
-		return Score{}, errors.New("the data has another shape or other classes than the model; load it with the model's schema")
+	if data.Schema.Shape != m.schema.Shape || !slices.Equal(data.Schema.Labels, m.schema.Labels) {
+		return Score{}, errors.New("the data has another shape or other classes than the model; " +
+			"load it with the model's schema")
 	}
-	s, err := m.trainer.Evaluate(ctx, m.arch, m.params, data.Test, flat.Indices(data.Test.Len()))
-	return Score{s.Accuracy, s.Loss}, err
+	score, err := m.trainer.Evaluate(ctx, m.arch, m.params, nn.Batch{
+		Data:      data.Test,
+		Objective: &objective.CrossEntropy{Labels: data.Test},
+		Indices:   flat.Indices(data.Test.Len()),
+	})
+	if err != nil {
+		return Score{}, err
+	}
+	var result Score
+	for _, metric := range score.Metrics() {
+		switch metric.Name {
+		case learning.Accuracy:
+			result.Accuracy = metric.Value
+		case learning.Loss:
+			result.Loss = metric.Value
+		}
+	}
+	return result, nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/store/fields"
 	"github.com/starling-learn/starling/models/internal/nn"
+	"github.com/starling-learn/starling/models/internal/objective"
 	"github.com/starling-learn/starling/node"
 )
 
@@ -19,8 +20,8 @@ type learner struct {
 	optimizer *nn.Optimizer // nil if the assignment is Fresh
 	details   learning.Details
 
-	epoch int
-	order []int // of that epoch
+	epoch int   // of the latest batch
+	order []int // the shard's samples in that epoch, kept to save shuffling them for every step
 }
 
 func (m *model) NewLearner(a learning.Assignment) node.Learner {
@@ -59,11 +60,20 @@ func (l *learner) batchesPerEpoch() int {
 	return (l.Samples() + size - 1) / size
 }
 
+func (l *learner) stepsPerRound() int {
+	t := &l.model.Config.Train
+	if t.Epochs > 0 {
+		return t.Epochs * l.batchesPerEpoch()
+	}
+	return t.Steps
+}
+
 // batch returns the samples of a step, counted from the start of the run. An epoch's last batch may be short.
 func (l *learner) batch(step int) []int {
 	c := l.model.Config
 	perEpoch := l.batchesPerEpoch()
-	if epoch := step / perEpoch; l.order == nil || epoch != l.epoch {
+	epoch := step / perEpoch
+	if l.order == nil || epoch != l.epoch {
 		l.epoch = epoch
 		l.order = append(l.order[:0], l.task.Train.Indices...)
 		if c.Train.Shuffle {
@@ -87,22 +97,17 @@ func (l *learner) Train(ctx context.Context, round int, x []float32) ([]node.Met
 	}
 	optimizer.Rate = l.Rate(round)
 
-	steps := m.Config.Train.Steps
-	if epochs := m.Config.Train.Epochs; epochs > 0 {
-		steps = epochs * l.batchesPerEpoch()
-	}
-	b := nn.Batch{Data: l.task.Train.Set, Noise: rng.New(m.Config.Seed, "dropout", l.task.Node, round)}
-	if 4*round > m.Config.Rounds { // in the first quarter, the last exit is not worth imitating yet
-		b.Distill = m.distill
-	}
+	steps := l.stepsPerRound()
+	b := batchOf(l.task.Train, m.distillation(round))
+	b.Noise = rng.New(m.Config.Seed, "dropout", l.task.Node, round)
 	var total, samples float64
 	for step := round * steps; step < (round+1)*steps && learning.Finite(total); step++ {
 		b.Indices = l.batch(step)
 		loss, err := trainer.Step(x, optimizer, b)
-		if err == nil {
-			err = context.Cause(ctx)
-		}
 		if err != nil {
+			return nil, err
+		}
+		if err := context.Cause(ctx); err != nil {
 			return nil, err
 		}
 		total += loss * float64(len(b.Indices))
@@ -111,6 +116,15 @@ func (l *learner) Train(ctx context.Context, round int, x []float32) ([]node.Met
 	return []node.Metric{{Name: learning.Loss, Value: total / samples, Weight: samples}}, nil
 }
 
+// distillation is off in the first quarter of a run, when the last exit is not worth imitating yet.
+func (m *model) distillation(round int) objective.Distillation {
+	if 4*round <= m.Config.Rounds {
+		return objective.Distillation{}
+	}
+	return m.distill
+}
+
+// freshOptimizer returns an optimizer that has taken no step, to be put back in m.optimizers.
 func (m *model) freshOptimizer() *nn.Optimizer {
 	optimizer, ok := m.optimizers.Get().(*nn.Optimizer)
 	if !ok {
@@ -127,16 +141,14 @@ func (l *learner) Evaluate(ctx context.Context, x []float32) ([]node.Metric, err
 	}
 	trainer := l.model.trainers.take()
 	defer l.model.trainers.put(trainer)
-	s, err := trainer.Evaluate(ctx, l.model.arch, x, test.Set, test.Indices)
+	score, err := trainer.Evaluate(ctx, l.model.arch, x, batchOf(test, objective.Distillation{}))
 	if err != nil {
 		return nil, err
 	}
-	l.details = learning.Details{Top5: s.Top5, Confusion: s.Confusion, AUC: s.AUC}
-	weight := float64(s.Samples)
-	return []node.Metric{
-		{Name: learning.Accuracy, Value: s.Accuracy, Weight: weight},
-		{Name: learning.Loss, Value: s.Loss, Weight: weight},
-	}, nil
+	if detailed, ok := score.(interface{ Details() learning.Details }); ok {
+		l.details = detailed.Details()
+	}
+	return score.Metrics(), nil
 }
 
 func (l *learner) Reset() {

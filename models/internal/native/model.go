@@ -2,8 +2,6 @@
 package native
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"sync"
 
@@ -13,18 +11,17 @@ import (
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/flat"
-	"github.com/starling-learn/starling/internal/store/modelfile"
 	"github.com/starling-learn/starling/internal/system/memorylimit"
-	"github.com/starling-learn/starling/internal/text/textfile"
 	"github.com/starling-learn/starling/models/internal/nn"
+	"github.com/starling-learn/starling/models/internal/objective"
 )
 
-// model is an architecture with the config's training options. It is learning.Differentiable and a learning.Predictor.
+// model is an architecture with the config's training options.
 type model struct {
 	learning.Request
 	arch     *nn.Architecture
 	initial  []float32
-	distill  nn.Distillation
+	distill  objective.Distillation
 	trainers *trainers
 	// optimizers are those of the Fresh learners, which hold one only while they train.
 	optimizers sync.Pool
@@ -58,6 +55,7 @@ func specOf(r learning.Request) nn.Spec {
 	return spec
 }
 
+// newModel checks a spec, and draws or reads the initial vector.
 func newModel(r learning.Request, spec nn.Spec) (*model, error) {
 	c := r.Config
 	arch, err := nn.New(spec)
@@ -77,32 +75,9 @@ func newModel(r learning.Request, spec nn.Spec) (*model, error) {
 	return m, c.Blame("model.init", err)
 }
 
+// blame returns an error that points at the place where the config sets a key.
 func blame(c *configs.Config, key, format string, args ...any) error {
 	return c.Blame(key, fmt.Errorf(format, args...))
-}
-
-// Open returns the architecture that a model file says it holds, and what else it says.
-func Open(path string) (*nn.Architecture, modelfile.About, error) {
-	about, err := modelfile.ReadAbout(path)
-	if err != nil {
-		return nil, about, err
-	}
-	arch, err := architectureOf(about)
-	if err != nil {
-		return nil, about, textfile.Blame(path, err)
-	}
-	return arch, about, nil
-}
-
-func architectureOf(about modelfile.About) (*nn.Architecture, error) {
-	var spec nn.Spec
-	if err := json.Unmarshal(about.Model, &spec); err != nil {
-		return nil, fmt.Errorf("its metadata is damaged: %w", err)
-	}
-	if s := about.Schema; s.Shape != spec.Input || len(s.Classes) != spec.Classes || len(s.Labels) != len(s.Classes) {
-		return nil, errors.New("its metadata is damaged: the data does not fit the model")
-	}
-	return nn.New(spec)
 }
 
 func (m *model) Layout() *flat.Layout    { return &m.arch.Layout }
@@ -122,44 +97,19 @@ func (m *model) Memory() (perCore, perLearner int64, err error) {
 
 func (m *model) optimizerOptions() nn.OptimizerOptions {
 	t := &m.Config.Train
-	return nn.OptimizerOptions{Adam: t.Optimizer == "adam", Rate: t.LR, Momentum: t.Momentum, WeightDecay: t.WeightDecay}
-}
-
-func (m *model) Save(path string, x []float32) error { return m.saveAs(m.arch, path, x) }
-
-func (m *model) saveAs(arch *nn.Architecture, path string, x []float32) error {
-	spec, err := json.Marshal(arch.Spec)
-	if err != nil {
-		return err
+	return nn.OptimizerOptions{
+		Adam:        t.Optimizer == "adam",
+		Rate:        t.LR,
+		Momentum:    t.Momentum,
+		WeightDecay: t.WeightDecay,
 	}
-	return modelfile.Save(path, &arch.Layout, x, &modelfile.About{Model: spec, Schema: m.Request.Schema, Data: m.DataName})
 }
 
-func (m *model) Read(path string) ([]float32, error) {
-	return modelfile.Read(path, &m.arch.Layout, m.arch.Spec.Name)
-}
-
-// trainers holds the graphs and activations that running a model takes. They belong to a
-// core and not to a node: callers hold a core, so there are never more trainers than cores.
-type trainers struct {
-	mu   sync.Mutex
-	idle []*nn.Trainer // the last is the likeliest to be in a cache
-}
-
-func (p *trainers) take() *nn.Trainer {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	last := len(p.idle) - 1
-	if last < 0 {
-		return new(nn.Trainer)
+// batchOf pairs samples with what the model is to learn from them. It is where the objective is chosen.
+func batchOf(samples learning.Shard, distill objective.Distillation) nn.Batch {
+	return nn.Batch{
+		Data:      samples.Set,
+		Objective: &objective.CrossEntropy{Labels: samples.Set, Distill: distill},
+		Indices:   samples.Indices,
 	}
-	t := p.idle[last]
-	p.idle = p.idle[:last]
-	return t
-}
-
-func (p *trainers) put(t *nn.Trainer) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.idle = append(p.idle, t)
 }

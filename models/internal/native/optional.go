@@ -5,7 +5,9 @@ import (
 	"math/rand/v2"
 
 	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/models/internal/nn"
+	"github.com/starling-learn/starling/models/internal/objective"
 )
 
 // The coded modes ask for more than a learner gives.
@@ -18,43 +20,59 @@ func (m *model) Additive() bool    { return !m.arch.BatchNorm }
 func (m *model) Independent() bool { return !m.arch.Spec.BatchStats }
 
 func (m *model) Gradient(dst, x []float32, batch learning.Shard, noise *rand.Rand) ([]float32, float64, error) {
+	b := batchOf(batch, objective.Distillation{})
+	b.Noise = noise
 	trainer := m.trainers.take()
 	defer m.trainers.put(trainer)
-	loss, gradient, err := trainer.Gradient(m.arch, x, nn.Batch{Data: batch.Set, Indices: batch.Indices, Noise: noise})
+	loss, gradient, err := trainer.Gradient(m.arch, x, b)
 	return append(dst, gradient...), loss, err
 }
 
 func (m *model) Logits(dst, x, sample []float32) ([]float32, error) {
 	trainer := m.trainers.take()
 	defer m.trainers.put(trainer)
-	logits, err := trainer.Logits(m.arch, x, 1, func(row []float32, _ int) { copy(row, sample) })
+	logits, err := trainer.Predict(m.arch, x, 1, func(row []float32, _ int) { copy(row, sample) })
 	return append(dst, logits...), err
 }
 
 func (m *model) EachLogits(ctx context.Context, x []float32, samples learning.Shard, visit func(int, []float32)) error {
 	trainer := m.trainers.take()
 	defer m.trainers.put(trainer)
-	return trainer.EachLogits(ctx, m.arch, x, samples.Set, samples.Indices, visit)
+	return trainer.PredictEach(ctx, m.arch, x, samples.Set, samples.Indices, visit)
 }
 
 // fitter has a trainer of its own, which goes when the fitting is over.
 type fitter struct {
 	x         []float32
+	outputs   int
 	trainer   nn.Trainer
 	optimizer *nn.Optimizer
+
+	// These are kept so that a step need not allocate them.
+	crossEntropy objective.CrossEntropy
+	squaredError objective.SquaredError
+	rows         []int
 }
 
 func (m *model) Fit(x []float32, adam bool) learning.Fitter {
-	return &fitter{x: x, optimizer: nn.NewOptimizer(m.arch, nn.OptimizerOptions{Adam: adam})}
+	return &fitter{x: x, outputs: m.arch.Outputs(), optimizer: nn.NewOptimizer(m.arch, nn.OptimizerOptions{Adam: adam})}
 }
 
 func (f *fitter) Classify(rate float64, batch learning.Shard, noise *rand.Rand) error {
-	f.optimizer.Rate = rate
-	_, err := f.trainer.Step(f.x, f.optimizer, nn.Batch{Data: batch.Set, Indices: batch.Indices, Noise: noise})
-	return err
+	f.crossEntropy.Labels = batch.Set
+	return f.step(rate, nn.Batch{Data: batch.Set, Objective: &f.crossEntropy, Indices: batch.Indices, Noise: noise})
 }
 
 func (f *fitter) Regress(rate float64, fill func([]float32, int), targets []float32, noise *rand.Rand) error {
+	if rows := len(targets) / f.outputs; len(f.rows) != rows {
+		f.rows = flat.Indices(rows)
+	}
+	f.squaredError.Targets = targets
+	return f.step(rate, nn.Batch{Data: nn.Filler(fill), Objective: &f.squaredError, Indices: f.rows, Noise: noise})
+}
+
+func (f *fitter) step(rate float64, b nn.Batch) error {
 	f.optimizer.Rate = rate
-	return f.trainer.Regress(f.x, f.optimizer, fill, targets, noise)
+	_, err := f.trainer.Step(f.x, f.optimizer, b)
+	return err
 }

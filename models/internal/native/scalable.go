@@ -8,6 +8,7 @@ import (
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/models/internal/nn"
+	"github.com/starling-learn/starling/models/internal/objective"
 )
 
 // scalable is ScaleFL's global ResNet, with an early exit for each level but the last. A level is as narrow as
@@ -43,7 +44,7 @@ func newScalable(r learning.Request) (learning.Model, error) {
 		if err != nil {
 			return nil, blame(r.Config, "federated.widths", "federated.widths, level %d: %w", level, err)
 		}
-		distill := nn.Distillation{Weight: f.Distill, Temperature: f.Temperature}
+		distill := objective.Distillation{Weight: f.Distill, Temperature: f.Temperature}
 		s.levels = append(s.levels, &model{Request: r, arch: arch, distill: distill, trainers: global.trainers})
 	}
 	return s, nil
@@ -101,6 +102,7 @@ func (m *model) SaveCalibrated(path string, x []float32, samples learning.Shard)
 	if err != nil {
 		return err
 	}
+	// The two layouts differ only in the running statistics, so x is the trainable part of the new one.
 	calibrated := arch.Init(0)
 	flat.Scatter(calibrated, x, arch.Trainable)
 	trainer := m.trainers.take()

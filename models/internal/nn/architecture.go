@@ -2,6 +2,7 @@
 //
 // A model is one flat []float32 in the order and layouts of PyTorch's state dict.
 // An [Architecture] names its parts, and a [Trainer] holds the buffers to run it.
+// What the model learns is up to an [Objective].
 package nn
 
 import (
@@ -76,6 +77,9 @@ func New(spec Spec) (*Architecture, error) {
 func (a *Architecture) input() ops.Shape {
 	return ops.Shape{C: a.Spec.Input[0], H: a.Spec.Input[1], W: a.Spec.Input[2]}
 }
+
+// Outputs returns how many values the model gives for a sample, at each exit.
+func (a *Architecture) Outputs() int { return a.Spec.Classes }
 
 // Init returns a model drawn from PyTorch's default distributions.
 func (a *Architecture) Init(seed int64) []float32 {

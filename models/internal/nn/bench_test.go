@@ -6,6 +6,7 @@ import (
 
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/models/internal/nn"
+	"github.com/starling-learn/starling/models/internal/objective"
 )
 
 // BenchmarkStep is for profiling. bench/figures.py compares the same steps with PyTorch's.
@@ -17,10 +18,14 @@ func BenchmarkStep(b *testing.B) {
 	for _, name := range []string{"mlp", "cnn", "lenet", "resnet20"} {
 		for _, size := range []int{8, 16, 32} {
 			b.Run(fmt.Sprint(name, ":", size), func(b *testing.B) {
-				a, trainer := architecture(b, nn.Spec{Name: name, Input: grey, Classes: 10, Hidden: []int{200, 200}}), new(nn.Trainer)
-				params, optimizer := a.Init(1), nn.NewOptimizer(a, nn.OptimizerOptions{Rate: 0.01})
+				a := architecture(b, nn.Spec{Name: name, Input: grey, Classes: 10, Hidden: []int{200, 200}})
+				var trainer nn.Trainer
+				params := a.Init(1)
+				optimizer := nn.NewOptimizer(a, nn.OptimizerOptions{Rate: 0.01})
+				batch := nn.Batch{Data: data.Train, Objective: &objective.CrossEntropy{Labels: data.Train}}
 				for step := 0; b.Loop(); step++ {
-					if _, err := trainer.Step(params, optimizer, nn.Batch{Data: data.Train, Indices: batchOf(step%100, size)}); err != nil {
+					batch.Indices = batchOf(step%100, size)
+					if _, err := trainer.Step(params, optimizer, batch); err != nil {
 						b.Fatal(err)
 					}
 				}

@@ -3,105 +3,66 @@ package nn
 import (
 	"context"
 	"slices"
-	"sort"
-
-	"github.com/starling-learn/starling/internal/numeric/softmax"
 )
 
-// Score is a model's result on a set of samples.
-type Score struct {
-	Samples  int
-	Accuracy float64 // percent
-	Top5     float64 // percent
-	Loss     float64 // mean cross-entropy
-	// Confusion counts samples by true class and then predicted class. It is kept for up to 100 classes.
-	Confusion [][]int
-	// AUC is the area under the ROC curve, if there are two classes and both occur.
-	AUC *float64
-}
-
 const (
-	maxConfusion    = 100
+	// cacheBatch is few enough samples for their activations to stay in the cache.
+	cacheBatch = 32
+	// statisticsBatch is enough samples for their own statistics to stand in for the data's.
 	statisticsBatch = 500
 )
 
-// evaluationBatch is small enough for the cache. A model that normalises with the
-// batch's own statistics needs a large one, and its score depends on the size.
+// evaluationBatch returns how many samples are evaluated at a time. Only a model
+// that normalises with the batch's own statistics has a score that depends on it.
 func (a *Architecture) evaluationBatch() int {
 	if a.Spec.BatchStats {
 		return statisticsBatch
 	}
-	return max(1, min(32, maxActivations/a.widest))
+	return max(1, min(cacheBatch, maxActivations/a.widest))
 }
 
-// EachLogits evaluates the listed samples, and calls visit with the logits of each in turn.
-func (t *Trainer) EachLogits(ctx context.Context, a *Architecture, params []float32, data Samples, indices []int,
-	visit func(i int, logits []float32),
+// Predict returns the last exit's output. It has a row per sample, and is valid until the trainer's next use.
+func (t *Trainer) Predict(a *Architecture, params []float32, rows int, fill Filler) ([]float32, error) {
+	p, err := t.load(a, false, rows, fill)
+	if err != nil {
+		return nil, err
+	}
+	p.Forward(params)
+	return p.Output(0), nil
+}
+
+// PredictEach calls visit with the output for each of the listed samples in turn, which it must not keep.
+func (t *Trainer) PredictEach(ctx context.Context, a *Architecture, params []float32, data Inputs, indices []int,
+	visit func(i int, output []float32),
 ) error {
-	classes := a.Spec.Classes
+	width := a.Outputs()
 	for batch := range slices.Chunk(indices, a.evaluationBatch()) {
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
-		logits, err := t.Logits(a, params, len(batch), Rows(data, batch))
+		outputs, err := t.Predict(a, params, len(batch), Rows(data, batch))
 		if err != nil {
 			return err
 		}
 		for r, i := range batch {
-			visit(i, logits[r*classes:][:classes])
+			visit(i, outputs[r*width:][:width])
 		}
 	}
 	return nil
 }
 
-// Evaluate scores the model on the listed samples, of which there is at least one.
-func (t *Trainer) Evaluate(ctx context.Context, a *Architecture, params []float32, data Samples, indices []int) (Score, error) {
-	s := Score{Samples: len(indices)}
-	classes := a.Spec.Classes
-	t.classifier.resize(classes)
-	for classes <= maxConfusion && len(s.Confusion) < classes {
-		s.Confusion = append(s.Confusion, make([]int, classes))
+// Evaluate scores the model on any number of samples, which it divides into batches of its own size.
+func (t *Trainer) Evaluate(ctx context.Context, a *Architecture, params []float32, samples Batch) (Score, error) {
+	score := samples.Objective.NewScore(a.Outputs())
+	if err := t.PredictEach(ctx, a, params, samples.Data, samples.Indices, score.Add); err != nil {
+		return nil, err
 	}
-	var margins [2][]float32
-	err := t.EachLogits(ctx, a, params, data, indices, func(i int, z []float32) {
-		label := data.Label(i)
-		if s.Confusion != nil {
-			s.Confusion[label][softmax.Best(z)]++
-		}
-		if classes == 2 {
-			margins[label] = append(margins[label], z[1]-z[0])
-		}
-		s.Loss += softmax.Of(t.classifier.p, z, 1) - float64(z[label])
-		place := rank(z, label)
-		if place == 0 {
-			s.Accuracy++
-		}
-		if place < 5 {
-			s.Top5++
-		}
-	})
-	n := float64(s.Samples)
-	s.Accuracy, s.Top5, s.Loss = 100*s.Accuracy/n, 100*s.Top5/n, s.Loss/n
-	s.AUC = auc(margins[0], margins[1])
-	return s, err
-}
-
-// auc returns the chance that a positive sample scores above a negative one. A tie counts half.
-func auc(negative, positive []float32) *float64 {
-	if len(negative) == 0 || len(positive) == 0 {
-		return nil
-	}
-	slices.Sort(negative)
-	wins := 0
-	for _, v := range positive {
-		wins += sort.Search(len(negative), func(i int) bool { return negative[i] >= v })
-		wins += sort.Search(len(negative), func(i int) bool { return negative[i] > v })
-	}
-	return new(float64(wins) / 2 / float64(len(negative)) / float64(len(positive)))
+	return score, nil
 }
 
 // Calibrate sets the running statistics on the way to the last exit to their means over the listed samples.
-func (t *Trainer) Calibrate(a *Architecture, params []float32, data Samples, indices []int) error {
+// A momentum of each batch's share of the samples so far makes the running mean a plain one.
+func (t *Trainer) Calibrate(a *Architecture, params []float32, data Inputs, indices []int) error {
 	seen := 0
 	for batch := range slices.Chunk(indices, statisticsBatch) {
 		p, err := t.load(a, false, len(batch), Rows(data, batch))
@@ -114,15 +75,4 @@ func (t *Trainer) Calibrate(a *Architecture, params []float32, data Samples, ind
 		p.Momentum = 0
 	}
 	return nil
-}
-
-// rank counts the classes that beat label. Ties go to the lower class.
-func rank(z []float32, label int) int {
-	ahead := 0
-	for class, v := range z {
-		if v > z[label] || v == z[label] && class < label {
-			ahead++
-		}
-	}
-	return ahead
 }

@@ -9,12 +9,14 @@ import (
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/golden"
 	"github.com/starling-learn/starling/models/internal/nn"
+	"github.com/starling-learn/starling/models/internal/objective"
 )
 
+// goldenCase is a model, and what PyTorch computes with it.
 type goldenCase struct {
 	Spec     nn.Spec
 	Batch    int
-	Distill  nn.Distillation
+	Distill  objective.Distillation
 	Tensors  []string
 	Logits   []float64
 	Loss     float64
@@ -54,9 +56,10 @@ func (c goldenCase) check(t *testing.T) {
 		t.Fatalf("tensors %v, want %v", names, c.Tensors)
 	}
 	var trainer nn.Trainer
-	start, data := golden.Params(a.Layout), golden.Samples{Channels: c.Spec.Input[0], Classes: c.Spec.Classes}
+	start := golden.Params(a.Layout)
+	data := golden.Samples{Channels: c.Spec.Input[0], Classes: c.Spec.Classes}
 
-	logits, err := trainer.Logits(a, start, c.Batch, nn.Rows(data, batchOf(0, c.Batch)))
+	logits, err := trainer.Predict(a, start, c.Batch, nn.Rows(data, batchOf(0, c.Batch)))
 	if err != nil || len(logits) != len(c.Logits) {
 		t.Fatal(len(logits), err)
 	}
@@ -64,7 +67,9 @@ func (c goldenCase) check(t *testing.T) {
 		expectNear(t, "logit", float64(logits[i]), want)
 	}
 
-	loss, gradient, err := trainer.Gradient(a, slices.Clone(start), nn.Batch{Data: data, Indices: batchOf(0, c.Batch), Distill: c.Distill})
+	batch := nn.Batch{Data: data, Objective: &objective.CrossEntropy{Labels: data, Distill: c.Distill}}
+	batch.Indices = batchOf(0, c.Batch)
+	loss, gradient, err := trainer.Gradient(a, slices.Clone(start), batch)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -72,10 +77,12 @@ func (c goldenCase) check(t *testing.T) {
 	c.Gradient.Check(t, "gradient", a.Layout, gradient, 2e-4)
 
 	for _, run := range c.Training {
-		params, optimizer := slices.Clone(start), nn.NewOptimizer(a, run.Optimizer)
+		params := slices.Clone(start)
+		optimizer := nn.NewOptimizer(a, run.Optimizer)
 		for step, want := range run.Losses {
 			// Batches shrink, as at the end of a shard.
-			loss, err := trainer.Step(params, optimizer, nn.Batch{Data: data, Indices: batchOf(step, c.Batch)[step:], Distill: c.Distill})
+			batch.Indices = batchOf(step, c.Batch)[step:]
+			loss, err := trainer.Step(params, optimizer, batch)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -6,10 +6,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/golden"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/numeric/softmax"
 	"github.com/starling-learn/starling/models/internal/nn"
+	"github.com/starling-learn/starling/models/internal/objective"
 )
 
 var grey = [3]int{1, 28, 28}
@@ -51,8 +53,9 @@ func TestInitFollowsPyTorchsDistributions(t *testing.T) {
 	for _, tensor := range a.Tensors {
 		values := tensor.Of(params)
 		low, high := float64(slices.Min(values)), float64(slices.Max(values))
-		switch bound := 1 / math.Sqrt(32*5*5); tensor.Name {
+		switch tensor.Name {
 		case "conv2.weight":
+			bound := 1 / math.Sqrt(32*5*5)
 			if low < -bound || low > -0.99*bound || high > bound || high < 0.99*bound {
 				t.Errorf("%s spans %v to %v, want ±%v", tensor.Name, low, high, bound)
 			}
@@ -67,15 +70,17 @@ func TestInitFollowsPyTorchsDistributions(t *testing.T) {
 // No batch size divides 67, and a trainer's history must not show in its results.
 func TestEvaluationEqualsOneSampleAtATime(t *testing.T) {
 	a := architecture(t, nn.Spec{Name: "cnn", Input: [3]int{1, 9, 9}, Classes: 7})
-	params, data := golden.Params(a.Layout), golden.Samples{Channels: a.Spec.Input[0], Classes: a.Spec.Classes}
+	params := golden.Params(a.Layout)
+	data := labelled{golden.Samples{Channels: a.Spec.Input[0], Classes: a.Spec.Classes}}
 	var trainer nn.Trainer
-	var want nn.Score
+	var want struct{ Accuracy, Top5, Loss float64 }
 	for i := range 67 {
-		z, err := new(nn.Trainer).Logits(a, params, 1, nn.Rows(labelled{data}, []int{i}))
+		z, err := new(nn.Trainer).Predict(a, params, 1, nn.Rows(data, []int{i}))
 		if err != nil {
 			t.Fatal(err)
 		}
-		sum, label := 0.0, labelled{data}.Label(i)
+		label := data.Label(i)
+		sum := 0.0
 		for _, v := range z {
 			sum += math.Exp(float64(v))
 		}
@@ -87,13 +92,20 @@ func TestEvaluationEqualsOneSampleAtATime(t *testing.T) {
 			want.Top5 += 100.0 / 67
 		}
 	}
-	got, err := trainer.Evaluate(t.Context(), a, params, labelled{data}, batchOf(0, 67))
-	if err != nil || want.Accuracy == 0 ||
-		math.Abs(got.Loss-want.Loss)+math.Abs(got.Accuracy-want.Accuracy)+math.Abs(got.Top5-want.Top5) > 1e-9 {
-		t.Errorf("score %+v, want %+v; error %v", got, want, err)
+	all := nn.Batch{Data: data, Objective: &objective.CrossEntropy{Labels: data}, Indices: batchOf(0, 67)}
+	score, err := trainer.Evaluate(t.Context(), a, params, all)
+	if err != nil {
+		t.Fatal(err)
+	}
+	metrics := score.Metrics()
+	top5 := score.(interface{ Details() learning.Details }).Details().Top5
+	off := math.Abs(metrics[0].Value-want.Accuracy) + math.Abs(metrics[1].Value-want.Loss) + math.Abs(top5-want.Top5)
+	if want.Accuracy == 0 || !(off <= 1e-9) {
+		t.Errorf("metrics %+v and top-5 %v, want %+v", metrics, top5, want)
 	}
 }
 
+// labelled goes through the classes in turn. The golden labels would all be 0 with seven classes.
 type labelled struct{ golden.Samples }
 
 func (l labelled) Label(i int) int { return i % l.Classes }
@@ -115,24 +127,31 @@ func TestCustomLayerErrorsNameTheLayer(t *testing.T) {
 		"layer 1 (relu): it has a setting":                                          {{Type: "relu", Out: 3}},
 		`did you mean "dropout"`:                                                    {{Type: "dropuot"}},
 	} {
-		if _, err := nn.New(nn.Spec{Name: "custom", Input: grey, Classes: 10, Layers: layers}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := nn.New(nn.Spec{Name: "custom", Input: grey, Classes: 10, Layers: layers})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("error %v, want %q", err, want)
 		}
 	}
 }
 
 func TestDropoutsGradientMatchesFiniteDifferences(t *testing.T) {
-	a := architecture(t, nn.Spec{Name: "custom", Input: [3]int{4, 1, 1}, Classes: 3, Layers: []nn.Layer{{Type: "dense", Out: 30}, {Type: "dropout", Rate: 0.4}}})
-	params, trainer := golden.Params(a.Layout), new(nn.Trainer)
+	layers := []nn.Layer{{Type: "dense", Out: 30}, {Type: "dropout", Rate: 0.4}}
+	a := architecture(t, nn.Spec{Name: "custom", Input: [3]int{4, 1, 1}, Classes: 3, Layers: layers})
+	var trainer nn.Trainer
+	params := golden.Params(a.Layout)
+	data := golden.Samples{Channels: 4, Classes: 3}
+	batch := nn.Batch{Data: data, Objective: &objective.CrossEntropy{Labels: data}, Indices: []int{1}}
 	run := func() (float64, []float32) {
-		loss, gradient, err := trainer.Gradient(a, params, nn.Batch{Data: golden.Samples{Channels: a.Spec.Input[0], Classes: a.Spec.Classes}, Indices: []int{1}, Noise: rng.New(1, "test")})
+		batch.Noise = rng.New(1, "test") // the same mask every time
+		loss, gradient, err := trainer.Gradient(a, params, batch)
 		if err != nil {
 			t.Fatal(err)
 		}
 		return loss, slices.Clone(gradient)
 	}
 	loss, gradient := run()
-	bias, dropped := a.Tensors[1], 0
+	bias := a.Tensors[1]
+	dropped := 0
 	for i := bias.Offset; i < bias.Offset+bias.Size; i++ {
 		params[i] += 0.002
 		moved, _ := run()

@@ -84,6 +84,9 @@ func (p *Program) Bytes() int64 {
 	return 4 * floats
 }
 
+// MaxRows returns the largest batch that the program has room for.
+func (p *Program) MaxRows() int { return p.maxRows }
+
 // Input sets the number of rows in the next pass, and returns the input for the caller to fill.
 func (p *Program) Input(rows int) []float32 {
 	p.rows = rows
