@@ -56,13 +56,14 @@ func TestErrorsNameTheLineTheCauseAndTheRemedy(t *testing.T) {
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "run.toml")
-	text := "\xef\xbb\xbfrounds = 1e3\r\n[Train]\r\nLR = 1\r\noptimizer = \"Adam\"\r\n[coded]\r\n[data]\r\nmean = 0\r\npath = \"d/x.npz\"\r\n"
+	text := "\xef\xbb\xbfrounds = 1e3\r\n[Train]\r\nLR = 1\r\noptimizer = \"Adam\"\r\n" +
+		"[coded]\r\n[data]\r\nmean = 0\r\npath = \"d/x.npz\"\r\n"
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	c, err := Load(path)
-	if err != nil || c.Rounds != 1000 || c.Train.LR != 1 || c.Train.Optimizer != "adam" || !slices.Equal(c.Data.Mean, []float64{0}) ||
-		c.Data.Path != filepath.Join(filepath.Dir(path), "d", "x.npz") {
+	if err != nil || c.Rounds != 1000 || c.Train.LR != 1 || c.Train.Optimizer != "adam" ||
+		!slices.Equal(c.Data.Mean, []float64{0}) || c.Data.Path != filepath.Join(filepath.Dir(path), "d", "x.npz") {
 		t.Errorf("%+v, %v", c, err)
 	}
 }
@@ -70,15 +71,22 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestSetTakesTOMLOrBareText(t *testing.T) {
 	c := Default()
 	for _, assignment := range []string{
-		"model.name=cnn", `graph.kind="ring"`, "model.hidden=64,32", "data.std=[1, 2]", "cluster.machines=[::1]:1,b:2", "train.lr=.5",
+		"model.name=cnn", `graph.kind="ring"`, "model.hidden=64,32", "data.std=[1, 2]",
+		"cluster.machines=[::1]:1,b:2", "train.lr=.5",
 		"network.timeout=5s", "data.label=1.50", "sharing.options.depth=3", "data.classes=[no,yes]", "data.ignore=",
 	} {
 		if err := c.Set(assignment); err != nil {
 			t.Fatal(err)
 		}
 	}
-	got := []any{c.Model.Name, c.Graph.Kind, c.Model.Hidden, c.Data.Std, c.Cluster.Machines, c.Train.LR, c.Network.Timeout, c.Data.Label, c.Sharing.Options, c.Data.Classes, c.Data.Ignore}
-	want := []any{"cnn", "ring", []int{64, 32}, []float64{1, 2}, []string{"[::1]:1", "b:2"}, 0.5, 5 * time.Second, "1.50", map[string]any{"depth": int64(3)}, []string{"no", "yes"}, []string{}}
+	got := []any{
+		c.Model.Name, c.Graph.Kind, c.Model.Hidden, c.Data.Std, c.Cluster.Machines, c.Train.LR,
+		c.Network.Timeout, c.Data.Label, c.Sharing.Options, c.Data.Classes, c.Data.Ignore,
+	}
+	want := []any{
+		"cnn", "ring", []int{64, 32}, []float64{1, 2}, []string{"[::1]:1", "b:2"}, 0.5,
+		5 * time.Second, "1.50", map[string]any{"depth": int64(3)}, []string{"no", "yes"}, []string{},
+	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %v\nwant %v", got, want)
 	}
@@ -93,7 +101,8 @@ func TestTOMLHoldsTheUsedKeysAndReadsBack(t *testing.T) {
 		t.Fatal(err)
 	}
 	text := c.TOML()
-	if !slices.Equal(mustParse(t, text).Settings(), c.Settings()) || strings.Contains(text, "gamma") || strings.Contains(text, "hidden") ||
+	if !slices.Equal(mustParse(t, text).Settings(), c.Settings()) ||
+		strings.Contains(text, "gamma") || strings.Contains(text, "hidden") ||
 		!strings.Contains(text, `wavelet = "sym2"`) || strings.Count(text, "seed = 7") != 3 {
 		t.Error(text)
 	}

@@ -53,13 +53,15 @@ func TestABadDownloadNeverEntersTheCache(t *testing.T) {
 		entry := mirror(t, &fault, new(atomic.Int32))
 		_, err := entry.download(t.Context(), DownloadOptions{})
 		cache, _ := entry.cache()
-		if left, _ := filepath.Glob(filepath.Join(cache, "f*")); err == nil || !strings.Contains(err.Error(), want) || len(left) > 0 {
+		left, _ := filepath.Glob(filepath.Join(cache, "f*"))
+		if err == nil || !strings.Contains(err.Error(), want) || len(left) > 0 {
 			t.Errorf("error %v, want %q; the cache holds %v", err, want, left)
 		}
 		fault.Store(nil)
 		var reported int64
 		dir, err := entry.download(t.Context(), DownloadOptions{Progress: func(_ string, done, _ int64) { reported = done }})
-		if got, _ := os.ReadFile(filepath.Join(dir, "f.gz")); err != nil || string(got) != content || reported != int64(len(content)) {
+		got, _ := os.ReadFile(filepath.Join(dir, "f.gz"))
+		if err != nil || string(got) != content || reported != int64(len(content)) {
 			t.Errorf("the retry after %q gave %q, %v", want, got, err)
 		}
 	}

@@ -41,7 +41,9 @@ func TestImagesByClass(t *testing.T) {
 	equal(t, d.Test.labels, 1)
 	noted(t, d, "1 files are skipped")
 
-	grey := load(t, Options{Path: folderOf(t, map[string][]byte{"train/a.png": picture(color.Gray{7}, 1), "raw/a.png": picture(color.Gray{9}, 1)})})
+	grey := load(t, Options{Path: folderOf(t, map[string][]byte{
+		"train/a.png": picture(color.Gray{7}, 1), "raw/a.png": picture(color.Gray{9}, 1),
+	})})
 	equal(t, grey.Schema.Classes, "raw", "train")
 	set, names, err := LoadInputs(Options{Path: filepath.Join(dir, "Train"), Schema: &grey.Schema})
 	if err != nil {
@@ -65,11 +67,14 @@ func TestBadImagesAreNamed(t *testing.T) {
 	}
 }
 
-const leafSample = `{"users":["u","v"],"num_samples":[2,1],"user_data":{"u":{"x":[[1,2],[3,4]],"y":[0,1]},"v":{"y":[1.0],"x":[[5, 6]]}}}`
+const leafSample = `{"users":["u","v"],"num_samples":[2,1],` +
+	`"user_data":{"u":{"x":[[1,2],[3,4]],"y":[0,1]},"v":{"y":[1.0],"x":[[5, 6]]}}}`
 
 func TestLEAF(t *testing.T) {
 	d := load(t, Options{Path: folderOf(t, map[string][]byte{
-		"train/a.json": []byte(leafSample), "train/b.json.gz": gzipped([]byte(`{"user_data":{"u":{"x":[[7,8]],"y":["0"]}}}`)), "test/a.json": []byte(leafSample),
+		"train/a.json":    []byte(leafSample),
+		"train/b.json.gz": gzipped([]byte(`{"user_data":{"u":{"x":[[7,8]],"y":["0"]}}}`)),
+		"test/a.json":     []byte(leafSample),
 	})})
 	equal(t, d.Train.floats, 1, 2, 3, 4, 5, 6, 7, 8)
 	equal(t, d.Train.labels, 0, 1, 1, 0)

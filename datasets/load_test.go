@@ -84,8 +84,14 @@ func TestEmbeddedSample(t *testing.T) {
 func TestIDXUnderItsManyNames(t *testing.T) {
 	images, labels := idxFile([]byte{0, 51, 102, 153, 204, 255}, 3, 1, 2), idxFile([]byte{1, 0, 1}, 3)
 	for name, files := range map[string]map[string][]byte{
-		"plain":  {"train-images-idx3-ubyte": images, "train-labels-idx1-ubyte": labels, "t10k-images-idx3-ubyte": images, "t10k-labels-idx1-ubyte": labels},
-		"dotted": {"train-images.idx3-ubyte": images, "train-labels.idx1-ubyte": labels, "t10k-images.idx3-ubyte": images, "t10k-labels.idx1-ubyte": labels},
+		"plain": {
+			"train-images-idx3-ubyte": images, "train-labels-idx1-ubyte": labels,
+			"t10k-images-idx3-ubyte": images, "t10k-labels-idx1-ubyte": labels,
+		},
+		"dotted": {
+			"train-images.idx3-ubyte": images, "train-labels.idx1-ubyte": labels,
+			"t10k-images.idx3-ubyte": images, "t10k-labels.idx1-ubyte": labels,
+		},
 		"gzip, whatever the name says": {
 			"raw/x-train-images-idx3-ubyte.gz": gzipped(images), "raw/x-train-labels-idx1-ubyte": gzipped(labels),
 			"raw/x-test-images-idx3-ubyte.gz": images, "raw/x-test-labels-idx1-ubyte.gz": gzipped(labels),
@@ -110,7 +116,8 @@ func TestBadIDXIsRefusedWithTheCause(t *testing.T) {
 		"not an IDX file":                 []byte("<!DOCTYPE html>"),
 		"the file is damaged":             damaged,
 	} {
-		refused(t, Options{Path: folderOf(t, map[string][]byte{"train-images-idx3-ubyte": images, "train-labels-idx1-ubyte": labels})}, want)
+		dir := folderOf(t, map[string][]byte{"train-images-idx3-ubyte": images, "train-labels-idx1-ubyte": labels})
+		refused(t, Options{Path: dir}, want)
 	}
 	refused(t, Options{Path: folderOf(t, map[string][]byte{"train-images-idx3-ubyte": good})}, "the other one is missing")
 }
@@ -139,9 +146,11 @@ func TestHugeClaimsAndBombsAreRefusedBeforeMemoryIsTaken(t *testing.T) {
 	labels, zeros := idxFile([]byte{1, 0}, 2), bytes.Repeat(gzipped(make([]byte, 1<<20)), 512)
 	dir := folderOf(t, map[string][]byte{
 		"claim/train-images-idx3-ubyte": idxFile(nil, 1<<20, 1<<10, 1<<10), "claim/train-labels-idx1-ubyte": labels,
-		"bomb/train-images-idx3-ubyte": append(gzipped(idxFile(nil, 2, 1<<14, 1<<14)), zeros...), "bomb/train-labels-idx1-ubyte": labels,
-		"tail/train-images-idx3-ubyte": append(gzipped(idxFile(nil, 2, 2, 2)), zeros...), "tail/train-labels-idx1-ubyte": labels,
-		"claim.npz": npzOf("1099511627776,", 0), "bomb.npz": npzOf("70000000,", 70_000_000),
+		"bomb/train-images-idx3-ubyte": append(gzipped(idxFile(nil, 2, 1<<14, 1<<14)), zeros...),
+		"bomb/train-labels-idx1-ubyte": labels,
+		"tail/train-images-idx3-ubyte": append(gzipped(idxFile(nil, 2, 2, 2)), zeros...),
+		"tail/train-labels-idx1-ubyte": labels,
+		"claim.npz":                    npzOf("1099511627776,", 0), "bomb.npz": npzOf("70000000,", 70_000_000),
 	})
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
@@ -201,9 +210,12 @@ func TestATestSetIsHeldOutWhenThereIsNone(t *testing.T) {
 
 func TestCIFARAsFolderAndArchive(t *testing.T) {
 	record := func(label byte) []byte {
-		return slices.Concat([]byte{label}, bytes.Repeat([]byte{0}, 1024), bytes.Repeat([]byte{51}, 1024), bytes.Repeat([]byte{255}, 1024))
+		plane := func(value byte) []byte { return bytes.Repeat([]byte{value}, 1024) }
+		return slices.Concat([]byte{label}, plane(0), plane(51), plane(255))
 	}
-	files := map[string][]byte{"data_batch_2.bin": record(3), "test_batch.bin": record(8), "data_batch_1.bin": append(record(8), record(5)...)}
+	files := map[string][]byte{
+		"data_batch_2.bin": record(3), "test_batch.bin": record(8), "data_batch_1.bin": append(record(8), record(5)...),
+	}
 	var packed bytes.Buffer
 	archive := tar.NewWriter(&packed)
 	for name, content := range files {

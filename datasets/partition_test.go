@@ -21,12 +21,14 @@ func TestPartitionsCoverEverySampleOnce(t *testing.T) {
 		s := labelledSet(size[0], 10)
 		for _, o := range []PartitionOptions{
 			{Kind: "iid"}, {Kind: "contiguous"}, {Kind: "shards", Shards: min(3, size[0]/size[1])},
-			{Kind: "dirichlet", Alpha: 1e-6}, {Kind: "dirichlet", Alpha: 0.01}, {Kind: "dirichlet", Alpha: 0.5}, {Kind: "dirichlet", Alpha: 1e6},
+			{Kind: "dirichlet", Alpha: 1e-6}, {Kind: "dirichlet", Alpha: 0.01},
+			{Kind: "dirichlet", Alpha: 0.5}, {Kind: "dirichlet", Alpha: 1e6},
 		} {
 			for o.Seed = 0; o.Seed < 20; o.Seed++ {
 				o.Nodes, o.MinSize = size[1], 16
 				parts, err := s.Partition(o)
-				if err != nil || len(parts) != o.Nodes || !slices.Equal(slices.Sorted(slices.Values(slices.Concat(parts...))), flat.Indices(s.Len())) {
+				dealt := slices.Sorted(slices.Values(slices.Concat(parts...)))
+				if err != nil || len(parts) != o.Nodes || !slices.Equal(dealt, flat.Indices(s.Len())) {
 					t.Fatalf("%+v of %d samples: %v, %v", o, s.Len(), parts, err)
 				}
 				for _, part := range parts {
@@ -61,7 +63,8 @@ func TestSkew(t *testing.T) {
 			}
 			share += float64(slices.Max(counts)) / float64(len(part))
 		}
-		if share /= 20; err != nil || share < c.least-1e-9 || share > c.most {
+		share /= 20
+		if err != nil || share < c.least-1e-9 || share > c.most {
 			t.Errorf("%+v: share %v, error %v", c, share, err)
 		}
 	}

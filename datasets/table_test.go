@@ -37,7 +37,9 @@ func fileOf(t testing.TB, name, content string) string {
 func whole(t *testing.T, content string, o Options) *Dataset {
 	t.Helper()
 	o.Path = fileOf(t, "t.csv", content)
-	o.TestPath, o.Mean, o.Std = o.Path, []float64{0}, []float64{1}
+	o.TestPath = o.Path
+	o.Mean = []float64{0}
+	o.Std = []float64{1}
 	return load(t, o)
 }
 
@@ -71,11 +73,12 @@ func TestTablesAsPeopleSaveThemGiveTheCleanResult(t *testing.T) {
 		"titles":               "The \"best\" fruit\nExported,today,\n\n" + cleanTable,
 		"upper-case names":     swap("width", "WIDTH", "kind", " Kind "),
 		"trailing separators":  swap("\n", ",\n"),
-		"quoted commas":        swap("1.125", `"1,125"`, "2.5", `"2,5"`, "3.75", `"3,75"`, "2500.5", `"2.500,5"`, "5.5", `"5,5"`, "6.25", `"6,25"`),
-		"thousands":            swap("1200", `"1,200"`, "2500.5", "2 500.5", "-3", "−3"),
-		"an accent apart":      swap("2500.5,pêche", "2500.5,pe\u0302che"),
-		"wide digits":          swap("6.25", "６．２５"),
-		"joined files":         swap("4,7", "width,mass,kind\n4,7"),
+		"quoted commas": swap("1.125", `"1,125"`, "2.5", `"2,5"`, "3.75", `"3,75"`,
+			"2500.5", `"2.500,5"`, "5.5", `"5,5"`, "6.25", `"6,25"`),
+		"thousands":       swap("1200", `"1,200"`, "2500.5", "2 500.5", "-3", "−3"),
+		"an accent apart": swap("2500.5,pêche", "2500.5,pe\u0302che"),
+		"wide digits":     swap("6.25", "６．２５"),
+		"joined files":    swap("4,7", "width,mass,kind\n4,7"),
 	} {
 		if d, err := Load(Options{Path: fileOf(t, "t.csv", content)}); err != nil || d.Fingerprint() != want {
 			t.Errorf("%s: another result, or the error %v", name, err)

@@ -68,7 +68,8 @@ func TestRandomGraphsHaveTheirMeanDegree(t *testing.T) {
 		if mean := 2 * float64(len(g.Edges())) / 5000; math.Abs(mean-8) > 0.2 {
 			t.Errorf("%s: mean degree %v", kind, mean)
 		}
-		if o.Seed++; slices.Equal(g.Edges(), generate(t, o).Edges()) {
+		o.Seed++
+		if slices.Equal(g.Edges(), generate(t, o).Edges()) {
 			t.Errorf("%s ignores the seed", kind)
 		}
 	}
@@ -76,11 +77,13 @@ func TestRandomGraphsHaveTheirMeanDegree(t *testing.T) {
 
 func TestWeightsAndGapAgainstADenseMatrix(t *testing.T) {
 	for n := 2; n < 120; n += 7 {
-		g, w := generate(t, Options{Kind: "random", Nodes: n, Seed: 3}), mat.NewSymDense(n, nil)
+		g := generate(t, Options{Kind: "random", Nodes: n, Seed: 3})
+		w := mat.NewSymDense(n, nil)
 		for i := range n {
 			sum := 0.0
 			for j := range n {
-				if sum += g.Weight(i, j); g.Weight(i, j) != g.Weight(j, i) || g.Weight(i, j) < 0 {
+				sum += g.Weight(i, j)
+				if g.Weight(i, j) != g.Weight(j, i) || g.Weight(i, j) < 0 {
 					t.Fatalf("weights %d–%d: %v and %v", i, j, g.Weight(i, j), g.Weight(j, i))
 				}
 				w.SetSym(i, j, g.Weight(i, j))
@@ -158,13 +161,18 @@ func FuzzParse(f *testing.F) {
 	f.Add("4\n0 1\n1 2 {}\n", false)
 	f.Add("3\n1\n0 2\n1\n", true)
 	f.Fuzz(func(t *testing.T, text string, adjacency bool) {
-		g, err := parse(map[bool]string{true: "g.adj"}[adjacency], text)
+		name := "g.edges"
+		if adjacency {
+			name = "g.adj"
+		}
+		g, err := parse(name, text)
 		if err != nil {
 			return
 		}
 		var saved strings.Builder
 		_, _ = g.WriteTo(&saved)
-		if again, err := parse("g", saved.String()); err != nil || again.Nodes() != g.Nodes() || !slices.Equal(again.Edges(), g.Edges()) {
+		again, err := parse("g", saved.String())
+		if err != nil || again.Nodes() != g.Nodes() || !slices.Equal(again.Edges(), g.Edges()) {
 			t.Fatalf("%q does not survive saving: %v", text, err)
 		}
 	})

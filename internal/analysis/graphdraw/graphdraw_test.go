@@ -56,14 +56,16 @@ func TestFormats(t *testing.T) {
 		Labels []string `xml:"g>text"`
 	}
 	picture, _ := Draw(g, "svg")
-	if err := xml.Unmarshal(picture, &svg); err != nil || !slices.Equal(svg.Labels, []string{"0", "1", "2", "3", "4", "nodes: 5, edges: 5"}) {
+	err := xml.Unmarshal(picture, &svg)
+	if err != nil || !slices.Equal(svg.Labels, []string{"0", "1", "2", "3", "4", "nodes: 5, edges: 5"}) {
 		t.Errorf("SVG: labels %q, %v", svg.Labels, err)
 	}
 	picture, _ = Draw(g, "png")
 	if _, err := png.Decode(bytes.NewReader(picture)); err != nil {
 		t.Error(err)
 	}
-	if picture, _ = Draw(g, "dot"); bytes.Count(picture, []byte(" -- ")) != 5 || !bytes.Contains(picture, []byte("0 -- 4;")) {
+	picture, _ = Draw(g, "dot")
+	if bytes.Count(picture, []byte(" -- ")) != 5 || !bytes.Contains(picture, []byte("0 -- 4;")) {
 		t.Errorf("DOT:\n%s", picture)
 	}
 	picture, _ = Draw(generate(t, "full", 300), "svg")
