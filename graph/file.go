@@ -30,9 +30,12 @@ func (g *Graph) WriteTo(w io.Writer) (int64, error) {
 	var written int64
 	text := fmt.Appendln(nil, g.Nodes())
 	for a, list := range g.neighbours {
+		start := strconv.Itoa(a) + " "
 		for _, b := range list {
 			if a < b {
-				text = appendEdge(text, a, b)
+				text = append(text, start...)
+				text = strconv.AppendInt(text, int64(b), 10)
+				text = append(text, '\n')
 			}
 		}
 		if len(text) < piece && a < g.Nodes()-1 {
@@ -46,11 +49,4 @@ func (g *Graph) WriteTo(w io.Writer) (int64, error) {
 		text = text[:0]
 	}
 	return written, nil
-}
-
-func appendEdge(text []byte, a, b int) []byte {
-	text = strconv.AppendInt(text, int64(a), 10)
-	text = append(text, ' ')
-	text = strconv.AppendInt(text, int64(b), 10)
-	return append(text, '\n')
 }
