@@ -32,7 +32,8 @@ func (p *peer) collect(ctx context.Context, t int, w *wiring) (received []arriva
 	}
 	for _, id := range w.from[p.ID] {
 		f, ahead := p.inbox.take(id, t)
-		if reached = max(reached, ahead); f != nil {
+		reached = max(reached, ahead)
+		if f != nil {
 			received = append(received, arrival{id, f})
 		} else {
 			p.Missed++
@@ -49,50 +50,49 @@ const paceInterval = 100 * time.Millisecond
 func (p *peer) keepPace(ctx context.Context, t int, w *wiring) error {
 	lost := func(id int) bool { return p.inbox.peer(id).lost }
 	for slices.ContainsFunc(w.from[p.ID], lost) && p.Control.Ahead(t) {
-		e, err := p.Receive(ctx, time.Now().Add(paceInterval))
-		switch {
-		case errors.Is(err, role.ErrDeadline):
-		case errors.Is(err, role.ErrHurried):
+		err := p.handleNext(ctx, t, time.Now().Add(paceInterval))
+		if errors.Is(err, role.ErrHurried) {
 			return nil
-		case err != nil:
+		}
+		if err != nil && !errors.Is(err, role.ErrDeadline) {
 			return err
-		default:
-			if err := p.handle(t, e); err != nil {
-				return err
-			}
 		}
 	}
 	return nil
 }
 
+// awaitModels handles events until no sender's model of round t can still come.
+// A sender that was lost is awaited again if it comes back, so the list is gone through until none is.
 func (p *peer) awaitModels(ctx context.Context, t int, senders []int) error {
-	// A peer that has been answered for can become due again, by coming back. So go round until none is.
 	awaited := func(id int) bool { return p.inbox.awaits(id, t) }
-	for i := 0; i >= 0; i = slices.IndexFunc(senders, awaited) {
-		for _, id := range senders[i:] {
-			if err := p.handleWhile(ctx, t, func() bool { return awaited(id) }); err != nil {
-				return err
+	for slices.ContainsFunc(senders, awaited) {
+		for _, id := range senders {
+			for awaited(id) {
+				if err := p.handleNext(ctx, t, time.Time{}); err != nil {
+					return err
+				}
 			}
 		}
 	}
 	return nil
 }
 
-func (p *peer) handleWhile(ctx context.Context, t int, waiting func() bool) error {
-	for waiting() {
-		e, err := p.Receive(ctx, time.Time{})
-		if err == nil {
-			err = p.handle(t, e)
-		}
-		if err != nil {
-			return err
-		}
+// handleNext waits for one event, until a deadline unless that is zero, and handles it.
+func (p *peer) handleNext(ctx context.Context, t int, deadline time.Time) error {
+	e, err := p.Receive(ctx, deadline)
+	if err != nil {
+		return err
 	}
-	return nil
+	return p.handle(t, e)
 }
 
+// handleReady handles the events that have come already.
 func (p *peer) handleReady(ctx context.Context, t int) error {
-	for e, ok := transport.Poll(p.Link); ok && ctx.Err() == nil; e, ok = transport.Poll(p.Link) {
+	for ctx.Err() == nil {
+		e, ready := transport.Poll(p.Link)
+		if !ready {
+			break
+		}
 		if err := p.handle(t, e); err != nil {
 			return err
 		}
@@ -105,12 +105,13 @@ func (p *peer) handle(t int, e transport.Event) error {
 	switch e.Kind {
 	case transport.Lost:
 		p.inbox.lose(e.From)
-		p.followLink(e)
+		p.updateSearch(e)
 		return p.NoteLoss(t, e.From)
 	case transport.Joined:
 		p.tellPosition(t, e.From)
-		p.followLink(e)
-		if wasLost := p.inbox.join(e.From); wasLost {
+		p.updateSearch(e)
+		wasLost := p.inbox.join(e.From)
+		if wasLost {
 			return p.Note(t, "back", e.From, "")
 		}
 		return nil
@@ -152,6 +153,7 @@ func (p *peer) handleFrame(t, from int, f *wire.Frame) error {
 	return nil
 }
 
+// reject counts a bad frame, and tells its sender, whose strategy may have relied on its arrival.
 func (p *peer) reject(t, from int, reason error) error {
 	p.Tell(wire.Missed, t, from)
 	return p.NoteRejection(t, from, reason)
@@ -175,6 +177,7 @@ func (p *peer) signOff() {
 	}
 }
 
+// Answer implements role.Role. Whoever may still wait for this node is told that it has ended, or given its model.
 func (p *peer) Answer(e transport.Event) {
 	t := p.Totals.Rounds
 	switch {

@@ -37,11 +37,14 @@ func chooseGraph(c *configs.Config) (chosenGraph, error) {
 	if c.Graph.Degree != nil {
 		o.Degree = *c.Graph.Degree
 	}
-	// The changing kinds have the limits on their degree of these two.
-	like, changes := map[string]string{"dynamic": "regular", "epidemic": "random"}[o.Kind]
-	if changes {
-		o.Kind = like
+	// A kind that changes has the same limits on its degree as a fixed kind.
+	switch o.Kind {
+	case "dynamic":
+		o.Kind = "regular"
+	case "epidemic":
+		o.Kind = "random"
 	}
+	changes := o.Kind != c.Graph.Kind
 	o.Degree = o.EffectiveDegree()
 	chosen := chosenGraph{name: c.Graph.Kind, nodes: o.Nodes, degree: o.Degree}
 	if err := allowGraph(drawnEdgeMemory * expectedEdges(c.Graph.Kind, o)); err != nil {
@@ -69,10 +72,12 @@ func chooseGraph(c *configs.Config) (chosenGraph, error) {
 	return chosen, nil
 }
 
+// withFixed sets a graph for all rounds, and the fingerprint by which machines compare it.
 func (c chosenGraph) withFixed(g *graph.Graph) chosenGraph {
 	hash := sha256.New()
 	_, _ = g.WriteTo(hash) // a hash takes every write
-	c.facts = map[string]string{"the graph's fingerprint": fmt.Sprintf("%x", hash.Sum(nil))[:mode.FingerprintLength]}
+	fingerprint := fmt.Sprintf("%x", hash.Sum(nil))[:mode.FingerprintLength]
+	c.facts = map[string]string{"the graph's fingerprint": fingerprint}
 	c.topology = fixed(g)
 	return c
 }
@@ -119,12 +124,14 @@ func loadGraph(c *configs.Config) (chosenGraph, error) {
 		if len(parts) == 2 && len(parts[0]) == 1 {
 			hint = "ids start at 0, so renumber a file that counts from 1, or "
 		}
-		return chosenGraph{}, fmt.Errorf("%s: the graph falls apart into %d components, %s; %sset graph.allow_disconnected = true",
+		return chosenGraph{}, fmt.Errorf(
+			"%s: the graph falls apart into %d components, %s; %sset graph.allow_disconnected = true",
 			path, len(parts), describeComponents(parts), hint)
 	}
 	return chosenGraph{name: path, nodes: g.Nodes()}.withFixed(g), mode.CheckNodes(c, g.Nodes(), path)
 }
 
+// describeComponents lists the first few nodes of the first few components.
 func describeComponents(parts [][]int) string {
 	const shown = 6
 	var texts []string

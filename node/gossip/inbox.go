@@ -9,13 +9,17 @@ import (
 )
 
 // inbox keeps the frames that have come early, and knows who is still worth waiting for.
-// It does no I/O. Every method takes now, the round that its node is in.
+// It does no I/O. In its methods, now is the round that its node is in.
+//
+// A link delivers in order, so a frame of one round shows that none of an earlier round will follow.
+// Only frames within the window of a peer's newest are kept, which bounds the memory.
 type inbox struct {
 	rounds int // in the whole run
 	window int // how far ahead a peer can be without having been away from us
 	peers  map[int]*peerState
 }
 
+// peerState is what an inbox knows of one peer.
 type peerState struct {
 	at      int  // the round that it is in
 	next    int  // it will send nothing for earlier rounds
@@ -25,7 +29,9 @@ type peerState struct {
 	held    []*wire.Frame // in rising order of round
 }
 
-func newInbox(rounds, window int) *inbox { return &inbox{rounds, window, map[int]*peerState{}} }
+func newInbox(rounds, window int) *inbox {
+	return &inbox{rounds: rounds, window: window, peers: map[int]*peerState{}}
+}
 
 func (b *inbox) peer(id int) *peerState {
 	if b.peers[id] == nil {
@@ -40,14 +46,19 @@ func (b *inbox) lose(id int) { b.peer(id).lost = true }
 // join reports whether the peer had been lost.
 func (b *inbox) join(id int) (wasLost bool) {
 	p := b.peer(id)
-	wasLost, p.lost, p.open = p.lost, false, true
+	wasLost = p.lost
+	p.lost = false
+	p.open = true
 	return wasLost
 }
 
 // locate takes a peer's word that it is in a round, and whether it has already sent for it.
 func (b *inbox) locate(id, round int, sent bool) {
 	p := b.peer(id)
-	if p.at, p.next, p.open = round, round, false; sent {
+	p.at = round
+	p.next = round
+	p.open = false
+	if sent {
 		p.next++
 	}
 }
@@ -61,7 +72,8 @@ func (b *inbox) end(id, round int) {
 // excuse counts an unusable frame as the one that the peer owed us next.
 func (b *inbox) excuse(id, now int) {
 	p := b.peer(id)
-	p.excused = min(max(p.excused, p.next, now)+1, now+2)
+	owed := max(p.excused, p.next, now)
+	p.excused = min(owed+1, now+2) // however many are bad, no round after the next is given up
 }
 
 // deliver takes a peer's model, or says why not. It holds the frame if it keeps it.
@@ -75,8 +87,9 @@ func (b *inbox) deliver(id int, f *wire.Frame, now int) error {
 		return errors.New("it is a repeat")
 	}
 	b.locate(id, f.Round, true)
+	oldest := max(now, f.Round-b.window)
 	// What is held for this round or later is from before the peer restarted.
-	p.drop(func(held *wire.Frame) bool { return held.Round < max(now, f.Round-b.window) || held.Round >= f.Round })
+	p.drop(func(held *wire.Frame) bool { return held.Round < oldest || held.Round >= f.Round })
 	if f.Round >= now {
 		p.held = append(p.held, f.Hold())
 	}

@@ -52,14 +52,22 @@ const projectionSize = 64
 // random entry. All nodes use one draw, so distances between sketches estimate those between models.
 func project(seed int64, params []float32, spans []flat.Span) []float32 {
 	var sums [projectionSize]float64
-	r, bits, left := rng.New(seed, "projection"), uint64(0), 0
+	r := rng.New(seed, "projection")
+	// A parameter takes 7 random bits, one for its sign and six for its entry. So one draw serves nine.
+	const bitsEach = 7
+	var bits uint64
+	left := 0
 	for _, s := range spans {
 		for _, v := range params[s.From:s.To] {
 			if left == 0 {
-				bits, left = r.Uint64(), 9
+				bits = r.Uint64()
+				left = 64 / bitsEach
 			}
-			sums[bits>>1%projectionSize] += float64(v) * (float64(bits&1)*2 - 1)
-			bits, left = bits>>7, left-1
+			sign := float64(bits&1)*2 - 1
+			entry := (bits >> 1) % projectionSize
+			sums[entry] += sign * float64(v)
+			bits >>= bitsEach
+			left--
 		}
 	}
 	sketch := make([]float32, projectionSize)

@@ -34,6 +34,8 @@ type options struct {
 // is one, as it needs our message to go on. Here it is held back only through chains of others.
 const changingWindow = 256
 
+// peer is a node of decentralized SGD. It ends a round only with that round's message of every neighbour
+// that can still send one, so without faults the result does not depend on timing.
 type peer struct {
 	*role.Node
 	*options
@@ -51,12 +53,18 @@ type peer struct {
 }
 
 func newPeer(n *role.Node, o *options, learner node.Learner) (role.Role, error) {
-	p := &peer{
-		Node: n, options: o, learner: learner, params: slices.Clone(o.Model.Initial()),
-		inbox: newInbox(n.Machine.Rounds, 1), payloadSize: o.Payload, wants: map[int]wire.Header{},
-	}
+	window := 1
 	if o.Topology.Changes() {
-		p.inbox.window = changingWindow
+		window = changingWindow
+	}
+	p := &peer{
+		Node:        n,
+		options:     o,
+		learner:     learner,
+		params:      slices.Clone(o.Model.Initial()),
+		inbox:       newInbox(n.Machine.Rounds, window),
+		wants:       map[int]wire.Header{},
+		payloadSize: o.Payload,
 	}
 	strategy, err := o.NewStrategy(n.ID, p.sharedLogger())
 	if err != nil {
@@ -72,17 +80,19 @@ func (p *peer) Run(ctx context.Context) error {
 			return err
 		}
 	}
-	err := p.Drive(ctx, func(t int) (int, error) { return p.round(ctx, t) }, func(bool) error { return p.Checkpoint(p) })
-	if err == nil {
-		p.signOff()
+	round := func(t int) (int, error) { return p.round(ctx, t) }
+	save := func(bool) error { return p.Checkpoint(p) }
+	if err := p.Drive(ctx, round, save); err != nil {
+		return err
 	}
-	return err
+	p.signOff()
+	return nil
 }
 
 // round trains, shares with the neighbours, and averages what they sent. It returns the round to do next.
 func (p *peer) round(ctx context.Context, t int) (int, error) {
 	p.Link.Use(p.Topology.Peers(p.ID, t))
-	p.lend(t)
+	p.answerWants(t)
 	w := p.Topology.round(t)
 	if err := p.keepPace(ctx, t, w); err != nil {
 		return 0, err
@@ -118,6 +128,7 @@ func (p *peer) trainAndShare(ctx context.Context, t int, w *wiring, line *runlog
 	})
 }
 
+// record logs round t, with an evaluation if one is due.
 func (p *peer) record(ctx context.Context, t int, line runlog.Metrics) error {
 	if p.EvalDue(t) {
 		evaluation, err := p.Evaluate(ctx, p.learner, t, p.params)

@@ -179,7 +179,10 @@ func TestAnAbsentNodeSkipsToItsNeighboursRound(t *testing.T) {
 		}}
 		away := false
 		links[2] = &nodetest.Tampered{Link: raw[2], Change: func(e transport.Event) []transport.Event {
-			if away = away || e.Frame.Kind == wire.Model && e.Frame.Round == 3; away && e.Frame.Kind == wire.Past {
+			if e.Frame.Kind == wire.Model && e.Frame.Round == 3 {
+				away = true
+			}
+			if away && e.Frame.Kind == wire.Past {
 				away = false
 				return []transport.Event{signal(transport.Joined, 1), e}
 			} else if away {
@@ -189,7 +192,8 @@ func TestAnAbsentNodeSkipsToItsNeighboursRound(t *testing.T) {
 		}}
 		line, _ := graph.New(3, [][2]int{{0, 1}, {1, 2}})
 		all := newPeers(t, small, name, fixed(line), 40, links).run(t)
-		lines, events := nodetest.Lines[runlog.Metrics](t, all[2].Node, runlog.MetricsFile), nodetest.Lines[runlog.Event](t, all[2].Node, runlog.EventsFile)
+		lines := nodetest.Lines[runlog.Metrics](t, all[2].Node, runlog.MetricsFile)
+		events := nodetest.Lines[runlog.Event](t, all[2].Node, runlog.EventsFile)
 		if skipped := all[2].Skipped; skipped < 15 || skipped > 16 || len(lines) != 40-skipped || events[0].Event != "skipped" || all[0].Degraded() {
 			t.Errorf("%s: %+v, %d lines, events %+v", name, all[2].Totals, len(lines), events)
 		}
@@ -227,7 +231,8 @@ func libp2pLinks(t *testing.T, top *topology, timeout time.Duration) (links []tr
 		links = append(links, n.Link(id))
 		links[id].Use(top.Peers(id, 0))
 	}
-	if n.Start(); n.Connected(t.Context()) != nil {
+	n.Start()
+	if n.Connected(t.Context()) != nil {
 		t.Fatal("no connection")
 	}
 	n.Watch()

@@ -2,6 +2,7 @@ package gossip
 
 import (
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
 
@@ -11,11 +12,11 @@ import (
 
 // topology says who sends to whom in each round. Every node can work that out alone.
 type topology struct {
-	fixed *wiring
-	draw  func(t int) *wiring
+	fixed *wiring             // nil if the links change
+	draw  func(t int) *wiring // depends on the seed and the round alone
 
 	mu    sync.Mutex
-	drawn map[int]func() *wiring
+	drawn map[int]func() *wiring // by round; each draws once, for all the nodes of this process
 }
 
 // wiring is one round's links. The lists are in rising order.
@@ -52,68 +53,86 @@ func dynamic(o graph.Options) *topology {
 // epidemic has each node send to degree random others in every round. The degree is below nodes.
 func epidemic(nodes, degree int, seed int64) *topology {
 	return &topology{drawn: map[int]func() *wiring{}, draw: func(t int) *wiring {
-		w, r := &wiring{to: make([][]int, nodes), from: make([][]int, nodes), directed: true}, rng.New(seed, "epidemic", t)
+		r := rng.New(seed, "epidemic", t)
+		w := &wiring{to: make([][]int, nodes), from: make([][]int, nodes), directed: true}
 		var edges [][2]int
-		for i := range nodes {
-			chosen := make(map[int]bool, degree)
-			for last := nodes - 1 - degree; last < nodes-1; last++ { // Floyd's sampling of the others
-				pick := r.IntN(last + 1)
-				if chosen[pick] {
-					pick = last
-				}
-				if chosen[pick] = true; pick >= i {
-					pick++
-				}
-				w.to[i], w.from[pick], edges = append(w.to[i], pick), append(w.from[pick], i), append(edges, [2]int{i, pick})
+		for sender := range nodes {
+			w.to[sender] = sampleOthers(r, nodes, degree, sender)
+			for _, receiver := range w.to[sender] {
+				w.from[receiver] = append(w.from[receiver], sender)
+				edges = append(edges, [2]int{sender, receiver})
 			}
-			slices.Sort(w.to[i])
+			slices.Sort(w.to[sender])
 		}
 		w.graph, _ = graph.New(nodes, edges) // the caller has checked the size
 		return w
 	}}
 }
 
+// sampleOthers returns count distinct nodes other than self. It is Floyd's algorithm, which
+// makes every subset equally likely with one draw for each member.
+func sampleOthers(r *rand.Rand, nodes, count, self int) []int {
+	others := nodes - 1
+	sample := make([]int, 0, count)
+	chosen := make(map[int]bool, count)
+	for last := others - count; last < others; last++ {
+		pick := r.IntN(last + 1)
+		if chosen[pick] {
+			pick = last
+		}
+		chosen[pick] = true
+		if pick >= self { // the others are numbered without it
+			pick++
+		}
+		sample = append(sample, pick)
+	}
+	return sample
+}
+
 // Changes reports whether rounds differ.
-func (p *topology) Changes() bool { return p.fixed == nil }
+func (top *topology) Changes() bool { return top.fixed == nil }
 
 // First returns the graph of the first round.
-func (p *topology) First() *graph.Graph { return p.round(0).graph }
+func (top *topology) First() *graph.Graph { return top.round(0).graph }
 
 // Messages returns how many messages a round has.
-func (p *topology) Messages() int {
+func (top *topology) Messages() int {
 	total := 0
-	for _, to := range p.round(0).to {
+	for _, to := range top.round(0).to {
 		total += len(to)
 	}
 	return total
 }
 
 // Linked reports whether two nodes ever exchange messages.
-func (p *topology) Linked(a, b int) bool {
-	if p.Changes() {
+func (top *topology) Linked(a, b int) bool {
+	if top.Changes() {
 		return a != b
 	}
-	_, adjacent := slices.BinarySearch(p.fixed.to[a], b)
+	_, adjacent := slices.BinarySearch(top.fixed.to[a], b)
 	return adjacent
 }
 
 // Peers returns whom a node sends to or hears from in round t.
-func (p *topology) Peers(node, t int) []int {
-	w := p.round(t)
+func (top *topology) Peers(node, t int) []int {
+	w := top.round(t)
 	if !w.directed {
 		return w.to[node]
 	}
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(w.to[node], w.from[node]))))
+	peers := slices.Concat(w.to[node], w.from[node])
+	slices.Sort(peers)
+	return slices.Compact(peers)
 }
 
 // Expecting returns who waits for a node's model in any of the rounds from first up to end.
-func (p *topology) Expecting(node, first, end int) []int {
-	if !p.Changes() {
-		return p.Peers(node, first)
+func (top *topology) Expecting(node, first, end int) []int {
+	if !top.Changes() {
+		return top.Peers(node, first)
 	}
 	receivers := map[int]bool{}
-	for t, others := first, p.First().Nodes()-1; t < end && len(receivers) < others; t++ {
-		for _, id := range p.round(t).to[node] {
+	others := top.First().Nodes() - 1
+	for t := first; t < end && len(receivers) < others; t++ {
+		for _, id := range top.round(t).to[node] {
 			receivers[id] = true
 		}
 	}
@@ -123,22 +142,23 @@ func (p *topology) Expecting(node, first, end int) []int {
 // remembered is how far from the round last drawn others are kept. Nodes are rarely further apart.
 const remembered = 16
 
-func (p *topology) round(t int) *wiring {
-	if p.fixed != nil {
-		return p.fixed
+// round returns the links of round t. They are drawn outside the lock, so nodes in other rounds do not wait.
+func (top *topology) round(t int) *wiring {
+	if top.fixed != nil {
+		return top.fixed
 	}
-	p.mu.Lock()
-	w := p.drawn[t]
+	top.mu.Lock()
+	w := top.drawn[t]
 	if w == nil {
-		w = sync.OnceValue(func() *wiring { return p.draw(t) })
-		p.drawn[t] = w
-		for other := range p.drawn {
+		w = sync.OnceValue(func() *wiring { return top.draw(t) })
+		top.drawn[t] = w
+		for other := range top.drawn {
 			if other < t-remembered || other > t+remembered {
-				delete(p.drawn, other)
+				delete(top.drawn, other)
 			}
 		}
 	}
-	p.mu.Unlock()
+	top.mu.Unlock()
 	return w()
 }
 

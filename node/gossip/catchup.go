@@ -25,8 +25,8 @@ import (
 // sends its next Want once it has one of the same step from every peer. A model that is d links away
 // holds the steps back until it has arrived, at step d. So after as many steps as there are nodes, there is none.
 type search struct {
-	round int
-	step  int
+	round int         // that the model is wanted for
+	step  int         // of this node's latest Want
 	steps map[int]int // by peer that may still help: the step of its latest Want
 
 	found   bool
@@ -45,9 +45,9 @@ func (s *search) due() bool {
 
 func (s *search) peers() []int { return slices.Sorted(maps.Keys(s.steps)) }
 
-// borrow takes a neighbour's model as this node's own before round t, if any has one.
+// fetchModel takes a neighbour's model as this node's own before round t, if any has one.
 // It returns the round that the model is from, or t. Under a hurried stop it returns role.ErrHurried.
-func (p *peer) borrow(ctx context.Context, t int) (reached int, err error) {
+func (p *peer) fetchModel(ctx context.Context, t int) (reached int, err error) {
 	s := &search{round: t, steps: map[int]int{}, reached: t}
 	peers := p.Topology.Peers(p.ID, t)
 	p.Link.Use(peers)
@@ -57,7 +57,9 @@ func (p *peer) borrow(ctx context.Context, t int) (reached int, err error) {
 		}
 	}
 	// Those that asked this node before it knew that its own model was of no use are searching too.
-	maps.Copy(s.steps, p.wantSteps())
+	for id, want := range p.wants {
+		s.steps[id] = want.Degree
+	}
 	p.search = s
 	defer func() { p.search = nil }()
 	for !s.found && len(s.steps) > 0 && s.step <= p.Topology.First().Nodes() {
@@ -66,31 +68,20 @@ func (p *peer) borrow(ctx context.Context, t int) (reached int, err error) {
 			p.want(s.peers()...)
 			continue
 		}
-		e, err := p.Receive(ctx, time.Time{})
-		if err == nil {
-			err = p.handle(t, e)
-		}
-		if err != nil {
+		if err := p.handleNext(ctx, t, time.Time{}); err != nil {
 			return t, err
 		}
 	}
 	return s.reached, nil
 }
 
+// want sends the Want of the search's current step.
 func (p *peer) want(receivers ...int) {
 	p.Send(wire.New(wire.Header{Kind: wire.Want, Round: p.search.round, Degree: p.search.step}, 0), receivers...)
 }
 
-func (p *peer) wantSteps() map[int]int {
-	steps := map[int]int{}
-	for id, want := range p.wants {
-		steps[id] = want.Degree
-	}
-	return steps
-}
-
-// followLink keeps a search going when a peer is lost, or frames to it may have been.
-func (p *peer) followLink(e transport.Event) {
+// updateSearch keeps a search going when a peer is lost, or frames to it may have been.
+func (p *peer) updateSearch(e transport.Event) {
 	delete(p.wants, e.From) // it asks again if it still needs to
 	s := p.search
 	if s == nil {
@@ -108,19 +99,19 @@ func (p *peer) takeWant(t, from int, want wire.Header) {
 	p.wants[from] = want
 	s := p.search
 	if s == nil {
-		p.lend(t)
+		p.answerWants(t)
 		return
 	}
 	if _, asked := s.steps[from]; !asked {
 		p.want(from) // or else it would wait for this node's steps
-		s.steps[from] = 0
+		s.steps[from] = want.Degree
 		p.Link.Use(slices.Concat(p.Topology.Peers(p.ID, t), s.peers()))
 	}
 	s.steps[from] = want.Degree
 }
 
-// lend sends this node's model, as it is in round t, to those that have asked for that round or an earlier one.
-func (p *peer) lend(t int) {
+// answerWants sends this node's model of round t to those that have asked for that round or an earlier one.
+func (p *peer) answerWants(t int) {
 	var receivers []int
 	for id, want := range p.wants {
 		if want.Round <= t {
@@ -131,6 +122,7 @@ func (p *peer) lend(t int) {
 	p.sendCopy(t, receivers...)
 }
 
+// sendCopy sends the whole model. A node that has none sends an empty Copy, so that nobody waits for it.
 func (p *peer) sendCopy(t int, receivers ...int) {
 	if len(receivers) == 0 {
 		return
@@ -166,16 +158,17 @@ func (p *peer) takeCopy(t, from int, f *wire.Frame) error {
 
 // replaceMissingModel is how a node starts that has no checkpoint of the round that the run is in.
 func (p *peer) replaceMissingModel(ctx context.Context) error {
-	t, adopted := p.Totals.Rounds, p.Adopted
-	reached, err := p.borrow(ctx, t)
+	t := p.Totals.Rounds
+	adopted := p.Adopted
+	reached, err := p.fetchModel(ctx, t)
 	if err != nil {
 		return err
 	}
 	p.Modelless = false
 	if p.Adopted == adopted {
 		p.Missed++
-		p.Notify("no model", fmt.Sprintf("%s found no node with a model of round %d, and goes on with an older or untrained one",
-			p.Name(p.ID), t))
+		p.Notify("no model", fmt.Sprintf(
+			"%s found no node with a model of round %d, and goes on with an older or untrained one", p.Name(p.ID), t))
 	}
 	if next := p.skipTarget(t, reached); next > t {
 		err = p.skip(t, next)
@@ -193,7 +186,7 @@ func (p *peer) catchUp(ctx context.Context, next, reached int) (int, error) {
 	if err := p.skip(next, target); err != nil {
 		return 0, err
 	}
-	if _, err := p.borrow(ctx, target); err != nil && !errors.Is(err, role.ErrHurried) {
+	if _, err := p.fetchModel(ctx, target); err != nil && !errors.Is(err, role.ErrHurried) {
 		return 0, err
 	}
 	return target, nil
