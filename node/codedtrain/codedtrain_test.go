@@ -79,7 +79,7 @@ func TestEveryCodeGivesPlainSGDAndDelayCutsTheWaits(t *testing.T) {
 			t.Fatal(err, m.Totals)
 		}
 		expectPlainSGD(t, m)
-		waits, times = append(waits, m.record.Waits), append(times, took)
+		waits, times = append(waits, m.results.Waits), append(times, took)
 	}
 	if waits[0] < 130 || waits[1] > 30 || waits[2] >= waits[1] || times[2] > times[0]/10 {
 		t.Errorf("waits %v, on the fake clock %v", waits, times)

@@ -22,21 +22,28 @@ import (
 // maxReissues is how often one slot is tried alone before the run gives up.
 const maxReissues = 5
 
+// master hands out a slot in each round, and takes a slot's SGD step once its gradient is decoded.
+//
+// The slots that are not decoded yet form a block of at most T+1. There are more models than T, and they take
+// turns, so no two slots of a block are on the same model. Every gradient is thus taken at its model's
+// latest value, and the result is that of plain SGD, however late the decoding is.
 type master struct {
 	role.Coordinator
 	*options
-	tester node.Learner
-	models [][]float32
-	record record
+	tester  node.Learner
+	models  [][]float32
+	results results
 
-	block               block
-	lines               []runlog.Metrics // of the slots that are not decoded, whose loss is not known yet
-	serial, firstSerial int              // the first is never used
-	pace                pace
-	sum                 []float64
+	block       block
+	lines       []runlog.Metrics // of the slots that are not decoded, whose loss is not known yet
+	serial      int              // of the latest job
+	firstSerial int              // this process's jobs have higher ones
+	replyTimes  replyTimes
+	sum         []float64 // scratch space for a decoded gradient and its loss
 }
 
-type record struct {
+// results is what the master adds to the summary. Checkpoints hold it too.
+type results struct {
 	Waits    int       `json:"waits"`
 	Accuracy []float64 `json:"accuracy"` // by model
 }
@@ -50,17 +57,19 @@ func newMaster(n *role.Node, o *options, tester node.Learner) role.Role {
 	// After a restart, a reply to the former master must not pass for one to this.
 	m.firstSerial = 1<<30 + rand.IntN(1<<30)
 	m.serial = m.firstSerial
-	m.block.clear()
+	m.block.reset()
 	return m
 }
 
 func (m *master) Run(ctx context.Context) error {
-	err := m.Lead(ctx, func(t int) error { return m.slot(ctx, t) }, func(last bool) error {
+	round := func(t int) error { return m.slot(ctx, t) }
+	save := func(last bool) error {
 		if err := m.reissue(ctx); err != nil { // a checkpoint has no open block
 			return err
 		}
 		return m.SaveAll(m, last)
-	})
+	}
+	err := m.Lead(ctx, round, save)
 	if !errors.Is(err, role.ErrHurried) {
 		return err
 	}
@@ -74,20 +83,24 @@ func (m *master) Run(ctx context.Context) error {
 // slot hands out slot t, and decodes the block if the messages allow.
 func (m *master) slot(ctx context.Context, t int) error {
 	began := time.Now()
-	verdict, weights, waited, err := m.issue(ctx, t, false)
+	outcome, err := m.issue(ctx, t, false)
 	if err != nil {
 		return err
 	}
-	arrived := m.block.workers[len(m.block.workers)-1]
-	line := runlog.Metrics{Model: new(t % len(m.models)), SlotSeconds: time.Since(began).Seconds(), Waited: waited}
-	line.Late = slices.DeleteFunc(m.Workers(), func(j int) bool { return slices.Contains(arrived, j) })
-	if m.Missed += m.Code.N - m.Alive(); waited {
-		m.record.Waits++
+	line := runlog.Metrics{
+		Model:       new(t % len(m.models)),
+		SlotSeconds: time.Since(began).Seconds(),
+		Waited:      outcome.waited,
+		Late:        slices.DeleteFunc(m.Workers(), m.block.hasReplied),
+	}
+	m.Missed += m.Code.N - m.Alive()
+	if outcome.waited {
+		m.results.Waits++
 	}
 	m.lines = append(m.lines, m.Stamp(t, line))
-	switch verdict {
+	switch outcome.verdict {
 	case coding.Decode:
-		return m.apply(ctx, weights)
+		return m.apply(ctx, outcome.weights)
 	case coding.Reissue:
 		return m.reissue(ctx)
 	default:
@@ -97,24 +110,30 @@ func (m *master) slot(ctx context.Context, t int) error {
 
 // reissue runs each open slot as a block of its own. Their models have not moved, so the gradients are the same.
 func (m *master) reissue(ctx context.Context) error {
-	for tries := 0; len(m.lines) > 0; {
-		slot := m.lines[0].Round - 1
-		m.block.clear()
-		verdict, weights, _, err := m.issue(ctx, slot, true)
-		switch tries++; {
-		case err != nil:
-		case verdict == coding.Decode:
-			tries, err = 0, m.apply(ctx, weights)
-		case m.block.notFinite:
-			err = m.diverged(slot)
-		case tries == maxReissues:
-			err = fmt.Errorf("slot %d could not be decoded in %d tries: too few workers send usable results", slot+1, tries)
-		}
-		if err != nil {
+	for len(m.lines) > 0 {
+		if err := m.reissueSlot(ctx, m.lines[0].Round-1); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// reissueSlot runs the oldest open slot alone, until it is decoded.
+func (m *master) reissueSlot(ctx context.Context, slot int) error {
+	for range maxReissues {
+		m.block.reset()
+		outcome, err := m.issue(ctx, slot, true)
+		switch {
+		case err != nil:
+			return err
+		case outcome.verdict == coding.Decode:
+			return m.apply(ctx, outcome.weights)
+		case m.block.notFinite:
+			return m.diverged(slot)
+		}
+	}
+	return fmt.Errorf("slot %d could not be decoded in %d tries: too few workers send usable results",
+		slot+1, maxReissues)
 }
 
 func (m *master) diverged(slot int) error {
@@ -123,13 +142,15 @@ func (m *master) diverged(slot int) error {
 
 // apply decodes each slot of the block, takes its SGD step, and logs it.
 func (m *master) apply(ctx context.Context, w *coding.Weights) error {
-	defer m.block.clear()
+	defer m.block.reset()
 	for _, weights := range w.Of {
 		line := m.lines[0]
 		m.lines = m.lines[1:]
 		slot := line.Round - 1
 		err := m.Work(ctx, &m.Time.Share, func() error {
-			if line.TrainLoss = new(m.step(slot, weights)); !kernel.Finite(m.models[*line.Model]) || !learning.Finite(*line.TrainLoss) {
+			loss := m.step(slot, weights)
+			line.TrainLoss = &loss
+			if !kernel.Finite(m.models[*line.Model]) || !learning.Finite(loss) {
 				return m.diverged(slot)
 			}
 			return nil
@@ -147,7 +168,8 @@ func (m *master) apply(ctx context.Context, w *coding.Weights) error {
 	return nil
 }
 
-// step returns the slot's loss.
+// step decodes a slot's gradient as a weighted sum of the block's messages, and moves the slot's model by it.
+// It returns the slot's loss, which is coded as one more entry of the gradient.
 func (m *master) step(slot int, weights [][]float64) float64 {
 	clear(m.sum)
 	for i, messages := range m.block.messages {
@@ -159,7 +181,8 @@ func (m *master) step(slot int, weights [][]float64) float64 {
 			}
 		}
 	}
-	model, rate := m.models[slot%len(m.models)], float32(m.Rates[slot%len(m.models)])
+	model := m.models[slot%len(m.models)]
+	rate := float32(m.Rates[slot%len(m.models)])
 	for i := range model {
 		model[i] -= rate * float32(m.sum[i])
 	}
@@ -179,12 +202,16 @@ func (m *master) evaluate(ctx context.Context, slot int, line *runlog.Metrics) e
 		loss += *e.Value(learning.Loss)
 	}
 	count := float64(len(m.models))
-	line.Accuracy, line.Loss, m.record.Accuracy = new(accuracy/count), new(loss/count), line.ModelAccuracy
+	line.Accuracy = new(accuracy / count)
+	line.Loss = new(loss / count)
+	m.results.Accuracy = line.ModelAccuracy
 	return nil
 }
 
 func (m *master) Conclude(_ context.Context, own *runlog.NodeSummary, run *runlog.ModeResults) error {
-	own.ModelSHA256, run.Waits, run.ModelAccuracy = flat.Digest(slices.Concat(m.models...)), &m.record.Waits, m.record.Accuracy
+	own.ModelSHA256 = flat.Digest(slices.Concat(m.models...))
+	run.Waits = &m.results.Waits
+	run.ModelAccuracy = m.results.Accuracy
 	for k, model := range m.models {
 		if err := m.Model.Save(m.Log.Path(fmt.Sprintf("model-%d.safetensors", k)), model); err != nil {
 			return err
@@ -194,7 +221,7 @@ func (m *master) Conclude(_ context.Context, own *runlog.NodeSummary, run *runlo
 }
 
 func (m *master) Save(w io.Writer) error {
-	err := fields.WriteJSON(w, m.record)
+	err := fields.WriteJSON(w, m.results)
 	for _, model := range m.models {
 		err = errors.Join(err, fields.Write(w, model))
 	}
@@ -202,7 +229,7 @@ func (m *master) Save(w io.Writer) error {
 }
 
 func (m *master) Restore(r io.Reader) error {
-	err := fields.ReadJSON(r, &m.record)
+	err := fields.ReadJSON(r, &m.results)
 	for _, model := range m.models {
 		err = errors.Join(err, fields.Read(r, model))
 	}

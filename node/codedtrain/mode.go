@@ -1,9 +1,11 @@
-// Package codedtrain is the mode that trains several models in rotation with a sequential gradient code, so that the
-// master can move on without its slowest workers and still apply exact gradients. A config selects it with mode = "coded-train".
+// Package codedtrain is the mode that trains several models in rotation with a sequential gradient code, so that
+// the master can move on without its slowest workers and still apply exact gradients.
+// A config selects it with mode = "coded-train".
 package codedtrain
 
 import (
 	"fmt"
+	"time"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -18,6 +20,22 @@ import (
 // Mode joins this package to package experiment. Its type is internal, so programs have no use for it.
 func Mode() mode.Mode { return mode.Mode{Name: "coded-train", Outline: outline} }
 
+// options is what the master and the workers have in common.
+type options struct {
+	Model learning.Differentiable
+	Code  *coding.Code
+	// Samples is the whole training set, which every worker has. Batch is how many make one part of a slot.
+	Samples learning.Shard
+	Batch   int
+	// Rates has one learning rate per model. There are more than Code.T models, so that
+	// a model's gradient is decoded before its next turn.
+	Rates     []float64
+	Deadline  time.Duration // 0: twice the recent median reply time
+	Straggler role.Straggler
+}
+
+func (o *options) size() int { return o.Model.Layout().Size }
+
 func outline(c *configs.Config, _ *mode.Server) (mode.Outline, error) {
 	code, err := coding.NewCode(mode.Nodes(c), c.Coded.Stragglers, c.Coded.Delay)
 	if err != nil {
@@ -31,8 +49,10 @@ func outline(c *configs.Config, _ *mode.Server) (mode.Outline, error) {
 	}, err
 }
 
+// chooseRates returns each model's learning rate.
 func chooseRates(c *configs.Config) ([]float64, error) {
-	switch coded := c.Coded; {
+	coded := c.Coded
+	switch {
 	case coded.Models <= coded.Delay:
 		return nil, mode.Blame(c, "coded.models",
 			"coded.models = %d is out of range: a gradient can be %d slots late, so it must be at least %d",
@@ -55,7 +75,8 @@ func plan(c *configs.Config, site mode.Site, code *coding.Code, rates []float64)
 	model := site.Model.(learning.Differentiable) // as the outline has asked
 	if !model.Additive() {
 		return nil, mode.Blame(c, "model.name",
-			"coded-train cannot train %s: with batch norm, a gradient is not a sum over the parts of its batch", c.Model.Name)
+			"coded-train cannot train %s: with batch norm, a gradient is not a sum over the parts of its batch",
+			c.Model.Name)
 	}
 	o := &options{
 		Model: model, Code: code, Samples: learning.Whole(site.Data.Common), Batch: c.Train.Batch, Rates: rates,
@@ -73,12 +94,24 @@ func plan(c *configs.Config, site mode.Site, code *coding.Code, rates []float64)
 		Details: [][2]string{{"code", fmt.Sprintf("%d stragglers, a delay of %d; %d models with rates %.3g",
 			code.S, code.T, len(rates), rates)}},
 	}
-	vector := 4 * int64(o.size())
-	slot := int64(code.N * (2*mode.FrameOverhead + o.jobSize() + o.resultSize()))
-	p.Traffic = slot * int64(c.Rounds)
-	// The master has its models, and each worker its gradients for the open slots. Each has a sum in float64.
-	vectors := len(rates) + 2 + len(site.Local)*(2+(code.S+1)*(code.T+1))
-	p.Memory, err = site.CoreMemory(model, vector)
-	p.Memory += vector*int64(vectors) + slot*int64(code.T+2)
+	p.Traffic = o.slotTraffic() * int64(c.Rounds)
+	p.Memory, err = o.estimateMemory(site)
 	return p, err
+}
+
+// slotTraffic returns the bytes of one slot's jobs and results.
+func (o *options) slotTraffic() int64 {
+	return int64(o.Code.N * (2*mode.FrameOverhead + o.jobSize() + o.resultSize()))
+}
+
+// estimateMemory returns what this machine's nodes take. The master has its models, and each worker its
+// gradients for the open slots. Each has a sum in float64, which is as large as two vectors.
+func (o *options) estimateMemory(site mode.Site) (int64, error) {
+	vector := 4 * int64(o.size())
+	masterVectors := len(o.Rates) + 2
+	workerVectors := (o.Code.S+1)*(o.Code.T+1) + 2
+	vectors := int64(masterVectors + len(site.Local)*workerVectors)
+	frames := o.slotTraffic() * int64(o.Code.T+2)
+	cores, err := site.CoreMemory(o.Model, vector)
+	return cores + vector*vectors + frames, err
 }

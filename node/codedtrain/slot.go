@@ -15,14 +15,33 @@ import (
 
 // block is the slots that are not decoded yet.
 type block struct {
-	workers  coding.Block
-	messages [][]*wire.Frame
+	workers  coding.Block    // by slot, those whose results have come
+	messages [][]*wire.Frame // their results, in the same order
 	// absent workers may have missed one of its jobs, so they count as dead until the next block.
 	absent    map[int]bool
 	notFinite bool // some message held NaN or infinity
 }
 
-func (b *block) clear() {
+// addSlot opens the next slot.
+func (b *block) addSlot() {
+	b.workers = append(b.workers, nil)
+	b.messages = append(b.messages, nil)
+}
+
+// addResult holds a worker's result for the last slot.
+func (b *block) addResult(worker int, f *wire.Frame) {
+	last := len(b.workers) - 1
+	b.workers[last] = append(b.workers[last], worker)
+	b.messages[last] = append(b.messages[last], f.Hold())
+}
+
+// hasReplied reports whether a worker's result for the last slot has come.
+func (b *block) hasReplied(worker int) bool {
+	return slices.Contains(b.workers[len(b.workers)-1], worker)
+}
+
+// reset releases the results, and starts an empty block.
+func (b *block) reset() {
 	for _, f := range slices.Concat(b.messages...) {
 		f.Release()
 	}
@@ -31,61 +50,84 @@ func (b *block) clear() {
 
 // samples returns a slot's batch, which follows from the seed and the slot alone.
 func (m *master) samples(slot int) []int {
-	r, batch := rng.New(m.Seed, "coded batch", slot), make([]int, m.Code.N*m.Batch)
+	r := rng.New(m.Seed, "coded batch", slot)
+	batch := make([]int, m.Code.N*m.Batch)
 	for i := range batch {
 		batch[i] = r.IntN(len(m.Samples.Indices))
 	}
 	return batch
 }
 
+// outcome is how the wait for a slot's results has ended.
+type outcome struct {
+	verdict coding.Verdict
+	weights *coding.Weights // if the verdict is Decode
+	waited  bool            // past the deadline
+}
+
 // issue adds a slot to the block, and waits until it can be left. With alone set, it is not left undecoded.
-func (m *master) issue(ctx context.Context, slot int, alone bool) (verdict coding.Verdict, w *coding.Weights, waited bool, err error) {
+func (m *master) issue(ctx context.Context, slot int, alone bool) (outcome, error) {
 	m.serial++
 	first := slot - len(m.block.workers)
-	m.block.workers, m.block.messages = append(m.block.workers, nil), append(m.block.messages, nil)
+	m.block.addSlot()
 	if err := m.CatchUp(ctx, slot, func(r role.Reply) error { return m.take(slot, r) }); err != nil {
-		return verdict, nil, false, err
+		return outcome{}, err
 	}
 	if slot == first {
 		clear(m.block.absent) // nothing has been sent that they could have missed
 	}
-	m.pace.issue(m.serial)
+	m.replyTimes.start(m.serial)
+	j := job{slot: slot, first: first, samples: m.samples(slot), params: m.models[slot%len(m.models)]}
 	live := slices.DeleteFunc(m.Workers(), m.Lost)
-	m.Send(m.encode(m.serial, job{slot, first, m.samples(slot), m.models[slot%len(m.models)]}), live...)
+	m.Send(m.encode(m.serial, j), live...)
 
 	remaining := m.Machine.Rounds - first
 	if alone {
 		remaining = 1
 	}
-	for overdue := false; ; {
+	return m.await(ctx, slot, remaining)
+}
+
+// await takes results until the block can be decoded or must be issued again. After the deadline it also
+// ends as soon as later slots can make up for what is missing. The block may grow to remaining slots.
+func (m *master) await(ctx context.Context, slot, remaining int) (outcome, error) {
+	overdue := false
+	waited := false
+	for {
 		if err := m.checkWorkers(slot); err != nil {
-			return verdict, nil, false, err
+			return outcome{}, err
 		}
-		verdict, w = m.Code.Judge(m.block.workers, m.outlook(remaining))
-		if verdict == coding.Decode || verdict == coding.Reissue || verdict == coding.Leave && overdue {
-			return verdict, w, waited, nil
+		verdict, weights := m.Code.Judge(m.block.workers, m.outlook(remaining))
+		if verdict == coding.Decode || verdict == coding.Reissue || (verdict == coding.Leave && overdue) {
+			return outcome{verdict, weights, waited}, nil
 		}
 		var deadline time.Time
-		if waited = overdue; !overdue {
-			deadline = m.pace.deadline(m.serial, m.Deadline)
+		if overdue {
+			waited = true
+		} else {
+			deadline = m.replyTimes.deadline(m.serial, m.Deadline)
 		}
 		r, err := m.Next(ctx, slot, deadline)
 		if errors.Is(err, role.ErrDeadline) {
 			overdue = true
-		} else if err != nil {
-			return verdict, nil, false, err
-		} else if err := m.take(slot, r); err != nil {
-			return verdict, nil, false, err
+			continue
+		}
+		if err != nil {
+			return outcome{}, err
+		}
+		if err := m.take(slot, r); err != nil {
+			return outcome{}, err
 		}
 	}
 }
 
+// outlook counts the workers that may still answer the last slot, and those that will not answer this block.
 func (m *master) outlook(remaining int) coding.Outlook {
-	o, arrived := coding.Outlook{Remaining: remaining}, m.block.workers[len(m.block.workers)-1]
-	for _, j := range m.Workers() {
-		if m.Lost(j) || m.block.absent[j] {
+	o := coding.Outlook{Remaining: remaining}
+	for _, worker := range m.Workers() {
+		if m.Lost(worker) || m.block.absent[worker] {
 			o.Dead++
-		} else if !slices.Contains(arrived, j) {
+		} else if !m.block.hasReplied(worker) {
 			o.Pending++
 		}
 	}
@@ -102,7 +144,7 @@ func (m *master) checkWorkers(slot int) error {
 
 // take files a reply under the block's last slot, if that is what it is for.
 func (m *master) take(slot int, r role.Reply) error {
-	f, last := r.Frame, len(m.block.workers)-1
+	f := r.Frame
 	if f == nil {
 		m.block.absent[r.From] = true
 		return nil
@@ -112,14 +154,17 @@ func (m *master) take(slot int, r role.Reply) error {
 		m.block.absent[r.From] = true
 		return m.NoteRejection(slot, r.From, errors.New("it answers nothing that was asked"))
 	}
-	m.pace.reply(f.Round, m.serial)
-	if f.Round != m.serial || m.block.absent[r.From] || slices.Contains(m.block.workers[last], r.From) {
+	m.replyTimes.finish(f.Round, m.serial)
+	if f.Round != m.serial || m.block.absent[r.From] || m.block.hasReplied(r.From) {
 		return nil
 	}
 	if err := m.checkResult(f.Payload); err != nil {
-		m.block.absent[r.From], m.block.notFinite = true, m.block.notFinite || errors.Is(err, errNotFinite)
+		m.block.absent[r.From] = true
+		if errors.Is(err, errNotFinite) {
+			m.block.notFinite = true
+		}
 		return m.NoteRejection(slot, r.From, err)
 	}
-	m.block.workers[last], m.block.messages[last] = append(m.block.workers[last], r.From), append(m.block.messages[last], f.Hold())
+	m.block.addResult(r.From, f)
 	return nil
 }

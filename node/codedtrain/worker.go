@@ -13,24 +13,29 @@ import (
 	"github.com/starling-learn/starling/internal/store/runlog"
 )
 
+// worker computes the gradients of its S+1 parts of each slot, and answers with one combination of those of
+// all open slots. A block has at most T+1 slots, so that is how many it keeps.
 type worker struct {
 	role.Worker
 	*options
 	slots []computed // by slot mod T+1
-	sum   []float64
+	sum   []float64  // scratch space for a result
 }
 
 // computed is a slot's gradients, each followed by its loss, for the parts that the worker holds.
 type computed struct {
-	slot  int
+	slot  int // −1 for none
 	parts [][]float32
 }
 
-// newWorker returns a worker's role.
 func newWorker(n *role.Node, o *options) role.Role {
-	w := &worker{Worker: role.Worker{Node: n, Coordinator: o.Code.N, Straggler: o.Straggler}, options: o, sum: make([]float64, o.size()+1)}
+	w := &worker{
+		Worker:  role.Worker{Node: n, Coordinator: o.Code.N, Straggler: o.Straggler},
+		options: o,
+		sum:     make([]float64, o.size()+1),
+	}
 	for range o.Code.T + 1 {
-		w.slots = append(w.slots, computed{-1, make([][]float32, o.Code.S+1)})
+		w.slots = append(w.slots, computed{slot: -1, parts: make([][]float32, o.Code.S+1)})
 	}
 	return w
 }
@@ -40,16 +45,18 @@ func (w *worker) Run(ctx context.Context) error {
 }
 
 // work answers the newest job. Older ones are past answering, but those in its block must still be computed.
-func (w *worker) work(ctx context.Context, frames []*wire.Frame) (err error) {
+func (w *worker) work(ctx context.Context, frames []*wire.Frame) error {
 	jobs := make([]job, len(frames))
 	for i, f := range frames {
-		if jobs[i], err = w.decode(f.Payload); err != nil {
+		j, err := w.decode(f.Payload)
+		if err != nil {
 			return w.Refuse(err)
 		}
+		jobs[i] = j
 	}
 	newest := jobs[len(jobs)-1]
 	var result *wire.Frame
-	err = w.Work(ctx, &w.Time.Train, func() error {
+	err := w.Work(ctx, &w.Time.Train, func() error {
 		for _, j := range jobs {
 			if j.slot < newest.first || j.slot > newest.slot {
 				continue
@@ -76,13 +83,15 @@ func (w *worker) work(ctx context.Context, frames []*wire.Frame) (err error) {
 	return w.Record(newest.slot, runlog.Metrics{})
 }
 
+// compute keeps the gradients of this worker's parts of a job.
 func (w *worker) compute(j job) error {
-	c, batch := &w.slots[j.slot%len(w.slots)], w.Batch
+	c := &w.slots[j.slot%len(w.slots)]
 	c.slot = j.slot
 	for i, part := range w.Code.Parts(w.ID) {
+		samples := learning.Shard{Set: w.Samples.Set, Indices: j.samples[part*w.Batch:][:w.Batch]}
 		// Every holder of a part must get the same gradient, so dropout is keyed by the part.
-		samples := learning.Shard{Set: w.Samples.Set, Indices: j.samples[part*batch:][:batch]}
-		gradient, loss, err := w.Model.Gradient(c.parts[i][:0], j.params, samples, rng.New(w.Seed, "dropout", part, j.slot))
+		dropout := rng.New(w.Seed, "dropout", part, j.slot)
+		gradient, loss, err := w.Model.Gradient(c.parts[i][:0], j.params, samples, dropout)
 		if err != nil {
 			return err
 		}
@@ -100,7 +109,8 @@ func (w *worker) combine(serial int, j job) *wire.Frame {
 			return nil
 		}
 		for i, part := range w.Code.Parts(w.ID) {
-			coefficient, sum := w.Code.Coefficient(j.slot-slot, part, w.ID), w.sum[:len(c.parts[i])]
+			coefficient := w.Code.Coefficient(j.slot-slot, part, w.ID)
+			sum := w.sum[:len(c.parts[i])]
 			for at, g := range c.parts[i] {
 				sum[at] += coefficient * float64(g)
 			}

@@ -4,31 +4,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
-	"time"
 
-	"github.com/starling-learn/starling/internal/mode/learning"
-	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 	"github.com/starling-learn/starling/internal/numeric/sparse"
-	"github.com/starling-learn/starling/node/internal/coding"
 )
-
-// options is what the master and the workers have in common.
-type options struct {
-	Model learning.Differentiable
-	Code  *coding.Code
-	// Samples is the whole training set, which every worker has. Batch is how many make one part of a slot.
-	Samples learning.Shard
-	Batch   int
-	// Rates has one learning rate per model. There are more than Code.T models, so that
-	// a model's gradient is decoded before its next turn.
-	Rates     []float64
-	Deadline  time.Duration // 0: twice the recent median reply time
-	Straggler role.Straggler
-}
-
-func (o *options) size() int { return o.Model.Layout().Size }
 
 // jobSize returns the bytes of a job: the slot and the block's first slot, every part's samples, and the model.
 func (o *options) jobSize() int { return 4 * (2 + o.Code.N*o.Batch + o.size()) }
@@ -39,9 +19,10 @@ func (o *options) resultSize() int { return 8 * (o.size() + 1) }
 
 // job is a slot's work. In its frame, and its result's, Round is a serial number, since a slot may be issued twice.
 type job struct {
-	slot, first int
-	samples     []int
-	params      []float32
+	slot    int
+	first   int   // the first slot of its block
+	samples []int // of all parts, one after another
+	params  []float32
 }
 
 func (o *options) encode(serial int, j job) *wire.Frame {
@@ -53,23 +34,29 @@ func (o *options) encode(serial int, j job) *wire.Frame {
 	return f
 }
 
+// decode reads and checks a job. Its params may share the payload's memory.
 func (o *options) decode(payload []byte) (j job, err error) {
 	if len(payload) != o.jobSize() {
 		return j, errors.New("it has the wrong size")
 	}
 	word := func(i int) int { return int(binary.LittleEndian.Uint32(payload[4*i:])) }
-	if j.slot, j.first = word(0), word(1); j.first > j.slot || j.slot-j.first > o.Code.T {
+	j.slot = word(0)
+	j.first = word(1)
+	if j.first > j.slot || j.slot-j.first > o.Code.T {
 		return j, errors.New("its block is out of range")
 	}
 	for i := range o.Code.N * o.Batch {
-		if j.samples = append(j.samples, word(2+i)); word(2+i) >= len(o.Samples.Indices) {
+		sample := word(2 + i)
+		if sample >= len(o.Samples.Indices) {
 			return j, errors.New("it names a sample that does not exist")
 		}
+		j.samples = append(j.samples, sample)
 	}
 	j.params, err = sparse.Values(payload[4*(2+len(j.samples)):], o.size())
 	return j, err
 }
 
+// valueAt returns a result's i-th number.
 func valueAt(payload []byte, i int) float64 {
 	return math.Float64frombits(binary.LittleEndian.Uint64(payload[8*i:]))
 }
@@ -81,7 +68,7 @@ func (o *options) checkResult(payload []byte) error {
 		return errors.New("it has the wrong size")
 	}
 	for i := range len(payload) / 8 {
-		if v := valueAt(payload, i); v-v != 0 {
+		if v := valueAt(payload, i); v-v != 0 { // true of NaN and infinity alone
 			return errNotFinite
 		}
 	}
