@@ -7,26 +7,30 @@ import (
 )
 
 // dispatcher is the front end's logic: queries, answers and time go in, and jobs and replies come
-// out. It does no I/O. Every query is replied to exactly once, as long as any worker is left.
+// out. It does no I/O.
+//
+// Every query is replied to exactly once. At most once, since all replies go through answer. At least once, since
+// every task ends in a result or is given up, and a group that cannot be decoded then is sent again uncoded.
 type dispatcher struct {
 	coder
 	job   func(worker, task int, input []float32)
 	reply func(query int, logits []float32, reconstructed bool)
 
-	down     []bool
-	tasks    map[int]task
+	down     []bool       // by worker
+	tasks    map[int]task // those that are out, by number
 	lastTask int
 	turn     int // the worker that the next uncoded query starts at
 
-	filling *group
+	filling *group   // the coded group that has fewer than K queries so far, if any
 	graces  []*group // those with an estimate to give, in order of due
 }
 
+// query is one sample to classify.
 type query struct {
 	id       int
 	input    []float32
 	answered bool
-	tries    int
+	tries    int // how often it has been sent uncoded
 }
 
 // group is K coded queries, or one uncoded query that some workers get as it is.
@@ -36,12 +40,18 @@ type group struct {
 	need    int // answers to decode from
 
 	answers [][]float32 // by worker
-	got     int
-	pending int
-	due     time.Time // the end of its window, and later of its grace
-	graced  bool
+	got     int         // answers that are not nil
+	pending int         // tasks that are out
+	due     time.Time   // the end of its window, and later of its grace
+	graced  bool        // its grace has begun
 }
 
+// answered reports whether all the group's queries have been replied to.
+func (g *group) answered() bool {
+	return !slices.ContainsFunc(g.queries, func(q *query) bool { return !q.answered })
+}
+
+// task is a job that a worker has yet to answer.
 type task struct {
 	group  *group
 	worker int
@@ -51,7 +61,10 @@ type task struct {
 const maxTries = 8
 
 func newDispatcher(s scheme, job func(int, int, []float32), reply func(int, []float32, bool)) *dispatcher {
-	return &dispatcher{coder: newCoder(s), job: job, reply: reply, down: make([]bool, s.Workers()), tasks: map[int]task{}}
+	return &dispatcher{
+		coder: newCoder(s), job: job, reply: reply,
+		down: make([]bool, s.Workers()), tasks: map[int]task{},
+	}
 }
 
 // usable lists the workers that are up and run the model itself, starting with the one whose turn it is.
@@ -68,8 +81,15 @@ func (d *dispatcher) usable() (workers []int) {
 	return workers
 }
 
+// canCode reports whether the scheme has a code, and enough workers are up to decode it.
 func (d *dispatcher) canCode() bool {
-	return d.Name == berrut && len(d.usable()) >= d.quorum() || d.Name == parity && !slices.Contains(d.down, true)
+	switch d.Name {
+	case berrut:
+		return len(d.usable()) >= d.quorum()
+	case parity:
+		return !slices.Contains(d.down, true)
+	}
+	return false
 }
 
 func (d *dispatcher) assign(g *group, worker int, input []float32) {
@@ -87,10 +107,14 @@ func (d *dispatcher) submit(now time.Time, id int, input []float32) {
 		return
 	}
 	if d.filling == nil {
-		d.filling = &group{coded: true, need: d.quorum(), answers: make([][]float32, len(d.down)), due: now.Add(d.Window)}
+		d.filling = &group{
+			coded: true, need: d.quorum(),
+			answers: make([][]float32, len(d.down)), due: now.Add(d.Window),
+		}
 	}
 	g := d.filling
-	if g.queries = append(g.queries, q); d.Name == parity {
+	g.queries = append(g.queries, q)
+	if d.Name == parity {
 		d.assign(g, len(g.queries)-1, input) // it need not wait for the rest
 	}
 	if len(g.queries) < d.K {
@@ -111,15 +135,18 @@ func (d *dispatcher) submit(now time.Time, id int, input []float32) {
 
 // sendUncoded has a query answered as it is. Where workers may lie, it goes to enough for a majority to be honest.
 func (d *dispatcher) sendUncoded(q *query) {
-	copies, need := 1, 1
+	copies := 1
+	need := 1
 	switch d.Name {
 	case replicate:
 		copies = 2
 	case berrut:
-		copies, need = 2*d.Errors+1, 2*d.Errors+1
+		copies = 2*d.Errors + 1
+		need = copies
 	}
 	workers := d.usable()
-	if q.tries++; len(workers) == 0 || q.tries > maxTries {
+	q.tries++
+	if len(workers) == 0 || q.tries > maxTries {
 		d.answer(q, nil, false)
 		return
 	}
@@ -146,9 +173,11 @@ func (d *dispatcher) result(now time.Time, worker, id int, logits []float32) {
 	}
 	delete(d.tasks, id)
 	g := t.group
-	if g.pending--; logits != nil {
+	g.pending--
+	if logits != nil {
 		g.answers[worker] = logits
-		if g.got++; g.coded && d.Name == parity && worker < d.K {
+		g.got++
+		if g.coded && d.Name == parity && worker < d.K { // it had the query as it is
 			d.answer(g.queries[worker], logits, false)
 		}
 	}
@@ -166,13 +195,16 @@ func (d *dispatcher) setDown(now time.Time, worker int, down bool) {
 // advance does what a group's answers allow.
 func (d *dispatcher) advance(now time.Time, g *group) {
 	full := !g.coded || len(g.queries) == d.K
+	decodable := full && g.got >= g.need
 	switch {
-	case g == d.filling || !slices.ContainsFunc(g.queries, func(q *query) bool { return !q.answered }):
-	case full && g.got >= g.need && (g.pending == 0 || !g.coded):
+	case g == d.filling || g.answered():
+	case decodable && (g.pending == 0 || !g.coded):
 		d.finish(g)
-	case full && g.got >= g.need:
+	case decodable: // but a better answer may still come
 		if !g.graced {
-			g.graced, g.due, d.graces = true, now.Add(d.Grace), append(d.graces, g)
+			g.graced = true
+			g.due = now.Add(d.Grace)
+			d.graces = append(d.graces, g)
 		}
 	case g.pending == 0: // the code cannot make up for what was lost
 		for _, q := range g.queries {
@@ -183,12 +215,13 @@ func (d *dispatcher) advance(now time.Time, g *group) {
 	}
 }
 
+// finish replies to a group's queries from the answers that it has, which must be enough.
 func (d *dispatcher) finish(g *group) {
 	if !g.coded {
 		d.answer(g.queries[0], median(g.answers), false)
 		return
 	}
-	if slices.ContainsFunc(g.queries, func(q *query) bool { return !q.answered }) {
+	if !g.answered() {
 		logits, exact := d.decode(g.answers)
 		for j, q := range g.queries {
 			d.answer(q, logits[j], !exact[j])
@@ -209,8 +242,9 @@ func (d *dispatcher) next() (due time.Time) {
 
 // tick gives the estimates whose grace is over, and serves a group uncoded if its window is.
 func (d *dispatcher) tick(now time.Time) {
-	for ; len(d.graces) > 0 && !now.Before(d.graces[0].due); d.graces = d.graces[1:] {
+	for len(d.graces) > 0 && !now.Before(d.graces[0].due) {
 		d.finish(d.graces[0])
+		d.graces = d.graces[1:]
 	}
 	if g := d.filling; g != nil && !now.Before(g.due) {
 		d.filling = nil

@@ -92,10 +92,12 @@ func TestParityWaitsItsGraceAndThenEstimates(t *testing.T) {
 	d.ask(4)
 	d.work(2, 0)
 	d.work(1, 0)
-	if d.pass(4 * time.Millisecond); len(d.replies) != 1 {
+	d.pass(4 * time.Millisecond)
+	if len(d.replies) != 1 {
 		t.Fatalf("within the grace: %v", d.replies)
 	}
-	if d.pass(time.Millisecond); d.replies[3][0] != 6 || !d.estimates[3] || d.estimates[4] {
+	d.pass(time.Millisecond)
+	if d.replies[3][0] != 6 || !d.estimates[3] || d.estimates[4] {
 		t.Errorf("replies %v, estimates %v", d.replies, d.estimates)
 	}
 }
@@ -122,7 +124,11 @@ func TestAWrongAnswerIsLocated(t *testing.T) {
 			d.ask(id)
 		}
 		for len(d.jobs) > 0 {
-			d.work(0, map[int]float32{liar: 50}[d.jobs[0].worker])
+			var noise float32
+			if d.jobs[0].worker == liar {
+				noise = 50
+			}
+			d.work(0, noise)
 		}
 		for id := range s.K {
 			if math.Abs(float64(d.replies[id][0])-float64(2*id)) > 0.6 {

@@ -13,18 +13,18 @@ import (
 
 // gateway is the client's role in a server: other goroutines hand it the queries.
 type gateway struct {
-	caller
+	clientRole
 	serve func(context.Context, *gateway) error
 
 	mu      sync.Mutex
-	waiting map[int]func(inference.Answer)
-	queries int
+	waiting map[int]func(inference.Answer) // by query, what takes its answer
+	queries int                            // sent so far, and so the number of the next
 }
 
 // newGateway returns a role that calls serve, and ends the run when that returns. The
 // context given to serve ends if the run fails.
 func newGateway(n *role.Node, o *options, serve func(context.Context, *gateway) error) role.Role {
-	return &gateway{caller: caller{Node: n, options: o}, serve: serve, waiting: map[int]func(inference.Answer){}}
+	return &gateway{clientRole: clientRole{Node: n, options: o}, serve: serve, waiting: map[int]func(inference.Answer){}}
 }
 
 // Run implements role.Role.
@@ -42,6 +42,7 @@ func (g *gateway) Run(ctx context.Context) error {
 	return err
 }
 
+// deliver hands each answer to the request that waits for it, until ctx ends or the front end is lost.
 func (g *gateway) deliver(ctx context.Context) error {
 	for {
 		number, a, err := g.receive(ctx, time.Time{})
@@ -60,7 +61,8 @@ func (g *gateway) deliver(ctx context.Context) error {
 
 // Infer answers each input, which is scaled and channels-last. It takes all of them or none.
 func (g *gateway) Infer(ctx context.Context, inputs [][]float32) ([]inference.Answer, error) {
-	answers, arrived := make([]inference.Answer, len(inputs)), make(chan struct{}, len(inputs))
+	answers := make([]inference.Answer, len(inputs))
+	arrived := make(chan struct{}, len(inputs)) // has room for all, so a request that has left blocks nobody
 	g.mu.Lock()
 	if len(g.waiting)+len(inputs) > maxOutstanding {
 		g.mu.Unlock()

@@ -1,5 +1,6 @@
-// Package codedserve is the mode that answers inference queries through workers, with redundancy against slow and wrong
-// ones. A client sends queries to a front end, which codes them for the workers. A config selects it with mode = "coded-serve".
+// Package codedserve is the mode that answers inference queries through workers, with redundancy against slow and
+// wrong ones. A client sends queries to a front end, which codes them for the workers.
+// A config selects it with mode = "coded-serve".
 package codedserve
 
 import (
@@ -27,7 +28,10 @@ func Mode() mode.Mode { return mode.Mode{Name: "coded-serve", Outline: outline} 
 
 func outline(c *configs.Config, server *mode.Server) (mode.Outline, error) {
 	s := c.Serve
-	chosen := scheme{Name: s.Scheme, K: s.K, Stragglers: s.Stragglers, Errors: s.Errors, Window: s.Window, Grace: s.Grace}
+	chosen := scheme{
+		Name: s.Scheme, K: s.K, Stragglers: s.Stragglers, Errors: s.Errors,
+		Window: s.Window, Grace: s.Grace,
+	}
 	if err := checkScheme(c, chosen); err != nil {
 		return mode.Outline{}, err
 	}
@@ -37,7 +41,8 @@ func outline(c *configs.Config, server *mode.Server) (mode.Outline, error) {
 		Data: mode.Whole, Native: "predictions", Saved: true,
 		Plan: func(site mode.Site) (*mode.Plan, error) { return plan(c, site, chosen, server) },
 	}
-	if trainsParity := s.Scheme == parity && s.ParityModel == ""; server != nil && !trainsParity {
+	trainsParity := s.Scheme == parity && s.ParityModel == ""
+	if server != nil && !trainsParity {
 		o.Data = mode.NoData
 	}
 	return o, mode.CheckNodes(c, o.Nodes, "the scheme in [serve]")
@@ -46,7 +51,8 @@ func outline(c *configs.Config, server *mode.Server) (mode.Outline, error) {
 func checkScheme(c *configs.Config, s scheme) error {
 	switch corrupt := c.Faults.Corrupt; {
 	case corrupt > s.Workers():
-		return mode.Blame(c, "faults.corrupt", "faults.corrupt = %d is out of range: 0 to the %d workers", corrupt, s.Workers())
+		return mode.Blame(c, "faults.corrupt",
+			"faults.corrupt = %d is out of range: 0 to the %d workers", corrupt, s.Workers())
 	case s.Name != berrut:
 		return nil
 	case s.Workers() < 2:
@@ -62,8 +68,8 @@ func checkScheme(c *configs.Config, s scheme) error {
 func plan(c *configs.Config, site mode.Site, chosen scheme, server *mode.Server) (*mode.Plan, error) {
 	model := site.Model.(learning.Predictor) // as the outline has asked
 	if !model.Independent() {
-		return nil, errors.New("this model normalises with each batch's own statistics, so it cannot answer single queries; " +
-			"of a scalefl run, serve a level-N.safetensors")
+		return nil, errors.New("this model normalises with each batch's own statistics, " +
+			"so it cannot answer single queries; of a scalefl run, serve a level-N.safetensors")
 	}
 	s := c.Serve
 	workers := chosen.Workers()
@@ -74,12 +80,15 @@ func plan(c *configs.Config, site mode.Site, chosen scheme, server *mode.Server)
 	p := &mode.Plan{MaxPayload: o.maxPayload()}
 	var err error
 	if s.ParityModel != "" && s.Scheme == parity {
-		if o.Parity, err = model.Read(s.ParityModel); err != nil {
+		o.Parity, err = model.Read(s.ParityModel)
+		if err != nil {
 			return nil, c.Blame("serve.parity_model", err)
 		}
-		p.Facts = map[string]string{"the content of serve.parity_model": flat.Digest(o.Parity)[:mode.FingerprintLength]}
+		fingerprint := flat.Digest(o.Parity)[:mode.FingerprintLength]
+		p.Facts = map[string]string{"the content of serve.parity_model": fingerprint}
 	}
-	if p.Links, err = links(c, workers); err != nil {
+	p.Links, err = links(c, workers)
+	if err != nil {
 		return nil, err
 	}
 	p.Prepare = func(ctx context.Context, say func(string)) error {
@@ -98,6 +107,7 @@ func plan(c *configs.Config, site mode.Site, chosen scheme, server *mode.Server)
 		}
 		return newGenerator(n, o, site.Data.Test, s.Rate), nil
 	}
+	// A group has a job and a result for each of its K queries, and for each worker.
 	exchange := 2*(mode.FrameOverhead+4) + 4*(o.inputSize()+o.classes())
 	p.Traffic = int64(s.Queries) * int64(exchange*(s.K+workers)+s.Background) / int64(s.K)
 	p.Details = [][2]string{{"serving", fmt.Sprintf("%s in groups of %d, at %v queries a second", s.Scheme, s.K, s.Rate)}}
@@ -120,7 +130,9 @@ func links(c *configs.Config, workers int) (mode.Links, error) {
 }
 
 // trainMissing trains the models that were not given. Every machine does, and gets the same.
-func (o *options) trainMissing(ctx context.Context, c *configs.Config, data *learning.Data, server *mode.Server, say func(string)) error {
+func (o *options) trainMissing(
+	ctx context.Context, c *configs.Config, data *learning.Data, server *mode.Server, say func(string),
+) error {
 	steps := c.Serve.TrainSteps
 	if c.Model.Init == "" {
 		say(fmt.Sprintf("training the model to serve, for %d steps", steps))

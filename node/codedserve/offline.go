@@ -17,8 +17,11 @@ const (
 	trainingRate  = 0.001
 )
 
+// trainingStep draws a batch, and takes one step on it.
+type trainingStep func(f learning.Fitter, rate float64) error
+
 // fit takes so many steps on a vector. The last tenth has a tenth of the rate.
-func (o *options) fit(ctx context.Context, params []float32, steps int, step func(f learning.Fitter, rate float64) error) error {
+func (o *options) fit(ctx context.Context, params []float32, steps int, step trainingStep) error {
 	fitter := o.Model.Fit(params, true)
 	rate := float64(trainingRate)
 	for i := range steps {
@@ -47,7 +50,8 @@ func (o *options) trainServed(ctx context.Context, data learning.Shard, steps in
 	})
 }
 
-// trainParity trains a parity model, so that its output for a sum of K samples is the sum of the served model's logits.
+// trainParity trains a parity model, so that its output for a sum of K samples is
+// the sum of the served model's logits for them.
 func (o *options) trainParity(ctx context.Context, data learning.Shard, steps int, seed int64) error {
 	classes := o.classes()
 	var logits []float32
@@ -55,7 +59,9 @@ func (o *options) trainParity(ctx context.Context, data learning.Shard, steps in
 	if err != nil {
 		return err
 	}
-	r, sample, targets := rng.New(seed, "parity model"), make([]float32, o.inputSize()), make([]float32, trainingBatch*classes)
+	r := rng.New(seed, "parity model")
+	sample := make([]float32, o.inputSize())
+	targets := make([]float32, trainingBatch*classes)
 	fill := func(sum []float32, row int) {
 		target := targets[row*classes:][:classes]
 		clear(sum)
@@ -80,13 +86,17 @@ func (o *options) degradedAccuracy(test learning.Shard, seed int64) (*float64, e
 	if o.Name != parity && (o.Name != berrut || o.Stragglers == 0) {
 		return nil, nil
 	}
-	c, r, correct := newCoder(o.scheme), rng.New(seed, "degraded"), 0
+	c := newCoder(o.scheme)
+	r := rng.New(seed, "degraded")
+	correct := 0
 	order := r.Perm(len(test.Indices)) // a file may be sorted by class
 	for first := 0; first < len(order); first += o.K {
-		queries, labels := make([][]float32, o.K), make([]int, o.K)
+		queries := make([][]float32, o.K)
+		labels := make([]int, o.K)
 		for j := range queries {
 			i := test.Indices[order[(first+j)%len(order)]]
-			queries[j], labels[j] = make([]float32, o.inputSize()), test.Set.Label(i)
+			labels[j] = test.Set.Label(i)
+			queries[j] = make([]float32, o.inputSize())
 			test.Set.Fill(queries[j], i)
 		}
 		answers := make([][]float32, o.Workers())
@@ -109,5 +119,5 @@ func (o *options) degradedAccuracy(test learning.Shard, seed int64) (*float64, e
 			}
 		}
 	}
-	return new(100 * float64(correct) / float64(len(order))), nil
+	return percent(correct, len(order)), nil
 }

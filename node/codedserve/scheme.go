@@ -37,7 +37,7 @@ func (s scheme) Workers() int {
 	return s.K
 }
 
-// quorum is the answers that berrut decoding waits for.
+// quorum returns how many answers a coded group is decoded from.
 func (s scheme) quorum() int {
 	if s.Errors > 0 {
 		return 2 * (s.K + s.Errors)
@@ -85,14 +85,18 @@ func (c coder) decode(answers [][]float32) (logits [][]float32, exact []bool) {
 			logits = append(logits, coding.Combine(c.berrut.Decoder(j, workers), used))
 			exact = append(exact, slices.ContainsFunc(workers, func(i int) bool { return c.berrut.Coincide(j, i) }))
 		case answers[j] != nil:
-			logits, exact = append(logits, answers[j]), append(exact, true)
-		default: // the parity, less the others
-			logits, exact = append(logits, coding.Combine(append(slices.Repeat([]float64{-1}, c.K-1), 1), used)), append(exact, false)
+			logits = append(logits, answers[j])
+			exact = append(exact, true)
+		default: // the parity, which comes last, less the K−1 others
+			weights := append(slices.Repeat([]float64{-1}, c.K-1), 1)
+			logits = append(logits, coding.Combine(weights, used))
+			exact = append(exact, false)
 		}
 	}
 	return logits, exact
 }
 
+// withoutSuspects removes the workers whose answers are the likeliest to be wrong.
 func (c coder) withoutSuspects(workers []int, answers [][]float32) []int {
 	wide := make([][]float64, len(workers))
 	for r, i := range workers {
@@ -110,7 +114,8 @@ func (c coder) withoutSuspects(workers []int, answers [][]float32) []int {
 // median returns the median of each value over the answers, which a minority cannot move far.
 func median(answers [][]float32) []float32 {
 	answers = slices.DeleteFunc(slices.Clone(answers), func(a []float32) bool { return a == nil })
-	result, column := make([]float32, len(answers[0])), make([]float32, len(answers))
+	result := make([]float32, len(answers[0]))
+	column := make([]float32, len(answers))
 	for at := range result {
 		for i, a := range answers {
 			column[i] = a[at]

@@ -24,7 +24,8 @@ func httpServer(c *configs.Config, s *mode.Server) func(context.Context, *gatewa
 		// Notify takes its turn with the nodes' own news.
 		g.Notify("", fmt.Sprintf("serving at http://%s/v2/models/%s, with the scheme %s on %d workers",
 			s.Listener.Addr(), name, g.scheme.Name, g.Workers()))
-		return inference.Serve(running, s.Until, s.Listener, inference.Model{Name: name, Schema: g.Model.Schema(), Infer: g.Infer})
+		model := inference.Model{Name: name, Schema: g.Model.Schema(), Infer: g.Infer}
+		return inference.Serve(running, s.Until, s.Listener, model)
 	}
 }
 
@@ -32,7 +33,8 @@ func httpServer(c *configs.Config, s *mode.Server) func(context.Context, *gatewa
 func (o *options) keepParity(c *configs.Config) string {
 	path := fmt.Sprintf("%s.parity-%d.safetensors", stem(c), o.K)
 	if _, err := os.Lstat(path); err == nil {
-		return fmt.Sprintf("%s exists, and was left as it is; to use it and skip the training, add --set serve.parity_model=%[1]s", path)
+		return fmt.Sprintf("%s exists, and was left as it is; "+
+			"to use it and skip the training, add --set serve.parity_model=%[1]s", path)
 	}
 	if err := o.Model.Save(path, o.Parity); err != nil {
 		return fmt.Sprint("the parity model could not be saved: ", err)

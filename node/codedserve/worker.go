@@ -18,15 +18,15 @@ type stateless struct{}
 func (stateless) Save(io.Writer) error    { return nil }
 func (stateless) Restore(io.Reader) error { return nil }
 
+// worker runs its model on each input that it gets. It cannot tell a coded input from a plain one.
 type worker struct {
 	role.Worker
 	stateless
 	*options
-	jobs  int
+	jobs  int        // answered so far; whether it straggles is drawn for each
 	noise *rand.Rand // nil for an honest worker
 }
 
-// newWorker returns a worker's role.
 func newWorker(n *role.Node, o *options) role.Role {
 	w := &worker{Worker: role.Worker{Node: n, Coordinator: o.frontEnd(), Straggler: o.Straggler}, options: o}
 	if slices.Contains(o.Corrupt, n.ID) {
@@ -61,23 +61,30 @@ func (w *worker) answer(ctx context.Context, job *wire.Frame) error {
 		return w.NoteRejection(w.jobs, w.Coordinator, err)
 	}
 	if to := filler - 1; to >= 0 && to < w.Workers() && to != w.ID {
-		f := wire.New(wire.Header{Kind: wire.Filler}, w.Background)
-		f.Payload = f.Payload[:w.Background]
-		clear(f.Payload)
-		w.Send(f, to)
+		w.sendFiller(to)
 	}
 	return w.Work(ctx, &w.Time.Evaluate, func() error {
 		logits, err := w.Model.Logits(nil, w.modelOf(w.ID), input)
 		if err != nil {
 			return err
 		}
-		for i := 0; i < len(logits) && w.noise != nil; i++ {
-			logits[i] += float32(w.Noise * w.noise.NormFloat64())
+		if w.noise != nil {
+			for i := range logits {
+				logits[i] += float32(w.Noise * w.noise.NormFloat64())
+			}
 		}
 		w.Reply(w.jobs, pack(wire.Result, job.Round, 0, logits))
 		w.jobs++
 		return nil
 	})
+}
+
+// sendFiller sends another worker the cross traffic of one group.
+func (w *worker) sendFiller(to int) {
+	f := wire.New(wire.Header{Kind: wire.Filler}, w.Background)
+	f.Payload = f.Payload[:w.Background]
+	clear(f.Payload)
+	w.Send(f, to)
 }
 
 func (*worker) Conclude(context.Context, *runlog.NodeSummary, *runlog.ModeResults) error { return nil }

@@ -38,6 +38,7 @@ type client struct {
 
 func newClients() *clients { return &clients{all: map[net.Conn]*client{}} }
 
+// clientKey is the key of a request's client in its context.
 type clientKey struct{}
 
 func clientOf(r *http.Request) *client { return r.Context().Value(clientKey{}).(*client) }
@@ -79,7 +80,8 @@ func (p *clients) worst(score func(*client) float64) *client {
 	highest := 0.0
 	for _, c := range p.all {
 		if s := score(c); s > highest && !c.working {
-			worst, highest = c, s
+			worst = c
+			highest = s
 		}
 	}
 	return worst

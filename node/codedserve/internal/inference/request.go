@@ -24,6 +24,7 @@ type request struct {
 	Inputs [2]*tensor `json:"inputs"`
 }
 
+// tensor is an input. Its data stays text until the shape has said how many values to expect.
 type tensor struct {
 	Shape    short[[]int]    `json:"shape"`
 	Datatype short[string]   `json:"datatype"`
@@ -61,25 +62,29 @@ func parseRequest(body []byte, schema datasets.Schema) (id string, samples [][]f
 
 // layout returns the number of rows, and whether their channels come last.
 func (t tensor) layout(want [3]int) (rows int, channelsLast bool, err error) {
-	c, h, w := want[0], want[1], want[2]
+	c := want[0]
+	h := want[1]
+	w := want[2]
 	given := t.Shape.value
 	// Sizes of 1 say nothing about the order, so [N,28,28] is as good as [N,1,28,28].
 	squeeze := func(shape ...int) []int {
 		return slices.DeleteFunc(slices.Clone(shape), func(n int) bool { return n == 1 })
 	}
 	for _, batched := range []bool{true, false} {
-		rows, sample := 1, given
+		rows := 1
+		sample := squeeze(given...)
 		if batched && len(given) > 0 {
-			rows, sample = given[0], given[1:]
+			rows = given[0]
+			sample = squeeze(given[1:]...)
 		}
-		first := slices.Equal(squeeze(sample...), squeeze(c, h, w)) || slices.Equal(squeeze(sample...), squeeze(c*h*w))
-		if !first && !slices.Equal(squeeze(sample...), squeeze(h, w, c)) {
+		channelsFirst := slices.Equal(sample, squeeze(c, h, w)) || slices.Equal(sample, squeeze(c*h*w))
+		if !channelsFirst && !slices.Equal(sample, squeeze(h, w, c)) {
 			continue
 		}
 		if rows < 1 || rows > maxRows {
 			return 0, false, fmt.Errorf("%d rows is out of range: 1 to %d a request", rows, maxRows)
 		}
-		return rows, !first, nil
+		return rows, !channelsFirst, nil
 	}
 	return 0, false, fmt.Errorf("the shape %v does not fit the model, which takes [N,%d,%d,%d] or [N,%d]",
 		given[:min(8, len(given))], c, h, w, c*h*w)
@@ -88,7 +93,8 @@ func (t tensor) layout(want [3]int) (rows int, channelsLast bool, err error) {
 // numbers reads the data, which is valid JSON, flat or nested, without building the nesting.
 func (t tensor) numbers(count int) ([]float32, error) {
 	values := make([]float32, 0, min(count, len(t.Data)/2+1)) // a value takes a digit and a comma
-	for field := range bytes.FieldsFuncSeq(t.Data, func(r rune) bool { return r == '[' || r == ']' || r == ',' || r <= ' ' }) {
+	separates := func(r rune) bool { return r == '[' || r == ']' || r == ',' || r <= ' ' }
+	for field := range bytes.FieldsFuncSeq(t.Data, separates) {
 		v, err := strconv.ParseFloat(string(field), 32)
 		switch {
 		case err != nil:
@@ -107,6 +113,7 @@ func (t tensor) numbers(count int) ([]float32, error) {
 	return values, nil
 }
 
+// samples returns the rows, scaled and channels-last.
 func (t tensor) samples(schema datasets.Schema) ([][]float32, error) {
 	datatype := t.Datatype.value
 	if datatype != "FP32" && datatype != "UINT8" {
@@ -116,7 +123,8 @@ func (t tensor) samples(schema datasets.Schema) ([][]float32, error) {
 	if err != nil {
 		return nil, err
 	}
-	channels, pixels := schema.Shape[0], schema.Shape[1]*schema.Shape[2]
+	channels := schema.Shape[0]
+	pixels := schema.Shape[1] * schema.Shape[2]
 	values, err := t.numbers(rows * channels * pixels)
 	if err != nil {
 		return nil, err
@@ -136,10 +144,10 @@ func (t tensor) samples(schema datasets.Schema) ([][]float32, error) {
 	return samples, nil
 }
 
-// scale treats values as training did: bytes and a table's columns are standardised, and other floats are used as they are.
-func scale(sample []float32, s datasets.Schema, bytes bool) {
+// scale treats values as training did: bytes and a table's columns are standardised, and other floats are not.
+func scale(sample []float32, s datasets.Schema, isBytes bool) {
 	table := len(s.Columns) > 0
-	if len(s.Mean) == 0 || !bytes && !table {
+	if len(s.Mean) == 0 || (!isBytes && !table) {
 		return
 	}
 	for i, v := range sample {

@@ -84,18 +84,21 @@ type problem struct {
 	error
 }
 
+// object is a JSON object.
 type object = map[string]any
 
 // handler returns the protocol's routes. A request's context must come from clients.admit.
 func handler(m Model) http.Handler {
-	mux, slots := http.NewServeMux(), make(chan struct{}, maxRequests)
+	mux := http.NewServeMux()
+	slots := make(chan struct{}, maxRequests)
 	route := func(method, path string, answer func(*http.Request) (any, error)) {
 		mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
 			defer clientOf(r).release()
 			r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 			switch name := r.PathValue("name"); {
 			case name != "" && name != m.Name:
-				respond(w, nil, problem{http.StatusNotFound, fmt.Errorf("there is no model %.80q; this server has %q", name, m.Name)})
+				err := fmt.Errorf("there is no model %.80q; this server has %q", name, m.Name)
+				respond(w, nil, problem{http.StatusNotFound, err})
 			case r.Method != method && (r.Method != http.MethodHead || method != http.MethodGet):
 				w.Header().Set("Allow", method)
 				respond(w, nil, problem{http.StatusMethodNotAllowed, fmt.Errorf("this route takes %s", method)})
@@ -115,7 +118,8 @@ func handler(m Model) http.Handler {
 	constant("/v2/models/{name}/ready", object{"name": m.Name, "ready": true})
 	route(http.MethodPost, "/v2/models/{name}/infer", func(r *http.Request) (any, error) { return m.infer(r, slots) })
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		respond(w, nil, problem{http.StatusNotFound, fmt.Errorf("there is no route %.80q; try /v2/models/%s", r.URL.Path, m.Name)})
+		err := fmt.Errorf("there is no route %.80q; try /v2/models/%s", r.URL.Path, m.Name)
+		respond(w, nil, problem{http.StatusNotFound, err})
 	})
 	return mux
 }
@@ -217,7 +221,8 @@ func (m Model) answer(ctx context.Context, body []byte) (object, error) {
 	var reconstructed []bool
 	for row, a := range answers {
 		if a.Logits == nil {
-			return nil, problem{http.StatusUnprocessableEntity, fmt.Errorf("row %d gives no finite logits; are its values scaled as in training?", row)}
+			err := fmt.Errorf("row %d gives no finite logits; are its values scaled as in training?", row)
+			return nil, problem{http.StatusUnprocessableEntity, err}
 		}
 		logits = append(logits, a.Logits...)
 		reconstructed = append(reconstructed, a.Reconstructed)
