@@ -44,13 +44,15 @@ func (c *Coordinator) Lead(ctx context.Context, round func(t int) error, save fu
 			return err
 		}
 	}
-	return c.Drive(ctx, func(t int) (int, error) {
+	step := func(t int) (int, error) {
 		c.begun = t + 1
 		return t + 1, round(t)
-	}, save)
+	}
+	return c.Drive(ctx, step, save)
 }
 
-// rollCall waits until every worker has gone back, or is lost. What comes before that was meant for the former process.
+// rollCall waits until every worker has gone back, or is lost.
+// What comes before that was meant for the former process, and is dropped.
 func (c *Coordinator) rollCall(ctx context.Context) error {
 	awaited := map[int]bool{}
 	for _, worker := range c.Workers() {
@@ -61,7 +63,8 @@ func (c *Coordinator) rollCall(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if e.Kind == transport.Lost || e.Frame != nil && e.Frame.Kind == wire.At {
+		wentBack := e.Frame != nil && e.Frame.Kind == wire.At
+		if wentBack || e.Kind == transport.Lost {
 			delete(awaited, e.From)
 		}
 		if e.Frame != nil {
@@ -111,6 +114,7 @@ func (c *Coordinator) takeNews(t int, e transport.Event) error {
 		c.lost[e.From] = true
 		return c.NoteLoss(t, e.From)
 	}
+	// The peer has joined.
 	if c.rewinds {
 		c.Tell(wire.Rewind, c.begun, e.From)
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/starling-learn/starling/internal/store/runlog"
 )
 
-// Role is a node's part in a pattern.
+// Role is a node's part in a mode.
 type Role interface {
 	runlog.State
 	// Run plays the part until the last round, or an agreed stop.
@@ -73,7 +73,7 @@ type Node struct {
 
 	zero     time.Time // when Seconds would have been 0
 	scores   map[string]cluster.Mean
-	driver   atomic.Bool
+	driver   atomic.Bool // Drive has been called, so the node goes through every round
 	progress atomic.Pointer[cluster.Progress]
 }
 
@@ -123,10 +123,11 @@ func (n *Node) gatherScores() {
 	for name, value := range n.latestMetrics() {
 		n.scores[name] = cluster.Mean{Sum: value, Count: 1}
 	}
-	for name, value := range map[string]*float64{learning.Accuracy: n.Accuracy, learning.Loss: n.Loss} {
-		if value != nil {
-			n.scores[name] = cluster.Mean{Sum: *value, Count: 1}
-		}
+	if n.Accuracy != nil {
+		n.scores[learning.Accuracy] = cluster.Mean{Sum: *n.Accuracy, Count: 1}
+	}
+	if n.Loss != nil {
+		n.scores[learning.Loss] = cluster.Mean{Sum: *n.Loss, Count: 1}
 	}
 }
 
@@ -143,16 +144,21 @@ func (n *Node) Score(line runlog.Metrics) {
 // round returns the number of rounds done after it, which is t+1 unless the node skips.
 func (n *Node) Drive(ctx context.Context, round func(t int) (int, error), save func(last bool) error) error {
 	n.driver.Store(true)
-	for begun := n.Totals.Rounds; ; {
+	first := n.Totals.Rounds
+	for {
 		n.Publish()
 		t := n.Totals.Rounds
 		due, stop, err := n.Control.Boundary(ctx, t)
-		stop = stop || t >= n.Machine.Rounds
-		if err == nil && (stop || due && t > begun) {
-			err = save(stop)
-		}
-		if err != nil || stop {
+		if err != nil {
 			return err
+		}
+		if stop || t >= n.Machine.Rounds {
+			return save(true)
+		}
+		if due && t > first {
+			if err := save(false); err != nil {
+				return err
+			}
 		}
 		done, err := round(t)
 		if err != nil {
@@ -179,7 +185,8 @@ func (n *Node) Checkpoint(state runlog.State) error {
 // Prune drops the checkpoints that nobody needs.
 func (n *Node) Prune() error {
 	keep := n.Control.Keeps()
-	n.Control.Saved(-1, slices.DeleteFunc(slices.Clone(n.Log.Checkpoints()), keep)...)
+	dropped := slices.DeleteFunc(slices.Clone(n.Log.Checkpoints()), keep)
+	n.Control.Saved(-1, dropped...)
 	return n.Log.Prune(keep)
 }
 
@@ -206,7 +213,10 @@ func (n *Node) Record(t int, m runlog.Metrics) error { return n.RecordStamped(n.
 
 // Stamp adds the metrics that every node has.
 func (n *Node) Stamp(t int, m runlog.Metrics) runlog.Metrics {
-	m.Round, m.Seconds, m.BytesSent, m.Missed = t+1, n.readClock(), n.BytesSent, n.Missed
+	m.Round = t + 1
+	m.Seconds = n.readClock()
+	m.BytesSent = n.BytesSent
+	m.Missed = n.Missed
 	return m
 }
 
@@ -242,19 +252,21 @@ func (n *Node) NoteLoss(t, peer int) error {
 // NoteRejection counts and logs a frame that was dropped as bad.
 func (n *Node) NoteRejection(t, peer int, reason error) error {
 	n.Rejected++
-	n.Notify(fmt.Sprint("rejected ", peer), fmt.Sprintf("%s rejected a message from %s in round %d: %v", n.Name(n.ID), n.Name(peer), t+1, reason))
+	message := fmt.Sprintf("%s rejected a message from %s in round %d: %v", n.Name(n.ID), n.Name(peer), t+1, reason)
+	n.Notify(fmt.Sprint("rejected ", peer), message)
 	return n.Note(t, "rejected", peer, reason.Error())
 }
 
 // DivergedError reports that a model holds NaN or infinity. No machine can usefully go on.
 type DivergedError struct {
 	Node  string
-	Round int // from 1
-	Key   string
+	Round int    // from 1
+	Key   string // what to lower
 }
 
 func (e DivergedError) Error() string {
-	return fmt.Sprintf("%s diverged in round %d: its model or loss is NaN or infinite; try a lower %s", e.Node, e.Round, e.Key)
+	return fmt.Sprintf("%s diverged in round %d: its model or loss is NaN or infinite; try a lower %s",
+		e.Node, e.Round, e.Key)
 }
 
 // Diverged returns the error for this node's model having diverged in round t.

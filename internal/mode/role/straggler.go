@@ -19,12 +19,16 @@ type Straggler struct {
 	late bool
 }
 
+// at reports whether a worker is late at a turn.
+//
+// With bursts, the turns form a Markov chain. A late spell ends with probability 1/Burst, so Burst is its mean
+// length. One begins with the probability that balances this when the share of late turns is Chance.
 func (s *Straggler) at(seed int64, worker, turn int) bool {
 	draw := func(turn int) float64 { return rng.New(seed, "straggle", worker, turn).Float64() }
 	if s.Chance == 0 || s.Burst <= 1 {
 		return s.Chance > 0 && draw(turn) < s.Chance
 	}
-	if turn+1 < s.next {
+	if turn+1 < s.next { // the worker has gone back, so the chain starts again
 		s.next = 0
 	}
 	for ; s.next <= turn; s.next++ {
@@ -43,6 +47,7 @@ func (s *Straggler) at(seed int64, worker, turn int) bool {
 // lateReplies are the results that a straggler holds back.
 type lateReplies []lateReply
 
+// lateReply is one of them. Its channel is closed once it has been sent.
 type lateReply struct {
 	timer *time.Timer
 	frame *wire.Frame

@@ -63,6 +63,7 @@ func (w *Worker) Serve(ctx context.Context, state WorkerState, work func(jobs []
 	}
 }
 
+// errStopped ends Serve without a failure.
 var errStopped = errors.New("told to stop")
 
 // step handles one event, or if none is ready, the jobs.
@@ -77,7 +78,8 @@ func (w *Worker) step(ctx context.Context, work func(jobs []*wire.Frame) error) 
 	}
 	e, err := w.Receive(ctx, w.giveUp)
 	if errors.Is(err, ErrDeadline) {
-		return fmt.Errorf("%s lost the coordinator, which was not back after %v (network.patience)", w.Name(w.ID), w.Patience)
+		return fmt.Errorf("%s lost the coordinator, which was not back after %v (network.patience)",
+			w.Name(w.ID), w.Patience)
 	} else if err != nil {
 		return err
 	}
@@ -125,6 +127,7 @@ func (w *Worker) handle(e transport.Event) error {
 	return nil
 }
 
+// loseCoordinator starts the wait for the coordinator's return, unless the config says to abort.
 func (w *Worker) loseCoordinator() error {
 	if err := w.Note(w.Totals.Rounds, "lost", w.Coordinator, ""); err != nil {
 		return err

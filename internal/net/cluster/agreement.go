@@ -56,6 +56,7 @@ func (a *agreement) stop(why Stop) {
 	}
 }
 
+// enter makes this machine's offer in an epoch, and holds its nodes there.
 func (a *agreement) enter(epoch int) {
 	a.own().Epoch = epoch
 	a.own().Hold = a.frontier
@@ -92,6 +93,7 @@ func (a *agreement) drop(machine int) {
 	a.settle()
 }
 
+// settle takes the largest offer and lets the nodes go, once every live machine has made one in this epoch.
 func (a *agreement) settle() {
 	if !a.holding {
 		return
@@ -144,6 +146,7 @@ func (a *agreement) newestCommon(onlyLive bool) int {
 	return newestCommon(lists)
 }
 
+// updateAnchor takes the newest round that all machines have saved, by this one's knowledge or another's.
 func (a *agreement) updateAnchor() {
 	anchor := a.newestCommon(false)
 	for _, s := range a.machines {

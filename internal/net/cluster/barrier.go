@@ -62,7 +62,7 @@ func (c *Cluster) Meet(ctx context.Context, mesh transport.Mesh, own Hello) (Sta
 		return missing, err
 	})
 	if _, mismatch := errors.AsType[MismatchError](err); mismatch && c.mesh != nil {
-		pause(ctx, linger)
+		sleep(ctx, linger)
 	}
 	if err == nil {
 		c.update(func(v *majority) {
@@ -108,7 +108,7 @@ func (c *Cluster) Begin(start Start) {
 		case start.Alone:
 			for _, m := range v.others(anyMachine) {
 				v.machines[m].Phase = over
-				v.bury(m)
+				v.markGone(m)
 			}
 		case start.Rejoin:
 			c.rejoin()
@@ -223,6 +223,7 @@ func (c *Cluster) refuse(m int, reason error) {
 	}
 }
 
+// pickStart picks the round when no machine is running yet. All pick from the same holdings, so they agree.
 func (c *Cluster) pickStart() (Start, error) {
 	var machines []Holdings
 	lost := ""
@@ -252,6 +253,7 @@ func (c *Cluster) pickStart() (Start, error) {
 		"would discard the run; put the files back, or choose a new --out on all machines", lost)}
 }
 
+// pickRejoin picks the round from which this machine joins those that are running.
 func (c *Cluster) pickRejoin(running []int) (Start, error) {
 	coordinates := c.Led && c.Machine == 0
 	start := Start{Round: c.hello.rejoinRound(coordinates), Rejoin: true}
@@ -283,7 +285,7 @@ func (c *Cluster) AnnounceFinished(ctx context.Context, mesh transport.Mesh, own
 	own.Finished = true
 	c.update(func(v *majority) { v.own().Phase = over })
 	c.open(mesh, own)
-	ctx, cancel := context.WithTimeout(ctx, lastWords)
+	ctx, cancel := context.WithTimeout(ctx, farewellLimit)
 	defer cancel()
 	_ = c.until(ctx, func(v *majority) bool { // those that come later cannot be told
 		unaware := func(m int) bool { return c.needed(m) && c.peers[m].told < over && c.peers[m].asked.Phase < over }

@@ -1,4 +1,4 @@
-// Package cluster keeps the machines of a run in step, below the patterns that the nodes
+// Package cluster keeps the machines of a run in step, below the modes that the nodes
 // follow: it holds the start barrier, judges which machines are alive, agrees on the rounds to
 // checkpoint or stop at, shares progress, and gathers the results. A single machine is a
 // cluster with nobody to ask.
@@ -71,7 +71,8 @@ func Gather(parts ...Progress) Progress {
 		}
 		whole.BytesSent += part.BytesSent
 		for name, mean := range part.Scores {
-			whole.Scores[name] = Mean{whole.Scores[name].Sum + mean.Sum, whole.Scores[name].Count + mean.Count}
+			sofar := whole.Scores[name]
+			whole.Scores[name] = Mean{Sum: sofar.Sum + mean.Sum, Count: sofar.Count + mean.Count}
 		}
 	}
 	return whole
@@ -81,11 +82,11 @@ func Gather(parts ...Progress) Progress {
 // in that order. The other methods may be called by any goroutine at any time.
 type Cluster struct {
 	Options
-	ctx     context.Context
-	cancel  context.CancelFunc
-	workers sync.WaitGroup
-	hurry   context.Context // ends when nodes are to wait no longer
-	hasten  context.CancelFunc
+	ctx        context.Context
+	cancel     context.CancelFunc
+	workers    sync.WaitGroup
+	hurry      context.Context // ends when nodes are to wait no longer
+	startHurry context.CancelFunc
 
 	// Meet sets these, before anything else runs.
 	mesh  transport.Mesh
@@ -107,9 +108,10 @@ type Cluster struct {
 func New(o Options, nodes int) *Cluster {
 	c := &Cluster{Options: o, changed: make(chan struct{}), savers: map[int]int{}, nodes: nodes}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
-	c.hurry, c.hasten = context.WithCancel(context.Background())
+	c.hurry, c.startHurry = context.WithCancel(context.Background())
 	machines := max(1, len(o.Addresses))
-	c.view = &majority{roster: newRoster(newAgreement(o.Machine, machines, 0), o.Timeout, c.name), patience: o.Patience}
+	known := newRoster(newAgreement(o.Machine, machines, 0), o.Timeout, c.name)
+	c.view = &majority{roster: known, patience: o.Patience}
 	c.view.own().Process = rand.Uint64() | 1
 	for _, m := range o.Without {
 		c.view.exclude(m)
@@ -197,7 +199,8 @@ func (c *Cluster) Boundary(ctx context.Context, round int) (save, stop bool, err
 		save, stop, wait = v.pass(round)
 		return !wait
 	})
-	return save || stop || c.SaveEvery > 0 && round%c.SaveEvery == 0, stop, err
+	regular := c.SaveEvery > 0 && round%c.SaveEvery == 0
+	return save || stop || regular, stop, err
 }
 
 // Saved records that one of this machine's nodes has gained, or with −1 dropped, some checkpoints.
@@ -262,8 +265,8 @@ func (c *Cluster) WholeProgress() Progress {
 	})
 }
 
-// pause waits, and reports whether ctx is still alive.
-func pause(ctx context.Context, d time.Duration) bool {
+// sleep waits, and reports whether ctx is still alive.
+func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
 		return true
@@ -278,7 +281,7 @@ func (c *Cluster) tick() time.Duration { return min(c.Timeout/8, time.Second) }
 // keepTime lets time pass for the roster, the pace and a stop.
 func (c *Cluster) keepTime() {
 	bytes := make([]int64, len(c.peers))
-	for pause(c.ctx, c.tick()) {
+	for sleep(c.ctx, c.tick()) {
 		progress := c.Progress()
 		activity := c.Activity()
 		if c.mesh != nil {
@@ -300,7 +303,7 @@ func (c *Cluster) keepTime() {
 
 // saveRegularly lets the lowest live machine propose a checkpoint now and then.
 func (c *Cluster) saveRegularly() {
-	for c.SaveEvery == 0 && pause(c.ctx, c.SaveInterval) {
+	for c.SaveEvery == 0 && sleep(c.ctx, c.SaveInterval) {
 		c.update(func(v *majority) {
 			if slices.Index(v.live, true) == c.Machine {
 				v.propose()

@@ -38,9 +38,11 @@ func (c *Cluster) watchDrain(passed time.Duration) {
 	v := c.view
 	stopping := v.own().Stop != nil
 	// Workers end at the coordinator's word. If that cannot come, and no restart is to be waited for, they end without.
-	if leader := &v.machines[0]; c.Led && c.Machine > 0 {
-		if stopping && v.silent(0) || leader.done() && !leader.Left && !v.direct(0) {
-			c.hasten()
+	if c.Led && c.Machine > 0 {
+		leader := &v.machines[0]
+		endedUnheard := leader.done() && !leader.Left && !v.direct(0)
+		if endedUnheard || (stopping && v.silent(0)) {
+			c.startHurry()
 		}
 	}
 	if !stopping {
@@ -57,7 +59,7 @@ func (c *Cluster) watchDrain(passed time.Duration) {
 		c.drain.idle = 0
 	}
 	if c.drain.idle >= c.grace() {
-		c.hasten()
+		c.startHurry()
 	}
 }
 

@@ -49,14 +49,16 @@ func (c *Cluster) open(mesh transport.Mesh, own Hello) {
 	}
 }
 
+// keepAsking asks a machine at every tick, and at once when there is news. At the barrier the gaps start short.
 func (c *Cluster) keepAsking(m int) {
 	for gap := quietTime; c.ctx.Err() == nil; {
-		if c.ask(m) < running {
+		asked := c.ask(m)
+		if asked < running {
 			gap = min(2*gap, barrierGap)
 		} else {
 			gap = c.tick()
 		}
-		pause(c.ctx, quietTime)
+		sleep(c.ctx, quietTime)
 		select {
 		case <-c.peers[m].news:
 		case <-time.After(gap):

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// lastWords bounds how long a machine that is in a hurry keeps trying to say that it leaves.
-const lastWords = 3 * time.Second
+// farewellLimit bounds how long a machine that is in a hurry keeps trying to say that it leaves.
+const farewellLimit = 3 * time.Second
 
 // gatherer returns the machine that writes the whole run's summary. The caller holds the lock.
 func (c *Cluster) gatherer() int {
@@ -38,9 +38,11 @@ func (c *Cluster) Finish(ctx context.Context, report []byte) error {
 	return c.until(ctx, func(v *majority) bool { return c.hurry.Err() != nil || len(v.others(c.awaitsEnd)) == 0 })
 }
 
+// awaitsEnd reports whether Finish must still wait for a machine. The caller holds the lock.
 func (c *Cluster) awaitsEnd(m int) bool {
 	v := c.view
-	switch theirs := &v.machines[m]; {
+	theirs := &v.machines[m]
+	switch {
 	case v.silent(m) || theirs.Phase == over:
 		return false
 	case !theirs.done() || m == c.gatherer():
@@ -66,7 +68,7 @@ func (c *Cluster) Fail(fatal string) {
 		v.own().Left = true
 		v.own().Fatal = fatal
 	})
-	c.hasten()
+	c.startHurry()
 }
 
 // Farewell says that this machine has written its summary, and waits until the others have heard.
@@ -74,7 +76,7 @@ func (c *Cluster) Farewell() {
 	c.update(func(v *majority) { v.own().Phase = over })
 	limit := c.grace()
 	if c.hurry.Err() != nil {
-		limit = lastWords
+		limit = farewellLimit
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, limit)
 	defer cancel()

@@ -18,11 +18,11 @@ type majority struct {
 	*roster
 	patience time.Duration // 0 if this machine never waits
 
-	doubting bool          // it is outnumbered, if the suspects are counted as silent
-	paused   bool          // it is outnumbered, and the user has been told
-	waited   time.Duration // in this pause
-	returned int           // the roster's returns when it last looked
-	grace    time.Duration // left for the rest to come back, after a pause has ended with the first
+	inMinority bool          // it is outnumbered, if the suspects are counted as silent
+	paused     bool          // it is outnumbered, and the user has been told
+	waited     time.Duration // in this pause
+	returned   int           // the roster's returns when it last looked
+	rejoinWait time.Duration // left for the rest to come back, after a pause has ended with the first
 }
 
 // outnumbered reports whether the machines on this side are fewer than those that are away.
@@ -55,14 +55,14 @@ func (j *majority) mayWait() bool {
 }
 
 // waiting reports whether this machine's nodes must not start another round.
-func (j *majority) waiting() bool { return j.doubting && j.mayWait() }
+func (j *majority) waiting() bool { return j.inMinority && j.mayWait() }
 
 // verdict says what the links should make of a machine's silence.
 func (j *majority) verdict(m int) transport.Verdict {
 	switch {
 	case j.gone(m):
 		return transport.Gone
-	case j.suspect(m) && j.mayWait() && (j.doubting || j.grace > 0):
+	case j.suspect(m) && j.mayWait() && (j.inMinority || j.rejoinWait > 0):
 		return transport.Awaited
 	case j.silent(m):
 		return transport.Gone
@@ -72,16 +72,16 @@ func (j *majority) verdict(m int) transport.Verdict {
 
 // review follows every change to the roster. It takes the time that has passed since it was last called.
 func (j *majority) review(passed time.Duration) {
-	j.doubting = j.outnumbered(j.suspect)
-	j.grace = max(0, j.grace-passed)
+	j.inMinority = j.outnumbered(j.suspect)
+	j.rejoinWait = max(0, j.rejoinWait-passed)
 	switch {
-	case j.paused && j.doubting:
+	case j.paused && j.inMinority:
 		j.wait(passed)
 	case j.paused:
 		j.endPause()
 	case j.outnumbered(j.silent):
 		j.pause()
-	case !j.doubting && j.grace == 0:
+	case !j.inMinority && j.rejoinWait == 0:
 		for _, m := range j.others(j.silent) {
 			j.leaveBehind(m)
 		}
@@ -103,6 +103,7 @@ func (j *majority) pause() {
 		strings.Join(names, " and "), j.patience)
 }
 
+// wait counts the time of a pause. Once the patience is spent, mayWait lets the nodes go on.
 func (j *majority) wait(passed time.Duration) {
 	if !j.mayWait() {
 		return
@@ -114,11 +115,12 @@ func (j *majority) wait(passed time.Duration) {
 	}
 }
 
+// endPause is called when this side is no longer outnumbered: others have come back, or are known to have ended.
 func (j *majority) endPause() {
 	switch {
 	case !j.mayWait():
 	case j.returns > j.returned:
-		j.grace = j.timeout
+		j.rejoinWait = j.timeout
 		j.tell("this machine is no longer in a minority, and goes on")
 	default:
 		j.own().CutOff = true

@@ -18,14 +18,16 @@ type pace struct {
 
 // follow is called at every tick with the fewest rounds that any node has done.
 func (p *pace) follow(slowest int) {
-	p.limit = max(p.limit, slowest+leastLead+leadTicks*max(0, slowest-p.slowest))
+	roundsPerTick := max(0, slowest-p.slowest)
+	p.limit = max(p.limit, slowest+leastLead+leadTicks*roundsPerTick)
 	p.slowest = slowest
 }
 
 // slowest returns the fewest rounds done on this machine and on the live ones that are not about to skip.
 func (r *roster) slowest() int {
 	parts := []Progress{r.own().Progress}
-	for _, m := range r.others(func(m int) bool { return r.live[m] && !r.leftBehind(m) && r.machines[m].Sequence > 0 }) {
+	counts := func(m int) bool { return r.live[m] && !r.leftBehind(m) && r.machines[m].Sequence > 0 }
+	for _, m := range r.others(counts) {
 		parts = append(parts, r.machines[m].Progress)
 	}
 	return Gather(parts...).Round

@@ -61,8 +61,8 @@ func (r *roster) gone(m int) bool { return slices.Contains(r.own().Gone, m) }
 // direct reports whether a machine is live and answers by itself, and not only through a third.
 func (r *roster) direct(m int) bool { return r.live[m] && r.contacts[m].unreached <= r.timeout }
 
-// bury records that a machine's process has ended.
-func (r *roster) bury(m int) {
+// markGone records that a machine's process has ended.
+func (r *roster) markGone(m int) {
 	r.own().Gone = with(r.own().Gone, m)
 	r.drop(m)
 }
@@ -70,7 +70,7 @@ func (r *roster) bury(m int) {
 // exclude records that the user has said to go on without a machine.
 func (r *roster) exclude(m int) {
 	r.own().Without = with(r.own().Without, m)
-	r.bury(m)
+	r.markGone(m)
 }
 
 // leaveBehind lets a machine's nodes skip to this one's round when they are back.
@@ -118,6 +118,7 @@ func (r *roster) tick(passed time.Duration, bytes []int64) {
 	}
 }
 
+// judge takes a machine to be silent after the timeout, and a silent one to be gone on this or another's evidence.
 func (r *roster) judge(m int) {
 	if r.live[m] && r.contacts[m].apart > r.timeout {
 		r.drop(m)
@@ -127,7 +128,7 @@ func (r *roster) judge(m int) {
 	}
 	knowsGone := func(other int) bool { return r.live[other] && slices.Contains(r.machines[other].Gone, m) }
 	if r.silent(m) && !r.gone(m) && (r.contacts[m].refused || len(r.others(knowsGone)) > 0) {
-		r.bury(m)
+		r.markGone(m)
 	}
 }
 
@@ -146,7 +147,7 @@ func (r *roster) unanswered(m int, refused bool) {
 	r.contacts[m].refused = true
 	// Any other gets the timeout, as a firewall or a proxy may refuse for a moment too.
 	if r.machines[m].done() {
-		r.bury(m)
+		r.markGone(m)
 	}
 }
 
@@ -157,7 +158,7 @@ func (r *roster) meets(m int, isAnswer bool) {
 	r.leaveBehind(m)
 	if isAnswer && !r.gone(m) {
 		r.returns++
-		r.bury(m)
+		r.markGone(m)
 	}
 }
 
@@ -178,7 +179,7 @@ func (r *roster) hear(m int, s status) {
 		if r.live[m] && s.Fatal == "" {
 			r.tell("%s has failed and left", r.name(m))
 		}
-		r.bury(m)
+		r.markGone(m)
 	case c.deaf:
 		c.apart = max(c.apart, r.timeout/2)
 	default:
@@ -208,6 +209,7 @@ func (r *roster) hearOf(m int, news relayed) {
 	c.apart = max(c.apart, apart)
 }
 
+// revive makes a machine live again, even one that was gone or left out.
 func (r *roster) revive(m int) {
 	if r.live[m] {
 		return
@@ -237,7 +239,7 @@ func (r *roster) inherit(s status) {
 		case slices.Contains(s.Without, m):
 			r.exclude(m)
 		case slices.Contains(s.Gone, m):
-			r.bury(m)
+			r.markGone(m)
 		case slices.Contains(s.Unheard, m):
 			r.drop(m)
 		}

@@ -19,7 +19,6 @@ const (
 // last port, so that no other test, in this process or another, is given the same block.
 func Reserve(t testing.TB, count int) int {
 	t.Helper()
-	listen := func(port int) (net.Listener, error) { return net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)) }
 	for _, b := range rand.Perm(blocks) {
 		start := first + b*block
 		claim, err := listen(start + block - 1)
@@ -27,16 +26,26 @@ func Reserve(t testing.TB, count int) int {
 			continue
 		}
 		t.Cleanup(func() { _ = claim.Close() })
-		for port := start; err == nil; port++ {
-			if port == start+count {
-				return start
-			}
-			var probe net.Listener
-			if probe, err = listen(port); err == nil {
-				err = probe.Close()
-			}
+		if free(start, count) {
+			return start
 		}
 	}
 	t.Fatal("no free ports")
 	return 0
+}
+
+func listen(port int) (net.Listener, error) { return net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)) }
+
+// free reports whether count ports from start on can be listened on.
+func free(start, count int) bool {
+	for port := start; port < start+count; port++ {
+		probe, err := listen(port)
+		if err != nil {
+			return false
+		}
+		if err := probe.Close(); err != nil {
+			return false
+		}
+	}
+	return true
 }

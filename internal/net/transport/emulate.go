@@ -24,6 +24,7 @@ type Emulated struct {
 	emptied   Signal
 }
 
+// delayed is a frame that is held back. All have one latency, so the queue is in order of due.
 type delayed struct {
 	due   time.Time
 	to    int
@@ -50,7 +51,8 @@ func (e *Emulated) Send(to int, f *wire.Frame) {
 		e.busyUntil = now
 	}
 	if e.bitsPerSecond > 0 {
-		e.busyUntil = e.busyUntil.Add(time.Duration(8 * float64(f.Size()) / e.bitsPerSecond * float64(time.Second)))
+		seconds := 8 * float64(f.Size()) / e.bitsPerSecond
+		e.busyUntil = e.busyUntil.Add(time.Duration(seconds * float64(time.Second)))
 	}
 	e.queue = append(e.queue, delayed{e.busyUntil.Add(e.latency), to, f.Hold()})
 	if len(e.queue) == 1 {
@@ -61,7 +63,7 @@ func (e *Emulated) Send(to int, f *wire.Frame) {
 func (e *Emulated) deliver() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for ; len(e.queue) > 0; e.queue = e.queue[1:] {
+	for len(e.queue) > 0 {
 		next := e.queue[0]
 		if wait := time.Until(next.due); wait > 0 {
 			e.timer.Reset(wait)
@@ -69,6 +71,7 @@ func (e *Emulated) deliver() {
 		}
 		e.Link.Send(next.to, next.frame)
 		next.frame.Release()
+		e.queue = e.queue[1:]
 	}
 	e.emptied.Raise()
 }

@@ -81,7 +81,8 @@ func New(h Header, size int) *Frame {
 	if cap(f.Payload) < size {
 		f.Payload = make([]byte, 0, size+size/32) // sizes vary a little from round to round
 	}
-	f.Header, f.Payload = h, f.Payload[:0]
+	f.Header = h
+	f.Payload = f.Payload[:0]
 	f.holders.Store(1)
 	return f
 }
@@ -97,7 +98,8 @@ func (f *Frame) Shared() bool { return f.holders.Load() > 1 }
 
 // Release gives up one hold. After the last, the frame's memory is reused.
 func (f *Frame) Release() {
-	switch holders := f.holders.Add(-1); {
+	holders := f.holders.Add(-1)
+	switch {
 	case holders == 0:
 		f.pool.Put(f)
 	case holders < 0:

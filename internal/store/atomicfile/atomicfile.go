@@ -35,6 +35,7 @@ func Bytes(content []byte) func(io.Writer) error {
 	}
 }
 
+// write fills a temporary file in the same folder, and renames it. The rename is what makes it atomic.
 func write(path string, fill func(io.Writer) error, durable bool) error {
 	temporary := path + partial + rand.Text()[:8]
 	f, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
@@ -42,13 +43,15 @@ func write(path string, fill func(io.Writer) error, durable bool) error {
 		return textfile.Blame(path, err)
 	}
 	buffered := bufio.NewWriter(f)
-	if err = fill(buffered); err == nil {
+	err = fill(buffered)
+	if err == nil {
 		err = buffered.Flush()
 	}
 	if err == nil && durable {
 		err = f.Sync()
 	}
-	if err = errors.Join(err, f.Close()); err == nil {
+	err = errors.Join(err, f.Close())
+	if err == nil {
 		err = Rename(temporary, path)
 	}
 	if err != nil {

@@ -36,6 +36,7 @@ type State interface {
 	Restore(r io.Reader) error
 }
 
+// checkpointHeader is the part of a checkpoint that every role has.
 type checkpointHeader struct {
 	Totals Totals           `json:"totals"`
 	Logs   map[string]int64 `json:"logs"` // their sizes
@@ -56,7 +57,8 @@ func (n *Node) SaveCheckpoint(totals Totals, state State) error {
 		return err
 	}
 	defer takeTurn()()
-	err = atomicfile.WriteDurable(n.checkpointPath(totals.Rounds), func(w io.Writer) error { return encodeCheckpoint(w, header, state) })
+	encode := func(w io.Writer) error { return encodeCheckpoint(w, header, state) }
+	err = atomicfile.WriteDurable(n.checkpointPath(totals.Rounds), encode)
 	if err == nil && !slices.Contains(n.checkpoints, totals.Rounds) {
 		n.checkpoints = append(n.checkpoints, totals.Rounds)
 		slices.Sort(n.checkpoints)
@@ -67,7 +69,9 @@ func (n *Node) SaveCheckpoint(totals Totals, state State) error {
 func encodeCheckpoint(w io.Writer, header []byte, state State) error {
 	sum := crc32.New(castagnoli)
 	both := io.MultiWriter(w, sum)
-	prefix := binary.LittleEndian.AppendUint64([]byte(checkpointMagic), uint64(len(header))<<32|CheckpointFormat)
+	prefix := []byte(checkpointMagic)
+	prefix = binary.LittleEndian.AppendUint32(prefix, CheckpointFormat)
+	prefix = binary.LittleEndian.AppendUint32(prefix, uint32(len(header)))
 	if _, err := both.Write(append(prefix, header...)); err != nil {
 		return err
 	}
@@ -83,7 +87,8 @@ func decodeCheckpoint(file []byte) (h checkpointHeader, state []byte, err error)
 		crc32.Checksum(file[:end], castagnoli) != binary.LittleEndian.Uint32(file[end:]) {
 		return h, nil, errDamaged
 	}
-	format, length := binary.LittleEndian.Uint32(file[prefixSize-8:]), int(binary.LittleEndian.Uint32(file[prefixSize-4:]))
+	format := binary.LittleEndian.Uint32(file[prefixSize-8:])
+	length := int(binary.LittleEndian.Uint32(file[prefixSize-4:]))
 	if format > CheckpointFormat {
 		return h, nil, newer(int(format), CheckpointFormat)
 	}
@@ -118,10 +123,12 @@ func (n *Node) FindCheckpoints() (damaged []string, err error) {
 	}
 	for _, entry := range entries {
 		var round int
-		if _, err := fmt.Sscanf(entry.Name(), checkpointName, &round); err != nil || n.Path(entry.Name()) != n.checkpointPath(round) {
+		_, err := fmt.Sscanf(entry.Name(), checkpointName, &round)
+		if err != nil || n.Path(entry.Name()) != n.checkpointPath(round) { // Sscanf allows more after the name
 			continue
 		}
-		switch _, _, err := n.readCheckpoint(round); {
+		_, _, err = n.readCheckpoint(round)
+		switch {
 		case err == nil:
 			n.checkpoints = append(n.checkpoints, round)
 		case errors.Is(err, errDamaged):

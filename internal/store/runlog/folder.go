@@ -72,7 +72,8 @@ func (f *Folder) Release() {
 
 // Path returns where this machine keeps a top-level file: machine 2's config.toml is config.2.toml.
 func (f *Folder) Path(name string) string {
-	if extension := filepath.Ext(name); f.machine > 0 {
+	if f.machine > 0 {
+		extension := filepath.Ext(name)
 		name = fmt.Sprint(strings.TrimSuffix(name, extension), ".", f.machine, extension)
 	}
 	return filepath.Join(f.Dir, name)

@@ -68,7 +68,8 @@ func (n *Node) AppendJSON(log string, record any) error {
 
 // Event adds a line to events.jsonl at once.
 func (n *Node) Event(e Event) error {
-	if n.events++; n.events > maxEvents {
+	n.events++
+	if n.events > maxEvents {
 		return nil
 	}
 	e.Time = time.Now().UTC().Format(time.RFC3339)
@@ -101,6 +102,7 @@ const Writers = 32
 
 var writers = make(chan struct{}, Writers)
 
+// takeTurn waits until fewer than Writers files are being written.
 func takeTurn() (done func()) {
 	writers <- struct{}{}
 	return func() { <-writers }
@@ -109,12 +111,14 @@ func takeTurn() (done func()) {
 func appendFile(path string, content []byte, durable bool) error {
 	defer takeTurn()()
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
-	if err == nil {
-		if _, err = f.Write(content); err == nil && durable {
-			err = f.Sync()
-		}
-		err = errors.Join(err, f.Close())
+	if err != nil {
+		return textfile.Blame(path, err)
 	}
+	_, err = f.Write(content)
+	if err == nil && durable {
+		err = f.Sync()
+	}
+	err = errors.Join(err, f.Close())
 	if err != nil {
 		return textfile.Blame(path, err)
 	}

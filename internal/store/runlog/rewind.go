@@ -56,7 +56,9 @@ func (n *Node) restore(round int, state State) (checkpointHeader, error) {
 	if err == nil {
 		err = state.Restore(r)
 	}
-	if err == nil && r.Len() > 0 || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+	tooLong := err == nil && r.Len() > 0
+	tooShort := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	if tooLong || tooShort {
 		err = errors.New("the checkpoint does not fit this model, optimizer and strategy")
 	}
 	if err != nil {
@@ -124,7 +126,8 @@ func (n *Node) Rewind(to Origin) error {
 // cutLogs shortens the logs to the given sizes, and takes a torn last line off the events.
 func (n *Node) cutLogs(sizes map[string]int64) error {
 	if events, err := os.ReadFile(n.Path(EventsFile)); err == nil {
-		if err := os.Truncate(n.Path(EventsFile), int64(bytes.LastIndexByte(events, '\n')+1)); err != nil {
+		whole := bytes.LastIndexByte(events, '\n') + 1
+		if err := os.Truncate(n.Path(EventsFile), int64(whole)); err != nil {
 			return err
 		}
 	}

@@ -62,6 +62,7 @@ func (p Part) Size() int {
 	return size
 }
 
+// record appends a record. Its length is filled in once body has appended the rest.
 func record(dst []byte, kind, round, count int, body func([]byte) []byte) []byte {
 	for _, field := range []int{kind, round, count, 0} {
 		dst = binary.LittleEndian.AppendUint32(dst, uint32(field))
@@ -91,7 +92,9 @@ func (h Header) AppendIndices(dst []byte, round int, indices []int32) []byte {
 
 // AppendScores appends the record of a round's selection scores.
 func (Header) AppendScores(dst []byte, round int, scores []float32) []byte {
-	return record(dst, kindScores, round, len(scores), func(b []byte) []byte { return append(b, rawfloat.Bytes(scores)...) })
+	return record(dst, kindScores, round, len(scores), func(b []byte) []byte {
+		return append(b, rawfloat.Bytes(scores)...)
+	})
 }
 
 // Reader streams a log. Its memory does not grow with the rounds.
@@ -118,18 +121,24 @@ func Open(path string) (*Reader, error) {
 	if err != nil {
 		return nil, errors.Join(textfile.Blame(path, err), f.Close())
 	}
-	r.path, r.file = path, f
+	r.path = path
+	r.file = f
 	return r, nil
 }
 
 var errDamaged = errors.New("the log is damaged")
 
 func newReader(source io.Reader) (*Reader, error) {
-	r, start := &Reader{r: bufio.NewReader(source)}, make([]byte, len(magic))
+	r := &Reader{r: bufio.NewReader(source)}
+	start := make([]byte, len(magic))
 	if _, err := io.ReadFull(r.r, start); err != nil || string(start) != magic {
 		return nil, errors.New("this is not a log of shared indices")
 	}
-	if kind, _, _, err := r.record(maxHeader); err != nil || kind != kindHeader || json.Unmarshal(r.body, &r.Header) != nil {
+	kind, _, _, err := r.record(maxHeader)
+	if err != nil || kind != kindHeader {
+		return nil, errDamaged
+	}
+	if err := json.Unmarshal(r.body, &r.Header); err != nil {
 		return nil, errDamaged
 	}
 	if r.Format > Format {
@@ -140,13 +149,14 @@ func newReader(source io.Reader) (*Reader, error) {
 
 // Check reports a header whose parts do not add up to a plausible length.
 func (h Header) Check() error {
-	total := 0.0
+	total := 0.0 // a float, which a damaged shape cannot make wrap round
 	for _, p := range h.Parts {
 		size := 1.0
 		for _, n := range p.Shape {
-			if size *= float64(n); n < 1 {
+			if n < 1 {
 				return errDamaged
 			}
+			size *= float64(n)
 		}
 		total += size
 	}
@@ -159,18 +169,24 @@ func (h Header) Check() error {
 // Close closes the file.
 func (r *Reader) Close() error { return r.file.Close() }
 
+// head is the start of a record.
+type head struct{ Kind, Round, Count, Length uint32 }
+
+// record reads the next record, whose body may have up to limit bytes, into r.body.
 func (r *Reader) record(limit int) (kind, round, count int, err error) {
-	var head [recordHead / 4]uint32
-	if err = binary.Read(r.r, binary.LittleEndian, &head); err == nil && int(head[3]) > limit {
+	var h head
+	err = binary.Read(r.r, binary.LittleEndian, &h)
+	if err == nil && int(h.Length) > limit {
 		err = errDamaged
-	} else if err == nil {
-		r.body = slices.Grow(r.body[:0], int(head[3]))[:head[3]]
+	}
+	if err == nil {
+		r.body = slices.Grow(r.body[:0], int(h.Length))[:h.Length]
 		_, err = io.ReadFull(r.r, r.body)
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		err = io.EOF // a torn last record
 	}
-	return int(head[0]), int(head[1]), int(head[2]), err
+	return int(h.Kind), int(h.Round), int(h.Count), err
 }
 
 // Next returns the next round, from 1, and its indices, which are valid until the next call. At the end it returns io.EOF.
@@ -182,7 +198,8 @@ func (r *Reader) Next() (round int, indices []int32, err error) {
 			return 0, nil, io.EOF
 		case err != nil:
 		case kind == kindScores && len(r.body) == 4*r.Length:
-			r.Scores, r.ScoresRound = append(r.Scores[:0], rawfloat.Floats(r.body)...), round
+			r.Scores = append(r.Scores[:0], rawfloat.Floats(r.body)...)
+			r.ScoresRound = round
 			continue
 		case kind != kindIndices || count > r.Length:
 			err = errDamaged
@@ -214,15 +231,17 @@ func SizeUpTo(path string, round int) (int64, error) {
 		return 0, textfile.Blame(path, err)
 	}
 	var size int64
-	for next := int64(len(magic)); next+recordHead <= info.Size(); size = next {
-		var head struct{ Kind, Round, Count, Length uint32 }
-		if err := binary.Read(io.NewSectionReader(f, next, recordHead), binary.LittleEndian, &head); err != nil {
+	next := int64(len(magic)) // where the next record starts
+	for next+recordHead <= info.Size() {
+		var h head
+		if err := binary.Read(io.NewSectionReader(f, next, recordHead), binary.LittleEndian, &h); err != nil {
 			return 0, textfile.Blame(path, err)
 		}
-		next += recordHead + int64(head.Length)
-		if int(head.Round) > round || next > info.Size() {
+		next += recordHead + int64(h.Length)
+		if int(h.Round) > round || next > info.Size() {
 			break
 		}
+		size = next
 	}
 	return size, nil
 }

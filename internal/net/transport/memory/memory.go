@@ -1,5 +1,5 @@
 // Package memory links nodes that share a process, by handing frames over without a copy.
-// No peer is ever lost. Queues are bounded by the patterns, which all wait for replies.
+// No peer is ever lost. Queues are bounded by the modes, which all wait for replies.
 package memory
 
 import (
@@ -11,7 +11,8 @@ import (
 
 // New returns the links of nodes 0 to n−1.
 func New(n int) []transport.Link {
-	links, mailboxes := make([]transport.Link, n), make([]*transport.Mailbox, n)
+	links := make([]transport.Link, n)
+	mailboxes := make([]*transport.Mailbox, n)
 	for id := range links {
 		mailboxes[id] = transport.NewMailbox()
 		links[id] = &link{mailboxes[id], id, mailboxes}
@@ -19,6 +20,7 @@ func New(n int) []transport.Link {
 	return links
 }
 
+// link puts a frame straight into its receiver's mailbox, so there is nothing to connect or to flush.
 type link struct {
 	*transport.Mailbox
 	id    int

@@ -20,6 +20,7 @@ const helloProtocol protocol.ID = "/starling/hello"
 // maxHello leaves room for version 1, which adds all its settings.
 const maxHello = 1 << 20
 
+// hello is both the question and the answer.
 type hello struct {
 	Version int64 `json:"version"`
 }

@@ -43,8 +43,12 @@ type session struct {
 	lastError        error
 	silence          silence
 
-	running, wanted, called, lost bool
-	beatDue, peerIdle             bool
+	running  bool // a goroutine runs the session
+	wanted   bool // the node has named the peer in Use
+	called   bool // one try at connecting is owed, even if the link is not needed by then
+	lost     bool // the node has been told so, and the peer has not connected since
+	beatDue  bool // a heartbeat is to be written
+	peerIdle bool // the peer's last heartbeat said that it has no use for the link
 }
 
 func newSession(e *endpoint, peer int) *session {

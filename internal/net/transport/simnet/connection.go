@@ -113,7 +113,8 @@ func (s *session) take(f *wire.Frame) {
 	s.process.moved++
 	s.process.contacts[s.machine].heard++
 	s.mailbox.Put(transport.Event{Kind: transport.Received, From: s.peer, Frame: f.Hold()})
-	c, count := s.connection, s.received
+	c := s.connection
+	count := s.received
 	s.world.after(s.latency(), func() {
 		if s.connection == c {
 			c.other(s).acknowledge(count)

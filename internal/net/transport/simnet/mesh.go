@@ -46,6 +46,7 @@ type question struct {
 	outcome chan outcome
 }
 
+// outcome is what Ask returns.
 type outcome struct {
 	reply []byte
 	err   error

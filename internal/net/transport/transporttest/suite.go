@@ -47,7 +47,8 @@ func Expect(t *testing.T, e transport.Event, round, size int) {
 		return
 	}
 	if e.Frame.Round != round || !bytes.Equal(e.Frame.Payload, payload(e.From, round, size)) {
-		t.Errorf("from %d: round %d with %d bytes, want round %d with %d", e.From, e.Frame.Round, len(e.Frame.Payload), round, size)
+		t.Errorf("from %d: round %d with %d bytes, want round %d with %d",
+			e.From, e.Frame.Round, len(e.Frame.Payload), round, size)
 	}
 	e.Frame.Release()
 }
