@@ -35,33 +35,40 @@ const tiny = 0.125
 // The fixture is the golden starting model, saved by safetensors.torch in its own order and with batch norm's counters.
 func TestAFileFromPyTorch(t *testing.T) {
 	want := goldenModel(t, tiny)
-	if params, err := want.Read("testdata/pytorch.safetensors"); err != nil || !slices.Equal(params, want.Initial()) {
+	params, err := want.Read("testdata/pytorch.safetensors")
+	if err != nil || !slices.Equal(params, want.Initial()) {
 		t.Errorf("error %v, or other values", err)
 	}
 	if _, err := Load("testdata/pytorch.safetensors"); !errors.Is(err, modelfile.ErrForeign) {
 		t.Errorf("error %v", err)
 	}
-	if _, err := goldenModel(t, 2*tiny).Read("testdata/pytorch.safetensors"); err == nil || !strings.Contains(err.Error(), "stem.conv.weight is 2×1×3×3, but the model needs 4×1×3×3") {
+	_, err = goldenModel(t, 2*tiny).Read("testdata/pytorch.safetensors")
+	if err == nil || !strings.Contains(err.Error(), "stem.conv.weight is 2×1×3×3, but the model needs 4×1×3×3") {
 		t.Errorf("error %v", err)
 	}
 }
 
 func TestRoundTripAndDamage(t *testing.T) {
-	path, m := filepath.Join(t.TempDir(), "m"), goldenModel(t, tiny)
+	path := filepath.Join(t.TempDir(), "m")
+	m := goldenModel(t, tiny)
 	if err := m.Save(path, m.Initial()); err != nil {
 		t.Fatal(err)
 	}
 	if got, err := Load(path); err != nil || !slices.Equal(got.Vector(), m.Initial()) || got.Schema().Classes[1] != "yes" {
 		t.Fatal(got.Schema(), err)
 	}
-	if m.Initial()[0] = float32(math.NaN()); m.Save(path, m.Initial()) == nil {
+	m.Initial()[0] = float32(math.NaN())
+	if m.Save(path, m.Initial()) == nil {
 		t.Error("NaN was saved")
 	}
 	good, _ := os.ReadFile(path)
 	for want, content := range map[string][]byte{
-		"cut short or damaged": good[:len(good)-1], "cut short": good[:100], "not a safetensors": nil, "torch.save": []byte("PK\x03\x04......."),
-		"use a newer one": bytes.Replace(good, []byte(`format\":1`), []byte(`format\":2`), 1),
-		"NaN":             append(slices.Clone(good[:len(good)-4]), 0, 0, 0xc0, 0x7f),
+		"cut short or damaged": good[:len(good)-1],
+		"cut short":            good[:100],
+		"not a safetensors":    nil,
+		"torch.save":           []byte("PK\x03\x04......."),
+		"use a newer one":      bytes.Replace(good, []byte(`format\":1`), []byte(`format\":2`), 1),
+		"NaN":                  append(slices.Clone(good[:len(good)-4]), 0, 0, 0xc0, 0x7f),
 	} {
 		if err := os.WriteFile(path, content, 0o600); err != nil {
 			t.Fatal(err)

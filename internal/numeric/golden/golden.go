@@ -43,18 +43,21 @@ func OnEveryPath(t *testing.T, test func(*testing.T)) {
 }
 
 // Noise returns value i of a stream, in [−1, 1) and exact in float32.
+// It is the top 24 bits of SplitMix64 at a state made of the two numbers.
 func Noise(stream, i int) float64 {
 	z := uint64(stream)<<32 + uint64(i) + 0x9E3779B97F4A7C15
-	z = (z ^ z>>30) * 0xBF58476D1CE4E5B9
-	z = (z ^ z>>27) * 0x94D049BB133111EB
-	return float64((z^z>>31)>>40)/(1<<23) - 1
+	z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9
+	z = (z ^ (z >> 27)) * 0x94D049BB133111EB
+	z ^= z >> 31
+	return float64(z>>40)/(1<<23) - 1
 }
 
-// Params returns the starting model.
+// Params returns the starting model. Weights shrink with their fan-in, and the norms' scales and variances are near 1.
 func Params(a flat.Layout) []float32 {
 	params := make([]float32, a.Size)
 	for stream, t := range a.Tensors {
-		centre, spread := 0.0, 0.1
+		centre := 0.0
+		spread := 0.1
 		if len(t.Shape) > 1 {
 			spread = 2 / math.Sqrt(float64(t.Size/t.Shape[0]))
 		} else if !strings.HasSuffix(t.Name, "bias") && !strings.HasSuffix(t.Name, "mean") {
@@ -72,9 +75,10 @@ type Samples struct{ Channels, Classes int }
 
 // Fill writes sample i to dst, channels-last.
 func (s Samples) Fill(dst []float32, i int) {
-	channels := s.Channels
+	pixels := len(dst) / s.Channels
 	for at := range dst {
-		dst[at] = float32(Noise(10_000+i, at%channels*(len(dst)/channels)+at/channels))
+		pixel, channel := at/s.Channels, at%s.Channels
+		dst[at] = float32(Noise(10_000+i, channel*pixels+pixel)) // PyTorch draws them channels-first
 	}
 }
 

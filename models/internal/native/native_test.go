@@ -17,7 +17,8 @@ func TestBatchesContinueThroughTheShard(t *testing.T) {
 			m := &model{Request: learning.Request{Config: c}}
 			return &learner{model: m, task: learning.Assignment{Train: learning.Shard{Indices: flat.Indices(size)}}}
 		}
-		l, perEpoch := fresh(), (size+3)/4
+		l := fresh()
+		perEpoch := (size + 3) / 4
 		var epochs [2][]int
 		for step := range 2 * perEpoch {
 			epochs[step/perEpoch] = append(epochs[step/perEpoch], l.batch(step)...)
@@ -26,9 +27,12 @@ func TestBatchesContinueThroughTheShard(t *testing.T) {
 			}
 		}
 		for _, epoch := range epochs {
-			if !slices.Equal(slices.Sorted(slices.Values(epoch)), flat.Indices(size)) || size > 3 && slices.Equal(epochs[0], epochs[1]) {
-				t.Errorf("%d samples: epochs %v", size, epochs)
+			if !slices.Equal(slices.Sorted(slices.Values(epoch)), flat.Indices(size)) {
+				t.Errorf("%d samples: an epoch has %v", size, epoch)
 			}
+		}
+		if size > 3 && slices.Equal(epochs[0], epochs[1]) {
+			t.Errorf("%d samples: both epochs have the order %v", size, epochs[0])
 		}
 	}
 }

@@ -7,7 +7,6 @@ package nn
 
 import (
 	"fmt"
-	"math"
 
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
@@ -49,15 +48,13 @@ type Architecture struct {
 // draw says that initial values are uniform in centre ± spread.
 type draw struct{ centre, spread float32 }
 
-// network adds a model to a graph. It returns the logits of every exit, or only of the last.
+// network adds a model to a graph. It returns the output of every exit, or only of the last.
 type network func(g *ops.Graph, x ops.Tensor, everyExit bool) []ops.Tensor
 
 // New checks a spec and lays out its tensors. Settings that the named model does not use are dropped.
 func New(spec Spec) (*Architecture, error) {
-	for _, n := range spec.Input {
-		if n < 1 || n > maxActivations || float64(spec.Input[0])*float64(spec.Input[1])*float64(spec.Input[2]) > maxActivations {
-			return nil, fmt.Errorf("an input of %s is out of range", flat.Dimensions(spec.Input[:]))
-		}
+	if !inRange(spec.Input) {
+		return nil, fmt.Errorf("an input of %s is out of range", flat.Dimensions(spec.Input[:]))
 	}
 	if spec.Classes < 2 {
 		return nil, fmt.Errorf("a model needs at least 2 classes, and there are %d", spec.Classes)
@@ -74,6 +71,18 @@ func New(spec Spec) (*Architecture, error) {
 	return a, nil
 }
 
+// inRange reports whether a sample of this shape has from 1 to maxActivations values.
+func inRange(shape [3]int) bool {
+	size := 1.0 // a float cannot overflow
+	for _, n := range shape {
+		if n < 1 {
+			return false
+		}
+		size *= float64(n)
+	}
+	return size <= maxActivations
+}
+
 func (a *Architecture) input() ops.Shape {
 	return ops.Shape{C: a.Spec.Input[0], H: a.Spec.Input[1], W: a.Spec.Input[2]}
 }
@@ -85,9 +94,11 @@ func (a *Architecture) Outputs() int { return a.Spec.Classes }
 func (a *Architecture) Init(seed int64) []float32 {
 	params := make([]float32, a.Size)
 	for i, t := range a.Tensors {
-		r, values := rng.New(seed, "init", i), t.Of(params)
+		r := rng.New(seed, "init", i)
+		values := t.Of(params)
 		for j := range values {
-			values[j] = a.draws[i].centre + float32(a.draws[i].spread*(2*(r.Float32()-0.5)))
+			unit := 2 * (r.Float32() - 0.5) // uniform in [−1, 1)
+			values[j] = a.draws[i].centre + float32(a.draws[i].spread*unit)
 		}
 	}
 	return params
@@ -106,6 +117,7 @@ func (a *Architecture) Memory(batch int) (int64, error) {
 	return training.Bytes() + evaluation.Bytes(), nil
 }
 
+// compile builds a program for batches of up to rows samples. Only training needs the early exits.
 func (a *Architecture) compile(rows int, training bool) (*ops.Program, error) {
 	if limit := maxActivations / a.widest; rows > limit {
 		return nil, fmt.Errorf("a batch of %d is too large for this model: the limit is %d", rows, limit)
@@ -113,40 +125,4 @@ func (a *Architecture) compile(rows int, training bool) (*ops.Program, error) {
 	return ops.Build(a.input(), rows, training, func(g *ops.Graph, x ops.Tensor) []ops.Tensor {
 		return a.network(g, x, training)
 	})
-}
-
-// declaration lays out an architecture. Layers are declared in the order of the state
-// dict, which need not be the order in which they run. The first error sticks.
-type declaration struct {
-	*Architecture
-	shape ops.Shape // what the next layer receives
-	err   error
-}
-
-func (d *declaration) fail(err error) {
-	if d.err == nil {
-		d.err = err
-	}
-}
-
-// reach records the shape of a layer's output.
-func (d *declaration) reach(shape ops.Shape) {
-	if shape.H < 1 || shape.W < 1 {
-		d.fail(fmt.Errorf("an input of %s is too small: a layer that gets %s would leave nothing",
-			flat.Dimensions(d.Spec.Input[:]), flat.Dimensions([]int{d.shape.C, d.shape.H, d.shape.W})))
-	}
-	d.shape, d.widest = shape, max(d.widest, shape.Size())
-}
-
-func (d *declaration) tensor(name string, shape []int, statistic bool, initial draw) ops.Param {
-	t, err := d.Add(name, shape, statistic)
-	if err != nil {
-		d.fail(err)
-	}
-	d.draws = append(d.draws, initial)
-	return ops.Param{Offset: t.Offset, Size: t.Size}
-}
-
-func (d *declaration) uniform(name string, fanIn int, shape ...int) ops.Param {
-	return d.tensor(name, shape, false, draw{spread: float32(1 / math.Sqrt(float64(fanIn)))})
 }

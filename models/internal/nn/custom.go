@@ -23,6 +23,7 @@ type Layer struct {
 	Rate    float64 `json:"rate,omitempty"`
 }
 
+// maxWindow bounds a convolution's size and stride.
 const maxWindow = 31
 
 // custom declares a list of layers and an output layer. Tensors are named by position, as
@@ -32,26 +33,31 @@ func (d *declaration) custom(list []Layer) error {
 		return fmt.Errorf("model.layers may list at most %d layers", maxLayers)
 	}
 	d.Spec.Layers = slices.Clone(list)
-	list = append(slices.Clone(list), Layer{Type: "dense", Out: d.Spec.Classes})
+	list = append(slices.Clone(list), Layer{Type: "dense", Out: d.Outputs()})
 	var layers []layer
-	flat, position := d.shape.H*d.shape.W == 1, 0
+	isVector := d.shape.H*d.shape.W == 1
+	position := 0 // in the Sequential
 	for i, l := range list {
-		if l.Type == "dense" && !flat {
-			position++
+		if l.Type == "dense" && !isVector {
+			position++ // the Flatten
+			isVector = true
 		}
 		var next layer
 		var err error
-		if l.Type == "relu" && list[i+1].Type == "pool" {
+		switch {
+		case l.Type == "relu" && list[i+1].Type == "pool": // the list ends with a dense layer, so i+1 exists
 			next = chain() // the pooling does it
-		} else if flat && (l.Type == "conv" || l.Type == "pool") {
+		case isVector && (l.Type == "conv" || l.Type == "pool"):
 			err = errors.New("it needs an image, and gets a flat vector")
-		} else {
-			next, err = d.customLayer(strconv.Itoa(position), l, i > 0 && list[i-1].Type == "relu")
+		default:
+			afterReLU := i > 0 && list[i-1].Type == "relu"
+			next, err = d.customLayer(strconv.Itoa(position), l, afterReLU)
 		}
-		if err = cmp.Or(err, l.unused(), d.err); err != nil {
+		if err := cmp.Or(err, l.unused(), d.err); err != nil {
 			return fmt.Errorf("model.layers, layer %d (%s): %w", i+1, l.Type, err)
 		}
-		layers, position, flat = append(layers, next), position+1, flat || l.Type == "dense"
+		layers = append(layers, next)
+		position++
 	}
 	d.sequence(layers...)
 	return nil
@@ -59,25 +65,26 @@ func (d *declaration) custom(list []Layer) error {
 
 // unused refuses settings that the layer's type would ignore.
 func (l Layer) unused() error {
-	rest := l
-	switch rest.Type = ""; l.Type {
+	used := Layer{Type: l.Type}
+	switch l.Type {
 	case "conv":
-		rest.Out, rest.Size, rest.Stride, rest.Padding = 0, 0, 0, 0
+		used = Layer{Type: l.Type, Out: l.Out, Size: l.Size, Stride: l.Stride, Padding: l.Padding}
 	case "dense":
-		rest.Out = 0
+		used.Out = l.Out
 	case "pool":
-		rest.Size = 0
+		used.Size = l.Size
 	case "norm":
-		rest.Groups = 0
+		used.Groups = l.Groups
 	case "dropout":
-		rest.Rate = 0
+		used.Rate = l.Rate
 	}
-	if rest != (Layer{}) {
+	if l != used {
 		return errors.New("it has a setting that belongs to another type of layer")
 	}
 	return nil
 }
 
+// customLayer checks one layer's settings, and declares it.
 func (d *declaration) customLayer(name string, l Layer, afterReLU bool) (layer, error) {
 	if (l.Type == "dense" || l.Type == "conv") && (l.Out < 1 || l.Out > flat.MaxSize) {
 		return nil, errors.New("it needs `out`, its number of outputs or channels")
@@ -87,7 +94,7 @@ func (d *declaration) customLayer(name string, l Layer, afterReLU bool) (layer, 
 		return d.dense(name, l.Out), nil
 	case "conv":
 		w := ops.Window{Size: cmp.Or(l.Size, 3), Stride: cmp.Or(l.Stride, 1), Padding: l.Padding}
-		if w.Size < 1 || w.Size > maxWindow || w.Stride < 1 || w.Stride > maxWindow || w.Padding < 0 || w.Padding >= w.Size {
+		if min(w.Size, w.Stride) < 1 || max(w.Size, w.Stride) > maxWindow || w.Padding < 0 || w.Padding >= w.Size {
 			return nil, fmt.Errorf("size and stride must be 1 to %d, and padding 0 to size − 1", maxWindow)
 		}
 		return d.conv(name, l.Out, w, true), nil

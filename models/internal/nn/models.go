@@ -28,11 +28,13 @@ func (d *declaration) model(spec Spec) error {
 	case strings.HasPrefix(spec.Name, "resnet"):
 		return d.resnet(spec)
 	default:
-		return suggest.Unknown("model", spec.Name, []string{"linear", "mlp", "cnn", "lenet", "resnet18", "resnet20", "custom"})
+		known := []string{"linear", "mlp", "cnn", "lenet", "resnet18", "resnet20", "custom"}
+		return suggest.Unknown("model", spec.Name, known)
 	}
 	return nil
 }
 
+// sequence makes the network a chain of layers, with one exit.
 func (d *declaration) sequence(layers ...layer) {
 	all := chain(layers...)
 	d.network = func(g *ops.Graph, x ops.Tensor, _ bool) []ops.Tensor { return []ops.Tensor{all(g, x)} }
@@ -47,7 +49,8 @@ func (d *declaration) mlp(hidden []int) error {
 	for i, size := range hidden {
 		layers = append(layers, d.dense(fmt.Sprint("fc", i+1), size), relu)
 	}
-	d.sequence(append(layers, d.dense(fmt.Sprint("fc", len(hidden)+1), d.Spec.Classes))...)
+	layers = append(layers, d.dense(fmt.Sprint("fc", len(hidden)+1), d.Outputs()))
+	d.sequence(layers...)
 	return nil
 }
 
@@ -57,7 +60,7 @@ func (d *declaration) cnn() {
 		d.conv("conv2", 32, same(3, 1), true), d.pool(true),
 		d.conv("conv3", 32, same(3, 1), true), d.pool(true),
 		d.dense("fc1", 64), relu,
-		d.dense("fc2", d.Spec.Classes))
+		d.dense("fc2", d.Outputs()))
 }
 
 func (d *declaration) lenet() {
@@ -65,5 +68,5 @@ func (d *declaration) lenet() {
 		d.conv("conv1", 32, same(5, 1), true), d.groupNorm("gn1", 2), d.pool(true),
 		d.conv("conv2", 32, same(5, 1), true), d.groupNorm("gn2", 2), d.pool(true),
 		d.conv("conv3", 64, same(5, 1), true), d.groupNorm("gn3", 2), d.pool(true),
-		d.dense("fc1", d.Spec.Classes))
+		d.dense("fc1", d.Outputs()))
 }

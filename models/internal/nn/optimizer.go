@@ -56,21 +56,33 @@ func (o *Optimizer) Reset() {
 // step starts a step, and returns the function that takes it on a run of the parameters.
 func (o *Optimizer) step(params []float32) ops.Sink {
 	o.Steps++
-	rate, decay := float32(o.Rate), float32(o.WeightDecay)
-	switch o.Moments() {
-	case 0:
-		return func(at int, g []float32) { kernel.SGD(params[at:][:len(g)], g, rate, decay) }
-	case 1:
+	rate := float32(o.Rate)
+	decay := float32(o.WeightDecay)
+	switch {
+	case o.Adam:
+		s := o.adamStep()
+		return func(at int, g []float32) {
+			kernel.Adam(params[at:][:len(g)], g, o.State[at:], o.State[len(params)+at:], s)
+		}
+	case o.Momentum != 0:
 		return func(at int, g []float32) {
 			kernel.Momentum(params[at:][:len(g)], g, o.State[at:], rate, decay, float32(o.Momentum))
 		}
+	default:
+		return func(at int, g []float32) { kernel.SGD(params[at:][:len(g)], g, rate, decay) }
 	}
-	s := kernel.AdamStep{
-		Rate:  float32(o.Rate / (1 - math.Pow(beta1, float64(o.Steps)))),
-		Decay: decay, Gain1: 1 - beta1, Gain2: 1 - beta2, Epsilon: adamEpsilon,
-		Correction: float32(1 / math.Sqrt(1-math.Pow(beta2, float64(o.Steps)))),
-	}
-	return func(at int, g []float32) {
-		kernel.Adam(params[at:][:len(g)], g, o.State[at:], o.State[len(params)+at:], s)
+}
+
+// adamStep returns the constants of the current step. The moments start
+// at zero, so after t steps each is too small by the factor 1 − βᵗ.
+func (o *Optimizer) adamStep() kernel.AdamStep {
+	t := float64(o.Steps)
+	return kernel.AdamStep{
+		Rate:       float32(o.Rate / (1 - math.Pow(beta1, t))),
+		Decay:      float32(o.WeightDecay),
+		Gain1:      1 - beta1,
+		Gain2:      1 - beta2,
+		Correction: float32(1 / math.Sqrt(1-math.Pow(beta2, t))),
+		Epsilon:    adamEpsilon,
 	}
 }

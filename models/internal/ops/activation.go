@@ -8,7 +8,7 @@ import (
 	"github.com/starling-learn/starling/internal/kernel"
 )
 
-// reluGradient takes dy and y.
+// reluGradient takes dy and y. As y is positive exactly where x was, x need not be kept.
 func reluGradient(_ int, dx []float32, in [][]float32) { kernel.Gate(dx, in[0], in[1]) }
 
 // ReLU adds max(0, x).
@@ -36,7 +36,8 @@ func (g *Graph) Dropout(x Tensor, chance float64) Tensor {
 	if !g.training {
 		return x
 	}
-	p, kept := g.program, float32(1/(1-chance))
+	p := g.program
+	kept := float32(1 / (1 - chance)) // so that the expected output is x
 	mask := p.newBuffer(x.Size() * p.maxRows)
 	multiply := func(_ int, dst []float32, in [][]float32) {
 		for i, m := range mask.floats(len(dst)) {
@@ -44,9 +45,11 @@ func (g *Graph) Dropout(x Tensor, chance float64) Tensor {
 		}
 	}
 	forward := func(rows int, y []float32, in [][]float32) {
-		for i := range y {
-			if mask.floats(len(y))[i] = kept; p.Noise.Float64() < chance {
-				mask.data[i] = 0
+		factors := mask.floats(len(y))
+		for i := range factors {
+			factors[i] = kept
+			if p.Noise.Float64() < chance {
+				factors[i] = 0
 			}
 		}
 		multiply(rows, y, in)
@@ -63,9 +66,13 @@ func (g *Graph) Pool(x Tensor, relu bool) Tensor {
 		floor = float32(math.Inf(-1))
 	}
 	out := Shape{x.C, x.H / 2, x.W / 2}
-	line, pooled := x.W*x.C, out.W*out.C
+	line := x.W * x.C       // floats in a line of the input
+	pooled := out.W * out.C // and of the output
 	// top returns where the first of the two input lines under an output line starts.
-	top := func(i int) int { return (i/out.H*x.H + i%out.H*2) * line }
+	top := func(i int) int {
+		image, h := i/out.H, i%out.H
+		return (image*x.H + 2*h) * line
+	}
 	forward := func(rows int, y []float32, in [][]float32) {
 		for i := range rows * out.H {
 			kernel.Pool(y[i*pooled:][:pooled], in[0][top(i):], in[0][top(i)+line:], x.C, floor)
@@ -74,11 +81,12 @@ func (g *Graph) Pool(x Tensor, relu bool) Tensor {
 	backward := func(rows int, dx []float32, in [][]float32) {
 		dy, y, src := in[0], in[1], in[2]
 		if x.H%2 == 1 || x.W%2 == 1 {
-			clear(dx)
+			clear(dx) // no window covers what was dropped
 		}
 		for i := range rows * out.H {
 			at := top(i)
-			kernel.Unpool(dx[at:], dx[at+line:], src[at:], src[at+line:], y[i*pooled:][:pooled], dy[i*pooled:], x.C, floor)
+			kernel.Unpool(dx[at:], dx[at+line:], src[at:], src[at+line:],
+				y[i*pooled:][:pooled], dy[i*pooled:], x.C, floor)
 		}
 	}
 	return g.layer(out, forward, func(y, dy *gorgonia.Node) gorgonia.Nodes {

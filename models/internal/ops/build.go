@@ -22,7 +22,8 @@ func Build(input Shape, maxRows int, training bool, define func(*Graph, Tensor) 
 		switch problem := recover().(type) {
 		case nil:
 		case buildError:
-			p, err = nil, fmt.Errorf("building the model: %w", problem.error)
+			p = nil
+			err = fmt.Errorf("building the model: %w", problem.error)
 		default:
 			panic(problem)
 		}
@@ -30,8 +31,11 @@ func Build(input Shape, maxRows int, training bool, define func(*Graph, Tensor) 
 
 	p = &Program{maxRows: maxRows, input: &value{width: input.Size(), pinned: true}}
 	g := &Graph{
-		expr: gorgonia.NewGraph(), program: p, training: training,
-		values: map[*gorgonia.Node]*value{}, variable: map[*gorgonia.Node]bool{},
+		expr:     gorgonia.NewGraph(),
+		program:  p,
+		training: training,
+		values:   map[*gorgonia.Node]*value{},
+		variable: map[*gorgonia.Node]bool{},
 	}
 	var outputs, seeds gorgonia.Nodes
 	for _, out := range define(g, Tensor{input, g.leaf(p.input)}) {
@@ -44,7 +48,8 @@ func Build(input Shape, maxRows int, training bool, define func(*Graph, Tensor) 
 		p.Momentum = normMomentum
 		for _, out := range p.outputs {
 			seed := &value{width: out.width, pinned: true}
-			p.seeds, seeds = append(p.seeds, seed), append(seeds, g.leaf(seed))
+			p.seeds = append(p.seeds, seed)
+			seeds = append(seeds, g.leaf(seed))
 		}
 		if _, err := gorgonia.Backpropagate(outputs, seeds, g.trained); err != nil {
 			return nil, fmt.Errorf("differentiating the model: %w", err)
@@ -80,6 +85,7 @@ func (g *Graph) steps() []step {
 }
 
 // assignBuffers gives every activation a buffer, reusing those whose last reader has run.
+// A step gets its output's buffer before it frees those of its inputs, so the two never overlap.
 func (p *Program) assignBuffers() {
 	steps := slices.Concat(p.forward, p.backward)
 	lastRead := map[*value]int{}
@@ -90,14 +96,17 @@ func (p *Program) assignBuffers() {
 	}
 	free := map[int][]*buffer{} // by width; the last freed is the likeliest to be in cache
 	assign := func(v *value) {
-		if spare := free[v.width]; len(spare) > 0 {
-			v.buffer, free[v.width] = spare[len(spare)-1], spare[:len(spare)-1]
+		spare := free[v.width]
+		if len(spare) == 0 {
+			v.buffer = p.newBuffer(v.width * p.maxRows)
 			return
 		}
-		v.buffer = p.newBuffer(v.width * p.maxRows)
+		v.buffer = spare[len(spare)-1]
+		free[v.width] = spare[:len(spare)-1]
 	}
-	for _, v := range append([]*value{p.input}, p.seeds...) {
-		assign(v)
+	assign(p.input)
+	for _, seed := range p.seeds {
+		assign(seed)
 	}
 	for i, s := range steps {
 		if s.out.home == inBuffer {

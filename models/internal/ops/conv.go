@@ -22,11 +22,13 @@ const thin = 8
 // Conv adds a convolution with weights w[channels, x.C, size, size] and an optional bias.
 func (g *Graph) Conv(x Tensor, w, bias Param, channels int, window Window) Tensor {
 	if x.C < thin && window.Padding > 0 {
-		x, window.Padding = g.pad(x, window.Padding), 0
+		x = g.pad(x, window.Padding)
+		window.Padding = 0
 	}
 	c := &conv{
-		plan:   newConvPlan(x.Shape, window.Output(x.Shape, channels), window, g.program.maxRows),
-		packed: g.program.reserve(0, w.Size), flipped: g.program.reserve(1, w.Size),
+		plan:    newConvPlan(x.Shape, window.Output(x.Shape, channels), window, g.program.maxRows),
+		packed:  g.program.reserve(firstScratch, w.Size),
+		flipped: g.program.reserve(secondScratch, w.Size),
 	}
 	weights := g.weights(w)
 	inputs := gorgonia.Nodes{x.node, weights}
@@ -34,7 +36,10 @@ func (g *Graph) Conv(x Tensor, w, bias Param, channels int, window Window) Tenso
 		inputs = append(inputs, g.weights(bias))
 	}
 	return g.layer(c.plan.out, c.forward, func(_, dy *gorgonia.Node) gorgonia.Nodes {
-		grads := gorgonia.Nodes{g.gradient(x, c.inputGradient, dy, weights), g.paramGradient(w, c.weightGradient, dy, x.node)}
+		grads := gorgonia.Nodes{
+			g.gradient(x, c.inputGradient, dy, weights),
+			g.paramGradient(w, c.weightGradient, dy, x.node),
+		}
 		if bias.Size > 0 {
 			grads = append(grads, g.biasGradient(bias, dy))
 		}
@@ -42,9 +47,12 @@ func (g *Graph) Conv(x Tensor, w, bias Param, channels int, window Window) Tenso
 	}, inputs...)
 }
 
+// conv runs a convPlan. A product needs its result's channels to be contiguous in
+// the weights, and PyTorch's layout has the taps there, so each step transposes them first.
 type conv struct {
-	plan            *convPlan
-	packed, flipped *buffer
+	plan    *convPlan
+	packed  *buffer // the weights or their gradient as [in, tap, out]
+	flipped *buffer // the weights as [tap, out, in]
 }
 
 // pack turns w[out, in, tap] into [in, tap, out].
@@ -55,7 +63,8 @@ func (c *conv) pack(w []float32) []float32 {
 }
 
 func (c *conv) forward(rows int, y []float32, in [][]float32) {
-	x, w := in[0], c.pack(in[1])
+	x := in[0]
+	w := c.pack(in[1])
 	var bias []float32
 	if len(in) > 2 {
 		bias = in[2]
@@ -64,7 +73,8 @@ func (c *conv) forward(rows int, y []float32, in [][]float32) {
 }
 
 func (c *conv) inputGradient(rows int, dx []float32, in [][]float32) {
-	dy, w := in[0], c.flipped.floats(len(in[1])) // [tap, out, in]
+	dy := in[0]
+	w := c.flipped.floats(len(in[1]))
 	kernel.Transpose(w, c.pack(in[1]), c.plan.in.C, len(w)/c.plan.in.C)
 	if c.plan.window.Stride > 1 {
 		clear(dx) // a stride can step over pixels
@@ -77,19 +87,23 @@ func convolve(dst, src, w, bias []float32, products []kernel.Product, images, bl
 	for first := 0; first < images; first += block {
 		n := min(block, images-first)
 		for _, p := range products {
-			p.CRows, p.ARows = p.CRows.Take(n), p.ARows.Take(n)
+			p.CRows = p.CRows.Take(n)
+			p.ARows = p.ARows.Take(n)
 			p.Mul(dst[len(dst)/images*first:], src[len(src)/images*first:], w, bias)
 		}
 	}
 }
 
+// weightGradient sums over a block of images at a time, and then turns the result into PyTorch's layout.
 func (c *conv) weightGradient(rows int, dw []float32, in [][]float32) {
-	dy, x, packed := in[0], in[1], c.packed.floats(len(dw))
+	dy, x := in[0], in[1]
+	packed := c.packed.floats(len(dw))
 	clear(packed)
 	for first := 0; first < rows; first += c.plan.sumBlock {
 		n := min(c.plan.sumBlock, rows-first)
 		for _, p := range c.plan.weightGradient() {
-			p.ACols, p.BRows = p.ACols.Take(n), p.BRows.Take(n)
+			p.ACols = p.ACols.Take(n)
+			p.BRows = p.BRows.Take(n)
 			p.MulAdd(packed, x[first*c.plan.in.Size():], dy[first*c.plan.out.Size():])
 		}
 	}

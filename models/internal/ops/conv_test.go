@@ -20,13 +20,18 @@ type naiveConv struct {
 	rows    int
 }
 
+// each visits the indices of every term y += x·w.
 func (n naiveConv) each(visit func(x, w, y int)) {
 	size := n.window.Size
 	for y := range n.rows * n.out.Size() {
-		o, col, line, row := y%n.out.C, y/n.out.C%n.out.W, y/n.out.C/n.out.W%n.out.H, y/n.out.Size()
+		o := y % n.out.C
+		col := y / n.out.C % n.out.W
+		line := y / n.out.C / n.out.W % n.out.H
+		row := y / n.out.Size()
 		for k := range n.in.C * size * size {
 			c := k / (size * size)
-			h, w := line*n.window.Stride+k/size%size-n.window.Padding, col*n.window.Stride+k%size-n.window.Padding
+			h := line*n.window.Stride + k/size%size - n.window.Padding
+			w := col*n.window.Stride + k%size - n.window.Padding
 			if h >= 0 && h < n.in.H && w >= 0 && w < n.in.W {
 				visit(((row*n.in.H+h)*n.in.W+w)*n.in.C+c, o*n.in.C*size*size+k, y)
 			}
@@ -53,17 +58,21 @@ func (n naiveConv) backward(dw, x, w, dy []float32) []float32 {
 func TestConvolutionsOfAnyGeometry(t *testing.T) {
 	for seed := range uint64(150) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		rows, shape, size := 1+r.IntN(10), Shape{1 + r.IntN(12), 1 + r.IntN(9), 1 + r.IntN(9)}, 0
+		rows := 1 + r.IntN(10)
+		shape := Shape{1 + r.IntN(12), 1 + r.IntN(9), 1 + r.IntN(9)}
+		size := 0
 		var layers [2]naiveConv
 		var params [2]Param
 		for i := range layers {
 			w := Window{Size: 1 + r.IntN(5), Stride: 1 + r.IntN(2)}
-			if w.Padding = r.IntN(w.Size/2 + 1); min(shape.H, shape.W)+2*w.Padding < w.Size {
+			w.Padding = r.IntN(w.Size/2 + 1)
+			if min(shape.H, shape.W)+2*w.Padding < w.Size {
 				w.Padding = w.Size / 2
 			}
 			layers[i] = naiveConv{shape, w.Output(shape, 1+r.IntN(20)), w, rows}
 			params[i] = Param{size, shape.C * layers[i].out.C * w.Size * w.Size}
-			shape, size = layers[i].out, size+params[i].Size
+			shape = layers[i].out
+			size += params[i].Size
 		}
 		p, err := Build(layers[0].in, rows+r.IntN(3), true, func(g *Graph, x Tensor) []Tensor {
 			for i, l := range layers {
@@ -74,7 +83,8 @@ func TestConvolutionsOfAnyGeometry(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		w, gradient := randomFloats(r, make([]float32, size)), make([]float32, size)
+		w := randomFloats(r, make([]float32, size))
+		gradient := make([]float32, size)
 		for range 2 { // the second pass finds used buffers
 			x := randomFloats(r, p.Input(rows))
 			p.Forward(w)

@@ -29,7 +29,9 @@ const (
 
 func newConvPlan(in, out Shape, window Window, maxRows int) *convPlan {
 	p := &convPlan{
-		in: in, out: out, window: window,
+		in:       in,
+		out:      out,
+		window:   window,
 		block:    min(maxRows, blockImages),
 		sumBlock: max(1, min(maxRows, sumBlockFloats/(in.Size()+out.Size()))),
 	}
@@ -45,9 +47,10 @@ func (w Window) source(position, tap, n int) (int, bool) {
 	return at, at >= 0 && at < n
 }
 
-// planForward: y[pixel, :] = Σ x[pixel + tap, c] · w[c, tap, :].
+// planForward plans y[pixel, :] = Σ x[pixel + tap, c] · w[c, tap, :].
 func (p *convPlan) planForward() []kernel.Product {
-	size, taps := p.window.Size, p.window.Size*p.window.Size
+	size := p.window.Size
+	taps := size * size
 	var products []kernel.Product
 	for _, r := range regions(p.out, Shape{H: size, W: size}, p.in, p.window.source) {
 		products = append(products, kernel.Product{
@@ -61,9 +64,10 @@ func (p *convPlan) planForward() []kernel.Product {
 	return products
 }
 
-// planInputGradient: dx[pixel, :] = Σ dy[the pixel that read it through tap, o] · w[tap, o, :].
+// planInputGradient plans dx[pixel, :] = Σ dy[the pixel that read it through tap, o] · w[tap, o, :].
 func (p *convPlan) planInputGradient() []kernel.Product {
 	w := p.window
+	// reader inverts Window.source: it returns the output position that reads an input position through a tap.
 	reader := func(position, tap, n int) (int, bool) {
 		at := position + w.Padding - tap
 		return at / w.Stride, at >= 0 && at%w.Stride == 0 && at/w.Stride < n
@@ -81,9 +85,11 @@ func (p *convPlan) planInputGradient() []kernel.Product {
 	return products
 }
 
-// planWeightGradient: dw[c, tap, :] = Σ x[pixel + tap, c] · dy[pixel, :].
+// planWeightGradient plans dw[c, tap, :] = Σ x[pixel + tap, c] · dy[pixel, :].
+// Here the taps are the targets, and the pixels are the terms.
 func (p *convPlan) planWeightGradient() []kernel.Product {
-	size, taps := p.window.Size, p.window.Size*p.window.Size
+	size := p.window.Size
+	taps := size * size
 	source := func(tap, position, n int) (int, bool) { return p.window.source(position, tap, n) }
 	var products []kernel.Product
 	for _, r := range regions(Shape{H: size, W: size}, p.out, p.in, source) {
@@ -106,26 +112,32 @@ type region struct{ targets, bases, terms, shifts []int }
 type locate func(target, term, n int) (int, bool)
 
 // regions groups a grid of targets by the terms that they have. Targets with none are left out.
+// A term exists if it does on both axes, so the regions are the pairs of those of each axis.
 func regions(targets, terms, source Shape, at locate) []region {
 	var all []region
 	for _, y := range axisRegions(targets.H, terms.H, source.H, at) {
 		for _, x := range axisRegions(targets.W, terms.W, source.W, at) {
 			all = append(all, region{
-				targets: grid(y.targets, x.targets, targets.W), bases: grid(y.bases, x.bases, source.W),
-				terms: grid(y.terms, x.terms, terms.W), shifts: grid(y.shifts, x.shifts, source.W),
+				targets: grid(y.targets, x.targets, targets.W),
+				bases:   grid(y.bases, x.bases, source.W),
+				terms:   grid(y.terms, x.terms, terms.W),
+				shifts:  grid(y.shifts, x.shifts, source.W),
 			})
 		}
 	}
 	return all
 }
 
+// axisRegions is regions for one axis. A source position is linear in the
+// target and the term, so targets that have the same terms have the same shifts.
 func axisRegions(targets, terms, source int, at locate) []region {
 	var all []region
 	for target := range targets {
 		var own region
 		for term := range terms {
 			if position, ok := at(target, term, source); ok {
-				own.terms, own.shifts = append(own.terms, term), append(own.shifts, position)
+				own.terms = append(own.terms, term)
+				own.shifts = append(own.shifts, position)
 			}
 		}
 		if len(own.terms) == 0 {
@@ -137,13 +149,16 @@ func axisRegions(targets, terms, source int, at locate) []region {
 		}
 		i := slices.IndexFunc(all, func(r region) bool { return slices.Equal(r.terms, own.terms) })
 		if i < 0 {
-			i, all = len(all), append(all, own)
+			i = len(all)
+			all = append(all, own)
 		}
-		all[i].targets, all[i].bases = append(all[i].targets, target), append(all[i].bases, base)
+		all[i].targets = append(all[i].targets, target)
+		all[i].bases = append(all[i].bases, base)
 	}
 	return all
 }
 
+// grid returns the row-major position of every pair of a y and an x.
 func grid(ys, xs []int, width int) []int {
 	positions := make([]int, 0, len(ys)*len(xs))
 	for _, y := range ys {
@@ -165,4 +180,5 @@ func withChannels(positions []int, step, channels, channelStep int) []int {
 	return offsets
 }
 
+// scale returns position·step for every position.
 func scale(positions []int, step int) []int { return withChannels(positions, step, 1, 0) }

@@ -7,12 +7,8 @@
 package ops
 
 import (
-	"errors"
 	"fmt"
-	"hash"
-	"hash/fnv"
 
-	"github.com/chewxy/hm"
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 )
@@ -39,9 +35,9 @@ type Graph struct {
 	expr     *gorgonia.ExprGraph
 	program  *Program
 	training bool
-	values   map[*gorgonia.Node]*value
-	variable map[*gorgonia.Node]bool // whether a node depends on a trainable parameter
-	trained  gorgonia.Nodes
+	values   map[*gorgonia.Node]*value // what a node holds at run time
+	variable map[*gorgonia.Node]bool   // whether a node depends on a trainable parameter
+	trained  gorgonia.Nodes            // the trainable parameters
 }
 
 // compute fills out from the inputs. Activations hold exactly the live rows.
@@ -76,6 +72,7 @@ func (g *Graph) weights(p Param) *gorgonia.Node {
 	return n
 }
 
+// apply adds an op whose result is out. An op of the backward pass has no grad, as nothing differentiates it again.
 func (g *Graph) apply(out *value, run compute, grad derive, inputs gorgonia.Nodes) *gorgonia.Node {
 	o := &op{id: len(g.values), run: run, grad: grad}
 	variable := false
@@ -84,7 +81,8 @@ func (g *Graph) apply(out *value, run compute, grad derive, inputs gorgonia.Node
 		variable = variable || g.variable[in]
 	}
 	n := must(gorgonia.ApplyOp(o, inputs...))
-	g.values[n], g.variable[n] = out, variable
+	g.values[n] = out
+	g.variable[n] = variable
 	return n
 }
 
@@ -104,7 +102,8 @@ func (g *Graph) gradient(x Tensor, run compute, inputs ...*gorgonia.Node) *gorgo
 // paramGradient adds the op that computes the gradient of p and hands it to the Sink. As that
 // may change p, a layer adds every other op that reads p first.
 func (g *Graph) paramGradient(p Param, run compute, inputs ...*gorgonia.Node) *gorgonia.Node {
-	return g.gradientInParts(p, p.Size, func(rows, _ int, d []float32, in [][]float32) { run(rows, d, in) }, inputs...)
+	whole := func(rows, _ int, d []float32, in [][]float32) { run(rows, d, in) }
+	return g.gradientInParts(p, p.Size, whole, inputs...)
 }
 
 // computePart is a compute for the part of a result that starts at from.
@@ -112,7 +111,8 @@ type computePart func(rows, from int, out []float32, in [][]float32)
 
 // gradientInParts is paramGradient for a gradient that can be computed size values at a time.
 func (g *Graph) gradientInParts(p Param, size int, run computePart, inputs ...*gorgonia.Node) *gorgonia.Node {
-	program, scratch := g.program, g.program.reserve(2, min(size, p.Size))
+	program := g.program
+	scratch := program.reserve(sinkScratch, min(size, p.Size))
 	return g.apply(&value{home: inSink}, func(rows int, _ []float32, in [][]float32) {
 		for from := 0; from < p.Size; from += size {
 			part := scratch.floats(min(size, p.Size-from))
@@ -120,52 +120,4 @@ func (g *Graph) gradientInParts(p Param, size int, run computePart, inputs ...*g
 			program.sink(p.Offset+from, part)
 		}
 	}, nil, inputs)
-}
-
-// symbolicSize is the length of every node as gorgonia sees it. Real shapes stay
-// with the layers, because the number of rows changes from step to step.
-const symbolicSize = 2
-
-// op presents one of our computations to gorgonia.
-type op struct {
-	id       int    // without it, gorgonia would merge ops that have the same inputs
-	variable []bool // per input
-	run      compute
-	grad     derive
-}
-
-func (o *op) Arity() int            { return len(o.variable) }
-func (o *op) DiffWRT(int) []bool    { return o.variable }
-func (o *op) ReturnsPtr() bool      { return false }
-func (o *op) CallsExtern() bool     { return false }
-func (o *op) OverwritesInput() int  { return -1 }
-func (o *op) String() string        { return fmt.Sprint("op", o.id) }
-func (o *op) WriteHash(h hash.Hash) { _, _ = h.Write([]byte(o.String())) }
-
-func (o *op) Hashcode() uint32 {
-	h := fnv.New32a()
-	o.WriteHash(h)
-	return h.Sum32()
-}
-
-func (o *op) Type() hm.Type {
-	types := make([]hm.Type, o.Arity()+1)
-	for i := range types {
-		types[i] = hm.TypeVariable('a')
-	}
-	return hm.NewFnType(types...)
-}
-
-func (o *op) InferShape(...gorgonia.DimSizer) (tensor.Shape, error) {
-	return tensor.Shape{symbolicSize}, nil
-}
-
-func (o *op) SymDiff(_ gorgonia.Nodes, y, dy *gorgonia.Node) (gorgonia.Nodes, error) {
-	return o.grad(y, dy), nil
-}
-
-// Do is for gorgonia's machines. We do not use them: they change threads twice a
-// step, and keep every intermediate buffer alive.
-func (o *op) Do(...gorgonia.Value) (gorgonia.Value, error) {
-	return nil, errors.New("ops: only a Program can run this op")
 }

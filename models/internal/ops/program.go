@@ -6,9 +6,9 @@ import "math/rand/v2"
 type home int
 
 const (
-	inBuffer home = iota
-	inParams
-	inSink
+	inBuffer home = iota // an activation, or its gradient
+	inParams             // a run of the parameter vector
+	inSink               // a parameter's gradient, which is handed to the Sink and not kept
 )
 
 // value is what a node of the graph holds at run time.
@@ -33,12 +33,21 @@ func (b *buffer) floats(n int) []float32 {
 	return b.data[:n]
 }
 
+// step is one op, ready to run.
 type step struct {
 	run  compute
 	out  *value
 	in   []*value
-	args [][]float32
+	args [][]float32 // room for the numbers of in, so that running allocates nothing
 }
+
+// All the steps of a program share its scratch buffers, so nothing in them lasts beyond a step.
+const (
+	firstScratch = iota
+	secondScratch
+	sinkScratch // holds a parameter's gradient, which may be computed with the help of the other two
+	scratchBuffers
+)
 
 // Program is a compiled network with its buffers. It serves one caller at a time.
 type Program struct {
@@ -51,10 +60,11 @@ type Program struct {
 	maxRows           int
 	forward, backward []step
 	input             *value
-	outputs, seeds    []*value
+	outputs, seeds    []*value // a seed is the loss's gradient at an output
 	buffers           []*buffer
-	scratch           [3]buffer // for use within one step
+	scratch           [scratchBuffers]buffer
 
+	// These belong to the current pass.
 	rows   int
 	params []float32
 	sink   Sink
@@ -65,8 +75,9 @@ type Program struct {
 type Sink func(offset int, gradient []float32)
 
 func (p *Program) newBuffer(size int) *buffer {
-	p.buffers = append(p.buffers, &buffer{size: size})
-	return p.buffers[len(p.buffers)-1]
+	b := &buffer{size: size}
+	p.buffers = append(p.buffers, b)
+	return b
 }
 
 // reserve returns scratch buffer i, made large enough for size floats.
@@ -77,7 +88,10 @@ func (p *Program) reserve(i, size int) *buffer {
 
 // Bytes returns the memory that the program takes once it has run.
 func (p *Program) Bytes() int64 {
-	floats := int64(p.scratch[0].size + p.scratch[1].size + p.scratch[2].size)
+	var floats int64
+	for _, b := range p.scratch {
+		floats += int64(b.size)
+	}
 	for _, b := range p.buffers {
 		floats += int64(b.size)
 	}
@@ -123,6 +137,7 @@ func (p *Program) run(steps []step) {
 	}
 }
 
+// resolve returns a value's numbers in the current pass.
 func (p *Program) resolve(v *value) []float32 {
 	switch v.home {
 	case inParams:

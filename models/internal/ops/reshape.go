@@ -10,9 +10,10 @@ import (
 func (g *Graph) perSample(x Tensor, out Shape, forward, backward func(dst, src []float32)) Tensor {
 	each := func(f func(dst, src []float32)) compute {
 		return func(rows int, dst []float32, in [][]float32) {
-			to, from := len(dst)/rows, len(in[0])/rows
+			dstWidth := len(dst) / rows
+			srcWidth := len(in[0]) / rows
 			for r := range rows {
-				f(dst[r*to:][:to], in[0][r*from:][:from])
+				f(dst[r*dstWidth:][:dstWidth], in[0][r*srcWidth:][:srcWidth])
 			}
 		}
 	}
@@ -23,8 +24,9 @@ func (g *Graph) perSample(x Tensor, out Shape, forward, backward func(dst, src [
 
 // flatten turns an image into a vector in PyTorch's order, channels first.
 func (g *Graph) flatten(x Tensor) Tensor {
-	flat, pixels := Shape{x.Size(), 1, 1}, x.H*x.W
-	if x.C == 1 || pixels == 1 {
+	flat := Shape{x.Size(), 1, 1}
+	pixels := x.H * x.W
+	if x.C == 1 || pixels == 1 { // the two orders are the same
 		return Tensor{flat, x.node}
 	}
 	return g.perSample(x, flat,
@@ -34,7 +36,9 @@ func (g *Graph) flatten(x Tensor) Tensor {
 
 // pad surrounds an image with zeros.
 func (g *Graph) pad(x Tensor, by int) Tensor {
-	out, line := Shape{x.C, x.H + 2*by, x.W + 2*by}, x.W*x.C
+	out := Shape{x.C, x.H + 2*by, x.W + 2*by}
+	line := x.W * x.C
+	// inner returns where line h of the image lies in the padded one.
 	inner := func(padded []float32, h int) []float32 { return padded[((h+by)*out.W+by)*x.C:][:line] }
 	return g.perSample(x, out, func(y, src []float32) {
 		clear(y)
@@ -60,6 +64,7 @@ func (g *Graph) MeanPool(x Tensor) Tensor {
 		for c, v := range dy {
 			dx[c] = v / pixels
 		}
+		// Every pixel has the same gradient, so each copy doubles the part that is done.
 		for filled := x.C; filled < len(dx); filled *= 2 {
 			copy(dx[filled:], dx[:filled])
 		}
