@@ -5,7 +5,8 @@ package kernel
 
 // ColumnSum sets dst[c] = Σ_r x[r,c], where x has len(dst) columns and at least one row.
 func ColumnSum(dst, x []float32) {
-	columns, rows := len(dst), len(x)/len(dst)
+	columns := len(dst)
+	rows := len(x) / len(dst)
 	_ = x[columns-1]
 	if wide(columns) {
 		columnSumSIMD(&dst[0], &x[0], rows, columns, useZMM(columns))
@@ -21,8 +22,12 @@ func ColumnSum(dst, x []float32) {
 
 // ColumnDot sets dst[c] = Σ_r (a[r,c] − aMean[c])·(b[r,c] − bMean[c]).
 func ColumnDot(dst, a, aMean, b, bMean []float32) {
-	columns, rows := len(dst), len(a)/len(dst)
-	_, _, _, _ = a[columns-1], b[len(a)-1], aMean[columns-1], bMean[columns-1]
+	columns := len(dst)
+	rows := len(a) / len(dst)
+	_ = a[columns-1]
+	_ = b[len(a)-1]
+	_ = aMean[columns-1]
+	_ = bMean[columns-1]
 	if wide(columns) {
 		columnDotSIMD(&dst[0], &a[0], &aMean[0], &b[0], &bMean[0], rows, columns, useZMM(columns))
 		return
@@ -38,8 +43,11 @@ func ColumnDot(dst, a, aMean, b, bMean []float32) {
 
 // Affine sets dst[r,c] = x[r,c]·scale[c] + shift[c]. dst and x must not overlap.
 func Affine(dst, x, scale, shift []float32) {
-	columns, rows := len(scale), len(dst)/len(scale)
-	_, _, _ = dst[columns-1], x[len(dst)-1], shift[columns-1]
+	columns := len(scale)
+	rows := len(dst) / len(scale)
+	_ = dst[columns-1]
+	_ = x[len(dst)-1]
+	_ = shift[columns-1]
 	if wide(columns) {
 		affineSIMD(&dst[0], &x[0], &scale[0], &shift[0], rows, columns, useZMM(columns))
 		return
@@ -54,8 +62,13 @@ func Affine(dst, x, scale, shift []float32) {
 // Affine2 sets dst[r,c] = a[r,c]·aScale[c] + b[r,c]·bScale[c] + shift[c].
 // dst must not overlap a or b.
 func Affine2(dst, a, aScale, b, bScale, shift []float32) {
-	columns, rows := len(shift), len(dst)/len(shift)
-	_, _, _, _, _ = dst[columns-1], a[len(dst)-1], b[len(dst)-1], aScale[columns-1], bScale[columns-1]
+	columns := len(shift)
+	rows := len(dst) / len(shift)
+	_ = dst[columns-1]
+	_ = a[len(dst)-1]
+	_ = b[len(dst)-1]
+	_ = aScale[columns-1]
+	_ = bScale[columns-1]
 	if wide(columns) {
 		affine2SIMD(&dst[0], &a[0], &aScale[0], &b[0], &bScale[0], &shift[0], rows, columns, useZMM(columns))
 		return

@@ -38,7 +38,7 @@ func Table(offsets []int) Index { return Repeat(offsets, 0, 1) }
 // Stride returns the n offsets 0, step, 2·step and so on.
 func Stride(step, n int) Index { return Repeat([]int{0}, step, n) }
 
-// Take returns the first repeats of the pattern.
+// Take returns the first repeats of the pattern. It shares the table, and allocates nothing.
 func (x Index) Take(repeats int) Index {
 	x.offsets = x.offsets[:repeats*x.period]
 	return x

@@ -9,6 +9,7 @@ import (
 	"testing"
 )
 
+// on runs f with a path active.
 func on(t testing.TB, path Path, f func()) {
 	t.Helper()
 	before := Active()
@@ -88,9 +89,12 @@ func TestAssemblyGivesTheTwinsBits(t *testing.T) {
 		},
 		"Transpose": func(a *arena, r, n int) { Transpose(a.floats(r*n), a.floats(r*n), r, n) },
 		"Pool and Unpool": func(a *arena, r, n int) {
-			y, top, bottom := a.floats(r*n), a.floats(2*r*n), a.floats(2*r*n)
-			Pool(y, top, bottom, n, float32(-n%2*9))
-			Unpool(a.floats(2*r*n), a.floats(2*r*n), top, bottom, y, a.floats(r*n), n, float32(-n%2*9))
+			y := a.floats(r * n)
+			top := a.floats(2 * r * n)
+			bottom := a.floats(2 * r * n)
+			floor := float32(-9 * (n % 2)) // 0 is ReLU, and −9 is below every value
+			Pool(y, top, bottom, n, floor)
+			Unpool(a.floats(2*r*n), a.floats(2*r*n), top, bottom, y, a.floats(r*n), n, floor)
 		},
 	}
 	for name, run := range kernels {
@@ -130,13 +134,21 @@ func TestProductMatchesFloat64(t *testing.T) {
 
 func checkProduct(t *testing.T, mem *arena, from start) {
 	t.Helper()
-	rows, terms, width := 1+mem.IntN(110), 1+mem.IntN(20), 1+mem.IntN(70)
-	cRows, aRows, aCols, bRows := mem.Perm(rows), mem.Perm(rows), mem.Perm(terms), mem.Perm(terms)
+	rows := 1 + mem.IntN(110)
+	terms := 1 + mem.IntN(20)
+	width := 1 + mem.IntN(70)
+	cRows := mem.Perm(rows)
+	aRows := mem.Perm(rows)
+	aCols := mem.Perm(terms)
+	bRows := mem.Perm(terms)
 	for m := range cRows {
 		cRows[m] *= width + 1
 	}
 	p := Product{CRows: Table(cRows), ARows: Table(aRows), ACols: Table(aCols), BRows: Table(bRows), Width: width}
-	c, a, b, bias := mem.floats(rows*(width+1)-1), mem.floats(rows+terms-1), mem.floats(terms+width-1), mem.floats(width)
+	c := mem.floats(rows*(width+1) - 1)
+	a := mem.floats(rows + terms - 1)
+	b := mem.floats(terms + width - 1)
+	bias := mem.floats(width)
 	want := slices.Clone(c)
 	for m := range rows {
 		for n := range width {
@@ -171,7 +183,11 @@ func TestEveryAssemblyPathGivesTheSameBits(t *testing.T) {
 			on(t, path, func() { checkProduct(t, mem, start(seed%3)) })
 			_ = binary.Write(digest, binary.LittleEndian, mem.bits(t))
 		}
-		if want := map[bool]uint32{true: 2232421392, false: 1839912237}[SameBits(path, AVX2)]; digest.Sum32() != want {
+		want := uint32(1839912237) // the twin's
+		if SameBits(path, AVX2) {
+			want = 2232421392
+		}
+		if digest.Sum32() != want {
 			t.Errorf("%s: digest %d, want %d", path, digest.Sum32(), want)
 		}
 	}
@@ -201,7 +217,8 @@ func TestFinite(t *testing.T) {
 			for i := range x {
 				for _, bad := range []float64{math.NaN(), math.Inf(1), math.Inf(-1)} {
 					y := slices.Clone(x)
-					if y[i] = float32(bad); Finite(y) {
+					y[i] = float32(bad)
+					if Finite(y) {
 						t.Errorf("%s: %v at %d was missed", path, bad, i)
 					}
 				}
@@ -225,7 +242,9 @@ func BenchmarkProduct(b *testing.B) {
 	const rows, terms, width = 192, 288, 32
 	mem := newArena(1)
 	p := Product{Stride(width, rows), Stride(32, rows), Stride(1, terms), Stride(width, terms), width}
-	c, x, w := make([]float32, rows*width), slices.Clone(mem.floats(rows*32+terms)), slices.Clone(mem.floats(terms*width))
+	c := make([]float32, rows*width)
+	x := slices.Clone(mem.floats(rows*32 + terms))
+	w := slices.Clone(mem.floats(terms * width))
 	for _, path := range Paths() {
 		b.Run(string(path), func(b *testing.B) {
 			on(b, path, func() {

@@ -6,6 +6,9 @@
 // The twins round after every operation, with explicit conversions that stop the
 // compiler fusing, so they give the same bits on every processor. The assembly gives
 // those bits too, except in [Product.Mul], where it uses fused multiply-adds.
+//
+// The assembly checks no bounds. So each kernel first reslices its operands, or reads the last
+// element that it needs of each, as in _ = x[n-1], and a slice that is too short panics in Go.
 package kernel
 
 import (
@@ -27,6 +30,7 @@ const (
 	NEON     Path = "neon"
 )
 
+// active is read without a lock, so it changes only while no kernel runs.
 var active = Paths()[0]
 
 // Active returns the path in use: the fastest, unless Use chose another.
@@ -58,7 +62,7 @@ func vectorized(n int) int {
 	if active == Portable {
 		return 0
 	}
-	return n &^ (lanes - 1)
+	return n &^ (lanes - 1) // n − n%lanes, as lanes is a power of two
 }
 
 // useZMM reports whether rows of this width go sixteen columns at a time.

@@ -4,7 +4,9 @@ package kernel
 //
 //	dst[p,c] = max(floor, top[2p,c], top[2p+1,c], bottom[2p,c], bottom[2p+1,c])
 func Pool(dst, top, bottom []float32, channels int, floor float32) {
-	_, _, _ = dst[channels-1], top[2*len(dst)-1], bottom[2*len(dst)-1]
+	_ = dst[channels-1]
+	_ = top[2*len(dst)-1]
+	_ = bottom[2*len(dst)-1]
 	pixels := len(dst) / channels
 	if wide(channels) {
 		poolSIMD(&dst[0], &top[0], &bottom[0], pixels, channels, floor, useZMM(channels))
@@ -28,7 +30,12 @@ func Pool(dst, top, bottom []float32, channels int, floor float32) {
 // first of the four inputs that equals y, as in PyTorch. The others get zero.
 func Unpool(dTop, dBottom, top, bottom, y, dy []float32, channels int, floor float32) {
 	end := 2*len(y) - 1
-	_, _, _, _, _, _ = y[channels-1], dy[len(y)-1], dTop[end], dBottom[end], top[end], bottom[end]
+	_ = y[channels-1]
+	_ = dy[len(y)-1]
+	_ = dTop[end]
+	_ = dBottom[end]
+	_ = top[end]
+	_ = bottom[end]
 	pixels := len(y) / channels
 	if wide(channels) {
 		unpoolSIMD(&dTop[0], &dBottom[0], &top[0], &bottom[0], &y[0], &dy[0], pixels, channels, floor, useZMM(channels))
@@ -38,9 +45,11 @@ func Unpool(dTop, dBottom, top, bottom, y, dy []float32, channels int, floor flo
 	clear(dBottom[:2*pixels*channels])
 	for p := range pixels {
 		for c := range channels {
-			i, o := 2*p*channels+c, p*channels+c
-			switch best := y[o]; {
-			case !(best > floor):
+			i := 2*p*channels + c
+			o := p*channels + c
+			best := y[o]
+			switch {
+			case !(best > floor): // the floor won, so no input has a gradient
 			case top[i] == best:
 				dTop[i] = dy[o]
 			case top[i+channels] == best:

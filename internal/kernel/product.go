@@ -42,6 +42,7 @@ func (p *Product) Mul(c, a, b, bias []float32) {
 // MulAdd is Mul with each sum starting from the value already in c.
 func (p *Product) MulAdd(c, a, b []float32) { p.run(c, a, b, c, fromResult) }
 
+// run checks the bounds once for the whole product: no sum of offsets is above the sum of the largest ones.
 func (p *Product) run(c, a, b, bias []float32, from start) {
 	if len(p.CRows.offsets) != len(p.ARows.offsets) || len(p.ACols.offsets) != len(p.BRows.offsets) {
 		panic("kernel: a product's tables differ in length")
@@ -49,7 +50,9 @@ func (p *Product) run(c, a, b, bias []float32, from start) {
 	if len(p.CRows.offsets) == 0 || p.Width == 0 {
 		return
 	}
-	_, _, _ = c[p.CRows.last()+p.Width-1], a[p.ARows.last()+p.ACols.last()], b[p.BRows.last()+p.Width-1]
+	_ = c[p.CRows.last()+p.Width-1]
+	_ = a[p.ARows.last()+p.ACols.last()]
+	_ = b[p.BRows.last()+p.Width-1]
 	if active == Portable {
 		p.portable(c, a, b, bias, from)
 		return
@@ -57,10 +60,13 @@ func (p *Product) run(c, a, b, bias []float32, from start) {
 	p.tiled(c, a, b, bias, from)
 }
 
+// portable is the product's twin. It adds four terms for each pass over a
+// row of the result, from left to right, which gives the bits of adding them one by one.
 func (p *Product) portable(c, a, b, bias []float32, from start) {
 	cols, rows := p.ACols.offsets, p.BRows.offsets
 	for m, at := range p.CRows.offsets {
-		sum, row := c[at:][:p.Width], a[p.ARows.offsets[m]:]
+		sum := c[at:][:p.Width]
+		row := a[p.ARows.offsets[m]:]
 		switch from {
 		case fromZero:
 			clear(sum)
@@ -71,14 +77,17 @@ func (p *Product) portable(c, a, b, bias []float32, from start) {
 		k := 0
 		for ; k+4 <= len(cols); k += 4 {
 			a0, a1, a2, a3 := row[cols[k]], row[cols[k+1]], row[cols[k+2]], row[cols[k+3]]
-			b0, b1 := b[rows[k]:][:len(sum)], b[rows[k+1]:][:len(sum)]
-			b2, b3 := b[rows[k+2]:][:len(sum)], b[rows[k+3]:][:len(sum)]
+			b0 := b[rows[k]:][:len(sum)]
+			b1 := b[rows[k+1]:][:len(sum)]
+			b2 := b[rows[k+2]:][:len(sum)]
+			b3 := b[rows[k+3]:][:len(sum)]
 			for n, s := range sum {
 				sum[n] = s + float32(a0*b0[n]) + float32(a1*b1[n]) + float32(a2*b2[n]) + float32(a3*b3[n])
 			}
 		}
 		for ; k < len(cols); k++ {
-			a0, b0 := row[cols[k]], b[rows[k]:][:len(sum)]
+			a0 := row[cols[k]]
+			b0 := b[rows[k]:][:len(sum)]
 			for n := range sum {
 				sum[n] += float32(a0 * b0[n])
 			}

@@ -13,6 +13,14 @@ var (
 // laneMasks[8-n:] selects the first n lanes of an AVX2 register.
 var laneMasks = [2 * lanes]int32{-1, -1, -1, -1, -1, -1, -1, -1}
 
+// lastVectorMask has a bit for each lane in use in a row's last AVX-512
+// vector: the low columns%16 bits, or all 16 if that vector is full.
+func lastVectorMask(columns int) int32 {
+	used := (columns-1)%16 + 1
+	return 1<<used - 1
+}
+
+// tileFor returns the widest tile that suits the columns that are left.
 func tileFor(columns int) tile {
 	switch {
 	case active == AVX512 && columns > 16:
@@ -26,21 +34,26 @@ func tileFor(columns int) tile {
 	}
 }
 
-// divide returns how many of the rows t should take, and the tile for the others.
+// divide returns how many of the rows t should take, and the tile for the others. A tile that
+// is not full wastes work, so what is left by tiles of 6 rows goes to tiles of 4 where those fit better.
 func (t tile) divide(rows int) (int, tile) {
-	switch rest := rows % t.rows; {
+	rest := rows % t.rows
+	switch {
 	case t != tile6x16 || rest == 0 || rest == 5:
 		return rows, t
-	case rest <= 2 && rows > t.rows:
+	case rest <= 2 && rows > t.rows: // with the last 6, these make 7 or 8
 		return rows - rest - t.rows, tile4x16
 	default:
 		return rows - rest, tile4x16
 	}
 }
 
+// tiles computes count tiles, one under the other, of which only the given columns are stored.
 func (p *Product) tiles(t tile, c, a, b, bias *float32, cRows, aRows *int32, count, columns int, from start) {
-	aCols, bRows, terms := &p.ACols.offsets[0], &p.BRows.offsets[0], len(p.ACols.offsets)
-	bits := int32(1)<<((columns-1)%16+1) - 1
+	aCols := &p.ACols.offsets[0]
+	bRows := &p.BRows.offsets[0]
+	terms := len(p.ACols.offsets)
+	bits := lastVectorMask(columns)
 	switch t {
 	case tile8x32:
 		product8x32(c, a, b, bias, cRows, aRows, aCols, bRows, count, terms, int(from), &bits)

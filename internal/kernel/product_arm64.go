@@ -5,7 +5,7 @@ package kernel
 // Paths lists the paths that this build and processor can run, fastest first. Every arm64 has NEON.
 func Paths() []Path { return []Path{NEON, Portable} }
 
-// NEON has no masks, so a ragged end goes through narrower tiles.
+// tileFor returns the widest tile that fits. NEON has no masks, so a ragged end goes through narrower tiles.
 func tileFor(columns int) tile {
 	switch {
 	case columns >= 8:
@@ -20,8 +20,11 @@ func tileFor(columns int) tile {
 // divide returns how many of the rows t should take, and the tile for the others.
 func (t tile) divide(rows int) (int, tile) { return rows, t }
 
+// tiles computes count tiles, one under the other.
 func (p *Product) tiles(t tile, c, a, b, bias *float32, cRows, aRows *int32, count, _ int, from start) {
-	aCols, bRows, terms := &p.ACols.offsets[0], &p.BRows.offsets[0], len(p.ACols.offsets)
+	aCols := &p.ACols.offsets[0]
+	bRows := &p.BRows.offsets[0]
+	terms := len(p.ACols.offsets)
 	switch t.columns {
 	case 8:
 		neon8x8(c, a, b, bias, cRows, aRows, aCols, bRows, count, terms, int(from))

@@ -2,7 +2,8 @@ package kernel
 
 // Transpose sets dst[c·rows+r] = src[r·columns+c]. The two must not overlap.
 func Transpose(dst, src []float32, rows, columns int) {
-	dst, src = dst[:rows*columns], src[:rows*columns]
+	dst = dst[:rows*columns]
+	src = src[:rows*columns]
 	if wide(rows) && wide(columns) {
 		for r := 0; r < rows; r += lanes {
 			top := min(r, rows-lanes)

@@ -5,7 +5,8 @@ import "math"
 // Gate sets dst[i] to v[i] where by[i] > 0, and to zero elsewhere.
 // Gate(y, x, x) is ReLU, and Gate(dx, dy, y) is its gradient.
 func Gate(dst, v, by []float32) {
-	v, by = v[:len(dst)], by[:len(dst)]
+	v = v[:len(dst)]
+	by = by[:len(dst)]
 	n := vectorized(len(dst))
 	if n > 0 {
 		gateSIMD(&dst[0], &v[0], &by[0], n)
@@ -21,7 +22,8 @@ func Gate(dst, v, by []float32) {
 
 // AddDifference computes dst[i] += weight·(a[i] − b[i]).
 func AddDifference(dst, a, b []float32, weight float32) {
-	a, b = a[:len(dst)], b[:len(dst)]
+	a = a[:len(dst)]
+	b = b[:len(dst)]
 	n := vectorized(len(dst))
 	if n > 0 {
 		addDifferenceSIMD(&dst[0], &a[0], &b[0], n, weight)
@@ -33,72 +35,28 @@ func AddDifference(dst, a, b []float32, weight float32) {
 
 // Finite reports whether x holds no NaN and no infinity.
 func Finite(x []float32) bool {
-	const exponent = 0x7f800000
 	n := vectorized(len(x))
 	if n > 0 && nonFiniteLanesSIMD(&x[0], n) != 0 {
 		return false
 	}
 	for _, v := range x[n:] {
-		if math.Float32bits(v)&exponent == exponent {
+		if nonFinite(v) {
 			return false
 		}
 	}
 	return true
 }
 
-// SGD takes a step of plain gradient descent: w −= rate·(g + decay·w).
-func SGD(w, g []float32, rate, decay float32) {
-	g = g[:len(w)]
-	n := vectorized(len(w))
-	if n > 0 {
-		sgdSIMD(&w[0], &g[0], n, rate, decay)
-	}
-	for i := n; i < len(w); i++ {
-		w[i] -= float32(rate * (g[i] + float32(decay*w[i])))
-	}
-}
-
-// Momentum takes a step with a velocity: v = momentum·v + (g + decay·w), then w −= rate·v.
-func Momentum(w, g, v []float32, rate, decay, momentum float32) {
-	g, v = g[:len(w)], v[:len(w)]
-	n := vectorized(len(w))
-	if n > 0 {
-		momentumSIMD(&w[0], &g[0], &v[0], n, rate, decay, momentum)
-	}
-	for i := n; i < len(w); i++ {
-		v[i] = float32(momentum*v[i]) + (g[i] + float32(decay*w[i]))
-		w[i] -= float32(rate * v[i])
-	}
-}
-
-// AdamStep holds the constants of one step of Adam.
-type AdamStep struct {
-	Rate         float32 // learning rate over the first moment's bias correction
-	Decay        float32
-	Gain1, Gain2 float32 // 1 − β₁ and 1 − β₂
-	Correction   float32 // 1 over the root of the second moment's bias correction
-	Epsilon      float32
-}
-
-// Adam updates the moments m and v with the gradient g + Decay·w, and then w.
-func Adam(w, g, m, v []float32, s AdamStep) {
-	g, m, v = g[:len(w)], m[:len(w)], v[:len(w)]
-	n := vectorized(len(w))
-	if n > 0 {
-		adamSIMD(&w[0], &g[0], &m[0], &v[0], n, s.Rate, s.Decay, s.Gain1, s.Gain2, s.Correction, s.Epsilon)
-	}
-	for i := n; i < len(w); i++ {
-		d := g[i] + float32(s.Decay*w[i])
-		m[i] += float32(s.Gain1 * (d - m[i]))
-		v[i] += float32(s.Gain2 * (float32(d*d) - v[i]))
-		root := float32(math.Sqrt(float64(v[i])))
-		w[i] -= float32(s.Rate*m[i]) / (float32(root*s.Correction) + s.Epsilon)
-	}
+// nonFinite is math.IsNaN(v) || math.IsInf(v, 0) in one comparison: only those have every bit of the exponent set.
+func nonFinite(v float32) bool {
+	const exponent = 0x7f800000
+	return math.Float32bits(v)&exponent == exponent
 }
 
 // Add sets dst[i] = a[i] + b[i].
 func Add(dst, a, b []float32) {
-	a, b = a[:len(dst)], b[:len(dst)]
+	a = a[:len(dst)]
+	b = b[:len(dst)]
 	n := vectorized(len(dst))
 	if n > 0 {
 		addSIMD(&dst[0], &a[0], &b[0], n)

@@ -3,25 +3,31 @@ package kernel
 // SplitPairs sets sums[k] = (x[2k] + x[2k+1])·gain and differences[k] = (x[2k] − x[2k+1])·gain:
 // one level of the Haar transform. No two of the slices may overlap.
 func SplitPairs(sums, differences, x []float32, gain float32) {
-	differences, x = differences[:len(sums)], x[:2*len(sums)]
+	differences = differences[:len(sums)]
+	x = x[:2*len(sums)]
 	n := vectorized(len(sums))
 	if n > 0 {
 		splitPairsSIMD(&sums[0], &differences[0], &x[0], n, gain)
 	}
 	for k := n; k < len(sums); k++ {
-		sums[k], differences[k] = (x[2*k]+x[2*k+1])*gain, (x[2*k]-x[2*k+1])*gain
+		even, odd := x[2*k], x[2*k+1]
+		sums[k] = (even + odd) * gain
+		differences[k] = (even - odd) * gain
 	}
 }
 
 // JoinPairs sets x[2k] = (sums[k] + differences[k])·gain and x[2k+1] = (sums[k] − differences[k])·gain.
 func JoinPairs(x, sums, differences []float32, gain float32) {
-	differences, x = differences[:len(sums)], x[:2*len(sums)]
+	differences = differences[:len(sums)]
+	x = x[:2*len(sums)]
 	n := vectorized(len(sums))
 	if n > 0 {
 		joinPairsSIMD(&x[0], &sums[0], &differences[0], n, gain)
 	}
 	for k := n; k < len(sums); k++ {
-		x[2*k], x[2*k+1] = (sums[k]+differences[k])*gain, (sums[k]-differences[k])*gain
+		sum, difference := sums[k], differences[k]
+		x[2*k] = (sum + difference) * gain
+		x[2*k+1] = (sum - difference) * gain
 	}
 }
 
@@ -34,7 +40,9 @@ func Split(a, d, x, low, high []float32) {
 	if len(a) == 0 {
 		return
 	}
-	d, x, high = d[:len(a)], x[:2*len(a)+len(low)-2], high[:len(low)]
+	d = d[:len(a)]
+	x = x[:2*len(a)+len(low)-2]
+	high = high[:len(low)]
 	n := vectorized(len(a))
 	if n > 0 {
 		splitSIMD(&a[0], &d[0], &x[0], &low[0], &high[0], n, len(low)/2)
@@ -46,7 +54,8 @@ func Split(a, d, x, low, high []float32) {
 			sum += float32(l * v)
 			difference += float32(high[j] * v)
 		}
-		a[k], d[k] = sum, difference
+		a[k] = sum
+		d[k] = difference
 	}
 }
 
@@ -59,7 +68,8 @@ func Join(x, a, d, low, high []float32) {
 		return
 	}
 	a = a[:(len(x)+1)/2+len(low)/2-1]
-	d, high = d[:len(a)], high[:len(low)]
+	d = d[:len(a)]
+	high = high[:len(low)]
 	n := vectorized(len(x) / 2)
 	if n > 0 {
 		joinSIMD(&x[0], &a[0], &d[0], &low[0], &high[0], n, len(low)/2)
@@ -71,7 +81,8 @@ func Join(x, a, d, low, high []float32) {
 			even += float32(sum*low[j]) + float32(difference*high[j])
 			odd += float32(sum*low[j-1]) + float32(difference*high[j-1])
 		}
-		if x[2*k] = even; 2*k+1 < len(x) {
+		x[2*k] = even
+		if 2*k+1 < len(x) {
 			x[2*k+1] = odd
 		}
 	}

@@ -16,6 +16,7 @@ func eachColumnBlock(columns reg.Register, body func(c reg.Register)) {
 	blocksFrom(c, columns, body)
 }
 
+// blocksFrom is eachColumnBlock from the column in c on.
 func blocksFrom(c, columns reg.Register, body func(c reg.Register)) {
 	last := GP64()
 	LEAQ(Mem{Base: columns, Disp: -lanes}, last)
@@ -38,9 +39,11 @@ type column func(c reg.Register, at locator) (row func(i reg.Register), end func
 // uses whole cache lines and keeps the adder from waiting on one sum.
 func eachColumn(columns reg.Register, vector column) {
 	walk := func(c reg.Register, vectors int) {
-		rows, ends := make([]func(reg.Register), vectors), make([]func(), vectors)
+		rows := make([]func(reg.Register), vectors)
+		ends := make([]func(), vectors)
 		for v := range vectors {
-			rows[v], ends[v] = vector(c, func(base, i reg.Register) Mem { return element(base, i).Offset(4 * lanes * v) })
+			at := func(base, i reg.Register) Mem { return element(base, i).Offset(4 * lanes * v) }
+			rows[v], ends[v] = vector(c, at)
 		}
 		eachRow(fmt.Sprint(vectors), c, columns, func(i reg.Register) {
 			for _, row := range rows {
@@ -55,7 +58,9 @@ func eachColumn(columns reg.Register, vector column) {
 	XORQ(c, c)
 	if lanes == 8 {
 		for _, vectors := range []int{4, 2} {
-			again, narrower, end := fmt.Sprint("group", vectors), fmt.Sprint("under", vectors), GP64()
+			again := fmt.Sprint("group", vectors)
+			narrower := fmt.Sprint("under", vectors)
+			end := GP64()
 			Label(again)
 			LEAQ(Mem{Base: c, Disp: vectors * lanes}, end)
 			CMPQ(end, columns)
@@ -76,7 +81,9 @@ func eachColumn(columns reg.Register, vector column) {
 
 // eachRow loops down the block that starts at column c, given the index of each row's first element.
 func eachRow(name string, c, columns reg.Register, body func(i reg.Register)) {
-	i, left, top := GP64(), load("rows"), label("row"+name+"x")
+	i := GP64()
+	left := load("rows")
+	top := label("row" + name + "x")
 	MOVQ(c, i)
 	Label(top)
 	body(i)
@@ -106,7 +113,9 @@ func columnDot() {
 	inBothWidths("columnDotSIMD", "dst, a, aMean, b, bMean *float32, rows, columns int", func() {
 		dst, a, b := load("dst"), load("a"), load("b")
 		eachColumn(load("columns"), func(c reg.Register, at locator) (func(reg.Register), func()) {
-			sum, aMean, bMean := zero(), read(at(load("aMean"), c)), read(at(load("bMean"), c))
+			sum := zero()
+			aMean := read(at(load("aMean"), c))
+			bMean := read(at(load("bMean"), c))
 			return func(i reg.Register) {
 				VADDPS(mul(sub(read(at(a, i)), aMean), sub(read(at(b, i)), bMean)), sum, sum)
 			}, func() { VMOVUPS(sum, at(dst, c)) }
@@ -118,7 +127,8 @@ func affine() {
 	inBothWidths("affineSIMD", "dst, x, scale, shift *float32, rows, columns int", func() {
 		dst, x := load("dst"), load("x")
 		eachColumn(load("columns"), func(c reg.Register, at locator) (func(reg.Register), func()) {
-			scale, shift := read(at(load("scale"), c)), read(at(load("shift"), c))
+			scale := read(at(load("scale"), c))
+			shift := read(at(load("shift"), c))
 			return func(i reg.Register) { VMOVUPS(add(mul(scale, at(x, i)), shift), at(dst, i)) }, func() {}
 		})
 	})
@@ -128,7 +138,9 @@ func affine2() {
 	inBothWidths("affine2SIMD", "dst, a, aScale, b, bScale, shift *float32, rows, columns int", func() {
 		dst, a, b := load("dst"), load("a"), load("b")
 		eachColumn(load("columns"), func(c reg.Register, at locator) (func(reg.Register), func()) {
-			aScale, bScale, shift := read(at(load("aScale"), c)), read(at(load("bScale"), c)), read(at(load("shift"), c))
+			aScale := read(at(load("aScale"), c))
+			bScale := read(at(load("bScale"), c))
+			shift := read(at(load("shift"), c))
 			return func(i reg.Register) {
 				VMOVUPS(add(add(mul(aScale, at(a, i)), mul(bScale, at(b, i))), shift), at(dst, i))
 			}, func() {}

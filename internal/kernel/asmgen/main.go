@@ -12,8 +12,9 @@ import (
 
 // Predicates of VCMPPS.
 const (
-	equal   = U8(0x00)
-	greater = U8(0x1e)
+	equal     = U8(0x00)
+	unordered = U8(0x03) // either side is NaN
+	greater   = U8(0x1e)
 )
 
 func main() {
@@ -36,6 +37,7 @@ func function(name, signature string) {
 // lanes is the width of the vectors that the helpers here emit.
 var lanes = 8
 
+// vector returns a new register of the current width.
 func vector() reg.VecVirtual {
 	if lanes == 16 {
 		return ZMM()
@@ -85,6 +87,7 @@ func splat(name string) reg.VecVirtual {
 	return v
 }
 
+// zero returns a new register that holds zeros.
 func zero() reg.VecVirtual {
 	v := YMM()
 	if lanes == 16 {
@@ -96,6 +99,7 @@ func zero() reg.VecVirtual {
 	return v
 }
 
+// read loads a vector into a new register.
 func read(from Mem) reg.VecVirtual {
 	v := vector()
 	VMOVUPS(from, v)
@@ -114,11 +118,15 @@ func sub(a reg.VecVirtual, b Op) reg.VecVirtual { return binary(VSUBPS, a, b) }
 func mul(a reg.VecVirtual, b Op) reg.VecVirtual { return binary(VMULPS, a, b) }
 func and(a reg.VecVirtual, b Op) reg.VecVirtual { return binary(VANDPS, a, b) }
 
+// compare returns a mask with all bits set in the lanes where a and b meet the predicate. It is for AVX2.
 func compare(a reg.VecVirtual, predicate U8, b Op) reg.VecVirtual {
 	v := YMM()
 	VCMPPS(predicate, b, a, v)
 	return v
 }
+
+// pick returns the control byte of a shuffle that takes these four elements: two bits each, the first lowest.
+func pick(a, b, c, d U8) U8 { return a | b<<2 | c<<4 | d<<6 }
 
 // element addresses the float at base[i].
 func element(base, i reg.Register) Mem { return Mem{Base: base, Index: i, Scale: 4} }

@@ -27,6 +27,7 @@ func eachWindow(pooled, unpooled []reg.Register, body func(left, right reg.Regis
 	JNZ(LabelRef(label("window")))
 }
 
+// corners returns a window's four inputs, in the order in which ties are settled.
 func corners(top, bottom, left, right reg.Register) []Mem {
 	return []Mem{element(top, left), element(top, right), element(bottom, left), element(bottom, right)}
 }
@@ -38,7 +39,10 @@ func poolKernels() {
 
 func pool() {
 	inBothWidths("poolSIMD", "dst, top, bottom *float32, pixels, channels int, floor float32", func() {
-		dst, top, bottom, floor := load("dst"), load("top"), load("bottom"), splat("floor")
+		dst := load("dst")
+		top := load("top")
+		bottom := load("bottom")
+		floor := splat("floor")
 		eachWindow([]reg.Register{dst}, []reg.Register{top, bottom}, func(left, right reg.Register) {
 			best := floor
 			for _, corner := range corners(top, bottom, left, right) {
@@ -49,10 +53,14 @@ func pool() {
 	})
 }
 
+// unpool offers the gradient to each corner in turn. A lane that one takes is zero for the rest, so the first wins.
 func unpool() {
-	inBothWidths("unpoolSIMD", "dTop, dBottom, top, bottom, y, dy *float32, pixels, channels int, floor float32", func() {
+	const arguments = "dTop, dBottom, top, bottom, y, dy *float32, pixels, channels int, floor float32"
+	inBothWidths("unpoolSIMD", arguments, func() {
 		dTop, dBottom, top, bottom := load("dTop"), load("dBottom"), load("top"), load("bottom")
-		y, dy, floor := load("y"), load("dy"), splat("floor")
+		y := load("y")
+		dy := load("dy")
+		floor := splat("floor")
 		eachWindow([]reg.Register{y, dy}, []reg.Register{dTop, dBottom, top, bottom}, func(left, right reg.Register) {
 			best := read(element(y, left))
 			unclaimed, _ := divide(read(element(dy, left)), best, greater, floor)
@@ -72,7 +80,8 @@ func divide(v, a reg.VecVirtual, predicate U8, b Op) (where, elsewhere reg.VecVi
 		mask := compare(a, predicate, b)
 		return and(mask, v), binary(VANDNPS, mask, v)
 	}
-	mask, where := K(), ZMM()
+	mask := K()
+	where = ZMM()
 	VCMPPS(predicate, b, a, mask)
 	VMOVAPS_Z(v, mask, where)
 	return where, binary(VPXORD, v, where)

@@ -29,6 +29,7 @@ type tile struct {
 	sums [][]reg.VecVirtual
 }
 
+// generate emits the routine, which computes count tiles, one under the other.
 func (t *tile) generate() {
 	function(fmt.Sprintf("product%dx%d", t.rows, t.vectors*t.lanes),
 		"(c, a, b, bias *float32, cRows, aRows, aCols, bRows *int32, count, terms, from int, mask *int32)")
@@ -56,6 +57,7 @@ func (t *tile) register() reg.VecVirtual {
 	return YMM()
 }
 
+// registers returns new registers for one row of the tile.
 func (t *tile) registers() []reg.VecVirtual {
 	row := make([]reg.VecVirtual, t.vectors)
 	for v := range row {
@@ -75,9 +77,11 @@ func (t *tile) loadMask() {
 	}
 }
 
+// load reads a row. The mask keeps it from touching memory past a partial vector.
 func (t *tile) load(row []reg.VecVirtual, from Mem) {
 	for v, r := range row {
-		switch at := from.Offset(4 * t.lanes * v); {
+		at := from.Offset(4 * t.lanes * v)
+		switch {
 		case !t.masked || v < t.vectors-1:
 			VMOVUPS(at, r)
 		case t.lanes == 16:
@@ -88,9 +92,11 @@ func (t *tile) load(row []reg.VecVirtual, from Mem) {
 	}
 }
 
+// store writes a row, under the same mask.
 func (t *tile) store(row []reg.VecVirtual, to Mem) {
 	for v, r := range row {
-		switch at := to.Offset(4 * t.lanes * v); {
+		at := to.Offset(4 * t.lanes * v)
+		switch {
 		case !t.masked || v < t.vectors-1:
 			VMOVUPS(r, at)
 		case t.lanes == 16:
@@ -103,7 +109,9 @@ func (t *tile) store(row []reg.VecVirtual, to Mem) {
 
 // eachResult visits every row of sums with its place in c.
 func (t *tile) eachResult(visit func([]reg.VecVirtual, Mem)) {
-	c, table, offset := load("c"), load("cRows"), GP64()
+	c := load("c")
+	table := load("cRows")
+	offset := GP64()
 	for m, row := range t.sums {
 		MOVLQSX(Mem{Base: table, Disp: 4 * m}, offset)
 		visit(row, element(c, offset))
@@ -140,6 +148,7 @@ func (t *tile) start() {
 	Label("started")
 }
 
+// accumulate adds the terms in order. Each loads one row of b, and multiplies it by one value of a for each row.
 func (t *tile) accumulate() {
 	a, table := load("a"), load("aRows")
 	rows := make([]reg.Register, t.rows)
@@ -148,8 +157,12 @@ func (t *tile) accumulate() {
 		MOVLQSX(Mem{Base: table, Disp: 4 * m}, rows[m])
 		LEAQ(element(a, rows[m]), rows[m])
 	}
-	b, aCols, bRows, k, offset := load("b"), load("aCols"), load("bRows"), load("terms"), GP64()
-	// k climbs from −terms to 0.
+	b := load("b")
+	aCols := load("aCols")
+	bRows := load("bRows")
+	k := load("terms")
+	offset := GP64()
+	// k climbs from −terms to 0, so that its increment is also the loop's test.
 	LEAQ(element(aCols, k), aCols)
 	LEAQ(element(bRows, k), bRows)
 	NEGQ(k)

@@ -6,7 +6,8 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// transpose turns eight rows of src into eight columns of dst, an 8×8 block at a time.
+// transpose turns eight rows of src into eight columns of dst, an 8×8 block at a time. It interleaves
+// the rows in pairs, then in fours, and last joins the halves, since shuffles work only within a half.
 func transpose() {
 	function("transposeSIMD", "(dst, src *float32, rows, columns int)")
 	dst, src, rows, columns := load("dst"), load("src"), load("rows"), load("columns")
@@ -19,18 +20,22 @@ func transpose() {
 			ADDQ(columns, i)
 		}
 		for r := 0; r < 8; r += 2 {
-			pairs[r], pairs[r+1] = binary(VUNPCKLPS, block[r], block[r+1]), binary(VUNPCKHPS, block[r], block[r+1])
+			pairs[r] = binary(VUNPCKLPS, block[r], block[r+1])
+			pairs[r+1] = binary(VUNPCKHPS, block[r], block[r+1])
 		}
+		// quads[r] has the columns r%4 and r%4+4 of the upper four rows if r < 4, and else of the lower four.
+		lowOrHighPairs := []U8{pick(0, 1, 0, 1), pick(2, 3, 2, 3)}
 		for r := range quads {
-			first := r&4 + r>>1&1
+			first := r/4*4 + r%4/2
 			quads[r] = YMM()
-			VSHUFPS([]U8{0x44, 0xee}[r&1], pairs[first+2], pairs[first], quads[r])
+			VSHUFPS(lowOrHighPairs[r%2], pairs[first+2], pairs[first], quads[r])
 		}
+		lowOrHighHalves := []U8{0x20, 0x31}
 		MOVQ(c, i)
 		IMULQ(rows, i)
 		for r := range 8 {
 			column := YMM()
-			VPERM2F128([]U8{0x20, 0x31}[r/4], quads[r%4+4], quads[r%4], column)
+			VPERM2F128(lowOrHighHalves[r/4], quads[r%4+4], quads[r%4], column)
 			VMOVUPS(column, element(dst, i))
 			ADDQ(rows, i)
 		}

@@ -8,7 +8,9 @@ import (
 // eachVector loops over n floats, a positive multiple of eight. The body addresses
 // the current eight of a pointer argument as at[name].
 func eachVector(pointers []string, body func(at map[string]Mem)) {
-	n, i, at := load("n"), GP64(), map[string]Mem{}
+	n := load("n")
+	i := GP64()
+	at := map[string]Mem{}
 	for _, name := range pointers {
 		at[name] = element(load(name), i)
 	}
@@ -62,7 +64,6 @@ func nonFiniteLanes() {
 		x := read(at["x"])
 		VORPS(sub(x, x), seen, seen)
 	})
-	const unordered = U8(0x03)
 	bits := GP32()
 	VMOVMSKPS(compare(seen, unordered, seen), bits)
 	Store(bits, ReturnIndex(0))
@@ -96,7 +97,9 @@ func adam() {
 	rate, decay, gain1, gain2 := splat("rate"), splat("decay"), splat("gain1"), splat("gain2")
 	correction, epsilon := splat("correction"), splat("epsilon")
 	eachVector([]string{"w", "grad", "m", "v"}, func(at map[string]Mem) {
-		w, m, v := read(at["w"]), read(at["m"]), read(at["v"])
+		w := read(at["w"])
+		m := read(at["m"])
+		v := read(at["v"])
 		d := add(mul(w, decay), at["grad"])
 		m = add(m, mul(sub(d, m), gain1))
 		v = add(v, mul(sub(mul(d, d), v), gain2))

@@ -16,7 +16,7 @@ func waveletKernels() {
 // middleSwapped exchanges the two middle pairs of lanes. Shuffles work within halves, and this makes up for that.
 func middleSwapped(v Op) reg.VecVirtual {
 	swapped := YMM()
-	VPERMPD(U8(0xd8), v, swapped)
+	VPERMPD(pick(0, 2, 1, 3), v, swapped)
 	return swapped
 }
 
@@ -28,9 +28,11 @@ func doubled(at Mem) Mem {
 
 // unzip reads sixteen floats as the even and the odd ones, with their middles swapped.
 func unzip(from Mem) (even, odd reg.VecVirtual) {
-	low, high, even, odd := read(from), read(from.Offset(32)), YMM(), YMM()
-	VSHUFPS(U8(0x88), high, low, even)
-	VSHUFPS(U8(0xdd), high, low, odd)
+	low := read(from)
+	high := read(from.Offset(32))
+	even, odd = YMM(), YMM()
+	VSHUFPS(pick(0, 2, 0, 2), high, low, even)
+	VSHUFPS(pick(1, 3, 1, 3), high, low, odd)
 	return even, odd
 }
 
@@ -55,7 +57,8 @@ func joinPairs() {
 	function("joinPairsSIMD", "(x, sums, differences *float32, n int, gain float32)")
 	gain := splat("gain")
 	eachVector([]string{"x", "sums", "differences"}, func(at map[string]Mem) {
-		sums, differences := middleSwapped(at["sums"]), middleSwapped(at["differences"])
+		sums := middleSwapped(at["sums"])
+		differences := middleSwapped(at["differences"])
 		zip(doubled(at["x"]), mul(add(sums, differences), gain), mul(sub(sums, differences), gain))
 	})
 	leave()
@@ -63,7 +66,8 @@ func joinPairs() {
 
 // eachTapPair loops over the filters two taps at a time. The body gets the pair's index, and the taps in every lane.
 func eachTapPair(body func(j reg.Register, low, high [2]reg.VecVirtual)) {
-	filters, j := []reg.Register{load("low"), load("high")}, GP64()
+	filters := []reg.Register{load("low"), load("high")}
+	j := GP64()
 	XORQ(j, j)
 	Label("pair")
 	var taps [2][2]reg.VecVirtual
@@ -79,6 +83,7 @@ func eachTapPair(body func(j reg.Register, low, high [2]reg.VecVirtual)) {
 	JLT(LabelRef("pair"))
 }
 
+// address puts the address of an operand in a new register.
 func address(of Mem) reg.Register {
 	r := GP64()
 	LEAQ(of, r)
@@ -89,7 +94,9 @@ func split() {
 	function("splitSIMD", "(a, d, x, low, high *float32, n, pairs int)")
 	eachVector([]string{"a", "d", "x"}, func(at map[string]Mem) {
 		a, d := zero(), zero()
-		x := address(doubled(element(address(doubled(at["x"])), load("pairs"))))
+		// The filters run backwards over x, so x starts just past the window and steps back a pair at a time.
+		window := address(doubled(at["x"]))
+		x := address(doubled(element(window, load("pairs"))))
 		eachTapPair(func(_ reg.Register, low, high [2]reg.VecVirtual) {
 			SUBQ(U8(8), x)
 			even, odd := unzip(Mem{Base: x})
@@ -107,9 +114,12 @@ func split() {
 func join() {
 	function("joinSIMD", "(x, a, d, low, high *float32, n, pairs int)")
 	eachVector([]string{"x", "a", "d"}, func(at map[string]Mem) {
-		even, odd, aAt, dAt := zero(), zero(), address(at["a"]), address(at["d"])
+		even, odd := zero(), zero()
+		aAt := address(at["a"])
+		dAt := address(at["d"])
 		eachTapPair(func(j reg.Register, low, high [2]reg.VecVirtual) {
-			a, d := read(element(aAt, j)), read(element(dAt, j))
+			a := read(element(aAt, j))
+			d := read(element(dAt, j))
 			VADDPS(add(mul(a, low[1]), mul(d, high[1])), even, even)
 			VADDPS(add(mul(a, low[0]), mul(d, high[0])), odd, odd)
 		})
