@@ -112,3 +112,5 @@ require (
 	gorgonia.org/vecf64 v0.9.0 // indirect
 	lukechampine.com/blake3 v1.4.1 // indirect
 )
+
+tool golang.org/x/exp/cmd/apidiff
