@@ -36,7 +36,7 @@ func predictCommand() *cobra.Command {
 		Short: "Apply a saved model to new rows or images",
 		Long: "Apply a saved model, with its scaling and class names, to a CSV or TSV file, an image,\n" +
 			"a folder of images, or a .npz or .npy file. Prints CSV: the input, its class, and every class's probability.\n" +
-			"--set takes data.missing and data.decimal.",
+			"--set takes data.missing, data.decimal and data.encoding.",
 		Args: arguments(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			m, about, err := openModel(args[0])
@@ -82,8 +82,10 @@ func predictCommand() *cobra.Command {
 
 func inputOptions(sets overrides) (datasets.Options, error) {
 	for _, assignment := range sets {
-		if !strings.HasPrefix(assignment, "data.missing") && !strings.HasPrefix(assignment, "data.decimal") {
-			return datasets.Options{}, fmt.Errorf("--set %s: only data.missing and data.decimal can be set; the model file fixes the rest", assignment)
+		isFor := func(key string) bool { return strings.HasPrefix(assignment, key) }
+		if !isFor("data.missing") && !isFor("data.decimal") && !isFor("data.encoding") {
+			return datasets.Options{}, fmt.Errorf("--set %s: only data.missing, data.decimal and data.encoding can be set; "+
+				"the model file fixes the rest", assignment)
 		}
 	}
 	config := configs.Default()
@@ -93,7 +95,7 @@ func inputOptions(sets overrides) (datasets.Options, error) {
 	if config.Data.Missing == "drop" {
 		return datasets.Options{}, errors.New(`predict answers for every row, so data.missing cannot be "drop"; use "mean"`)
 	}
-	return datasets.Options{Missing: config.Data.Missing, Decimal: config.Data.Decimal}, nil
+	return datasets.Options{Missing: config.Data.Missing, Decimal: config.Data.Decimal, Encoding: config.Data.Encoding}, nil
 }
 
 func writePredictions(w io.Writer, classes []string, predictions []prediction) error {

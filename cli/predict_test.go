@@ -12,3 +12,10 @@ func TestPredictionsStayTextInSpreadsheets(t *testing.T) {
 		t.Errorf("got %q, %v", out.String(), err)
 	}
 }
+
+func TestPredictTakesAnEncoding(t *testing.T) {
+	o, err := inputOptions(overrides{"data.encoding=Shift_JIS"})
+	if err != nil || o.Encoding != "shift_jis" {
+		t.Errorf("encoding %q, error %v", o.Encoding, err)
+	}
+}

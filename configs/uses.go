@@ -53,7 +53,7 @@ func among(name, list string) bool { return slices.Contains(strings.Fields(list)
 func (c *Config) usesData(name string) bool {
 	partitioned := !among(c.Mode, "coded-train coded-serve")
 	switch name {
-	case "test_fraction", "label", "user", "ignore", "categorical", "missing", "decimal":
+	case "test_fraction", "label", "user", "ignore", "categorical", "missing", "decimal", "encoding":
 		return c.Data.Path != ""
 	case "classes":
 		return c.Data.Path != "" || len(c.Data.Classes) > 0
