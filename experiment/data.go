@@ -13,7 +13,9 @@ import (
 )
 
 // loadData loads what a mode needs on this machine. A saved model's schema may be given, and must be for mode.NoData.
-func loadData(c *configs.Config, need mode.DataNeed, where placement, schema *datasets.Schema) (*learning.Data, about, error) {
+func loadData(
+	c *configs.Config, need mode.DataNeed, where placement, schema *datasets.Schema,
+) (*learning.Data, about, error) {
 	switch {
 	case need == mode.NoData:
 		return &learning.Data{Schema: *schema}, about{facts: map[string]string{}}, nil
@@ -55,8 +57,9 @@ func loadCommon(c *configs.Config, schema *datasets.Schema) (*learning.Data, abo
 		return nil, about{}, err
 	}
 	info := about{
-		summary: fmt.Sprintf("%s: %d training and %d test samples%s", set.Source, set.Train.Len(), set.Test.Len(), describeSchema(set.Schema)),
-		notes:   set.Notes, bytes: set.Train.Bytes() + set.Test.Bytes(),
+		summary: fmt.Sprintf("%s: %d training and %d test samples%s",
+			set.Source, set.Train.Len(), set.Test.Len(), describeSchema(set.Schema)),
+		notes: set.Notes, bytes: set.Train.Bytes() + set.Test.Bytes(),
 		facts: map[string]string{"the data's fingerprint": set.Fingerprint()[:mode.FingerprintLength]},
 	}
 	if o.Path == "" {

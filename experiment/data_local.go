@@ -21,7 +21,8 @@ import (
 func loadLocal(c *configs.Config, where placement) (*learning.Data, about, error) {
 	o := fromconfig.Data(c)
 	if !fromconfig.PerNode(o.Path) {
-		return nil, about{}, mode.Blame(c, "data.partition", `data.partition = "local" needs {node} in data.path, as in "site-{node}.csv"`)
+		return nil, about{}, mode.Blame(c, "data.partition",
+			`data.partition = "local" needs {node} in data.path, as in "site-{node}.csv"`)
 	}
 	commonTest := o.TestPath != "" && !fromconfig.PerNode(o.TestPath)
 	data := &learning.Data{Train: map[int]learning.Shard{}, OwnTest: map[int]learning.Shard{}}
@@ -84,8 +85,10 @@ const maxLocalNotes = 12
 // loadForCoordinator learns the schema from the common test set, on a machine that has no other data.
 func loadForCoordinator(c *configs.Config, nodes int, commonTest bool) (*datasets.Dataset, error) {
 	if !commonTest {
-		return nil, c.Blame("cluster.nodes_per_machine", errors.New("this machine runs only the coordinator, so it has no file to learn "+
-			"the columns and classes from; set data.test_path to a test set without {node} that every machine has, or give this machine a node"))
+		return nil, c.Blame("cluster.nodes_per_machine",
+			errors.New("this machine runs only the coordinator, so it has no file to learn "+
+				"the columns and classes from; set data.test_path to a test set without {node} that every machine has, "+
+				"or give this machine a node"))
 	}
 	o := fromconfig.Data(c)
 	o.Path = o.TestPath
@@ -130,14 +133,17 @@ func checkAgreement(c *configs.Config, nodes int, first, set *datasets.Dataset) 
 	if nodes > 1 && (len(c.Data.Mean) == 0 || len(c.Data.Std) == 0) {
 		// Statistics of private rows are not sent to other machines, so the sites have to agree on them beforehand.
 		if names, mean, std := numericColumns(set.Schema); len(names) > 0 {
-			return mode.Blame(c, "data.partition", "per-node tables must all be scaled alike, so set data.mean and data.std, with a value for each of %q; "+
-				"rough ones do, and %s has mean = [%s] and std = [%s]", names, set.Source, strings.Join(mean, ", "), strings.Join(std, ", "))
+			return mode.Blame(c, "data.partition",
+				"per-node tables must all be scaled alike, so set data.mean and data.std, with a value for each of %q; "+
+					"rough ones do, and %s has mean = [%s] and std = [%s]",
+				names, set.Source, strings.Join(mean, ", "), strings.Join(std, ", "))
 		}
 	}
 	expected := terms(first.Schema)
 	for i, t := range terms(set.Schema) {
 		if t.value != expected[i].value {
-			return fmt.Errorf("%s has the %s %s, but %s has %s; %s", set.Source, t.name, t.brief(), first.Source, expected[i].brief(), t.remedy)
+			return fmt.Errorf("%s has the %s %s, but %s has %s; %s",
+				set.Source, t.name, t.brief(), first.Source, expected[i].brief(), t.remedy)
 		}
 	}
 	return nil
@@ -147,7 +153,9 @@ func numericColumns(s datasets.Schema) (names, mean, std []string) {
 	at := 0
 	for _, c := range s.Columns {
 		if len(c.Categories) == 0 {
-			names, mean, std = append(names, c.Name), append(mean, fmt.Sprintf("%.3g", s.Mean[at])), append(std, fmt.Sprintf("%.3g", s.Std[at]))
+			names = append(names, c.Name)
+			mean = append(mean, fmt.Sprintf("%.3g", s.Mean[at]))
+			std = append(std, fmt.Sprintf("%.3g", s.Std[at]))
 		}
 		at += max(1, len(c.Categories))
 	}

@@ -25,8 +25,10 @@ func (p *plan) describe() string {
 	lines = append(lines, p.work.Details...)
 	lines = append(lines,
 		[2]string{"machine", p.describeMachine()},
-		[2]string{"traffic", fmt.Sprintf("about %s in all, %s a node", mode.Bytes(p.work.Traffic), mode.Bytes(p.work.Traffic/int64(p.nodes)))},
-		[2]string{"memory", fmt.Sprintf("about %s on this machine, and %d file descriptors", mode.Bytes(p.peakMemory()), p.descriptors())},
+		[2]string{"traffic", fmt.Sprintf("about %s in all, %s a node",
+			mode.Bytes(p.work.Traffic), mode.Bytes(p.work.Traffic/int64(p.nodes)))},
+		[2]string{"memory", fmt.Sprintf("about %s on this machine, and %d file descriptors",
+			mode.Bytes(p.peakMemory()), p.descriptors())},
 	)
 	for _, note := range p.notes() {
 		lines = append(lines, [2]string{"note", note})
@@ -65,10 +67,12 @@ func span(values []int) string {
 }
 
 func (p *plan) describeMachine() string {
-	text := fmt.Sprintf("%d nodes over %s on %d cores, %s kernels", len(p.local), p.config.Network.Transport, runtime.GOMAXPROCS(0), kernel.Active())
+	text := fmt.Sprintf("%d nodes over %s on %d cores, %s kernels",
+		len(p.local), p.config.Network.Transport, runtime.GOMAXPROCS(0), kernel.Active())
 	if len(p.addresses) > 0 {
 		own := p.addresses[p.Machine]
-		text = fmt.Sprintf("%d of %d, at %s to port %d: %s", p.Machine, len(p.addresses), own.Of(0), own.FirstPort+len(p.local)-1, text)
+		text = fmt.Sprintf("%d of %d, at %s to port %d: %s",
+			p.Machine, len(p.addresses), own.Of(0), own.FirstPort+len(p.local)-1, text)
 	}
 	return text
 }

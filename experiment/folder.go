@@ -19,7 +19,8 @@ import (
 // inspectFolder refuses a folder that this run must not touch, and finds what it can resume from.
 func (r *run) inspectFolder() (h cluster.Holdings, err error) {
 	noNodes := !slices.ContainsFunc(r.members, func(m *member) bool { return m.Log.Exists() })
-	r.empty = noNodes && !slices.ContainsFunc([]string{runlog.ConfigFile, runlog.SummaryFile, runlog.SettingsFile}, r.folder.Has)
+	topFiles := []string{runlog.ConfigFile, runlog.SummaryFile, runlog.SettingsFile}
+	r.empty = noNodes && !slices.ContainsFunc(topFiles, r.folder.Has)
 	h.Nodes = len(r.members)
 	if !r.Resume && !r.empty {
 		return h, fmt.Errorf("%s holds files of an earlier run, or others that this one would replace; "+
@@ -84,19 +85,22 @@ func (r *run) findCheckpoints(h *cluster.Holdings) error {
 func (r *run) compareWithEarlier(earlier *runlog.Settings, noNodes bool) error {
 	switch {
 	case earlier == nil && (!noNodes || r.folder.Has(runlog.ConfigFile)):
-		return fmt.Errorf("%s has no %s, so it is not a run that can be resumed; choose another --out", r.Out, runlog.SettingsFile)
+		return fmt.Errorf("%s has no %s, so it is not a run that can be resumed; choose another --out",
+			r.Out, runlog.SettingsFile)
 	case earlier == nil:
 		return nil
 	case r.outline.Measurement:
 		return fmt.Errorf("a %s run is one measurement, and cannot be resumed; choose another --out", r.config.Mode)
 	case r.config.Rounds < earlier.Rounds:
-		return mode.Blame(r.config, "rounds", "%s cannot be resumed: rounds is %d here and %d in the earlier run, and may only be raised", r.Out, r.config.Rounds, earlier.Rounds)
+		return mode.Blame(r.config, "rounds", "%s cannot be resumed: rounds is %d here and %d in the earlier run, "+
+			"and may only be raised", r.Out, r.config.Rounds, earlier.Rounds)
 	}
 	if changed := differences(r.settings(), earlier.Values, "in the earlier run"); changed != "" {
 		return fmt.Errorf("%s cannot be resumed with another config: %s", r.Out, changed)
 	}
 	if !kernel.SameBits(kernel.Path(earlier.Kernel), kernel.Active()) {
-		r.notify("kernel", fmt.Sprintf("the earlier run used the %s kernels and this one uses %s, so the result will differ in rounding", earlier.Kernel, kernel.Active()))
+		r.notify("kernel", fmt.Sprintf("the earlier run used the %s kernels and this one uses %s, "+
+			"so the result will differ in rounding", earlier.Kernel, kernel.Active()))
 	}
 	return nil
 }

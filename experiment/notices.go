@@ -56,7 +56,8 @@ func (r *run) showProgress() (stop func()) {
 		for name, mean := range whole.Scores {
 			metrics[name] = mean.Sum / float64(mean.Count)
 		}
-		p := Progress{Round: whole.Round, Rounds: r.rounds(), Unit: r.outline.Unit, BytesSent: whole.BytesSent, metrics: &metrics}
+		p := Progress{Round: whole.Round, Rounds: r.rounds(), Unit: r.outline.Unit, BytesSent: whole.BytesSent}
+		p.metrics = &metrics
 		if accuracy, measured := metrics[learning.Accuracy]; measured {
 			p.Accuracy = &accuracy
 		}
@@ -64,7 +65,8 @@ func (r *run) showProgress() (stop func()) {
 		defer r.mu.Unlock()
 		r.Progress(p)
 	}
-	ticker, quit := time.NewTicker(progressInterval), make(chan struct{})
+	ticker := time.NewTicker(progressInterval)
+	quit := make(chan struct{})
 	go func() {
 		for {
 			select {

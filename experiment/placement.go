@@ -62,7 +62,8 @@ func place(c *configs.Config, outline mode.Outline, machine int) (p placement, e
 		return p, err
 	}
 	if machine < 0 || machine >= m.Machines() {
-		return p, fmt.Errorf("there is no machine %d: cluster.machines lists %d, numbered from 0", machine, len(c.Cluster.Machines))
+		return p, fmt.Errorf("there is no machine %d: cluster.machines lists %d, numbered from 0",
+			machine, len(c.Cluster.Machines))
 	}
 	for id := range p.nodes + len(p.hubs) {
 		place := p2p.Place{Rank: m.Count(0) + id - p.nodes}
@@ -89,16 +90,20 @@ func (p *placement) mapping(c *configs.Config) (*mapping.Mapping, error) {
 	machines, shares := len(c.Cluster.Machines), c.Cluster.NodesPerMachine
 	switch {
 	case machines > 0 && c.Network.Transport == "memory":
-		return nil, mode.Blame(c, "network.transport", `network.transport = "memory" cannot leave this process; use "libp2p", or remove cluster.machines`)
+		return nil, mode.Blame(c, "network.transport",
+			`network.transport = "memory" cannot leave this process; use "libp2p", or remove cluster.machines`)
 	case machines == 0 || len(shares) == 0:
 		m, err := mapping.Even(p.nodes, max(1, machines))
 		return m, c.Blame("cluster.machines", err)
 	case len(shares) != machines:
-		return nil, mode.Blame(c, "cluster.nodes_per_machine", "cluster.nodes_per_machine has %d entries for %d machines", len(shares), machines)
+		return nil, mode.Blame(c, "cluster.nodes_per_machine", "cluster.nodes_per_machine has %d entries for %d machines",
+			len(shares), machines)
 	case slices.Contains(shares[min(1, len(p.hubs)):], 0):
-		return nil, mode.Blame(c, "cluster.nodes_per_machine", "cluster.nodes_per_machine leaves a machine without nodes; only one that runs a coordinator may have 0")
+		return nil, mode.Blame(c, "cluster.nodes_per_machine",
+			"cluster.nodes_per_machine leaves a machine without nodes; only one that runs a coordinator may have 0")
 	case sum(shares) != p.nodes:
-		return nil, mode.Blame(c, "cluster.nodes_per_machine", "cluster.nodes_per_machine adds up to %d, but there are %d nodes", sum(shares), p.nodes)
+		return nil, mode.Blame(c, "cluster.nodes_per_machine",
+			"cluster.nodes_per_machine adds up to %d, but there are %d nodes", sum(shares), p.nodes)
 	}
 	return mapping.New(shares)
 }
@@ -116,10 +121,12 @@ func parseAddresses(machines []string, places []p2p.Place) (addresses []mapping.
 		machine := addresses[place.Machine]
 		address := machine.Of(place.Rank)
 		if machine.FirstPort+place.Rank > 65535 {
-			return nil, fmt.Errorf("machine %d needs a port for each of its nodes, and %s is past the last; start lower", place.Machine, address)
+			return nil, fmt.Errorf("machine %d needs a port for each of its nodes, and %s is past the last; start lower",
+				place.Machine, address)
 		}
 		if other, taken := owners[address]; taken {
-			return nil, fmt.Errorf("machines %d and %d would both listen on %s: each needs a port per node", other, place.Machine, address)
+			return nil, fmt.Errorf("machines %d and %d would both listen on %s: each needs a port per node",
+				other, place.Machine, address)
 		}
 		owners[address] = place.Machine
 	}
@@ -130,7 +137,8 @@ func readSecret(c *configs.Config) ([]byte, error) {
 	path := c.Cluster.SecretFile
 	if path == "" {
 		return nil, mode.Blame(c, "cluster.machines",
-			"a cluster needs cluster.secret_file; make one with `starling keygen cluster.secret` and copy it to every machine")
+			"a cluster needs cluster.secret_file; "+
+				"make one with `starling keygen cluster.secret` and copy it to every machine")
 	}
 	text, err := textfile.Read(path, 4096)
 	secret := []byte(strings.TrimSpace(text))
@@ -151,7 +159,8 @@ func parseBandwidth(text string) (float64, error) {
 	}
 	if m := bandwidthSyntax.FindStringSubmatch(strings.TrimSpace(text)); m != nil {
 		bits, _ := strconv.ParseFloat(m[1], 64)
-		if bits *= map[string]float64{"": 1, "k": 1e3, "m": 1e6, "g": 1e9}[strings.ToLower(m[2])]; m[3] == "B/s" {
+		bits *= map[string]float64{"": 1, "k": 1e3, "m": 1e6, "g": 1e9}[strings.ToLower(m[2])]
+		if m[3] == "B/s" {
 			bits *= 8
 		}
 		if bits >= 1000 {

@@ -52,7 +52,8 @@ func newPlan(config *configs.Config, o Options, server *mode.Server) (*plan, err
 		return nil, err
 	}
 	p := &plan{
-		Options: o, config: settled(c, outline, work), outline: outline, placement: where, task: task, work: work, server: server,
+		Options: o, config: settled(c, outline, work), outline: outline,
+		placement: where, task: task, work: work, server: server,
 	}
 	return p, p.checkResources()
 }

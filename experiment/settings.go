@@ -46,7 +46,8 @@ func (p *plan) compared(on configdiff.Occasion) map[string]string {
 func differences(ours, theirs map[string]string, there string) string {
 	// The first release did not store this fact. Where it is absent for want of private files, other entries differ.
 	if ours[testFact] == "" || theirs[testFact] == "" {
-		ours, theirs = maps.Clone(ours), maps.Clone(theirs)
+		ours = maps.Clone(ours)
+		theirs = maps.Clone(theirs)
 		delete(ours, testFact)
 		delete(theirs, testFact)
 	}

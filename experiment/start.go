@@ -99,7 +99,8 @@ func (p *plan) checkWithout() error {
 		case !p.Resume:
 			return errors.New("--without is for going on with an earlier run, so it needs --resume")
 		case m < 0 || m >= len(p.addresses):
-			return fmt.Errorf("--without names machine %d, but cluster.machines lists %d, numbered from 0", m, len(p.addresses))
+			return fmt.Errorf("--without names machine %d, but cluster.machines lists %d, numbered from 0",
+				m, len(p.addresses))
 		case m == p.Machine:
 			return fmt.Errorf("--without names machine %d, which is this one", m)
 		case m == 0 && p.led():

@@ -17,8 +17,10 @@ import (
 // report returns this machine's nodes' summaries, as the machine that gathers them gets them.
 func (r *run) report() []byte {
 	nodes := r.ownNodes()
-	for i := 0; i < len(nodes) && r.config.Data.Partition == "local"; i++ {
-		nodes[i].Labels = nil // of private data, only models, sample counts and scores leave a machine
+	if r.config.Data.Partition == "local" { // of private data, only models, sample counts and scores leave a machine
+		for i := range nodes {
+			nodes[i].Labels = nil
+		}
 	}
 	text, _ := json.Marshal(nodes) // every number in them has been through a log already
 	return text
@@ -140,13 +142,17 @@ func (r *run) writePage() {
 	r.folder.Of(0).DropAside(runlog.ReportFile)
 }
 
+// addNodes fills in the parts of a summary that follow from its nodes'.
 func (r *run) addNodes(s *Summary, nodes []runlog.NodeSummary) {
 	slices.SortFunc(nodes, func(a, b runlog.NodeSummary) int { return a.ID - b.ID })
-	s.Rounds, s.Nodes = r.rounds(), []runlog.NodeSummary{}
+	s.Rounds = r.rounds()
+	s.Nodes = []runlog.NodeSummary{}
 	var accuracies []float64
 	metrics := map[string][]float64{}
 	for _, n := range nodes {
-		s.Rounds, s.Seconds, s.BytesSent = min(s.Rounds, n.Rounds), max(s.Seconds, n.Seconds), s.BytesSent+n.BytesSent
+		s.Rounds = min(s.Rounds, n.Rounds)
+		s.Seconds = max(s.Seconds, n.Seconds)
+		s.BytesSent += n.BytesSent
 		if n.Degraded() {
 			s.Status = runlog.Degraded
 		}
@@ -182,6 +188,7 @@ func (r *run) addNodes(s *Summary, nodes []runlog.NodeSummary) {
 		accuracies = s.ModelAccuracy
 	}
 	if accuracies != nil {
-		s.AccuracyMean, s.AccuracyMin = new(sum(accuracies)/float64(len(accuracies))), new(slices.Min(accuracies))
+		s.AccuracyMean = new(sum(accuracies) / float64(len(accuracies)))
+		s.AccuracyMin = new(slices.Min(accuracies))
 	}
 }

@@ -36,7 +36,9 @@ const initFact = "the content of model.init"
 
 func fingerprint(x []float32) string { return flat.Digest(x)[:mode.FingerprintLength] }
 
-func loadTask(c *configs.Config, outline mode.Outline, where placement, learners map[string]node.Factory) (t task, err error) {
+func loadTask(
+	c *configs.Config, outline mode.Outline, where placement, learners map[string]node.Factory,
+) (t task, err error) {
 	if factory, own := learners[c.Model.Name]; own {
 		t, err = customTask(c, outline, where, factory)
 	} else {

@@ -143,7 +143,8 @@ func tidy(metrics []node.Metric, err error) (Score, error) {
 	for _, m := range metrics {
 		switch {
 		case m.Name == "" || len(m.Name) > MaxMetricName || score.Value(m.Name) != nil:
-			return nil, fmt.Errorf("every metric needs a name of its own, of 1 to %d bytes, and %.120q is not one", MaxMetricName, m.Name)
+			return nil, fmt.Errorf("every metric needs a name of its own, of 1 to %d bytes, and %.120q is not one",
+				MaxMetricName, m.Name)
 		case !(m.Weight >= 0 && m.Weight <= maxMagnitude):
 			return nil, fmt.Errorf("the metric %s has the weight %v", m.Name, m.Weight)
 		case m.Weight == 0:
