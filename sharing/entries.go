@@ -25,6 +25,10 @@ func portion(share float64, n int) int {
 
 // weighEntries sets merged to own, with each entry moved towards every neighbour that sent it by that
 // neighbour's weight. That is the usual average, with the node's own value in place of those not sent.
+//
+// Inlined into a large Merge, its loop runs short of registers and slows down.
+//
+//go:noinline
 func weighEntries(merged, own []float32, entries []sparse.Vector, received []Message) {
 	copy(merged, own)
 	for j, v := range entries {

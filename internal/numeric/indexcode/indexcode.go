@@ -96,7 +96,7 @@ func Decode(indices []int32, src []byte, limit int) error {
 	if len(indices) == 0 || len(src) == 0 || src[0] > maxParameter {
 		return ErrMalformed
 	}
-	shift := shiftCount(int(src[0]))
+	shift := uint(src[0]) % 32 // as shiftCount, but a narrower range saves this loop a register
 	src = src[1:]
 	position := 0 // in bits
 	index := -1
@@ -113,10 +113,10 @@ func Decode(indices []int32, src []byte, limit int) error {
 			word = window(src, position)
 		}
 		zeros := bits.TrailingZeros64(word)
-		low := lowBits(word>>shiftCount(zeros+1), shift)
 		position += zeros + 1 + int(shift)
-		gap := (skipped+zeros)<<shift + int(low)
-		index += gap + 1
+		high := (skipped + zeros) << shift
+		low := lowBits(word>>shiftCount(zeros+1), shift)
+		index += 1 + high + int(low)
 		if index >= limit {
 			return ErrMalformed
 		}
