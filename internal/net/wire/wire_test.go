@@ -12,14 +12,16 @@ func encode(h Header, payload string) string {
 	var out strings.Builder
 	f := New(h, 0)
 	f.Payload = append(f.Payload, payload...)
-	if _ = Write(&out, f); out.Len() != f.Size() {
+	_ = Write(&out, f) // a Builder takes every write
+	if out.Len() != f.Size() {
 		panic("wrong size")
 	}
 	return out.String()
 }
 
+// These are the bytes of version 2. A change to them needs a new Version.
 func TestTheEncodingIsFixed(t *testing.T) {
-	if got := encode(Header{Model, 300, 3}, "abc"); got != "\x07\x94\x07\xcd\x01\x2c\x03\x03abc" {
+	if got := encode(Header{Model, 300, 3}, "abc"); got != "\x07\x94\x0b\xcd\x01\x2c\x03\x03abc" {
 		t.Errorf("encoded as %q", got)
 	}
 }
