@@ -171,12 +171,13 @@ func (m *master) apply(ctx context.Context, w *coding.Weights) error {
 // step decodes a slot's gradient as a weighted sum of the block's messages, and moves the slot's model by it.
 // It returns the slot's loss, which is coded as one more entry of the gradient.
 func (m *master) step(slot int, weights [][]float64) float64 {
+	// The conversions round each product before it is added, so that arm64 cannot fuse the two and get other bits.
 	clear(m.sum)
 	for i, messages := range m.block.messages {
 		for k, f := range messages {
 			if weight := weights[i][k] / float64(m.Code.N); weight != 0 {
 				for at := range m.sum {
-					m.sum[at] += weight * valueAt(f.Payload, at)
+					m.sum[at] += float64(weight * valueAt(f.Payload, at))
 				}
 			}
 		}
@@ -184,7 +185,7 @@ func (m *master) step(slot int, weights [][]float64) float64 {
 	model := m.models[slot%len(m.models)]
 	rate := float32(m.Rates[slot%len(m.models)])
 	for i := range model {
-		model[i] -= rate * float32(m.sum[i])
+		model[i] -= float32(rate * float32(m.sum[i]))
 	}
 	return m.sum[len(model)]
 }

@@ -112,7 +112,7 @@ func (w *worker) combine(serial int, j job) *wire.Frame {
 			coefficient := w.Code.Coefficient(j.slot-slot, part, w.ID)
 			sum := w.sum[:len(c.parts[i])]
 			for at, g := range c.parts[i] {
-				sum[at] += coefficient * float64(g)
+				sum[at] += float64(coefficient * float64(g)) // the conversion keeps arm64 from fusing
 			}
 		}
 	}
