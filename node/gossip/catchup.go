@@ -49,9 +49,7 @@ func (s *search) peers() []int { return slices.Sorted(maps.Keys(s.steps)) }
 // It returns the round that the model is from, or t. Under a hurried stop it returns role.ErrHurried.
 func (p *peer) fetchModel(ctx context.Context, t int) (reached int, err error) {
 	s := &search{round: t, steps: map[int]int{}, reached: t}
-	peers := p.Topology.Peers(p.ID, t)
-	p.Link.Use(peers)
-	for _, id := range peers {
+	for _, id := range p.Topology.Peers(p.ID, t) {
 		if !p.inbox.peer(id).lost {
 			s.steps[id] = 0
 		}
@@ -62,6 +60,7 @@ func (p *peer) fetchModel(ctx context.Context, t int) (reached int, err error) {
 	}
 	p.search = s
 	defer func() { p.search = nil }()
+	p.watchSearch(t)
 	for !s.found && len(s.steps) > 0 && s.step <= p.Topology.First().Nodes() {
 		if s.due() {
 			s.step++
@@ -73,6 +72,12 @@ func (p *peer) fetchModel(ctx context.Context, t int) (reached int, err error) {
 		}
 	}
 	return s.reached, nil
+}
+
+// watchSearch keeps up the links to round t's peers and to all that the search waits for. Where links
+// change, the two differ, and the loss of a peer that is not watched would never be reported.
+func (p *peer) watchSearch(t int) {
+	p.Link.Use(slices.Concat(p.Topology.Peers(p.ID, t), p.search.peers()))
 }
 
 // want sends the Want of the search's current step.
@@ -94,6 +99,15 @@ func (p *peer) updateSearch(e transport.Event) {
 	}
 }
 
+// excuseCopy stops a search's waiting for a peer whose frame was unreadable: that may have been its Copy, which
+// it sends only once. A peer that is searching too stays, as it needs this node's steps.
+func (p *peer) excuseCopy(from int) {
+	_, searching := p.wants[from]
+	if p.search != nil && !searching {
+		delete(p.search.steps, from)
+	}
+}
+
 // takeWant handles a peer's Want in round t.
 func (p *peer) takeWant(t, from int, want wire.Header) {
 	p.wants[from] = want
@@ -105,7 +119,7 @@ func (p *peer) takeWant(t, from int, want wire.Header) {
 	if _, asked := s.steps[from]; !asked {
 		p.want(from) // or else it would wait for this node's steps
 		s.steps[from] = want.Degree
-		p.Link.Use(slices.Concat(p.Topology.Peers(p.ID, t), s.peers()))
+		p.watchSearch(t)
 	}
 	s.steps[from] = want.Degree
 }

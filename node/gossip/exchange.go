@@ -117,6 +117,7 @@ func (p *peer) handle(t int, e transport.Event) error {
 		return nil
 	case transport.Rejected:
 		p.inbox.excuse(e.From, t)
+		p.excuseCopy(e.From)
 		return p.reject(t, e.From, e.Err)
 	default:
 		defer e.Frame.Release()
