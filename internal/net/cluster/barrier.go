@@ -235,7 +235,7 @@ func (c *Cluster) pickStart() (Start, error) {
 		case !c.needed(m):
 			continue
 		case p.answer.Phase > meeting: // it chose with this machine's former process
-			return Start{Round: p.answer.Start}, nil
+			return c.followPick(p.answer.Start)
 		}
 		machines = append(machines, hello.Holdings)
 		if lost == "" && hello.Lost != "" {
@@ -251,6 +251,16 @@ func (c *Cluster) pickStart() (Start, error) {
 	}
 	return Start{}, MismatchError{fmt.Errorf("%s, no node has a checkpoint to take its place, and starting over "+
 		"would discard the run; put the files back, or choose a new --out on all machines", lost)}
+}
+
+// followPick takes the round that another machine has picked. That may have gone by a folder that this
+// machine no longer has. Other nodes can take a model then, but a coordinator would train from the initial one.
+func (c *Cluster) followPick(round int) (Start, error) {
+	coordinates := c.Led && c.Machine == 0
+	if coordinates && round > 0 && !slices.Contains(c.hello.Coordinator, round) {
+		return Start{}, c.errNoCoordinator()
+	}
+	return Start{Round: round}, nil
 }
 
 // pickRejoin picks the round from which this machine joins those that are running.

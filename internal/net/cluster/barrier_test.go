@@ -83,3 +83,23 @@ func TestAllRollBackToTheNewestCommonRoundAndKernelsGetAWarning(t *testing.T) {
 		t.Error(starts, errs, notices)
 	}
 }
+
+// Machine 1 has picked round 10 with machine 0's former process, and machine 0 has restarted since.
+func TestACoordinatorFollowsAnEarlierPickOnlyIfItHasThatRound(t *testing.T) {
+	pick := func(saved ...int) (Start, error) {
+		c := New(Options{Addresses: []string{"a", "b"}, Led: true}, 1)
+		defer c.Close()
+		c.hello.Holdings = holding(1, saved...)
+		c.hello.Coordinator = saved
+		c.peers[1].hello = &Hello{Holdings: holding(1, 10)}
+		c.peers[1].answer = status{Phase: linking, Start: 10}
+		return c.pickStart()
+	}
+	if start, err := pick(10); err != nil || start.Round != 10 {
+		t.Errorf("with its checkpoint: %+v, error %v", start, err)
+	}
+	start, err := pick()
+	if _, mismatch := errors.AsType[MismatchError](err); !mismatch {
+		t.Errorf("with an empty folder: %+v, error %v", start, err)
+	}
+}
