@@ -37,6 +37,7 @@ func (s *session) run() {
 	}
 }
 
+// keepRunning reports whether run is to go on. It decides under the lock, so activate never misses an ending run.
 func (s *session) keepRunning() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -76,6 +77,7 @@ func (s *session) connect(ctx context.Context, pause time.Duration) (network.Str
 	return nil, errNotCalled
 }
 
+// failed notes why a try at connecting has failed, and pauses, unless the try was itself a wait.
 func (s *session) failed(ctx context.Context, err error, pause time.Duration) {
 	s.mu.Lock()
 	s.lastError = err

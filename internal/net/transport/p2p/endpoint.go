@@ -153,6 +153,7 @@ func (e *endpoint) Flush(ctx context.Context) error {
 	return e.changed.Until(ctx, func() bool { return e.find(sending) == nil })
 }
 
+// accept starts to take streams: links from the peers with lower ids, and knocks from those with higher ones.
 func (e *endpoint) accept() {
 	handle := func(id protocol.ID, fromLower bool, do func(*session, network.Stream)) {
 		e.host.SetStreamHandler(id, func(stream network.Stream) {

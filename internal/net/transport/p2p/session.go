@@ -79,6 +79,7 @@ func (s *session) activate() {
 	s.network.spawn(s.run)
 }
 
+// want records whether the node has named the peer in Use.
 func (s *session) want(wanted bool) {
 	gone := wanted && s.network.judge(s.machine) == transport.Gone
 	s.mu.Lock()
@@ -126,6 +127,7 @@ func (s *session) offer(stream network.Stream) {
 	s.activate()
 }
 
+// knocked takes the peer's request that this end open the stream.
 func (s *session) knocked(stream network.Stream) {
 	_ = stream.Close()
 	s.mu.Lock()
@@ -164,6 +166,7 @@ func (s *session) lose() {
 	s.Put(transport.Event{Kind: transport.Lost, From: s.peer})
 }
 
+// release takes so many frames off the head of the queue.
 func (s *session) release(frames int) {
 	for _, f := range s.queue[:frames] {
 		s.queuedBytes -= len(f.Payload)
