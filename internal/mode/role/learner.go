@@ -73,10 +73,10 @@ func Labels(learner node.Learner) []int {
 
 // latestMetrics returns a copy of the latest value of each named metric.
 func (n *Node) latestMetrics() map[string]float64 {
-	if n.Totals.Metrics == nil {
+	if n.Metrics == nil {
 		return nil
 	}
-	return maps.Clone(*n.Totals.Metrics)
+	return maps.Clone(*n.Metrics)
 }
 
 // Summary returns what is known of the node without its role.
