@@ -125,8 +125,8 @@ func mayAnswer(result []byte, kind jobKind) bool {
 // sendJobs returns the clients that it has sent one to: all but the lost.
 func (c *coordinator) sendJobs(t int, kind jobKind, clients []int) (asked []int) {
 	for level, l := range c.Levels {
-		receivers := slices.DeleteFunc(slices.Clone(clients),
-			func(id int) bool { return c.LevelOf[id] != level || c.Lost(id) })
+		passedOver := func(id int) bool { return c.LevelOf[id] != level || c.Lost(id) }
+		receivers := slices.DeleteFunc(slices.Clone(clients), passedOver)
 		if len(receivers) == 0 {
 			continue
 		}

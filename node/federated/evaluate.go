@@ -92,8 +92,8 @@ func parseScore(r report, named []byte) (score learning.Score, err error) {
 	if len(named) == 0 {
 		weight := float64(r.Samples)
 		return learning.Score{
-			{Name: learning.Accuracy, Value: r.Accuracy, Weight: weight}, {Name: learning.Loss, Value: r.Loss,
-				Weight: weight},
+			{Name: learning.Accuracy, Value: r.Accuracy, Weight: weight},
+			{Name: learning.Loss, Value: r.Loss, Weight: weight},
 		}, nil
 	}
 	unusable := func(m node.Metric) bool { return !learning.Usable(m) }

@@ -93,8 +93,8 @@ func (p *peer) mergeAll(t int, w *wiring, received []arrival) (err error) {
 	weights := make([]float32, len(received))
 	for j, r := range received {
 		split := min(4*len(statistics), len(r.frame.Payload))
-		messages[j] = sharing.Message{From: r.from, Weight: w.weight(p.ID, r.from, len(received)),
-			Payload: r.frame.Payload[split:]}
+		weight := w.weight(p.ID, r.from, len(received))
+		messages[j] = sharing.Message{From: r.from, Weight: weight, Payload: r.frame.Payload[split:]}
 		if r.frame.Degree != len(w.to[r.from]) {
 			return messages[j].Reject("the sender's degree is not the graph's")
 		}
