@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -38,13 +39,14 @@ type drifter struct {
 	initial  []float32
 	trained  func(round int) ([]node.Metric, error)
 	untested bool
+	resets   int
 }
 
 func (d *drifter) Tensors() []node.Tensor    { return d.tensors }
 func (d *drifter) Initial() []float32        { return d.initial }
 func (d *drifter) Samples() int              { return 1 + d.Node }
 func (d *drifter) Rate(int) float64          { return 0.5 }
-func (d *drifter) Reset()                    {}
+func (d *drifter) Reset()                    { d.resets++ }
 func (d *drifter) Save(w io.Writer) error    { return gob.NewEncoder(w).Encode(d.Steps) }
 func (d *drifter) Restore(r io.Reader) error { return gob.NewDecoder(r).Decode(&d.Steps) } // gob reads ahead
 
@@ -142,11 +144,38 @@ func TestAUsersLearnerResumesExactlyOnOtherMachines(t *testing.T) {
 		if got := onMachines(t, c, o, 2, 4); !slices.Equal(hashes(got), hashes(want)) {
 			t.Errorf("%s: the models are %v, want %v", c, hashes(got), hashes(want))
 		}
-		changed := drifters(func(d *drifter) { d.tensors[0].Name = "other" })
-		changed.Out, changed.Resume = o.Out, true
-		if _, err := Run(t.Context(), small(t, c+" rounds=20"), changed); !errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), "the learner's tensors") {
-			t.Errorf("with other tensors: %v", err)
+		for want, change := range map[string]func(*drifter){
+			"the learner's tensors":        func(d *drifter) { d.tensors[0].Name = "other" },
+			"the learner's initial vector": func(d *drifter) { d.initial[0] = 1 },
+		} {
+			changed := drifters(change)
+			changed.Out, changed.Resume = o.Out, true
+			if _, err := Run(t.Context(), small(t, c+" rounds=20"), changed); !errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), want) {
+				t.Errorf("error %v, want %q", err, want)
+			}
 		}
+	}
+}
+
+func TestAClientsLearnerIsResetEveryRoundAndAPeersIsNot(t *testing.T) {
+	for mode, want := range map[string]int{"gossip": 0, "fedavg": 12} {
+		var first *drifter
+		mustRun(t, small(t, "model.name=drifter mode="+mode), drifters(func(d *drifter) { first = cmp.Or(first, d) }))
+		if first.resets != want {
+			t.Errorf("%s: it was reset %d times, want %d", mode, first.resets, want)
+		}
+	}
+}
+
+func TestAUsersModelFileCanStartAnotherRun(t *testing.T) {
+	o := drifters(behaving)
+	o.Out = t.TempDir()
+	mustRun(t, small(t, "model.name=drifter graph.kind=full"), o)
+	c := small(t, "model.name=drifter nodes=1 rounds=1")
+	c.Model.Init = filepath.Join(runlog.NodeDir(o.Out, 0), runlog.ModelFile)
+	// Node 0 goes half way from 2.5 to its id.
+	if s := mustRun(t, c, drifters(behaving)); math.Abs(s.Metrics["position"]-1.25) > 0.001 {
+		t.Errorf("the metrics are %v", s.Metrics)
 	}
 }
 

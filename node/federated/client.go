@@ -46,7 +46,10 @@ func newClient(n *role.Node, o *options, a learning.Assignment) role.Role {
 func (c *client) Run(ctx context.Context) error {
 	// Of several jobs, all but the last are past their deadline.
 	err := c.Serve(ctx, c, func(jobs []*wire.Frame) error { return c.work(ctx, jobs[len(jobs)-1]) })
-	return errors.Join(err, c.Settle())
+	if logErr := c.Settle(); logErr != nil && (err == nil || errors.Is(err, role.ErrHurried)) {
+		return logErr
+	}
+	return err
 }
 
 func (c *client) work(ctx context.Context, job *wire.Frame) error {
