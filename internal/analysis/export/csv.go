@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,7 +20,8 @@ import (
 
 // cell writes a value. A nil pointer is an empty cell, and a list has spaces between its entries.
 func cell(value any) string {
-	switch v := reflect.Indirect(reflect.ValueOf(value)); v.Kind() {
+	v := reflect.Indirect(reflect.ValueOf(value))
+	switch v.Kind() {
 	case reflect.Invalid:
 		return ""
 	case reflect.String:
@@ -32,22 +35,25 @@ func cell(value any) string {
 	}
 }
 
+// addRow writes a row, with a cell for each column.
 type addRow func(cells ...any)
 
 // table writes a CSV file, unless it would have no rows.
-func (e *exporter) table(name, columns string, fill func(addRow) error) error {
+func (e *exporter) table(name string, columns []string, fill func(addRow) error) error {
 	return e.file(name, func(w io.Writer) error {
-		out, empty := csv.NewWriter(w), true
+		out := csv.NewWriter(w)
 		defer out.Flush()
-		record := strings.Fields(columns)
-		_ = out.Write(record) // w keeps the first error
+		_ = out.Write(columns) // w keeps the first error
+		record := make([]string, len(columns))
+		rows := 0
 		err := fill(func(cells ...any) {
 			for i, value := range cells {
 				record[i] = cell(value)
 			}
-			_, empty = out.Write(record), false
+			_ = out.Write(record)
+			rows++
 		})
-		if errors.Is(err, fs.ErrNotExist) || err == nil && empty {
+		if errors.Is(err, fs.ErrNotExist) || (err == nil && rows == 0) {
 			return errEmpty
 		}
 		return err
@@ -55,7 +61,7 @@ func (e *exporter) table(name, columns string, fill func(addRow) error) error {
 }
 
 // logTable writes a table from one log of every node.
-func logTable[T any](e *exporter, name, log, columns string, rows func(add addRow, node string, record T)) error {
+func logTable[T any](e *exporter, name, log string, columns []string, rows func(add addRow, node string, record T)) error {
 	return e.table(name, columns, func(add addRow) error {
 		for _, node := range e.folders() {
 			if err := eachRecord(e, node, log, func(record T) { rows(add, node, record) }); err != nil {
@@ -75,21 +81,63 @@ func (e *exporter) tables() error {
 	return nil
 }
 
+// namedColumns are the columns of a learner's own metrics, which come after the fixed ones.
+type namedColumns map[string]bool
+
+func (n namedColumns) include(metrics map[string]float64) {
+	for name := range metrics {
+		n[name] = true
+	}
+}
+
+// layOut returns all the columns, and a function that gives a record's cells for the named ones. The prefix
+// keeps a metric's name from being that of a fixed column, and from being taken for a formula.
+func (n namedColumns) layOut(fixed string) (columns []string, cells func(metrics map[string]float64) []any) {
+	names := slices.Sorted(maps.Keys(n))
+	columns = strings.Fields(fixed)
+	for _, name := range names {
+		columns = append(columns, "metrics."+name)
+	}
+	return columns, func(metrics map[string]float64) []any {
+		values := make([]any, len(names))
+		for i, name := range names {
+			if value, measured := metrics[name]; measured {
+				values[i] = value
+			}
+		}
+		return values
+	}
+}
+
 func (e *exporter) metrics() error {
-	const columns = "node round seconds bytes_sent missed train_loss accuracy loss auc top5 local_accuracy " +
-		"level_accuracy level_top5 clients model model_accuracy slot_seconds late waited"
+	// The header comes first, so the logs are read once for the names alone.
+	type namesOnly struct{ Metrics map[string]float64 }
+	named := namedColumns{}
+	for _, node := range e.folders() {
+		err := eachRecord(e, node, runlog.MetricsFile, func(m namesOnly) { named.include(m.Metrics) })
+		if err != nil {
+			return err
+		}
+	}
+	columns, namedCells := named.layOut("node round seconds bytes_sent missed train_loss accuracy loss auc top5 " +
+		"local_accuracy level_accuracy level_top5 clients model model_accuracy slot_seconds late waited")
 	return logTable(e, "metrics.csv", runlog.MetricsFile, columns, func(add addRow, node string, m runlog.Metrics) {
 		var slot, waited any
 		if m.SlotSeconds > 0 {
-			slot, waited = m.SlotSeconds, m.Waited
+			slot = m.SlotSeconds
+			waited = m.Waited
 		}
-		add(node, m.Round, m.Seconds, m.BytesSent, m.Missed, m.TrainLoss, m.Accuracy, m.Loss, m.AUC, m.Top5, m.LocalAccuracy,
-			m.LevelAccuracy, m.LevelTop5, m.Clients, m.Model, m.ModelAccuracy, slot, m.Late, waited)
+		fixed := []any{
+			node, m.Round, m.Seconds, m.BytesSent, m.Missed, m.TrainLoss, m.Accuracy, m.Loss, m.AUC, m.Top5,
+			m.LocalAccuracy, m.LevelAccuracy, m.LevelTop5, m.Clients, m.Model, m.ModelAccuracy, slot, m.Late, waited,
+		}
+		add(append(fixed, namedCells(m.Metrics)...)...)
 	})
 }
 
 func (e *exporter) confusion() error {
-	return logTable(e, "confusion.csv", runlog.MetricsFile, "node round class predicted samples", func(add addRow, node string, m runlog.Metrics) {
+	columns := strings.Fields("node round class predicted samples")
+	return logTable(e, "confusion.csv", runlog.MetricsFile, columns, func(add addRow, node string, m runlog.Metrics) {
 		for class, row := range m.Confusion {
 			for predicted, samples := range row {
 				if samples > 0 {
@@ -101,35 +149,54 @@ func (e *exporter) confusion() error {
 }
 
 func (e *exporter) events() error {
-	return logTable(e, "events.csv", runlog.EventsFile, "node time round seconds event peer detail", func(add addRow, node string, v runlog.Event) {
+	columns := strings.Fields("node time round seconds event peer detail")
+	return logTable(e, "events.csv", runlog.EventsFile, columns, func(add addRow, node string, v runlog.Event) {
 		add(node, v.Time, v.Round, v.Seconds, v.Event, v.Peer, v.Detail)
 	})
 }
 
 func (e *exporter) queries() error {
-	return logTable(e, "queries.csv", runlog.QueriesFile, "query latency_ms correct reconstructed", func(add addRow, _ string, q runlog.Query) {
+	columns := strings.Fields("query latency_ms correct reconstructed")
+	return logTable(e, "queries.csv", runlog.QueriesFile, columns, func(add addRow, _ string, q runlog.Query) {
 		add(q.Query, q.LatencyMS, q.Correct, q.Reconstructed)
 	})
 }
 
 func (e *exporter) nodes() error {
-	const columns = "node rounds seconds accuracy loss bytes_sent missed train_seconds share_seconds evaluate_seconds level labels model_sha256"
+	s, err := runlog.ReadSummary(e.Run)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // the run is under way
+	}
+	if err != nil {
+		return err
+	}
+	nodes := slices.Clone(s.Nodes)
+	var names []any
+	for _, n := range nodes {
+		names = append(names, n.ID)
+	}
+	if s.Coordinator != nil {
+		nodes = append(nodes, *s.Coordinator)
+		names = append(names, runlog.Coordinator)
+	}
+	if s.Client != nil {
+		nodes = append(nodes, *s.Client)
+		names = append(names, runlog.Client)
+	}
+	named := namedColumns{}
+	for _, n := range nodes {
+		named.include(n.Metrics)
+	}
+	columns, namedCells := named.layOut("node rounds seconds accuracy loss bytes_sent missed " +
+		"train_seconds share_seconds evaluate_seconds level labels model_sha256")
 	return e.table("nodes.csv", columns, func(add addRow) error {
-		s, err := runlog.ReadSummary(e.Run)
-		if err != nil {
-			return err
-		}
-		row := func(name any, n *runlog.NodeSummary) {
-			if n != nil {
-				add(name, n.Rounds, n.Seconds, n.Accuracy, n.Loss, n.BytesSent, n.Missed,
-					n.Time.Train, n.Time.Share, n.Time.Evaluate, n.Level, n.Labels, n.ModelSHA256)
+		for i, n := range nodes {
+			fixed := []any{
+				names[i], n.Rounds, n.Seconds, n.Accuracy, n.Loss, n.BytesSent, n.Missed,
+				n.Time.Train, n.Time.Share, n.Time.Evaluate, n.Level, n.Labels, n.ModelSHA256,
 			}
+			add(append(fixed, namedCells(n.Metrics)...)...)
 		}
-		for _, n := range s.Nodes {
-			row(n.ID, &n)
-		}
-		row(runlog.Coordinator, s.Coordinator)
-		row(runlog.Client, s.Client)
 		return nil
 	})
 }
@@ -139,7 +206,7 @@ func (e *exporter) config() (*configs.Config, error) {
 }
 
 func (e *exporter) settings() error {
-	return e.table("settings.csv", "key value", func(add addRow) error {
+	return e.table("settings.csv", []string{"key", "value"}, func(add addRow) error {
 		c, err := e.config()
 		if err != nil {
 			return err

@@ -41,12 +41,19 @@ func (a axis) fit(dst *plot.Axis, low, high float64) (place func(float64) float6
 	if dst.Min, dst.Max = low-pad, high+pad; low >= 0 && a.room == 0 { // a scatter plot needs its room below zero too
 		dst.Min = max(dst.Min, 0)
 	}
-	dst.Tick.Marker = plot.ConstantTicks(a.ticks(dst.Min, dst.Max))
+	firstTick := dst.Min
+	if low >= 0 {
+		firstTick = max(0, firstTick) // room below zero gets no ticks
+	}
+	dst.Tick.Marker = plot.ConstantTicks(a.ticksFrom(firstTick, dst.Min, dst.Max))
 	return func(v float64) float64 { return v }
 }
 
-// ticks marks the multiples of 1, 2 or 5 times a power of ten. No measure here is negative.
-func (a axis) ticks(low, high float64) (ticks []plot.Tick) {
+// ticks marks the multiples of 1, 2 or 5 times a power of ten.
+func (a axis) ticks(low, high float64) []plot.Tick { return a.ticksFrom(low, low, high) }
+
+// ticksFrom is ticks, without those below from.
+func (a axis) ticksFrom(from, low, high float64) (ticks []plot.Tick) {
 	const most = 6
 	step := math.Pow(10, math.Floor(math.Log10((high-low)/most)))
 	for _, factor := range []float64{2, 2.5, 2} {
@@ -58,7 +65,8 @@ func (a axis) ticks(low, high float64) (ticks []plot.Tick) {
 		step = max(step, 1)
 	}
 	for i := range most + 1 {
-		if v := (math.Ceil(max(0, low)/step) + float64(i)) * step; v <= high {
+		v := (math.Ceil(from/step) + float64(i)) * step
+		if v <= high {
 			ticks = append(ticks, plot.Tick{Value: v, Label: a.format(v)})
 		}
 	}

@@ -19,10 +19,28 @@ type sample struct {
 	mean, low, high float64
 }
 
+// curve is a measure over time, in order of round.
 type curve []sample
 
+func (c curve) last() sample { return c[len(c)-1] }
+
 // curves are a run's measures over time, or the means of several runs'.
-type curves struct{ accuracy, loss, trainLoss, auc, consensus curve }
+type curves struct {
+	accuracy, loss, trainLoss, auc, consensus curve
+	// named has the learner's own metrics. None of its curves is empty.
+	named map[string]curve
+}
+
+// evaluations returns how many rounds the run was evaluated in, by whichever measure it has.
+func (c curves) evaluations() int {
+	most := max(len(c.accuracy), len(c.loss))
+	for name, metric := range c.named {
+		if !fromTraining(name) {
+			most = max(most, len(metric))
+		}
+	}
+	return most
+}
 
 func (l *logs) curves() curves {
 	trainers := l.judged
@@ -35,15 +53,45 @@ func (l *logs) curves() curves {
 		trainLoss: l.curve(trainers, func(m runlog.Metrics) *float64 { return m.TrainLoss }),
 		auc:       l.curve(l.judged, func(m runlog.Metrics) *float64 { return m.AUC }),
 		consensus: l.consensus(),
+		named:     l.named(),
 	}
 }
 
-// curve follows a measure, which is nil in the lines that lack it.
-func (l *logs) curve(from [][]runlog.Metrics, measure func(runlog.Metrics) *float64) (c curve) {
+// named follows the learner's own metrics. Those from training are in the nodes' logs even under a coordinator.
+func (l *logs) named() map[string]curve {
+	named := map[string]curve{}
+	follow := func(from [][]runlog.Metrics, wanted func(name string) bool) {
+		for _, line := range slices.Concat(from...) {
+			for name := range line.Metrics {
+				if named[name] == nil && wanted(name) {
+					named[name] = l.curve(from, namedMeasure(name))
+				}
+			}
+		}
+	}
+	follow(l.judged, func(string) bool { return true })
+	follow(l.nodes, fromTraining)
+	return named
+}
+
+// measure picks a value from a line of a log. It returns nil if the line lacks it.
+type measure func(runlog.Metrics) *float64
+
+func namedMeasure(name string) measure {
+	return func(m runlog.Metrics) *float64 {
+		if value, measured := m.Metrics[name]; measured {
+			return &value
+		}
+		return nil
+	}
+}
+
+// curve follows a measure through some logs.
+func (l *logs) curve(from [][]runlog.Metrics, of measure) (c curve) {
 	values := map[int][]float64{}
 	for _, log := range from {
 		for _, m := range log {
-			if v := measure(m); v != nil {
+			if v := of(m); v != nil {
 				values[m.Round] = append(values[m.Round], *v)
 			}
 		}
@@ -61,11 +109,14 @@ func (l *logs) sample(round int, values []float64) sample {
 }
 
 // cost returns the bytes and seconds that the run took up to a round.
+// Both are running totals in the logs, so each node's last line up to that round has its part.
 func (l *logs) cost(round int) (bytes, seconds float64) {
 	add := func(from [][]runlog.Metrics, scale float64) {
 		for _, log := range from {
-			if i := sort.Search(len(log), func(i int) bool { return log[i].Round > round }); i > 0 {
-				bytes, seconds = bytes+scale*float64(log[i-1].BytesSent), max(seconds, log[i-1].Seconds)
+			after := sort.Search(len(log), func(i int) bool { return log[i].Round > round })
+			if after > 0 {
+				bytes += scale * float64(log[after-1].BytesSent)
+				seconds = max(seconds, log[after-1].Seconds)
 			}
 		}
 	}
@@ -74,39 +125,44 @@ func (l *logs) cost(round int) (bytes, seconds float64) {
 	return bytes, seconds
 }
 
-// consensus estimates the RMS distance of the nodes' models from their mean. The sketch is
-// linear, so the mean of the sketches is the sketch of the mean.
+// consensus estimates the RMS distance of the nodes' models from their mean. Each node logs the same
+// random projection of its model. That is linear, so the mean of the projections is the projection of the mean.
 func (l *logs) consensus() (c curve) {
-	sketches := map[int][][]float32{}
-	for _, log := range l.nodes {
-		for _, m := range log {
-			if others := sketches[m.Round]; len(m.Projection) > 0 && (others == nil || len(others[0]) == len(m.Projection)) {
-				sketches[m.Round] = append(others, m.Projection)
-			}
+	projections := map[int][][]float32{}
+	for _, line := range slices.Concat(l.nodes...) {
+		others := projections[line.Round]
+		fits := others == nil || len(others[0]) == len(line.Projection)
+		if len(line.Projection) > 0 && fits {
+			projections[line.Round] = append(others, line.Projection)
 		}
 	}
-	for _, round := range slices.Sorted(maps.Keys(sketches)) {
-		all, squares := sketches[round], 0.0
+	for _, round := range slices.Sorted(maps.Keys(projections)) {
+		all := projections[round]
 		if len(all) < 2 {
 			continue
 		}
-		column := make([]float64, len(all))
-		for j := range all[0] {
-			for i, sketch := range all {
-				column[i] = float64(sketch[j])
-			}
-			floats.AddConst(-stat.Mean(column, nil), column)
-			squares += floats.Dot(column, column)
-		}
 		// A sample of the nodes is closer to its own mean than to that of all. Without sampling, this is squares/n.
 		n := float64(len(all))
-		variance := squares / (n - 1) * (1 - 1/(n*l.scale))
+		variance := squaredDeviations(all) / (n - 1) * (1 - 1/(n*l.scale))
 		c = append(c, l.sample(round, []float64{math.Sqrt(variance)}))
 	}
 	return c
 }
 
-// lastEvaluations returns each judged log's line for the latest evaluated round.
+// squaredDeviations returns the sum of the vectors' squared distances from their mean.
+func squaredDeviations(vectors [][]float32) (squares float64) {
+	column := make([]float64, len(vectors))
+	for j := range vectors[0] {
+		for i, vector := range vectors {
+			column[i] = float64(vector[j])
+		}
+		floats.AddConst(-stat.Mean(column, nil), column)
+		squares += floats.Dot(column, column)
+	}
+	return squares
+}
+
+// lastEvaluations returns each judged log's line for the latest round that has an accuracy.
 func (l *logs) lastEvaluations() (lines []runlog.Metrics) {
 	for _, log := range l.judged {
 		for _, m := range slices.Backward(log) {
@@ -122,82 +178,50 @@ func (l *logs) lastEvaluations() (lines []runlog.Metrics) {
 // overSeeds averages runs, and spans the lowest to the highest of them.
 func overSeeds(runs []curves) curves {
 	join := func(pick func(curves) curve) (c curve) {
-		byRound := map[int]curve{}
+		byRound := map[int][]sample{}
 		for _, r := range runs {
 			for _, s := range pick(r) {
 				byRound[s.round] = append(byRound[s.round], s)
 			}
 		}
 		for _, round := range slices.Sorted(maps.Keys(byRound)) {
-			joined, n := sample{round: round, low: math.Inf(1), high: math.Inf(-1)}, float64(len(byRound[round]))
-			for _, s := range byRound[round] {
-				joined.bytes, joined.seconds, joined.mean = joined.bytes+s.bytes/n, joined.seconds+s.seconds/n, joined.mean+s.mean/n
-				joined.low, joined.high = min(joined.low, s.mean), max(joined.high, s.mean)
-			}
-			c = append(c, joined)
+			c = append(c, meanSample(byRound[round]))
 		}
 		return c
 	}
+	named := map[string]curve{}
+	for _, name := range namesIn(runs) {
+		named[name] = join(func(c curves) curve { return c.named[name] })
+	}
 	return curves{
-		accuracy: join(func(c curves) curve { return c.accuracy }), loss: join(func(c curves) curve { return c.loss }),
-		trainLoss: join(func(c curves) curve { return c.trainLoss }), auc: join(func(c curves) curve { return c.auc }),
+		accuracy:  join(func(c curves) curve { return c.accuracy }),
+		loss:      join(func(c curves) curve { return c.loss }),
+		trainLoss: join(func(c curves) curve { return c.trainLoss }),
+		auc:       join(func(c curves) curve { return c.auc }),
 		consensus: join(func(c curves) curve { return c.consensus }),
+		named:     named,
 	}
 }
 
-// course is what a curve is drawn against.
-type course struct {
-	name string
-	axis axis
-	of   func(sample) float64
+// meanSample joins several runs' samples of one round.
+func meanSample(samples []sample) sample {
+	n := float64(len(samples))
+	joined := sample{round: samples[0].round, low: math.Inf(1), high: math.Inf(-1)}
+	for _, s := range samples {
+		joined.bytes += s.bytes / n
+		joined.seconds += s.seconds / n
+		joined.mean += s.mean / n
+		joined.low = min(joined.low, s.mean)
+		joined.high = max(joined.high, s.mean)
+	}
+	return joined
 }
 
-var (
-	byRounds  = course{"rounds", axis{label: "Round", whole: true}, func(s sample) float64 { return float64(s.round) }}
-	byBytes   = course{"bytes", axis{label: "Bytes sent by all nodes", bytes: true}, func(s sample) float64 { return s.bytes }}
-	bySeconds = course{"seconds", axis{label: "Seconds"}, func(s sample) float64 { return s.seconds }}
-
-	accuracyAxis = axis{label: "Test accuracy (%)"}
-)
-
-func (c curve) series(name string, x course) series {
-	s := series{name: name}
-	for _, p := range c {
-		s.points = append(s.points, point{x.of(p), p.mean, p.low, p.high})
+// namesIn lists the named metrics that any of the runs has.
+func namesIn(runs []curves) []string {
+	var sets []map[string]curve
+	for _, c := range runs {
+		sets = append(sets, c.named)
 	}
-	return s
-}
-
-// learning draws every measure, with a line for each name. A measure that was taken only once has no figure.
-func learning(names []string, all []curves, spread string) (figures []*figure) {
-	add := func(name, title, caption string, y axis, pick func(curves) curve, courses ...course) {
-		for _, x := range courses {
-			chart, longest := chart{x: x.axis, y: y}, 0
-			for i, c := range all {
-				chart.series, longest = append(chart.series, pick(c).series(names[i], x)), max(longest, len(pick(c)))
-			}
-			// One run's bytes grow evenly. Only runs that end far apart need a logarithmic axis.
-			if chart.x.mayLog = x.axis.bytes && apart(chart.series); longest > 1 {
-				figures = append(figures, chart.lines(name+"-"+x.name, title+" against "+x.name, caption))
-			}
-		}
-	}
-	add("accuracy", "Accuracy", spread, accuracyAxis, func(c curves) curve { return c.accuracy }, byRounds, byBytes, bySeconds)
-	add("loss", "Test loss", spread, axis{label: "Test loss"}, func(c curves) curve { return c.loss }, byRounds, byBytes, bySeconds)
-	add("train-loss", "Training loss", spread, axis{label: "Training loss"}, func(c curves) curve { return c.trainLoss }, byRounds)
-	add("auc", "AUC", spread, axis{label: "Area under the ROC curve"}, func(c curves) curve { return c.auc }, byRounds)
-	add("consensus", "Consensus distance", "The RMS distance of the nodes' models from their mean, estimated from random projections.",
-		axis{label: "Consensus distance", fromZero: true}, func(c curves) curve { return c.consensus }, byRounds)
-	return figures
-}
-
-// apart reports whether the series end at very different x.
-func apart(all []series) bool {
-	low, high := math.Inf(1), 0.0
-	for _, s := range all {
-		if n := len(s.points); n > 0 {
-			low, high = min(low, s.points[n-1].x), max(high, s.points[n-1].x)
-		}
-	}
-	return high > 2*low
+	return MetricNames(sets...)
 }

@@ -33,14 +33,19 @@ type logs struct {
 	stride int // rounds per kept line
 }
 
+// readLogs reads as much of the run's metrics as the bounds allow, and notes what it leaves out.
 func (r *run) readLogs() *logs {
 	l := &logs{scale: 1, stride: 1}
-	ids, largest, last := evenly(r.ids, maxNodes), int64(1), lastRound(r.path(runlog.Coordinator, runlog.MetricsFile))
+	ids := evenly(r.ids, maxNodes)
+	largest := int64(1)
+	last := lastRound(r.path(runlog.Coordinator, runlog.MetricsFile))
 	for _, id := range ids {
 		path := r.path(id, runlog.MetricsFile)
-		largest, last = max(largest, fileSize(path)), max(last, lastRound(path))
+		largest = max(largest, fileSize(path))
+		last = max(last, lastRound(path))
 	}
-	if ids = evenly(ids, max(minNodes, int(maxLogBytes/largest))); len(ids) < len(r.ids) {
+	ids = evenly(ids, max(minNodes, int(maxLogBytes/largest)))
+	if len(ids) < len(r.ids) {
 		l.scale = float64(len(r.ids)) / float64(len(ids))
 		r.note("The curves come from %d of the %d nodes, and their bytes are scaled up to all.", len(ids), len(r.ids))
 	}
@@ -51,8 +56,10 @@ func (r *run) readLogs() *logs {
 	for _, id := range ids {
 		l.nodes = append(l.nodes, r.readMetrics(id, l.stride))
 	}
-	l.others = [][]runlog.Metrics{r.readMetrics(runlog.Coordinator, l.stride), r.readMetrics(runlog.Client, l.stride)}
-	if l.judged = l.others[:1]; r.gossips() && l.others[0] == nil {
+	coordinator := r.readMetrics(runlog.Coordinator, l.stride)
+	l.others = [][]runlog.Metrics{coordinator, r.readMetrics(runlog.Client, l.stride)}
+	l.judged = [][]runlog.Metrics{coordinator}
+	if r.gossips() && coordinator == nil {
 		l.judged = l.nodes
 	}
 	return l
@@ -75,7 +82,8 @@ func (r *run) readMetrics(node any, stride int) (kept []runlog.Metrics) {
 				kept = append(kept, m)
 			}
 		}
-		plain, evaluated = plain[:0], evaluated[:0]
+		plain = plain[:0]
+		evaluated = evaluated[:0]
 	}
 	bucket := 0
 	r.eachLine(path, func(line []byte) bool {
@@ -84,7 +92,8 @@ func (r *run) readMetrics(node any, stride int) (kept []runlog.Metrics) {
 			bucket = b
 		}
 		if isEvaluation(line) {
-			evaluated, plain = append(evaluated[:0], line...), plain[:0]
+			evaluated = append(evaluated[:0], line...)
+			plain = plain[:0]
 			final = append(final[:0], line...)
 		} else {
 			plain = append(plain[:0], line...)
@@ -92,7 +101,8 @@ func (r *run) readMetrics(node any, stride int) (kept []runlog.Metrics) {
 		return true
 	})
 	flush()
-	if m := (runlog.Metrics{}); json.Unmarshal(final, &m) == nil {
+	var m runlog.Metrics
+	if json.Unmarshal(final, &m) == nil {
 		if i := slices.IndexFunc(kept, func(k runlog.Metrics) bool { return k.Round == m.Round }); i >= 0 {
 			kept[i] = m // with its confusion matrix
 		}
@@ -100,7 +110,23 @@ func (r *run) readMetrics(node any, stride int) (kept []runlog.Metrics) {
 	return kept
 }
 
-func isEvaluation(line []byte) bool { return bytes.Contains(line, []byte(`"accuracy":`)) }
+// isEvaluation reports whether a line has a test score, without decoding all of it.
+func isEvaluation(line []byte) bool {
+	if bytes.Contains(line, []byte(`"accuracy":`)) || bytes.Contains(line, []byte(`"loss":`)) {
+		return true
+	}
+	_, rest, found := bytes.Cut(line, []byte(`,"metrics":`))
+	var named map[string]float64
+	if !found || json.NewDecoder(bytes.NewReader(rest)).Decode(&named) != nil {
+		return false
+	}
+	for name := range named {
+		if !fromTraining(name) {
+			return true
+		}
+	}
+	return false
+}
 
 // withoutConfusion cuts the matrix, which may have 10,000 entries, out of a line in place.
 func withoutConfusion(line []byte) []byte {
@@ -120,14 +146,15 @@ func roundOf(line []byte) int {
 	return round
 }
 
-// lastRound returns the highest round near the end of a log.
+// lastRound returns the highest round near the end of a log. It looks further back until it has found one.
 func lastRound(path string) (round int) {
 	f, err := os.Open(path)
 	if err != nil {
 		return 0
 	}
 	defer func() { _ = f.Close() }()
-	for size, window := fileSize(path), int64(8<<10); round == 0 && window <= maxLine; window *= 8 {
+	size := fileSize(path)
+	for window := int64(8 << 10); round == 0 && window <= maxLine; window *= 8 {
 		tail, _ := io.ReadAll(io.NewSectionReader(f, max(0, size-window), window))
 		for line := range bytes.Lines(tail) {
 			round = max(round, roundOf(line))
@@ -142,63 +169,26 @@ func lastRound(path string) (round int) {
 // eachLine calls visit with the lines of a log until it returns false. A log that does not
 // exist is empty, a torn last line is ignored, and any other trouble becomes a note.
 func (r *run) eachLine(path string, visit func(line []byte) bool) {
-	f, err := os.Open(path)
-	if err == nil {
-		defer func() { _ = f.Close() }()
-		lines := bufio.NewScanner(f)
-		lines.Buffer(make([]byte, 32<<10), maxLine)
-		lines.Split(func(data []byte, _ bool) (int, []byte, error) { return bufio.ScanLines(data, false) })
-		for lines.Scan() && visit(lines.Bytes()) {
-		}
-		err = lines.Err()
-	}
+	err := scanLines(path, visit)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		r.note("%s could not be read to its end: %v.", path, err)
 	}
 }
 
-// reach returns the first evaluated round at which the mean accuracy is at least target, and
-// the bytes that all nodes had sent by then. It reads every node and round, so it is exact.
-func (r *run) reach(target float64) (round int, sent int64, reached bool) {
-	judged := []any{runlog.Coordinator}
-	if r.gossips() {
-		judged = r.everyNode()
+func scanLines(path string, visit func(line []byte) bool) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
 	}
-	sums, counts := map[int]float64{}, map[int]int{}
-	for _, node := range judged {
-		r.eachLine(r.path(node, runlog.MetricsFile), func(line []byte) bool {
-			var m struct {
-				Round    int
-				Accuracy float64
-			}
-			if isEvaluation(line) && json.Unmarshal(withoutConfusion(line), &m) == nil {
-				sums[m.Round] += m.Accuracy
-				counts[m.Round]++
-			}
-			return true
-		})
-	}
-	const rounding = 1e-9 // of the sum
-	for t, sum := range sums {
-		if sum/float64(counts[t]) >= target-rounding && (!reached || t < round) {
-			round, reached = t, true
+	defer f.Close()
+	lines := bufio.NewScanner(f)
+	lines.Buffer(make([]byte, 32<<10), maxLine)
+	// The splitter is never told of the file's end, so it does not return a line that lacks its newline.
+	lines.Split(func(data []byte, _ bool) (int, []byte, error) { return bufio.ScanLines(data, false) })
+	for lines.Scan() {
+		if !visit(lines.Bytes()) {
+			break
 		}
 	}
-	if !reached {
-		return 0, 0, false
-	}
-	for _, node := range r.everyNode() {
-		var last []byte
-		r.eachLine(r.path(node, runlog.MetricsFile), func(line []byte) bool {
-			due := roundOf(line) <= round
-			if due {
-				last = append(last[:0], line...)
-			}
-			return due
-		})
-		if m := (runlog.Metrics{}); json.Unmarshal(last, &m) == nil {
-			sent += m.BytesSent
-		}
-	}
-	return round, sent, true
+	return lines.Err()
 }

@@ -127,19 +127,42 @@ func (r *run) timeSpent() *figure {
 	}}
 }
 
+// nodeTable gives each node's final scores and traffic.
 func (r *run) nodeTable() *table {
 	nodes, names := r.shownNodes()
 	if len(nodes) == 0 {
 		return nil
 	}
 	if c := r.summary.Coordinator; c != nil {
-		nodes, names = append(nodes, *c), append(names, runlog.Coordinator)
+		nodes = append(nodes, *c)
+		names = append(names, runlog.Coordinator)
 	}
-	t := &table{Head: []string{"Node", "Rounds", "Accuracy (%)", "Loss", "Sent", "Missed messages"}}
+	t := &table{Head: []string{"Node"}}
+	var sets []map[string]float64
 	for i, n := range nodes {
-		t.Rows = append(t.Rows, []string{
-			names[i], strconv.Itoa(n.Rounds), optional("%.2f", n.Accuracy), optional("%.4g", n.Loss), size(float64(n.BytesSent)), strconv.Itoa(n.Missed),
-		})
+		t.Rows = append(t.Rows, []string{names[i]})
+		sets = append(sets, n.Metrics)
 	}
+	column := func(head string, cell func(runlog.NodeSummary) string) {
+		t.Head = append(t.Head, head)
+		for i, n := range nodes {
+			t.Rows[i] = append(t.Rows[i], cell(n))
+		}
+	}
+	metrics := shown(MetricNames(sets...))
+	hasAccuracy := slices.ContainsFunc(nodes, func(n runlog.NodeSummary) bool { return n.Accuracy != nil })
+	hasLoss := slices.ContainsFunc(nodes, func(n runlog.NodeSummary) bool { return n.Loss != nil })
+	otherScores := hasLoss || len(metrics) > 0
+
+	column("Rounds", func(n runlog.NodeSummary) string { return strconv.Itoa(n.Rounds) })
+	if hasAccuracy || !otherScores {
+		column("Accuracy (%)", func(n runlog.NodeSummary) string { return optional("%.2f", n.Accuracy) })
+	}
+	column("Loss", func(n runlog.NodeSummary) string { return optional("%.4g", n.Loss) })
+	for _, name := range metrics {
+		column(Printable(name), func(n runlog.NodeSummary) string { return metricText(n.Metrics, name) })
+	}
+	column("Sent", func(n runlog.NodeSummary) string { return size(float64(n.BytesSent)) })
+	column("Missed messages", func(n runlog.NodeSummary) string { return strconv.Itoa(n.Missed) })
 	return t
 }

@@ -2,51 +2,8 @@ package report
 
 import (
 	"fmt"
-	"math"
 	"slices"
-
-	"gonum.org/v1/gonum/stat"
-	"gonum.org/v1/gonum/stat/distuv"
 )
-
-// Estimate is the mean of N runs. If N is above 1, Mean ± Margin is its 95% interval, by Student's t.
-type Estimate struct {
-	N            int
-	Mean, Margin float64
-}
-
-func estimate(values []float64) Estimate {
-	e, n := Estimate{N: len(values)}, float64(len(values))
-	if e.N > 0 {
-		e.Mean = stat.Mean(values, nil)
-	}
-	if e.N > 1 && slices.Min(values) < slices.Max(values) {
-		e.Margin = distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.975) * stat.StdDev(values, nil) / math.Sqrt(n)
-	}
-	return e
-}
-
-func (e Estimate) text(decimals int) string {
-	switch e.N {
-	case 0:
-		return absent
-	case 1:
-		return fmt.Sprintf("%.*f", decimals, e.Mean)
-	}
-	return fmt.Sprintf("%.*f ± %.*f", decimals, e.Mean, decimals, e.Margin)
-}
-
-func (e Estimate) bytes() string {
-	if e.N == 0 {
-		return absent
-	}
-	unit, name := byteUnit(e.Mean)
-	scaled, decimals := Estimate{e.N, e.Mean / unit, e.Margin / unit}, 0
-	if unit > 1 {
-		decimals = max(0, 2-int(math.Log10(scaled.Mean)))
-	}
-	return scaled.text(decimals) + " " + name
-}
 
 // Row sums up the finished runs of one setting.
 type Row struct {
@@ -54,36 +11,70 @@ type Row struct {
 	Values            []string // of the keys that a sweep varies
 	Finished, Planned int
 	// Edges and Gap are measured only for gossip on a fixed graph. Seeds may draw different graphs.
-	Edges, Gap               Estimate
-	Accuracy, Bytes, Seconds Estimate
+	Edges, Gap                     Estimate
+	Accuracy, Loss, Bytes, Seconds Estimate
+	// Metrics has the learner's own, by name.
+	Metrics map[string]Estimate
 	// The runs that did not reach the target are left out of the last two.
 	Target                        *float64
 	RoundsToTarget, BytesToTarget Estimate
 }
 
 func (g *group) row() Row {
-	var edges, gaps, accuracies, bytes, seconds, rounds, sent []float64
-	for _, r := range g.finished() {
+	var edges, gaps, accuracies, losses, bytes, seconds, roundsToTarget, bytesToTarget []float64
+	named := map[string][]float64{}
+	finished := g.finished()
+	for _, r := range finished {
 		s := r.summary
-		if bytes, seconds = append(bytes, float64(s.BytesSent)), append(seconds, s.Seconds); s.AccuracyMean != nil {
+		bytes = append(bytes, float64(s.BytesSent))
+		seconds = append(seconds, s.Seconds)
+		if s.AccuracyMean != nil {
 			accuracies = append(accuracies, *s.AccuracyMean)
+		}
+		if loss := FinalLoss(s); loss != nil {
+			losses = append(losses, *loss)
+		}
+		for name, value := range FinalMetrics(s) {
+			named[name] = append(named[name], value)
 		}
 		if r.gossips() && !r.changing() {
 			if graph := r.graph(); graph != nil {
-				edges, gaps = append(edges, float64(len(graph.Edges()))), append(gaps, graph.SpectralGap())
+				edges = append(edges, float64(len(graph.Edges())))
+				gaps = append(gaps, graph.SpectralGap())
 			}
 		}
 		if g.target != nil && !r.serves() {
-			if round, total, reached := r.reach(*g.target); reached {
-				rounds, sent = append(rounds, float64(round)), append(sent, float64(total))
+			if round, sent, reached := r.reach(*g.target); reached {
+				roundsToTarget = append(roundsToTarget, float64(round))
+				bytesToTarget = append(bytesToTarget, float64(sent))
 			}
 		}
 	}
-	return Row{
-		Label: g.label, Values: g.values, Finished: len(bytes), Planned: g.planned, Edges: estimate(edges), Gap: estimate(gaps),
-		Accuracy: estimate(accuracies), Bytes: estimate(bytes), Seconds: estimate(seconds),
-		Target: g.target, RoundsToTarget: estimate(rounds), BytesToTarget: estimate(sent),
+	metrics := map[string]Estimate{}
+	for name, values := range named {
+		metrics[name] = estimate(values)
 	}
+	return Row{
+		Label: g.label, Values: g.values, Finished: len(finished), Planned: g.planned,
+		Edges: estimate(edges), Gap: estimate(gaps),
+		Accuracy: estimate(accuracies), Loss: estimate(losses), Metrics: metrics,
+		Bytes: estimate(bytes), Seconds: estimate(seconds),
+		Target: g.target, RoundsToTarget: estimate(roundsToTarget), BytesToTarget: estimate(bytesToTarget),
+	}
+}
+
+// ComparedByLoss reports whether some setting has a loss and no accuracy. Only then do tables give the loss.
+func ComparedByLoss(rows []Row) bool {
+	return slices.ContainsFunc(rows, func(r Row) bool { return r.Loss.N > 0 && r.Accuracy.N == 0 })
+}
+
+// MetricsOf lists the named metrics that any of the rows has.
+func MetricsOf(rows []Row) []string {
+	var sets []map[string]Estimate
+	for _, r := range rows {
+		sets = append(sets, r.Metrics)
+	}
+	return MetricNames(sets...)
 }
 
 // Table words the rows for people. Columns that no row has a value for are left out.
@@ -98,17 +89,17 @@ func Table(rows []Row) (head []string, lines [][]string) {
 			lines[i] = append(lines[i], cell(r))
 		}
 	}
-	mean := func(e Estimate, digits int) string {
-		if e.N == 0 {
-			return absent
-		}
-		return fmt.Sprintf("%.*g", max(digits, int(math.Log10(max(1, e.Mean)))+1), e.Mean)
-	}
 	column("setting", func(r Row) string { return r.Label })
 	column("runs", func(r Row) string { return fmt.Sprintf("%d/%d", r.Finished, r.Planned) })
-	column("edges", func(r Row) string { return mean(r.Edges, 3) })
-	column("spectral gap", func(r Row) string { return mean(r.Gap, 3) })
+	column("edges", func(r Row) string { return r.Edges.meanOnly() })
+	column("spectral gap", func(r Row) string { return r.Gap.meanOnly() })
 	column("accuracy (%)", func(r Row) string { return r.Accuracy.text(2) })
+	if ComparedByLoss(rows) {
+		column("loss", func(r Row) string { return r.Loss.significant() })
+	}
+	for _, name := range shown(MetricsOf(rows)) {
+		column(Printable(name), func(r Row) string { return r.Metrics[name].significant() })
+	}
 	column("bytes", func(r Row) string { return r.Bytes.bytes() })
 	column("seconds", func(r Row) string { return r.Seconds.text(1) })
 	column("reached", func(r Row) string {

@@ -144,18 +144,23 @@ func (r *run) note(format string, args ...any) {
 
 const maxNotes = 20
 
-// classNames returns the names in a saved model, or nil if there is none yet.
-func (r *run) classNames() []string {
+// savedModel returns the class names in a saved model, or nil if there is none yet.
+// The model counts as built in unless its file has the tensors alone, as that of a user's learner does.
+func (r *run) savedModel() (classes []string, builtIn bool) {
 	paths := []string{r.path(runlog.Coordinator, runlog.ModelFile), r.path(runlog.Coordinator, "model-0.safetensors")}
 	if len(r.ids) > 0 {
 		paths = append(paths, r.path(r.ids[0], runlog.ModelFile))
 	}
 	for _, path := range paths {
-		if m, err := modelfile.ReadAbout(path); err == nil {
-			return m.Schema.Classes
+		about, err := modelfile.ReadAbout(path)
+		if err == nil {
+			return about.Schema.Classes, true
+		}
+		if errors.Is(err, modelfile.ErrForeign) {
+			return nil, false
 		}
 	}
-	return nil
+	return nil, true
 }
 
 // evenly returns at most limit of the items, evenly spaced.

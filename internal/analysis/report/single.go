@@ -15,14 +15,15 @@ import (
 
 // report shows one run in depth.
 func (r *run) report() *Report {
-	l, classes := r.readLogs(), r.classNames()
+	l := r.readLogs()
+	classes, builtIn := r.savedModel()
 	c := l.curves()
 	page := &Report{Title: r.name, Status: r.status()}
 	if r.summary != nil {
 		page.Problem = r.summary.Error
 	}
 	r.noteGaps(c)
-	page.Facts = slices.Concat(r.results(c), r.modeResults(), r.costs(l), []fact{r.setup()})
+	page.Facts = slices.Concat(r.results(c, builtIn), r.modeResults(), r.costs(l), []fact{r.setup(builtIn)})
 
 	spread := ""
 	if len(l.judged) > 1 {
@@ -52,41 +53,61 @@ func (r *run) report() *Report {
 // noteGaps says what the page cannot show, and why.
 func (r *run) noteGaps(c curves) {
 	if r.summary == nil {
-		r.note("There is no summary yet: the run is under way, or was killed. This is what its logs hold so far; labels and times come at the end.")
+		r.note("There is no summary yet: the run is under way, or was killed. " +
+			"This is what its logs hold so far; labels and times come at the end.")
 	} else if r.summary.MissingMachines != nil {
 		r.note("Machines %v did not report, so their nodes are not counted.", r.summary.MissingMachines)
 	}
 	if r.summary != nil && r.summary.CutOff != nil {
-		r.note("Machines %v trained cut off from the majority, so their models may be far from the rest.", r.summary.CutOff)
+		r.note("Machines %v trained cut off from the majority, so their models may be far from the rest.",
+			r.summary.CutOff)
 	}
 	if nodes, _ := strconv.Atoi(r.settings["nodes"]); len(r.ids) < nodes {
-		r.note("This folder holds %d of the %d nodes, and the curves cover only those. Copy the other machines' folders into it to see all.", len(r.ids), nodes)
+		r.note("This folder holds %d of the %d nodes, and the curves cover only those. "+
+			"Copy the other machines' folders into it to see all.", len(r.ids), nodes)
 	}
 	if r.partial {
 		r.note("Machine 0's summary is not here, so the totals cover only the other machines that are.")
 	}
-	if len(c.accuracy) == 1 && r.summary != nil {
-		r.note("The run was evaluated only once. Set eval.every for curves of accuracy.")
+	if c.evaluations() == 1 && r.summary != nil {
+		r.note("The run was evaluated only once. Set eval.every for curves of %s.", scoresOf(c))
+	}
+	if len(c.named) > MaxMetrics {
+		r.note(metricsNote, MaxMetrics, len(c.named))
 	}
 }
 
-func (r *run) results(c curves) (facts []fact) {
-	accuracy := func(mean, lowest float64, when string) {
+// results gives the run's scores. The loss stands in where there is no accuracy.
+func (r *run) results(c curves, builtIn bool) (facts []fact) {
+	accuracy := func(mean, lowest float64, when string) fact {
 		if lowest < mean-0.005 {
 			when = strings.TrimSpace(fmt.Sprintf("lowest %.2f%% %s", lowest, when))
 		}
-		facts = append(facts, fact{"Accuracy", fmt.Sprintf("%.2f%%", mean), when})
+		return fact{"Accuracy", fmt.Sprintf("%.2f%%", mean), when}
 	}
-	if s := r.summary; s != nil && s.AccuracyMean != nil {
-		accuracy(*s.AccuracyMean, *cmp.Or(s.AccuracyMin, s.AccuracyMean), "")
-	} else if n := len(c.accuracy); n > 0 {
-		accuracy(c.accuracy[n-1].mean, c.accuracy[n-1].low, fmt.Sprint("at round ", c.accuracy[n-1].round))
+	latest := func(name string, c curve) fact {
+		return fact{name, fmt.Sprintf("%.4g", c.last().mean), fmt.Sprint("at round ", c.last().round)}
 	}
-	if n := len(c.auc); n > 0 {
-		facts = append(facts, fact{"AUC", fmt.Sprintf("%.4f", c.auc[n-1].mean), ""})
+	s := r.summary
+	switch {
+	case s != nil && s.AccuracyMean != nil:
+		facts = append(facts, accuracy(*s.AccuracyMean, *cmp.Or(s.AccuracyMin, s.AccuracyMean), ""))
+	case len(c.accuracy) > 0:
+		last := c.accuracy.last()
+		facts = append(facts, accuracy(last.mean, last.low, fmt.Sprint("at round ", last.round)))
+	case s != nil && !r.partial && FinalLoss(s) != nil:
+		facts = append(facts, fact{"Test loss", optional("%.4g", FinalLoss(s)), ""})
+	case len(c.loss) > 0:
+		facts = append(facts, latest("Test loss", c.loss))
+	case len(c.trainLoss) > 0 && !builtIn:
+		facts = append(facts, latest("Training loss", c.trainLoss))
 	}
-	if n := len(c.consensus); n > 0 {
-		facts = append(facts, fact{"Consensus distance", fmt.Sprintf("%.3g", c.consensus[n-1].mean), "an estimate"})
+	if len(c.auc) > 0 {
+		facts = append(facts, fact{"AUC", fmt.Sprintf("%.4f", c.auc.last().mean), ""})
+	}
+	facts = append(facts, r.metricFacts(c)...)
+	if len(c.consensus) > 0 {
+		facts = append(facts, fact{"Consensus distance", fmt.Sprintf("%.3g", c.consensus.last().mean), "an estimate"})
 	}
 	return facts
 }
@@ -97,13 +118,15 @@ func (r *run) modeResults() (facts []fact) {
 		return nil
 	}
 	if n := len(s.LevelAccuracy); n > 0 {
-		facts = append(facts, fact{"Levels", strconv.Itoa(n), strings.Trim(fmt.Sprintf("%.1f", s.LevelAccuracy), "[]") + " %"})
+		accuracies := strings.Trim(fmt.Sprintf("%.1f", s.LevelAccuracy), "[]")
+		facts = append(facts, fact{"Levels", strconv.Itoa(n), accuracies + " %"})
 	}
 	if s.Waits != nil {
 		facts = append(facts, fact{"Waits", strconv.Itoa(*s.Waits), "for stragglers"})
 	}
 	if l := s.LatencyMS; l != nil {
-		facts = append(facts, fact{"Median latency", fmt.Sprintf("%.1f ms", l.P50), fmt.Sprintf("p99 %.1f, p99.9 %.1f", l.P99, l.P999)})
+		tail := fmt.Sprintf("p99 %.1f, p99.9 %.1f", l.P99, l.P999)
+		facts = append(facts, fact{"Median latency", fmt.Sprintf("%.1f ms", l.P50), tail})
 	}
 	if s.Reconstructed != nil {
 		detail := ""
@@ -115,34 +138,49 @@ func (r *run) modeResults() (facts []fact) {
 	return facts
 }
 
+// costs gives the traffic and the time: the summary's, or else what the logs hold so far.
 func (r *run) costs(l *logs) []fact {
 	bytes, seconds := l.cost(math.MaxInt)
-	rounds, nodes := 0, len(r.ids)
+	rounds := 0
+	nodes := len(r.ids)
 	for _, log := range slices.Concat(l.nodes, l.others) {
 		if len(log) > 0 {
 			rounds = max(rounds, log[len(log)-1].Round)
 		}
 	}
 	if s := r.summary; s != nil {
-		bytes, seconds, rounds, nodes = float64(s.BytesSent), s.Seconds, s.Rounds, len(s.Nodes)
+		bytes = float64(s.BytesSent)
+		seconds = s.Seconds
+		rounds = s.Rounds
+		nodes = len(s.Nodes)
 	}
-	unit, planned := "Rounds", r.settings["rounds"]
+	unit := "Rounds"
+	planned := r.settings["rounds"]
 	if r.serves() {
-		unit, planned = "Queries", r.settings["serve.queries"]
+		unit = "Queries"
+		planned = r.settings["serve.queries"]
 	}
 	done := strconv.Itoa(rounds)
 	if planned != "" && planned != done {
 		done += " of " + planned
 	}
-	return []fact{{"Traffic", size(bytes), size(bytes/float64(max(1, nodes))) + " a node"}, {unit, done, fmt.Sprintf("in %.1f s", seconds)}}
+	return []fact{
+		{"Traffic", size(bytes), size(bytes/float64(max(1, nodes))) + " a node"},
+		{unit, done, fmt.Sprintf("in %.1f s", seconds)},
+	}
 }
 
-func (r *run) setup() fact {
-	data := r.settings["data.name"]
+// setup says what was run.
+func (r *run) setup(builtIn bool) fact {
+	data := ""
+	if builtIn { // a user's learner may have data of its own, and data.name is then only a default
+		data = r.settings["data.name"]
+	}
 	if path := r.settings["data.path"]; path != "" {
 		data = filepath.Base(path)
 	}
-	parts := []string{r.settings["mode"], r.settings["sharing.strategy"], r.settings["serve.scheme"], r.settings["model.name"], data}
+	s := r.settings
+	parts := []string{s["mode"], s["sharing.strategy"], s["serve.scheme"], s["model.name"], data}
 	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
 	return fact{"Nodes", cmp.Or(r.settings["nodes"], strconv.Itoa(len(r.ids))), strings.Join(parts, ", ")}
 }

@@ -1,0 +1,75 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
+)
+
+// Estimate is the mean of N runs. If N is above 1, Mean ± Margin is its 95% interval, by Student's t.
+type Estimate struct {
+	N            int
+	Mean, Margin float64
+}
+
+func estimate(values []float64) Estimate {
+	e := Estimate{N: len(values)}
+	if e.N > 0 {
+		e.Mean = stat.Mean(values, nil)
+	}
+	// Equal values have no spread, though rounding in their mean might suggest one.
+	if e.N > 1 && slices.Min(values) < slices.Max(values) {
+		n := float64(e.N)
+		t := distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.975)
+		e.Margin = t * stat.StdDev(values, nil) / math.Sqrt(n)
+	}
+	return e
+}
+
+// text words the estimate with a fixed number of decimals.
+func (e Estimate) text(decimals int) string {
+	switch e.N {
+	case 0:
+		return absent
+	case 1:
+		return fmt.Sprintf("%.*f", decimals, e.Mean)
+	}
+	return fmt.Sprintf("%.*f ± %.*f", decimals, e.Mean, decimals, e.Margin)
+}
+
+// significant words an estimate whose scale is not known beforehand.
+func (e Estimate) significant() string {
+	switch e.N {
+	case 0:
+		return absent
+	case 1:
+		return fmt.Sprintf("%.4g", e.Mean)
+	}
+	return fmt.Sprintf("%.4g ± %.2g", e.Mean, e.Margin)
+}
+
+// meanOnly words the mean to three digits, or to more where that avoids an exponent.
+func (e Estimate) meanOnly() string {
+	if e.N == 0 {
+		return absent
+	}
+	wholeDigits := int(math.Log10(max(1, e.Mean))) + 1
+	return fmt.Sprintf("%.*g", max(3, wholeDigits), e.Mean)
+}
+
+// bytes words the estimate as a size, to three digits.
+func (e Estimate) bytes() string {
+	if e.N == 0 {
+		return absent
+	}
+	unit, name := byteUnit(e.Mean)
+	scaled := Estimate{e.N, e.Mean / unit, e.Margin / unit}
+	decimals := 0
+	if unit > 1 {
+		decimals = max(0, 2-int(math.Log10(scaled.Mean)))
+	}
+	return scaled.text(decimals) + " " + name
+}
