@@ -27,6 +27,8 @@ const (
 type Options struct {
 	// Strategies adds sharing strategies, by the name in lower case that sharing.strategy selects them with.
 	Strategies map[string]sharing.Factory
+	// Definitions adds sharing strategies that also state their keys, sizes and needs, or that wrap a built-in one.
+	Definitions []sharing.Definition
 	// Learners adds models, by the name in lower case that model.name selects them with.
 	// The commands that read a model file, which are eval, predict and serve, cannot run them.
 	Learners map[string]node.Factory
@@ -34,7 +36,7 @@ type Options struct {
 
 // forRun returns the options that a run starts from.
 func (o Options) forRun() experiment.Options {
-	return experiment.Options{Strategies: o.Strategies, Learners: o.Learners}
+	return experiment.Options{Strategies: o.Strategies, Definitions: o.Definitions, Learners: o.Learners}
 }
 
 // Main runs the command that os.Args names, and exits with its status. It takes over the process:
@@ -42,6 +44,7 @@ func (o Options) forRun() experiment.Options {
 // A program that must go on afterwards uses package experiment.
 func Main(o Options) { os.Exit(execute(o)) }
 
+// execute runs the command, and returns its exit status.
 func execute(o Options) int {
 	if os.Getenv("GOGC") == "" {
 		// The heap is mostly vectors, which cost nothing to scan. The default would double the peak for no gain.
@@ -92,6 +95,7 @@ type failure struct{ error }
 
 func (f failure) Unwrap() error { return f.error }
 
+// failed marks an error as a failure, unless it is a refusal.
 func failed(err error) error {
 	if err == nil || errors.Is(err, experiment.ErrRefused) {
 		return err
@@ -101,11 +105,13 @@ func failed(err error) error {
 
 func newRoot(o Options, stop *stopper) *cobra.Command {
 	root := &cobra.Command{
-		Use:           "starling",
-		Short:         "Decentralized learning over libp2p",
-		Long:          "Starling trains models across peers that share with their neighbours over libp2p.\nStart with `starling run`.",
+		Use:   "starling",
+		Short: "Decentralized learning over libp2p",
+		Long: "Starling trains models across peers that share with their neighbours over libp2p.\n" +
+			"Start with `starling run`.",
 		Version:       versionText(),
-		SilenceErrors: true, SilenceUsage: true,
+		SilenceErrors: true,
+		SilenceUsage:  true,
 		PersistentPreRunE: func(*cobra.Command, []string) error {
 			if path := os.Getenv("STARLING_KERNEL"); path != "" {
 				return kernel.Use(kernel.Path(path))
@@ -118,9 +124,10 @@ func newRoot(o Options, stop *stopper) *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		runCommand(o, stop), checkCommand(o), initCommand(), sweepCommand(o, stop), reportCommand(stop), graphCommand(stop),
-		sharedCommand(), evalCommand(), predictCommand(), serveCommand(stop), dataCommand(stop), importCommand(),
-		exportCommand(stop), keygenCommand(stop), benchCommand(), versionCommand(),
+		runCommand(o, stop), checkCommand(o), initCommand(), sweepCommand(o, stop),
+		reportCommand(stop), graphCommand(stop), sharedCommand(),
+		evalCommand(o), predictCommand(o), serveCommand(o, stop),
+		dataCommand(stop), importCommand(), exportCommand(stop), keygenCommand(stop), benchCommand(), versionCommand(),
 	)
 	return root
 }
@@ -128,7 +135,7 @@ func newRoot(o Options, stop *stopper) *cobra.Command {
 // arguments accepts from least to most positional arguments; a negative most means any number.
 func arguments(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || most >= 0 && len(args) > most {
+		if len(args) < least || (most >= 0 && len(args) > most) {
 			return fmt.Errorf("usage: %s", cmd.UseLine())
 		}
 		return nil
@@ -137,7 +144,12 @@ func arguments(least, most int) cobra.PositionalArgs {
 
 // group returns a command that only holds others.
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := &cobra.Command{
+		Use:   name,
+		Short: short,
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
 	cmd.AddCommand(commands...)
 	return cmd
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +13,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/starling-learn/starling/experiment"
+	"github.com/starling-learn/starling/internal/analysis/report"
+	"github.com/starling-learn/starling/internal/mode/learning"
 )
 
 // plainInterval is the gap between progress lines where stderr is not a terminal.
@@ -23,10 +26,12 @@ type display struct {
 	terminal bool
 	bar      *progressbar.ProgressBar
 
-	began   time.Time // when firstAt was reported
+	// The time left is judged by the pace since the first report, which need not be of 0 in a resumed run.
+	began   time.Time
 	firstAt int64
-	printed time.Time
-	last    string
+
+	printed time.Time // when the last plain line was
+	last    string    // its text, without the time left
 }
 
 func newDisplay(stderr io.Writer) *display {
@@ -43,17 +48,38 @@ func singular(unit string) string {
 }
 
 func (d *display) progress(p experiment.Progress) {
-	text := fmt.Sprintf("%s %d/%d", singular(p.Unit), p.Round, p.Rounds)
-	if p.Accuracy != nil {
-		text += fmt.Sprintf("  accuracy %.1f%%", *p.Accuracy)
+	text := fmt.Sprintf("%s %d/%d%s  sent %s",
+		singular(p.Unit), p.Round, p.Rounds, scoresText(p.Metrics()), humanize.Bytes(uint64(p.BytesSent)))
+	d.show(text, int64(p.Round), int64(p.Rounds))
+}
+
+// A progress line must fit a terminal's width, or the bar cannot redraw it.
+const (
+	maxProgressMetrics = 2
+	maxProgressName    = 16
+)
+
+// scoresText words the accuracy, or else the loss, and then the first of a learner's own metrics.
+func scoresText(metrics map[string]float64) (text string) {
+	if accuracy, measured := metrics[learning.Accuracy]; measured {
+		text = fmt.Sprintf("  accuracy %.1f%%", accuracy)
+	} else if loss, measured := metrics[learning.Loss]; measured {
+		text = fmt.Sprintf("  loss %.4g", loss)
 	}
-	d.show(text+"  sent "+humanize.Bytes(uint64(p.BytesSent)), int64(p.Round), int64(p.Rounds))
+	names := slices.DeleteFunc(report.MetricNames(metrics), func(name string) bool {
+		return name == learning.Accuracy || name == learning.Loss
+	})
+	for _, name := range names[:min(len(names), maxProgressMetrics)] {
+		text += fmt.Sprintf("  %.*s %.4g", maxProgressName, report.Printable(name), metrics[name])
+	}
+	return text
 }
 
 // show reports that done of total is done. The total is −1 if it is not known.
 func (d *display) show(text string, done, total int64) {
 	if d.began.IsZero() || done < d.firstAt {
-		d.began, d.firstAt = time.Now(), done
+		d.began = time.Now()
+		d.firstAt = done
 	}
 	changed := text != d.last
 	line := text
@@ -64,14 +90,19 @@ func (d *display) show(text string, done, total int64) {
 	switch {
 	case d.terminal:
 		if d.bar == nil {
-			d.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(d.stderr), progressbar.OptionSetWidth(12),
-				progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false), progressbar.OptionShowDescriptionAtLineEnd(),
+			d.bar = progressbar.NewOptions64(total,
+				progressbar.OptionSetWriter(d.stderr),
+				progressbar.OptionSetWidth(12),
+				progressbar.OptionSetPredictTime(false),
+				progressbar.OptionSetElapsedTime(false),
+				progressbar.OptionShowDescriptionAtLineEnd(),
 				progressbar.OptionThrottle(100*time.Millisecond))
 		}
 		d.bar.Describe(line)
 		_ = d.bar.Set64(done)
 	case changed && (done == total || time.Since(d.printed) >= plainInterval):
-		d.printed, d.last = time.Now(), text
+		d.printed = time.Now()
+		d.last = text
 		fmt.Fprintln(d.stderr, line)
 	}
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -14,10 +13,9 @@ import (
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/store/modelfile"
 	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/models"
 )
 
-func evalCommand() *cobra.Command {
+func evalCommand(own Options) *cobra.Command {
 	var sets overrides
 	var source string
 	var asJSON bool
@@ -28,7 +26,7 @@ func evalCommand() *cobra.Command {
 			"For a file saved from PyTorch, say what it holds with --set model.name=... and the like.",
 		Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			m, data, err := loadForEval(args[0], source, sets)
+			m, data, err := loadForEval(own, args[0], source, sets)
 			if err != nil {
 				return err
 			}
@@ -62,39 +60,36 @@ func evalCommand() *cobra.Command {
 	return cmd
 }
 
-func loadForEval(path, source string, sets overrides) (learning.Predictor, *datasets.Dataset, error) {
-	m, about, err := openModel(path)
+// loadForEval returns a saved model and the data to score it on. A file without
+// metadata, such as PyTorch's, is taken for the model that the config and the overrides name.
+func loadForEval(own Options, path, source string, sets overrides) (learning.Predictor, *datasets.Dataset, error) {
+	m, about, err := own.openModel(path)
 	foreign := errors.Is(err, modelfile.ErrForeign)
+	if _, ofLearner := errors.AsType[learnerError](err); ofLearner && !sets.touches("model.name") {
+		return nil, nil, err
+	}
 	if err != nil && !foreign {
-		return m, nil, err
+		return nil, nil, err
 	}
 	config, known, err := configOfModel(path, about)
 	if err != nil {
-		return m, nil, err
+		return nil, nil, err
 	}
 	if source != "" {
 		selectData(config, source)
 	}
 	if err := sets.apply(config); err != nil {
-		return m, nil, err
+		return nil, nil, err
 	}
 	if !known && source == "" && !sets.touches("data.") {
-		return m, nil, fmt.Errorf("%s does not say where its data is; name a test set with --data", path)
+		return nil, nil, fmt.Errorf("%s does not say where its data is; name a test set with --data", path)
 	}
-	o := fromconfig.Data(config)
+	o, err := testSetOf(path, config, source != "")
+	if err != nil {
+		return nil, nil, err
+	}
 	if !foreign {
 		o.Schema = &about.Schema
-	}
-	switch owner := filepath.Base(filepath.Dir(path)); {
-	case source != "" && o.TestPath == "":
-		o.TestPath = o.Path // all of it, if it has no test set of its own
-	case !fromconfig.PerNode(o.Path):
-	case o.TestPath != "" && !fromconfig.PerNode(o.TestPath):
-		o.Path = o.TestPath
-	case owner == runlog.Coordinator:
-		return m, nil, fmt.Errorf("%s was trained on per-node files, and the coordinator has none; name a test set with --data", path)
-	default: // a node's model is scored on that node's own rows
-		o = fromconfig.ForNode(o, owner)
 	}
 	data, err := datasets.Load(o)
 	if err != nil || !foreign {
@@ -105,42 +100,22 @@ func loadForEval(path, source string, sets overrides) (learning.Predictor, *data
 	return m, data, err
 }
 
-// openModel reads a model file that says what it holds.
-func openModel(path string) (learning.Predictor, modelfile.About, error) {
-	about, err := modelfile.ReadAbout(path)
-	if err != nil {
-		return nil, about, err
+// testSetOf says what data the model in a file is scored on. named is set if the user named it with --data.
+func testSetOf(path string, config *configs.Config, named bool) (datasets.Options, error) {
+	o := fromconfig.Data(config)
+	owner := filepath.Base(filepath.Dir(path))
+	switch {
+	case named && o.TestPath == "":
+		o.TestPath = o.Path // all of it, if it has no test set of its own
+	case !fromconfig.PerNode(o.Path):
+		// All nodes had the same files, so the config says it all.
+	case o.TestPath != "" && !fromconfig.PerNode(o.TestPath):
+		o.Path = o.TestPath
+	case owner == runlog.Coordinator:
+		return o, fmt.Errorf(
+			"%s was trained on per-node files, and the coordinator has none; name a test set with --data", path)
+	default: // a node's model is scored on that node's own rows
+		o = fromconfig.ForNode(o, owner)
 	}
-	config := configs.Default()
-	config.Model.Init = path
-	m, err := nativeModel(learning.Request{Config: config, Schema: about.Schema, Saved: true})
-	return m, about, err
-}
-
-func nativeModel(r learning.Request) (learning.Predictor, error) {
-	m, err := models.Native(r)
-	if err != nil {
-		return nil, err
-	}
-	return m.(learning.Predictor), nil // as every built-in model is
-}
-
-// configOfModel returns the config of the run whose folder a model is in, or else one for its named data set.
-func configOfModel(path string, m modelfile.About) (config *configs.Config, knowsData bool, err error) {
-	dir, err := filepath.Abs(filepath.Dir(path))
-	if err != nil {
-		return nil, false, err
-	}
-	if nodes := filepath.Dir(dir); filepath.Base(nodes) == "nodes" {
-		saved := filepath.Join(filepath.Dir(nodes), runlog.ConfigFile)
-		if _, err := os.Stat(saved); err == nil {
-			config, err = configs.Load(saved)
-			return config, true, err
-		}
-	}
-	config = configs.Default()
-	if m.Data != "" {
-		config.Data.Name = m.Data
-	}
-	return config, m.Data != "", nil
+	return o, nil
 }

@@ -27,7 +27,7 @@ type prediction struct {
 	Probabilities []float64 `json:"probabilities"`
 }
 
-func predictCommand() *cobra.Command {
+func predictCommand(own Options) *cobra.Command {
 	var sets overrides
 	var id string
 	var asJSON bool
@@ -35,11 +35,12 @@ func predictCommand() *cobra.Command {
 		Use:   "predict MODEL INPUT",
 		Short: "Apply a saved model to new rows or images",
 		Long: "Apply a saved model, with its scaling and class names, to a CSV or TSV file, an image,\n" +
-			"a folder of images, or a .npz or .npy file. Prints CSV: the input, its class, and every class's probability.\n" +
+			"a folder of images, or a .npz or .npy file. " +
+			"Prints CSV: the input, its class, and every class's probability.\n" +
 			"--set takes data.missing, data.decimal and data.encoding.",
 		Args: arguments(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			m, about, err := openModel(args[0])
+			m, about, err := own.openModel(args[0])
 			if err != nil {
 				return err
 			}
@@ -56,8 +57,9 @@ func predictCommand() *cobra.Command {
 			}
 			predictions := make([]prediction, set.Len())
 			err = m.EachLogits(cmd.Context(), m.Initial(), learning.Whole(set), func(i int, logits []float32) {
-				predictions[i] = prediction{names[i], about.Schema.Classes[softmax.Best(logits)], make([]float64, len(logits))}
-				softmax.Of(predictions[i].Probabilities, logits, 1)
+				probabilities := make([]float64, len(logits))
+				softmax.Of(probabilities, logits, 1)
+				predictions[i] = prediction{names[i], about.Schema.Classes[softmax.Best(logits)], probabilities}
 			})
 			if err != nil {
 				return failed(err)
@@ -80,6 +82,7 @@ func predictCommand() *cobra.Command {
 	return cmd
 }
 
+// inputOptions says how to read the inputs. Only what the model file leaves open can be set.
 func inputOptions(sets overrides) (datasets.Options, error) {
 	for _, assignment := range sets {
 		isFor := func(key string) bool { return strings.HasPrefix(assignment, key) }

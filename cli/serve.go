@@ -10,7 +10,7 @@ import (
 	"github.com/starling-learn/starling/experiment"
 )
 
-func serveCommand(stop *stopper) *cobra.Command {
+func serveCommand(own Options, stop *stopper) *cobra.Command {
 	var sets overrides
 	var address string
 	cmd := &cobra.Command{
@@ -20,7 +20,7 @@ func serveCommand(stop *stopper) *cobra.Command {
 		Example: "  starling serve model.safetensors --set serve.scheme=replicate",
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			_, m, err := openModel(args[0])
+			_, m, err := own.openModel(args[0])
 			if err != nil {
 				return err
 			}
@@ -35,8 +35,10 @@ func serveCommand(stop *stopper) *cobra.Command {
 			if err := sets.apply(config); err != nil {
 				return err
 			}
-			if config.Serve.Scheme == "parity" && config.Serve.ParityModel == "" && !known && !sets.touches("data.") {
-				return fmt.Errorf("training a parity model needs data, and %s does not say where its is; set data.path or serve.parity_model", args[0])
+			trainsParity := config.Serve.Scheme == "parity" && config.Serve.ParityModel == ""
+			if trainsParity && !known && !sets.touches("data.") {
+				return fmt.Errorf("training a parity model needs data, and %s does not say where its is; "+
+					"set data.path or serve.parity_model", args[0])
 			}
 			listener, err := net.Listen("tcp", address)
 			if err != nil {

@@ -5,10 +5,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/starling-learn/starling/cli"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/store/runlog"
 )
@@ -16,6 +18,10 @@ import (
 // TestMain lets the test binary stand in for starling, so that tests run real processes without a build.
 func TestMain(m *testing.M) {
 	if os.Getenv("STARLING_TEST_AS_COMMAND") != "" {
+		if len(os.Args) > 1 && os.Args[1] == asUsersProgram {
+			os.Args = slices.Delete(os.Args, 1, 2)
+			cli.Main(usersProgram())
+		}
 		main()
 	}
 	os.Exit(m.Run())

@@ -16,6 +16,9 @@ import (
 // File is the plan's name in a sweep's folder.
 const File = "sweep.json"
 
+// ResultsFile is the name of the table beside it.
+const ResultsFile = "results.csv"
+
 // Format is the version of the file that is written, and the newest that is read.
 const Format = 1
 
@@ -35,7 +38,8 @@ type Cell struct {
 
 // Read returns the plan in a folder. If there is none, the error matches fs.ErrNotExist.
 func Read(dir string) (*Plan, error) {
-	p, path := new(Plan), filepath.Join(dir, File)
+	p := new(Plan)
+	path := filepath.Join(dir, File)
 	text, err := os.ReadFile(path)
 	if err == nil {
 		err = json.Unmarshal(text, p)
@@ -51,8 +55,10 @@ func Read(dir string) (*Plan, error) {
 	return p, nil
 }
 
+// damaged reports whether a cell does not fit the keys, or names a run outside the sweep's folder.
 func (p *Plan) damaged(c Cell) bool {
-	return len(c.Values) != len(p.Keys) || slices.ContainsFunc(c.Runs, func(run string) bool { return !filepath.IsLocal(run) })
+	outside := func(run string) bool { return !filepath.IsLocal(run) }
+	return len(c.Values) != len(p.Keys) || slices.ContainsFunc(c.Runs, outside)
 }
 
 // Write replaces the plan in a folder.

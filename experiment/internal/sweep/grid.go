@@ -2,7 +2,6 @@ package sweep
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"math"
 	"path"
@@ -33,7 +32,8 @@ func expand(base *configs.Config, o Options) (p plan.Plan, jobs []*job, err erro
 	if t := o.Target; t != nil && (math.IsNaN(*t) || *t <= 1 || *t > 100) {
 		return p, nil, fmt.Errorf("--target is an accuracy in percent, above 1 and at most 100, not %v", *t)
 	}
-	p.Target, p.Cells = o.Target, []plan.Cell{{Values: []string{}}}
+	p.Target = o.Target
+	p.Cells = []plan.Cell{{Values: []string{}}}
 	for _, vary := range o.Vary {
 		key, values, err := parseVary(vary)
 		switch {
@@ -44,15 +44,11 @@ func expand(base *configs.Config, o Options) (p plan.Plan, jobs []*job, err erro
 		case key == "seed" && o.Seeds > 1:
 			return p, nil, fmt.Errorf("--vary %s and --seeds both choose the seed; use one of them", vary)
 		case len(p.Cells)*len(values)*o.Seeds > maxRuns:
-			return p, nil, fmt.Errorf("the grid is over the limit of %d runs; vary fewer values, or split the sweep", maxRuns)
+			return p, nil, fmt.Errorf(
+				"the grid is over the limit of %d runs; vary fewer values, or split the sweep", maxRuns)
 		}
-		var crossed []plan.Cell
-		for _, cell := range p.Cells {
-			for _, value := range values {
-				crossed = append(crossed, plan.Cell{Values: append(slices.Clone(cell.Values), value)})
-			}
-		}
-		p.Keys, p.Cells = append(p.Keys, key), crossed
+		p.Keys = append(p.Keys, key)
+		p.Cells = cross(p.Cells, values)
 	}
 	// Seed by seed, so that a sweep that is cut short has compared every cell.
 	for s := range o.Seeds {
@@ -61,12 +57,25 @@ func expand(base *configs.Config, o Options) (p plan.Plan, jobs []*job, err erro
 			if err != nil {
 				return p, nil, err
 			}
-			j.cell, p.Cells[i].Runs, jobs = i, append(p.Cells[i].Runs, j.folder), append(jobs, j)
+			j.cell = i
+			p.Cells[i].Runs = append(p.Cells[i].Runs, j.folder)
+			jobs = append(jobs, j)
 		}
 	}
 	return p, jobs, nil
 }
 
+// cross extends each cell by each value of one more key.
+func cross(cells []plan.Cell, values []string) (crossed []plan.Cell) {
+	for _, cell := range cells {
+		for _, value := range values {
+			crossed = append(crossed, plan.Cell{Values: append(slices.Clone(cell.Values), value)})
+		}
+	}
+	return crossed
+}
+
+// newJob returns the run of a cell whose seed is so many after the config's.
 func newJob(base *configs.Config, keys, values []string, seed int) (*job, error) {
 	config := base.Clone()
 	var assignments []string
@@ -81,44 +90,8 @@ func newJob(base *configs.Config, keys, values []string, seed int) (*job, error)
 	if !slices.Contains(keys, "seed") {
 		name = append(name, fmt.Sprint("seed=", config.Seed))
 	}
-	return &job{name: strings.Join(name, " "), folder: path.Join(folderName(assignments), fmt.Sprint("seed-", config.Seed)), config: config}, nil
-}
-
-// parseVary splits "key=a,b" at the commas that are outside brackets, braces and quotes.
-func parseVary(text string) (key string, values []string, err error) {
-	key, list, found := strings.Cut(text, "=")
-	if key = strings.TrimSpace(key); !found || key == "" {
-		return "", nil, errors.New("write a key and its values, as in graph.kind=ring,full")
-	}
-	depth, start, quote, escaped := 0, 0, rune(0), false
-	for i, r := range list + "," {
-		switch {
-		case escaped:
-			escaped = false
-		case quote != 0:
-			if escaped = r == '\\' && quote == '"'; r == quote {
-				quote = 0
-			}
-		case (r == '"' || r == '\'') && (depth > 0 || strings.TrimSpace(list[start:i]) == ""):
-			quote = r
-		case r == '[' || r == '{':
-			depth++
-		case r == ']' || r == '}':
-			depth--
-		case r == ',' && depth == 0:
-			value := strings.TrimSpace(list[start:i])
-			if value == "" {
-				return "", nil, fmt.Errorf(`value %d is empty; write "" for empty text`, len(values)+1)
-			} else if slices.Contains(values, value) {
-				return "", nil, fmt.Errorf("%s is listed twice", value)
-			}
-			values, start = append(values, value), i+1
-		}
-	}
-	if start <= len(list) {
-		return "", nil, fmt.Errorf("the brackets or quotes in %s do not match", list[start:])
-	}
-	return key, values, nil
+	folder := path.Join(folderName(assignments), fmt.Sprint("seed-", config.Seed))
+	return &job{name: strings.Join(name, " "), folder: folder, config: config}, nil
 }
 
 // folderName names a cell on any file system. It does not depend on the order of the keys or on the
@@ -127,7 +100,7 @@ func folderName(assignments []string) string {
 	const maxLength = 100
 	exact := strings.Join(slices.Sorted(slices.Values(assignments)), ",")
 	safe := strings.Map(func(r rune) rune {
-		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' || strings.ContainsRune("=,._-", r) {
+		if (r >= 'a' && r <= 'z') || (r >= '0' && r <= '9') || strings.ContainsRune("=,._-", r) {
 			return r
 		}
 		return '_'

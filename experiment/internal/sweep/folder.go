@@ -47,10 +47,12 @@ func (s *Sweep) inspect(j *job) (text string, err error) {
 	summary, err := runlog.ReadSummary(s.dir(j))
 	if errors.Is(err, fs.ErrNotExist) {
 		return resolved.TOML(), nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
-	if j.finished = summary.Status == runlog.Complete || summary.Status == runlog.Degraded; j.finished {
+	j.finished = summary.Status == runlog.Complete || summary.Status == runlog.Degraded
+	if j.finished {
 		err = s.compare(j, resolved)
 	}
 	return resolved.TOML(), err
@@ -80,6 +82,7 @@ func (s *Sweep) compare(j *job, config *configs.Config) error {
 	return nil
 }
 
+// settingsIn returns the values in a config file that a sweep's runs are compared by.
 func settingsIn(path string) (map[string]string, error) {
 	config, err := configs.Load(path)
 	if err != nil {
@@ -92,19 +95,27 @@ func settingsIn(path string) (map[string]string, error) {
 	return configdiff.Values(resolved, configdiff.Sweep), nil
 }
 
+// brokenName returns a free name for the folder of a run that is given up.
+func brokenName(dir string) string {
+	for n := 1; ; n++ {
+		if name := fmt.Sprint(dir, ".broken-", n); !exists(name) {
+			return name
+		}
+	}
+}
+
 // prepare records what a job asks for, and moves aside an earlier attempt that cannot be resumed.
 func (s *Sweep) prepare(j *job) error {
 	dir := s.dir(j)
 	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
 		return textfile.Blame(dir, err)
 	}
-	for n := 1; j.config.Mode == "coded-serve" && exists(dir); n++ {
-		if aside := fmt.Sprint(dir, ".broken-", n); !exists(aside) {
-			if err := atomicfile.Rename(dir, aside); err != nil {
-				return textfile.Blame(dir, err)
-			}
-			s.Notice("a coded-serve run cannot be resumed, so it starts over; the broken one is now " + aside)
+	if !s.resumable[j.cell] && exists(dir) {
+		aside := brokenName(dir)
+		if err := atomicfile.Rename(dir, aside); err != nil {
+			return textfile.Blame(dir, err)
 		}
+		s.notice("a %s run cannot be resumed, so it starts over; the broken one is now %s", j.config.Mode, aside)
 	}
 	resolved, err := j.config.Resolved()
 	if err != nil {

@@ -1,0 +1,84 @@
+package sweep
+
+import (
+	"encoding/csv"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/starling-learn/starling/internal/analysis/report"
+	"github.com/starling-learn/starling/internal/store/atomicfile"
+	"github.com/starling-learn/starling/internal/text/sheet"
+)
+
+// Text returns the rows as aligned lines, for people to read.
+func Text(rows []report.Row) string {
+	head, lines := report.Table(rows)
+	var text strings.Builder
+	aligned := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, line := range append([][]string{head}, lines...) {
+		fmt.Fprintln(aligned, strings.Join(line, "\t"))
+	}
+	_ = aligned.Flush() // a builder takes every write
+	return text.String()
+}
+
+// record is a line of results.csv, with the heading of each of its cells.
+type record struct{ head, cells []string }
+
+func (r *record) add(name, value string) {
+	r.head = append(r.head, sheet.Cell(name))
+	r.cells = append(r.cells, sheet.Cell(value))
+}
+
+func (r *record) addEstimate(name string, e report.Estimate) {
+	r.add(name+"_mean", number(e.Mean, e.N > 0))
+	r.add(name+"_ci95", number(e.Margin, e.N > 1))
+}
+
+// saveCSV writes a line for each row. A sweep has one target, so all lines have the same columns.
+// Those for a user's learner come last, and so never move the others.
+func saveCSV(path string, keys []string, rows []report.Row) error {
+	withLoss := report.ComparedByLoss(rows)
+	metrics := report.MetricsOf(rows)
+	var lines [][]string
+	for _, row := range rows {
+		var r record
+		for i, key := range keys {
+			r.add(key, row.Values[i])
+		}
+		r.add("runs", strconv.Itoa(row.Finished))
+		r.add("edges", number(row.Edges.Mean, row.Edges.N > 0))
+		r.add("spectral_gap", number(row.Gap.Mean, row.Gap.N > 0))
+		r.addEstimate("accuracy", row.Accuracy)
+		r.addEstimate("bytes", row.Bytes)
+		r.addEstimate("seconds", row.Seconds)
+		if row.Target != nil {
+			r.add("target", number(*row.Target, true))
+			r.add("reached", strconv.Itoa(row.RoundsToTarget.N))
+			r.addEstimate("rounds_to_target", row.RoundsToTarget)
+			r.addEstimate("bytes_to_target", row.BytesToTarget)
+		}
+		if withLoss {
+			r.addEstimate("loss", row.Loss)
+		}
+		for _, name := range metrics {
+			r.addEstimate("metrics."+name, row.Metrics[name])
+		}
+		if lines == nil {
+			lines = append(lines, r.head)
+		}
+		lines = append(lines, r.cells)
+	}
+	return atomicfile.Write(path, func(w io.Writer) error { return csv.NewWriter(w).WriteAll(lines) })
+}
+
+// number writes a value that may be unknown. Fourteen digits hide the rounding of a mean.
+func number(v float64, known bool) string {
+	if !known {
+		return ""
+	}
+	return strconv.FormatFloat(v, 'g', 14, 64)
+}
