@@ -21,9 +21,10 @@ import (
 func benchCommand() *cobra.Command {
 	var duration time.Duration
 	cmd := &cobra.Command{
-		Use:     "bench MODEL:BATCH...",
-		Short:   "Measure training speed on one thread",
-		Long:    "Measure training speed on one thread. A step is loading a batch of 1×28×28 images, forward, cross-entropy, backward and plain SGD.",
+		Use:   "bench MODEL:BATCH...",
+		Short: "Measure training speed on one thread",
+		Long: "Measure training speed on one thread. " +
+			"A step is loading a batch of 1×28×28 images, forward, cross-entropy, backward and plain SGD.",
 		Example: "  starling bench mlp:16 cnn:32 lenet:8",
 		Args:    arguments(1, -1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -34,7 +35,8 @@ func benchCommand() *cobra.Command {
 			}
 			cases := make([]benchCase, len(args))
 			for i, text := range args {
-				if cases[i], err = parseBenchCase(text, data); err != nil {
+				cases[i], err = parseBenchCase(text, data)
+				if err != nil {
 					return err
 				}
 			}
@@ -55,28 +57,32 @@ func benchCommand() *cobra.Command {
 	return cmd
 }
 
+// benchCase is a model and a batch size to measure.
 type benchCase struct {
 	name  string
 	model learning.Predictor
 	batch int
 }
 
-func parseBenchCase(text string, data *datasets.Dataset) (c benchCase, err error) {
-	name, batch, _ := strings.Cut(text, ":")
-	if c.batch, err = strconv.Atoi(batch); err != nil || c.batch < 1 || c.batch > data.Train.Len() {
-		return c, fmt.Errorf("%q is not MODEL:BATCH with a batch of 1 to %d, as in cnn:32", text, data.Train.Len())
+func parseBenchCase(text string, data *datasets.Dataset) (benchCase, error) {
+	name, batchText, _ := strings.Cut(text, ":")
+	batch, err := strconv.Atoi(batchText)
+	if err != nil || batch < 1 || batch > data.Train.Len() {
+		return benchCase{}, fmt.Errorf("%q is not MODEL:BATCH with a batch of 1 to %d, as in cnn:32",
+			text, data.Train.Len())
 	}
 	config := configs.Default()
 	config.Model.Name = name
-	c.name = name
-	c.model, err = nativeModel(learning.Request{Config: config, Schema: data.Schema})
-	return c, err
+	model, err := nativeModel(learning.Request{Config: config, Schema: data.Schema})
+	return benchCase{name: name, model: model, batch: batch}, err
 }
 
+// samplesPerSecond trains for about a duration. The first steps build the graph, and are not timed.
 func (c benchCase) samplesPerSecond(ctx context.Context, data *datasets.Set, duration time.Duration) (float64, error) {
 	const warmUp = 2
 	fitter := c.model.Fit(slices.Clone(c.model.Initial()), false)
-	all, start := flat.Indices(data.Len()), time.Now()
+	all := flat.Indices(data.Len())
+	var start time.Time
 	for step := 0; ; step++ {
 		if step == warmUp {
 			start = time.Now()
@@ -84,7 +90,8 @@ func (c benchCase) samplesPerSecond(ctx context.Context, data *datasets.Set, dur
 			return float64((step-warmUp)*c.batch) / elapsed.Seconds(), nil
 		}
 		first := step % (len(all) / c.batch) * c.batch
-		if err := fitter.Classify(0.01, learning.Shard{Set: data, Indices: all[first : first+c.batch]}, nil); err != nil {
+		batch := learning.Shard{Set: data, Indices: all[first : first+c.batch]}
+		if err := fitter.Classify(0.01, batch, nil); err != nil {
 			return 0, err
 		}
 		if err := context.Cause(ctx); err != nil {

@@ -17,7 +17,8 @@ import (
 )
 
 func dataCommand(stop *stopper) *cobra.Command {
-	return group("data", "List, download and inspect data sets", dataListCommand(), dataGetCommand(stop), dataInfoCommand())
+	return group("data", "List, download and inspect data sets",
+		dataListCommand(), dataGetCommand(stop), dataInfoCommand())
 }
 
 func dataListCommand() *cobra.Command {
@@ -27,7 +28,8 @@ func dataListCommand() *cobra.Command {
 		Args:  arguments(0, 0),
 		Run: func(cmd *cobra.Command, _ []string) {
 			for _, e := range datasets.Catalogue() {
-				fmt.Fprintf(cmd.OutOrStdout(), "%-14s %s\n%-14s %s\n", e.Name, e.Description, "", cmp.Or(e.Location(), "not downloaded"))
+				location := cmp.Or(e.Location(), "not downloaded")
+				fmt.Fprintf(cmd.OutOrStdout(), "%-14s %s\n%-14s %s\n", e.Name, e.Description, "", location)
 			}
 		},
 	}
@@ -58,10 +60,10 @@ func dataGetCommand(stop *stopper) *cobra.Command {
 			}
 			dir, err := datasets.Download(cmd.Context(), args[0], o)
 			display.close()
-			switch {
-			case !isNamedSet(args[0]):
-				return err
-			case err == nil:
+			if !isNamedSet(args[0]) {
+				return err // the name is at fault
+			}
+			if err == nil {
 				fmt.Fprintln(cmd.OutOrStdout(), dir)
 			}
 			return failed(err)
@@ -108,8 +110,9 @@ func dataInfoCommand() *cobra.Command {
 	return cmd
 }
 
+// printColumns describes the columns of a table.
 func printColumns(w io.Writer, s datasets.Schema) {
-	at := 0
+	at := 0 // the column's first feature; one with categories has a feature for each
 	for _, c := range s.Columns {
 		if len(c.Categories) > 0 {
 			fmt.Fprintf(w, "column       %q: one of %q\n", c.Name, c.Categories)
@@ -134,7 +137,8 @@ func printData(w io.Writer, d *datasets.Dataset) {
 	count := func(s *datasets.Set) []int {
 		return learning.Whole(s).Labels(len(d.Schema.Classes))
 	}
-	train, test := count(d.Train), count(d.Test)
+	train := count(d.Train)
+	test := count(d.Test)
 	fmt.Fprintf(w, "\n%5s %9s %9s  %s\n", "class", "training", "test", "name")
 	for class, name := range d.Schema.Classes {
 		fmt.Fprintf(w, "%5d %9d %9d  %q\n", class, train[class], test[class], name)

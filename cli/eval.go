@@ -42,8 +42,8 @@ func evalCommand(own Options) *cobra.Command {
 			stdout := cmd.OutOrStdout()
 			if asJSON {
 				return printJSON(stdout, map[string]any{
-					"accuracy": accuracy, "top5": details.Top5, "loss": loss, "auc": details.AUC, "samples": test.Len(),
-					"classes": m.Schema().Classes, "confusion": details.Confusion,
+					"accuracy": accuracy, "top5": details.Top5, "loss": loss, "auc": details.AUC,
+					"samples": test.Len(), "classes": m.Schema().Classes, "confusion": details.Confusion,
 				})
 			}
 			fmt.Fprintf(stdout, "accuracy  %.2f%%\nloss      %.4f\n", accuracy, loss)

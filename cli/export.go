@@ -29,7 +29,8 @@ func exportCommand(stop *stopper) *cobra.Command {
 			files, err := export.Write(cmd.Context(), o)
 			if _, writing := errors.AsType[export.WriteError](err); writing {
 				return failed(err)
-			} else if err == nil {
+			}
+			if err == nil {
 				fmt.Fprintf(cmd.OutOrStdout(), "wrote %d files to %s\n", len(files), o.Out)
 			}
 			return err
@@ -37,6 +38,7 @@ func exportCommand(stop *stopper) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&o.Format, "format", "csv", "csv or decentralizepy")
 	cmd.Flags().StringVar(&o.Out, "out", "", "the folder `DIR` to write, which must be new or empty")
-	cmd.Flags().BoolVar(&o.Indices, "indices", false, "with decentralizepy, also write shared_params/: a file for each node and round")
+	cmd.Flags().BoolVar(&o.Indices, "indices", false,
+		"with decentralizepy, also write shared_params/: a file for each node and round")
 	return cmd
 }

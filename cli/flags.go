@@ -18,7 +18,8 @@ import (
 type overrides []string
 
 func (o *overrides) register(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar((*[]string)(o), "set", nil, "override a config key, as in `key=value`; may be repeated")
+	cmd.Flags().StringArrayVar((*[]string)(o), "set", nil,
+		"override a config key, as in `key=value`; may be repeated")
 }
 
 func (o *overrides) apply(config *configs.Config) error {
@@ -51,9 +52,11 @@ func configName(args []string) string {
 	return args[0]
 }
 
-// launchers lists the variables that hold a process's rank and the number of processes. MPI
-// comes first, because mpirun within a Slurm job leaves that job's own variables set.
-var launchers = [][2]string{
+// launcher names the variables that hold a process's rank and the number of processes.
+type launcher struct{ rank, size string }
+
+// launchers has MPI first, because mpirun within a Slurm job leaves that job's own variables set.
+var launchers = []launcher{
 	{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
 	{"PMI_RANK", "PMI_SIZE"},
 	{"SLURM_PROCID", "SLURM_NTASKS"},
@@ -63,16 +66,17 @@ var launchers = [][2]string{
 // machineFromLauncher returns this process's index among a cluster's machines.
 func machineFromLauncher(machines int) (int, error) {
 	for _, names := range launchers {
-		text, set := os.LookupEnv(names[0])
+		text, set := os.LookupEnv(names.rank)
 		if !set {
 			continue
 		}
-		if size := os.Getenv(names[1]); size != "" && size != strconv.Itoa(machines) {
-			return 0, fmt.Errorf("the launcher started %s processes (%s), but cluster.machines lists %d", size, names[1], machines)
+		if size := os.Getenv(names.size); size != "" && size != strconv.Itoa(machines) {
+			return 0, fmt.Errorf("the launcher started %s processes (%s), but cluster.machines lists %d",
+				size, names.size, machines)
 		}
 		rank, err := strconv.Atoi(text)
 		if err != nil {
-			return 0, fmt.Errorf("%s is %q, not a number", names[0], text)
+			return 0, fmt.Errorf("%s is %q, not a number", names.rank, text)
 		}
 		return rank, nil
 	}

@@ -35,15 +35,18 @@ func graphGenCommand(stop *stopper) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 && cmd.Flags().Changed("kind") {
 				return errors.New("the kind is given twice, as an argument and with --kind")
-			} else if len(args) == 1 {
+			}
+			if len(args) == 1 {
 				o.Kind = args[0]
 			}
 			o.Kind = strings.ToLower(o.Kind)
 			if o.Kind == "dynamic" || o.Kind == "epidemic" {
-				return fmt.Errorf("the kind %s changes every round, so it has no file; run it with --set graph.kind=%[1]s", o.Kind)
+				return fmt.Errorf("the kind %s changes every round, so it has no file; "+
+					"run it with --set graph.kind=%[1]s", o.Kind)
 			}
 			if strings.EqualFold(filepath.Ext(out), ".adj") {
-				return fmt.Errorf("%s: this writes an edge list, and *.adj is read as adjacency lists; name it *.edges", out)
+				return fmt.Errorf("%s: this writes an edge list, and *.adj is read as adjacency lists; "+
+					"name it *.edges", out)
 			}
 			g, err := graph.Generate(o)
 			if err != nil {
@@ -56,7 +59,8 @@ func graphGenCommand(stop *stopper) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&o.Kind, "kind", "regular", "ring, star, full, regular, smallworld, torus or random")
 	cmd.Flags().IntVar(&o.Nodes, "nodes", 16, "the number of nodes")
-	cmd.Flags().IntVar(&o.Degree, "degree", 0, "neighbours a node, for regular, smallworld and random (default 3, or the nearest possible)")
+	cmd.Flags().IntVar(&o.Degree, "degree", 0,
+		"neighbours a node, for regular, smallworld and random (default 3, or the nearest possible)")
 	cmd.Flags().Float64Var(&o.Rewire, "rewire", 0.1, "the chance that smallworld moves an edge")
 	cmd.Flags().Int64Var(&o.Seed, "seed", 1, "the seed; a run with this graph.seed has the same graph")
 	cmd.Flags().StringVar(&out, "out", "", "the `FILE` to write, instead of standard output")
@@ -87,6 +91,7 @@ func writeOrPrint(stop *stopper, stdout io.Writer, path string, content []byte) 
 	return failed(err)
 }
 
+// graphFacts is what `graph info` prints.
 type graphFacts struct {
 	Nodes       int     `json:"nodes"`
 	Edges       int     `json:"edges"`
@@ -104,9 +109,11 @@ func measureGraph(g *graph.Graph) graphFacts {
 		Nodes: g.Nodes(), Edges: len(g.Edges()), Components: len(g.Components()),
 		DegreeMin: g.Degree(0), Diameter: g.Diameter(), SpectralGap: g.SpectralGap(),
 	}
-	f.Connected, f.DegreeMean = f.Components == 1, 2*float64(f.Edges)/float64(f.Nodes)
+	f.Connected = f.Components == 1
+	f.DegreeMean = 2 * float64(f.Edges) / float64(f.Nodes)
 	for node := range f.Nodes {
-		f.DegreeMin, f.DegreeMax = min(f.DegreeMin, g.Degree(node)), max(f.DegreeMax, g.Degree(node))
+		f.DegreeMin = min(f.DegreeMin, g.Degree(node))
+		f.DegreeMax = max(f.DegreeMax, g.Degree(node))
 	}
 	return f
 }
@@ -122,15 +129,17 @@ func graphInfoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			f, connected := measureGraph(g), "yes"
+			f := measureGraph(g)
 			if asJSON {
 				return failed(printJSON(cmd.OutOrStdout(), f))
 			}
+			connected := "yes"
 			if !f.Connected {
 				connected = fmt.Sprintf("no: %d components, and the diameter is the widest one's", f.Components)
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(),
-				"nodes         %d\nedges         %d\ndegree        %d to %d, mean %.2f\nconnected     %s\ndiameter      %d\nspectral gap  %.6g\n",
+				"nodes         %d\nedges         %d\ndegree        %d to %d, mean %.2f\n"+
+					"connected     %s\ndiameter      %d\nspectral gap  %.6g\n",
 				f.Nodes, f.Edges, f.DegreeMin, f.DegreeMax, f.DegreeMean, connected, f.Diameter, f.SpectralGap)
 			return failed(err)
 		},

@@ -19,7 +19,8 @@ func importCommand() *cobra.Command {
 		Example: "  starling import config.ini --args machine0/args.json > run.toml",
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			o.Config, o.Sets = args[0], sets
+			o.Config = args[0]
+			o.Sets = sets
 			result, err := decentralizepy.Import(o)
 			if err != nil {
 				return err

@@ -17,8 +17,9 @@ func reportCommand(stop *stopper) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report DIR...",
 		Short: "Write an HTML page about a run, several runs or a sweep",
-		Long:  "Write one self-contained HTML page about a run, several runs or a sweep. The runs may still be under way.",
-		Args:  arguments(1, -1),
+		Long: "Write one self-contained HTML page about a run, several runs or a sweep. " +
+			"The runs may still be under way.",
+		Args: arguments(1, -1),
 	}
 	out := cmd.Flags().String("out", "", "the page's `file` (default: report.html, in DIR if there is one, and else here)")
 	figures := cmd.Flags().String("figures", "", "also save each figure in this `folder`")
@@ -47,14 +48,15 @@ func reportCommand(stop *stopper) *cobra.Command {
 		var paths []string
 		if *figures != "" {
 			paths, err = page.SaveFigures(*figures, *format)
+			if err != nil {
+				return failed(err)
+			}
 		}
-		if err == nil {
-			err = page.Save(*out)
+		if err := page.Save(*out); err != nil {
+			return failed(err)
 		}
-		if err == nil {
-			fmt.Fprintln(cmd.OutOrStdout(), strings.Join(append([]string{*out}, paths...), "\n"))
-		}
-		return failed(err)
+		fmt.Fprintln(cmd.OutOrStdout(), strings.Join(append([]string{*out}, paths...), "\n"))
+		return nil
 	}
 	return cmd
 }

@@ -20,11 +20,11 @@ func serveCommand(own Options, stop *stopper) *cobra.Command {
 		Example: "  starling serve model.safetensors --set serve.scheme=replicate",
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			_, m, err := own.openModel(args[0])
+			_, about, err := own.openModel(args[0])
 			if err != nil {
 				return err
 			}
-			origin, known, err := configOfModel(args[0], m)
+			origin, known, err := configOfModel(args[0], about)
 			if err != nil {
 				return err
 			}

@@ -22,9 +22,10 @@ func sharedCommand() *cobra.Command {
 	var bound float64
 	var scores int
 	cmd := &cobra.Command{
-		Use:     "shared DIR",
-		Short:   "Analyse the indices that the nodes of a run shared",
-		Long:    "Analyse the indices that the nodes shared, in a run with log.shared = true or in decentralizepy's shared_params folders.",
+		Use:   "shared DIR",
+		Short: "Analyse the indices that the nodes of a run shared",
+		Long: "Analyse the indices that the nodes shared, " +
+			"in a run with log.shared = true or in decentralizepy's shared_params folders.",
 		Example: "  starling run topk --set log.shared=true --out runs/topk\n  starling shared runs/topk",
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -50,8 +51,10 @@ func sharedCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, with every node's count for every index")
-	cmd.Flags().StringVar(&graphFile, "graph", "", "the `FILE` that says who is a neighbour (default: the run's graph.edges)")
-	cmd.Flags().Float64Var(&bound, "lower-bound", 0, "the `share` of rounds that every index should be sent in (default: the run's)")
+	cmd.Flags().StringVar(&graphFile, "graph", "",
+		"the `FILE` that says who is a neighbour (default: the run's graph.edges)")
+	cmd.Flags().Float64Var(&bound, "lower-bound", 0,
+		"the `share` of rounds that every index should be sent in (default: the run's)")
 	cmd.Flags().IntVar(&scores, "scores", 0, "print the scores that this `NODE` logged, as CSV, instead")
 	cmd.MarkFlagsMutuallyExclusive("json", "scores")
 	return cmd
@@ -62,7 +65,8 @@ func sharedGraph(stderr io.Writer, run, file string) (*graph.Graph, error) {
 	if file != "" {
 		return graph.Load(file)
 	}
-	if c, err := configs.Load(filepath.Join(run, runlog.ConfigFile)); err == nil && (c.Graph.Kind == "dynamic" || c.Graph.Kind == "epidemic") {
+	c, err := configs.Load(filepath.Join(run, runlog.ConfigFile))
+	if err == nil && (c.Graph.Kind == "dynamic" || c.Graph.Kind == "epidemic") {
 		fmt.Fprintln(stderr, "note: neighbours are not compared, because they changed every round")
 		return nil, nil
 	}

@@ -19,10 +19,12 @@ func sweepCommand(own Options, stop *stopper) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sweep CONFIG --vary key=a,b... --out DIR",
 		Short: "Run a grid of configs, and compare them",
-		Long: "Run every combination of the varied keys over the same seeds, and print the means and their 95% intervals.\n" +
+		Long: "Run every combination of the varied keys over the same seeds, " +
+			"and print the means and their 95% intervals.\n" +
 			"Repeat the command to go on: finished runs are skipped, and broken ones resumed.",
-		Example: "  starling sweep quickstart --vary graph.kind=ring,regular,full --seeds 3 --target 75 --out runs/topology",
-		Args:    arguments(1, 1),
+		Example: "  starling sweep quickstart --vary graph.kind=ring,regular,full --seeds 3 " +
+			"--target 75 --out runs/topology",
+		Args: arguments(1, 1),
 	}
 	sets.register(cmd)
 	cmd.Flags().StringArrayVar(&grid.Vary, "vary", nil,

@@ -28,7 +28,10 @@ type Measures struct {
 // overlap counts the indices that were sent, and those of them that the other side sent too.
 type overlap struct{ common, sent int64 }
 
-func (o *overlap) add(other overlap) { o.common, o.sent = o.common+other.common, o.sent+other.sent }
+func (o *overlap) add(other overlap) {
+	o.common += other.common
+	o.sent += other.sent
+}
 
 func (o overlap) share() *float64 {
 	if o.sent == 0 {
@@ -39,11 +42,16 @@ func (o overlap) share() *float64 {
 
 // add sums in everything but the size, and works out the ratios again.
 func (m *Measures) add(other Measures, bound float64) {
-	m.Sent, m.chances, m.LongestGap = m.Sent+other.Sent, m.chances+other.chances, max(m.LongestGap, other.LongestGap)
-	m.NeverShared, m.BelowBound = m.NeverShared+other.NeverShared, m.BelowBound+other.BelowBound
+	m.Sent += other.Sent
+	m.chances += other.chances
+	m.LongestGap = max(m.LongestGap, other.LongestGap)
+	m.NeverShared += other.NeverShared
+	m.BelowBound += other.BelowBound
 	m.rounds.add(other.rounds)
 	m.neighbours.add(other.neighbours)
-	m.Share, m.RoundOverlap, m.NeighbourOverlap = float64(m.Sent)/float64(max(1, m.chances)), m.rounds.share(), m.neighbours.share()
+	m.Share = float64(m.Sent) / float64(max(1, m.chances))
+	m.RoundOverlap = m.rounds.share()
+	m.NeighbourOverlap = m.neighbours.share()
 	if bound > 0 {
 		m.BoundMet = new(m.BelowBound == 0)
 	}
@@ -81,9 +89,11 @@ type Summary struct {
 }
 
 func (l *Logs) newTable() Table {
-	t, offset := Table{Measures: Measures{Size: l.Length}}, 0
+	t := Table{Measures: Measures{Size: l.Length}}
+	offset := 0
 	for _, p := range l.Parts {
-		t.Parts, offset = append(t.Parts, Part{p.Name, p.Shape, offset, Measures{Size: p.Size()}}), offset+p.Size()
+		t.Parts = append(t.Parts, Part{p.Name, p.Shape, offset, Measures{Size: p.Size()}})
+		offset += p.Size()
 	}
 	return t
 }
@@ -93,7 +103,8 @@ func (t *Table) addPart(part int, m Measures, bound float64) {
 	t.Parts[part].add(m, bound)
 }
 
-// Analyse calls visit with each node in id order, and sums them up. Without a graph there is no overlap between neighbours.
+// Analyse calls visit with each node in id order, and sums them up.
+// Without a graph there is no overlap between neighbours.
 func (l *Logs) Analyse(ctx context.Context, g *graph.Graph, visit func(*Node) error) (*Summary, error) {
 	neighbours, err := l.compareNeighbours(ctx, g)
 	if err != nil {
@@ -112,7 +123,8 @@ func (l *Logs) Analyse(ctx context.Context, g *graph.Graph, visit func(*Node) er
 		}
 		for index, count := range node.Counts {
 			if count > 0 && !seen[index] {
-				seen[index], s.NeverSharedByAny = true, s.NeverSharedByAny-1
+				seen[index] = true
+				s.NeverSharedByAny--
 			}
 		}
 		if err := visit(node); err != nil {
@@ -122,21 +134,29 @@ func (l *Logs) Analyse(ctx context.Context, g *graph.Graph, visit func(*Node) er
 	return s, nil
 }
 
+// tally measures one node in a single pass. For each index it keeps only a count, and the last round that held it.
+// That gives the gap when the index comes again, and a gap of 0 means that the round before held it too.
 func (l *Logs) tally(ctx context.Context, id int, neighbours []overlap) (*Node, error) {
-	node, parts := &Node{ID: id, Table: l.newTable(), Counts: make([]int32, l.Length)}, make([]Measures, len(l.Parts))
-	last, previous := make([]int32, l.Length), -1 // last is the logged round, from 1, that last held the index
+	node := &Node{ID: id, Table: l.newTable(), Counts: make([]int32, l.Length)}
+	parts := make([]Measures, len(l.Parts))
+	last := make([]int32, l.Length) // counted in logged rounds, from 1
+	previous := -1                  // the number of the round before, as a node that was away skips some
 	err := l.EachRound(id, func(round int, indices []int32) error {
 		node.Rounds++
 		l.split(indices, func(part int, indices []int32) {
-			m, again := &parts[part], overlap{sent: int64(len(indices))}
+			m := &parts[part]
+			again := overlap{sent: int64(len(indices))}
 			for _, index := range indices {
 				gap := node.Rounds - 1 - int(last[index])
-				if m.LongestGap = max(m.LongestGap, gap); gap == 0 {
+				m.LongestGap = max(m.LongestGap, gap)
+				if gap == 0 {
 					again.common++
 				}
-				node.Counts[index], last[index] = node.Counts[index]+1, int32(node.Rounds)
+				node.Counts[index]++
+				last[index] = int32(node.Rounds)
 			}
-			if m.Sent += again.sent; round == previous+1 {
+			m.Sent += again.sent
+			if round == previous+1 {
 				m.rounds.add(again)
 			}
 		})
@@ -146,10 +166,12 @@ func (l *Logs) tally(ctx context.Context, id int, neighbours []overlap) (*Node, 
 	if err != nil {
 		return nil, err
 	}
+	// The lower bound asks for each index so many times. The addend keeps rounding from losing one.
 	due := int32(math.Floor(l.LowerBound*float64(node.Rounds) + 1e-9))
 	for part, p := range node.Parts {
 		m := parts[part]
 		m.chances = int64(p.Size) * int64(node.Rounds)
+		// A gap may still be open at the end of the log.
 		m.LongestGap = max(m.LongestGap, node.Rounds-int(slices.Min(last[p.Offset:][:p.Size])))
 		for _, count := range node.Counts[p.Offset:][:p.Size] {
 			if count == 0 {

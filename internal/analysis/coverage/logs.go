@@ -45,7 +45,8 @@ func Find(dir string) (*Logs, error) {
 	l := &Logs{open: map[int]func() (stream, error){}}
 	for _, id := range ids {
 		path := filepath.Join(runlog.NodeDir(dir, id), runlog.SharedFile)
-		if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
+		info, err := os.Stat(path)
+		if errors.Is(err, fs.ErrNotExist) || (err == nil && info.Size() == 0) {
 			continue
 		}
 		r, err := sharedlog.Open(path)
@@ -56,10 +57,12 @@ func Find(dir string) (*Logs, error) {
 		if len(l.open) > 0 && !reflect.DeepEqual(l.Header, r.Header) {
 			return nil, fmt.Errorf("%s: the log is of another model or strategy than those before it", path)
 		}
-		l.Header, l.open[id] = r.Header, func() (stream, error) { return sharedlog.Open(path) }
+		l.Header = r.Header
+		l.open[id] = func() (stream, error) { return sharedlog.Open(path) }
 	}
 	if len(l.open) == 0 {
-		return nil, fmt.Errorf("%s: %w; run with --set log.shared=true and a strategy that chooses indices, such as topk", dir, ErrNoLogs)
+		return nil, fmt.Errorf("%s: %w; "+
+			"run with --set log.shared=true and a strategy that chooses indices, such as topk", dir, ErrNoLogs)
 	}
 	return l, nil
 }
@@ -83,22 +86,26 @@ func (l *Logs) EachScores(id int, visit func(round int, scores []float32, shared
 		return nil
 	})
 	if err == nil && !found {
-		return fmt.Errorf("node %d logged no scores; run with --set log.scores=true and a strategy that ranks indices, such as topk", id)
+		return fmt.Errorf("node %d logged no scores; "+
+			"run with --set log.scores=true and a strategy that ranks indices, such as topk", id)
 	}
 	return err
 }
 
+// each reads a node's log to its end, and checks that its rounds rise.
 func (l *Logs) each(id int, visit func(s stream, round int, indices []int32) error) error {
 	if l.open[id] == nil {
 		ids := l.IDs()
-		return fmt.Errorf("node %d has no log: there are %d, from node %d to node %d", id, len(ids), ids[0], ids[len(ids)-1])
+		return fmt.Errorf("node %d has no log: there are %d, from node %d to node %d",
+			id, len(ids), ids[0], ids[len(ids)-1])
 	}
 	s, err := l.open[id]()
 	if err != nil {
 		return err
 	}
 	defer func() { _ = s.Close() }()
-	for previous := 0; ; {
+	previous := 0
+	for {
 		round, indices, err := s.Next()
 		switch {
 		case errors.Is(err, io.EOF):

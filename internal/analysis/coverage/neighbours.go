@@ -17,6 +17,7 @@ import (
 // blockSize bounds the open logs. Nodes are taken two blocks at a time, with the edges between those.
 const blockSize = 16
 
+// finished is the round of a cursor at the end of its log. It comes after every real one.
 const finished = math.MaxInt
 
 // cursor is an open log at one of its rounds.
@@ -27,12 +28,17 @@ type cursor struct {
 	sets  [][]uint64 // by part, a bit for each index
 }
 
+// setBit puts an index, counted from its part's start, in a bit set.
+func setBit(set []uint64, index int32) { set[index>>6] |= 1 << (index & 63) }
+
+// advance moves a cursor to its log's next round.
 func (l *Logs) advance(c *cursor) error {
 	round, indices, err := c.Next()
 	if errors.Is(err, io.EOF) {
 		c.round = finished
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	c.round = round
@@ -41,9 +47,10 @@ func (l *Logs) advance(c *cursor) error {
 		set := c.sets[part]
 		clear(set)
 		for _, index := range indices {
-			set[(index-offset)>>6] |= 1 << ((index - offset) & 63)
+			setBit(set, index-offset)
 		}
-		c.sent[part], offset = int64(len(indices)), offset+int32(l.Parts[part].Size())
+		c.sent[part] = int64(len(indices))
+		offset += int32(l.Parts[part].Size())
 	})
 	return nil
 }
@@ -53,7 +60,8 @@ func (l *Logs) compareNeighbours(ctx context.Context, g *graph.Graph) (map[int][
 	if g == nil {
 		return nil, nil
 	}
-	overlaps, blocks := map[int][]overlap{}, map[[2]int][][2]int{}
+	overlaps := map[int][]overlap{}
+	blocks := map[[2]int][][2]int{} // the edges between each pair of blocks
 	for _, id := range l.IDs() {
 		if id >= g.Nodes() {
 			return nil, fmt.Errorf("node %d has a log, but the graph has only %d nodes", id, g.Nodes())
@@ -61,11 +69,13 @@ func (l *Logs) compareNeighbours(ctx context.Context, g *graph.Graph) (map[int][
 		overlaps[id] = make([]overlap, len(l.Parts))
 	}
 	for _, e := range g.Edges() {
-		if pair := [2]int{e[0] / blockSize, e[1] / blockSize}; l.open[e[0]] != nil && l.open[e[1]] != nil {
+		if l.open[e[0]] != nil && l.open[e[1]] != nil {
+			pair := [2]int{e[0] / blockSize, e[1] / blockSize}
 			blocks[pair] = append(blocks[pair], e)
 		}
 	}
-	for _, pair := range slices.SortedFunc(maps.Keys(blocks), func(a, b [2]int) int { return cmp.Or(a[0]-b[0], a[1]-b[1]) }) {
+	inOrder := func(a, b [2]int) int { return cmp.Or(a[0]-b[0], a[1]-b[1]) }
+	for _, pair := range slices.SortedFunc(maps.Keys(blocks), inOrder) {
 		if err := l.compare(ctx, blocks[pair], overlaps); err != nil {
 			return nil, err
 		}
@@ -73,7 +83,8 @@ func (l *Logs) compareNeighbours(ctx context.Context, g *graph.Graph) (map[int][
 	return overlaps, nil
 }
 
-// compare reads the logs at the ends of some edges side by side.
+// compare reads the logs at the ends of some edges side by side. As in a merge, only the
+// cursors at the lowest round move on, so two logs that have a round are both at it at some step.
 func (l *Logs) compare(ctx context.Context, edges [][2]int, overlaps map[int][]overlap) error {
 	cursors := map[int]*cursor{}
 	for _, e := range edges {
@@ -92,7 +103,8 @@ func (l *Logs) compare(ctx context.Context, edges [][2]int, overlaps map[int][]o
 			}
 		}
 	}
-	for round := 0; ctx.Err() == nil; {
+	round := 0
+	for ctx.Err() == nil {
 		next := finished
 		for _, c := range cursors {
 			if c.round == round {
@@ -102,7 +114,8 @@ func (l *Logs) compare(ctx context.Context, edges [][2]int, overlaps map[int][]o
 			}
 			next = min(next, c.round)
 		}
-		if round = next; round == finished {
+		round = next
+		if round == finished {
 			break
 		}
 		for _, e := range edges {

@@ -28,7 +28,9 @@ func findSharedParams(dir string) (*Logs, error) {
 	if err != nil {
 		return nil, err
 	}
-	l, folders, highest := &Logs{open: map[int]func() (stream, error){}}, map[int]string{}, -1
+	l := &Logs{open: map[int]func() (stream, error){}}
+	folders := map[int]string{}
+	highest := -1
 	for _, folder := range rankFolders(dir, 3) {
 		id, err := decentralizepy.NodeID(folder)
 		if err != nil {
@@ -40,29 +42,34 @@ func findSharedParams(dir string) (*Logs, error) {
 		folders[id] = folder
 		l.open[id] = func() (stream, error) { return &roundFiles{folder, roundsIn(folder), l.Length}, nil }
 		// The files do not say how long the vector is if it holds wavelet coefficients, so all are read once.
-		for files := (roundFiles{folder, roundsIn(folder), 1 << 30}); ; {
+		files := roundFiles{folder, roundsIn(folder), 1 << 30}
+		for {
 			_, parts, indices, err := files.next()
 			if errors.Is(err, io.EOF) {
 				break
-			} else if err != nil {
+			}
+			if err != nil {
 				return nil, err
 			}
 			if l.Parts != nil && !reflect.DeepEqual(l.Parts, parts) {
 				return nil, fmt.Errorf("%s: the files describe different models", folder)
 			}
-			if l.Parts = parts; len(indices) > 0 {
+			l.Parts = parts
+			if len(indices) > 0 {
 				highest = max(highest, int(indices[len(indices)-1]))
 			}
 		}
 	}
 	if l.Parts == nil {
-		return nil, fmt.Errorf("%s: %w: this is neither a run folder, with nodes/, nor decentralizepy's, with shared_params/", dir, ErrNoLogs)
+		return nil, fmt.Errorf("%s: %w: "+
+			"this is neither a run folder, with nodes/, nor decentralizepy's, with shared_params/", dir, ErrNoLogs)
 	}
 	for _, p := range l.Parts {
 		l.Length += p.Size()
 	}
 	if l.Check() == nil && highest >= l.Length {
-		l.Length, l.Parts = highest+1, []sharedlog.Part{{Name: "coefficients", Shape: []int{highest + 1}}}
+		l.Length = highest + 1
+		l.Parts = []sharedlog.Part{{Name: "coefficients", Shape: []int{l.Length}}}
 	}
 	if l.Check() != nil {
 		return nil, fmt.Errorf("%s: the shapes or indices in the files are not those of a model", dir)
@@ -84,6 +91,7 @@ func rankFolders(dir string, depth int) (folders []string) {
 	return folders
 }
 
+// roundsIn lists, in rising order, the rounds that have a file in a folder.
 func roundsIn(dir string) (rounds []int) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
@@ -114,7 +122,8 @@ func (f *roundFiles) next() (round int, parts []sharedlog.Part, indices []int32,
 	if len(f.rounds) == 0 {
 		return 0, nil, nil, io.EOF
 	}
-	round, f.rounds = f.rounds[0], f.rounds[1:]
+	round = f.rounds[0]
+	f.rounds = f.rounds[1:]
 	path := filepath.Join(f.dir, strconv.Itoa(round)+roundSuffix)
 	text, err := textfile.Read(path, maxRoundBytes)
 	if err != nil {
@@ -123,12 +132,15 @@ func (f *roundFiles) next() (round int, parts []sharedlog.Part, indices []int32,
 	parts, indices, err = parseRound(text, round, f.length)
 	if len(f.rounds) == 0 && (errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)) {
 		return 0, nil, nil, io.EOF // the last file is still being written
-	} else if err != nil {
-		return 0, nil, nil, fmt.Errorf("%s: cannot read the round: %s", path, err.Error()) // not wrapped: its EOF is not the stream's
+	}
+	if err != nil {
+		// The error is not wrapped, as its EOF is not the stream's.
+		return 0, nil, nil, fmt.Errorf("%s: cannot read the round: %s", path, err.Error())
 	}
 	return round, parts, indices, nil
 }
 
+// parseRound reads a round's file. Its name counts rounds from 1, and its key for the indices from 0.
 func parseRound(text string, round, length int) (parts []sharedlog.Part, indices []int32, err error) {
 	var fields map[string]json.RawMessage
 	if err := json.NewDecoder(strings.NewReader(text)).Decode(&fields); err != nil {
@@ -136,7 +148,8 @@ func parseRound(text string, round, length int) (parts []sharedlog.Part, indices
 	}
 	var order []string
 	var shapes map[string][]int
-	if json.Unmarshal(fields["order"], &order) != nil || json.Unmarshal(fields["shapes"], &shapes) != nil || len(order) == 0 {
+	err = errors.Join(json.Unmarshal(fields["order"], &order), json.Unmarshal(fields["shapes"], &shapes))
+	if err != nil || len(order) == 0 {
 		return nil, nil, errors.New(`expected "order", the names of the tensors, and their "shapes"`)
 	}
 	for _, name := range order {
@@ -148,7 +161,8 @@ func parseRound(text string, round, length int) (parts []sharedlog.Part, indices
 	if json.Unmarshal(fields[strconv.Itoa(round-1)], &indices) != nil {
 		return nil, nil, fmt.Errorf(`expected a list of indices under "%d"`, round-1)
 	}
-	if slices.Sort(indices); len(indices) > 0 && (indices[0] < 0 || int(indices[len(indices)-1]) >= length) {
+	slices.Sort(indices)
+	if len(indices) > 0 && (indices[0] < 0 || int(indices[len(indices)-1]) >= length) {
 		return nil, nil, errors.New("an index is out of range")
 	}
 	return parts, slices.Compact(indices), nil

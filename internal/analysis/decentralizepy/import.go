@@ -1,14 +1,12 @@
 package decentralizepy
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/internal/text/textfile"
@@ -40,6 +38,8 @@ func Import(o Options) (*Result, error) {
 	return convert(text, o)
 }
 
+// converter fills in a config from their entries. Each step takes the entries that it understands,
+// so whatever is left at the end is reported, and no setting of theirs is lost in silence.
 type converter struct {
 	Options
 	entries []*entry
@@ -51,12 +51,17 @@ type converter struct {
 	errs    []error
 }
 
-const fromSet = "--set"
+// The origins of values that come from neither their files nor their defaults.
+const (
+	fromSet        = "--set"
+	fromAssumption = "assumed"
+)
 
 func convert(text string, o Options) (*Result, error) {
 	c := &converter{Options: o, config: configs.Default(), origins: map[string]string{}, sources: map[string]*entry{}}
 	var err error
-	if c.entries, err = parseINI(text); err != nil {
+	c.entries, err = parseINI(text)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", o.Config, err)
 	}
 	if !slices.ContainsFunc(c.entries, func(e *entry) bool { return e.section == "dataset" }) {
@@ -80,7 +85,8 @@ func convert(text string, o Options) (*Result, error) {
 		}
 		c.origins[key] = fromSet
 	}
-	c.model(c.data())
+	dataset := c.data()
+	c.model(dataset)
 	c.optimizer()
 	c.training()
 	c.sharing()
@@ -93,10 +99,11 @@ func convert(text string, o Options) (*Result, error) {
 	return c.render(), nil
 }
 
-// take returns an entry, or nil, and marks it as handled.
+// take returns an entry, or nil, and marks it as handled. As in Python, [DEFAULT] stands in for any section.
 func (c *converter) take(section, key string) *entry {
 	for _, section := range []string{section, "default"} {
-		if i := slices.IndexFunc(c.entries, func(e *entry) bool { return e.section == section && e.key == key }); i >= 0 {
+		i := slices.IndexFunc(c.entries, func(e *entry) bool { return e.section == section && e.key == key })
+		if i >= 0 {
 			c.entries[i].handled = true
 			return c.entries[i]
 		}
@@ -104,10 +111,12 @@ func (c *converter) take(section, key string) *entry {
 	return nil
 }
 
+// supplied reports whether --set gives any of our keys.
 func (c *converter) supplied(keys ...string) bool {
 	return slices.ContainsFunc(keys, func(key string) bool { return c.origins[key] == fromSet })
 }
 
+// drop notes why an entry is not carried over. The entry may be nil.
 func (c *converter) drop(e *entry, reason string) {
 	if e != nil {
 		c.dropped = append(c.dropped, fmt.Sprintf("%v: %s", e, reason))
@@ -118,6 +127,7 @@ func (c *converter) assume(format string, args ...any) {
 	c.assumed = append(c.assumed, fmt.Sprintf(format, args...))
 }
 
+// fail records an error about an entry, which may be nil. Converting goes on, so that all errors are told at once.
 func (c *converter) fail(e *entry, format string, args ...any) {
 	where := c.Config
 	if e != nil && e.section == argsSection {
@@ -132,20 +142,25 @@ func (c *converter) fail(e *entry, format string, args ...any) {
 func (c *converter) set(key, value string, from *entry) {
 	if c.supplied(key) {
 		c.drop(from, "replaced by --set "+key)
-	} else if err := c.config.Set(key + "=" + value); err != nil {
-		c.fail(from, "%s", strings.TrimPrefix(err.Error(), "--set "+key+": "))
-	} else if from == nil {
-		c.origins[key] = "decentralizepy's default"
-	} else {
-		c.origins[key], c.sources[key] = from.name(), from
+		return
 	}
+	if err := c.config.Set(key + "=" + value); err != nil {
+		c.fail(from, "%s", strings.TrimPrefix(err.Error(), "--set "+key+": "))
+		return
+	}
+	if from == nil {
+		c.origins[key] = "decentralizepy's default"
+		return
+	}
+	c.origins[key] = from.name()
+	c.sources[key] = from
 }
 
 // choose sets a key to a value that is neither in their files nor a default of theirs, and says why.
 func (c *converter) choose(key, value, reason string) {
 	if !c.supplied(key) {
 		c.set(key, value, nil)
-		c.origins[key] = "assumed"
+		c.origins[key] = fromAssumption
 		c.assume("%s = %s: %s", key, value, reason)
 	}
 }
@@ -180,79 +195,27 @@ func (c *converter) flag(section, key string, fallback bool) (bool, *entry) {
 	case "true", "yes", "on", "1":
 		return true, e
 	case "false", "no", "off", "0":
-	default:
-		c.fail(e, "expected True or False")
+		return false, e
 	}
+	c.fail(e, "expected True or False")
 	return false, e
 }
 
 // carryFlag sets a key to one of two values.
 func (c *converter) carryFlag(key, section, theirs string, fallback bool, yes, no string) {
 	on, e := c.flag(section, theirs, fallback)
-	c.set(key, map[bool]string{true: yes, false: no}[on], e)
+	if on {
+		c.set(key, yes, e)
+	} else {
+		c.set(key, no, e)
+	}
 }
 
 // path resolves one of theirs. They resolve it from the working folder, which is not recorded.
 func (c *converter) path(theirs string) string {
-	if theirs = filepath.FromSlash(theirs); filepath.IsAbs(theirs) || strings.HasPrefix(theirs, "~") {
+	theirs = filepath.FromSlash(theirs)
+	if filepath.IsAbs(theirs) || strings.HasPrefix(theirs, "~") {
 		return theirs
 	}
 	return filepath.Join(filepath.Dir(c.Config), theirs)
-}
-
-func (c *converter) render() *Result {
-	var body, notes, text strings.Builder
-	table, written := "", map[*entry]bool{}
-	var defaults []string
-	for _, s := range c.config.Settings() {
-		origin := c.origins[s.Key]
-		if origin == "" {
-			continue
-		}
-		name := s.Key
-		if own, rest, nested := strings.Cut(s.Key, "."); nested {
-			if name = rest; own != table {
-				table = own
-				fmt.Fprintf(&body, "\n[%s]\n", table)
-			}
-		}
-		fmt.Fprintf(&body, "%-32s # %s\n", name+" = "+s.Value, printable(origin))
-		if written[c.sources[s.Key]] = true; c.sources[s.Key] == nil && origin != fromSet && origin != "assumed" {
-			defaults = append(defaults, s.Key+" = "+s.Value)
-		}
-	}
-	if defaults != nil {
-		c.assume("decentralizepy's defaults: %s", strings.Join(defaults, ", "))
-	}
-	for _, e := range c.sources {
-		e.handled = written[e]
-	}
-	for _, e := range c.entries {
-		if !e.handled {
-			c.drop(e, cmp.Or(reasons[e.key], "it has no counterpart, or no effect with these settings"))
-		}
-	}
-	for i, list := range [][]string{c.dropped, c.assumed} {
-		if len(list) > 0 {
-			notes.WriteString([]string{"Not carried over:\n", "Assumed, or different here:\n"}[i])
-		}
-		for _, note := range slices.Compact(list) {
-			fmt.Fprintf(&notes, "  - %s\n", printable(note))
-		}
-	}
-	fmt.Fprintf(&text, "# Imported from decentralizepy's %s.\n#\n", printable(filepath.Base(c.Config)))
-	for line := range strings.Lines(notes.String()) {
-		text.WriteString("# " + line)
-	}
-	return &Result{TOML: text.String() + "\n" + body.String(), Notes: notes.String()}
-}
-
-// printable keeps their text from ending a comment.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, text)
 }

@@ -34,12 +34,15 @@ var inlineComment = regexp.MustCompile(`(?s)(^|\s)[;#].*`)
 
 // parseINI lists the keys that have a value: to decentralizepy an empty one asks for the default.
 func parseINI(text string) ([]*entry, error) {
-	file, err := ini.LoadSources(ini.LoadOptions{Insensitive: true, AllowShadows: true, IgnoreInlineComment: true, IgnoreContinuation: true}, []byte(text))
+	options := ini.LoadOptions{Insensitive: true, AllowShadows: true, IgnoreInlineComment: true, IgnoreContinuation: true}
+	file, err := ini.LoadSources(options, []byte(text))
 	if err != nil {
+		// The library quotes the bad line, but does not say where it is.
 		cause, line, _ := strings.Cut(strings.TrimSpace(err.Error()), ": ")
 		for number, candidate := range strings.Split(text, "\n") {
 			if line != "" && strings.TrimSpace(candidate) == line {
-				return nil, fmt.Errorf("line %d: cannot read `%.80s`: expected [SECTION], key = value, or a comment after ;", number+1, line)
+				return nil, fmt.Errorf("line %d: cannot read `%.80s`: "+
+					"expected [SECTION], key = value, or a comment after ;", number+1, line)
 			}
 		}
 		return nil, fmt.Errorf("this is not an INI file: %.200s", cause)
@@ -57,7 +60,8 @@ func parseINI(text string) ([]*entry, error) {
 			}
 			e := &entry{section: strings.ToLower(strings.TrimSpace(section.Name())), key: key.Name(), value: values[0]}
 			if len(values) > 1 {
-				return nil, fmt.Errorf("%s is given twice, as %.40s and as %.40s; remove one", e.name(), values[0], values[1])
+				return nil, fmt.Errorf("%s is given twice, as %.40s and as %.40s; remove one",
+					e.name(), values[0], values[1])
 			}
 			entries = append(entries, e)
 		}

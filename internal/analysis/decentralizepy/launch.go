@@ -45,7 +45,8 @@ func readArgs(path string) ([]*entry, error) {
 		value := string(fields[key])
 		_ = json.Unmarshal(fields[key], &value) // text loses its quotes, and the rest stays as it is
 		if value != "" && value != "null" {
-			entries = append(entries, &entry{section: argsSection, key: key, value: value, handled: key == "config_file"})
+			handled := key == "config_file" // it names the INI file, which the user has named too
+			entries = append(entries, &entry{section: argsSection, key: key, value: value, handled: handled})
 		}
 	}
 	return entries, nil
@@ -55,14 +56,15 @@ func readArgs(path string) ([]*entry, error) {
 func processes(perMachine, machines *entry) ([]int, error) {
 	var counts []int
 	list := "[" + strings.Trim(perMachine.value, "[]") + "]"
-	if json.Unmarshal([]byte(list), &counts) != nil || len(counts) == 0 || slices.Min(counts) < 1 || slices.Max(counts) > maxProcesses {
+	err := json.Unmarshal([]byte(list), &counts)
+	if err != nil || len(counts) == 0 || slices.Min(counts) < 1 || slices.Max(counts) > maxProcesses {
 		return nil, fmt.Errorf("expected a number from 1 to %d, or a list with one for each machine", maxProcesses)
 	}
 	if machines == nil {
 		return counts, nil
 	}
 	n, err := strconv.Atoi(machines.value)
-	if err != nil || n < 1 || n > maxProcesses || len(counts) > 1 && len(counts) != n {
+	if err != nil || n < 1 || n > maxProcesses || (len(counts) > 1 && len(counts) != n) {
 		return nil, fmt.Errorf("this does not fit machines = %.40s", machines.value)
 	}
 	return slices.Repeat(counts, n/len(counts)), nil
@@ -82,12 +84,15 @@ func NodeID(folder string) (int, error) {
 		return 0, fmt.Errorf("%s: the folder's name should be its node's rank", folder)
 	}
 	c := &converter{Options: Options{Args: filepath.Join(folder, "..", "..", "args.json")}}
-	if c.entries, err = readArgs(c.Args); errors.Is(err, fs.ErrNotExist) {
+	c.entries, err = readArgs(c.Args)
+	if errors.Is(err, fs.ErrNotExist) {
 		return rank, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return 0, err
 	}
-	id, perMachine := c.take(argsSection, "machine_id"), c.take(argsSection, "procs_per_machine")
+	id := c.take(argsSection, "machine_id")
+	perMachine := c.take(argsSection, "procs_per_machine")
 	if id == nil || perMachine == nil {
 		return rank, nil
 	}
@@ -99,24 +104,30 @@ func NodeID(folder string) (int, error) {
 	return sum(counts[:machine]) + rank, nil
 }
 
+// schedule sets how long the run is, and how often it evaluates.
 func (c *converter) schedule() {
-	if c.carry("rounds", argsSection, "iterations", ""); c.origins["rounds"] == "" {
+	c.carry("rounds", argsSection, "iterations", "")
+	if c.origins["rounds"] == "" {
 		c.choose("rounds", strconv.Itoa(c.config.Rounds), needsArgs)
 	}
 	c.carry("eval.every", argsSection, "test_after", "5")
 	c.carryFlag("train.reset_optimizer", argsSection, "reset_optimizer", true, "true", "false")
 }
 
+// graph sets the topology. A degree means that their nodes draw new neighbours each round, whatever the file says.
 func (c *converter) graph() {
-	degree, file := c.take("node", "graph_degree"), c.take(argsSection, "graph_file")
+	degree := c.take("node", "graph_degree")
+	file := c.take(argsSection, "graph_file")
 	switch {
 	case degree != nil:
 		c.set("graph.degree", fromPython(degree.value), degree)
 		c.drop(file, "with graph_degree the neighbours are drawn anew each round")
 		if c.config.Sharing.Averaging == "participation" {
-			c.choose("graph.kind", "epidemic", "this is EL-Local; for EL-Oracle or a peer sampler, --set graph.kind=dynamic")
+			c.choose("graph.kind", "epidemic",
+				"this is EL-Local; for EL-Oracle or a peer sampler, --set graph.kind=dynamic")
 		} else {
-			c.choose("graph.kind", "dynamic", "this is a peer sampler's new regular graph each round; for EL-Local, --set graph.kind=epidemic")
+			c.choose("graph.kind", "dynamic",
+				"this is a peer sampler's new regular graph each round; for EL-Local, --set graph.kind=epidemic")
 		}
 	case c.supplied("graph.kind", "graph.file"):
 		c.drop(file, "replaced by --set")
@@ -129,18 +140,25 @@ func (c *converter) graph() {
 
 // graphFile looks for the file where their scripts leave it: the saved path is often of another computer.
 func (c *converter) graphFile(e *entry) {
-	name, beside := filepath.Base(e.value), filepath.Dir(c.Args)
-	candidates := []string{c.path(e.value), filepath.Join(beside, e.value), filepath.Join(beside, name), filepath.Join(beside, "..", name), c.path(name)}
+	name := filepath.Base(e.value)
+	beside := filepath.Dir(c.Args)
+	candidates := []string{
+		c.path(e.value), filepath.Join(beside, e.value),
+		filepath.Join(beside, name), filepath.Join(beside, "..", name), c.path(name),
+	}
 	found := slices.IndexFunc(candidates, isFile)
 	path := candidates[max(0, found)]
-	if c.set("graph.file", path, e); found < 0 {
+	c.set("graph.file", path, e)
+	if found < 0 {
 		c.assume("the graph is at %s, where there is no file now; copy it there, or --set graph.file", path)
 	} else if path != e.value {
 		c.assume("%v is the file %s", e, path)
 	}
 	kind := c.take(argsSection, "graph_type")
-	if kind != nil && (kind.value == "adjacency") != strings.EqualFold(filepath.Ext(path), ".adj") {
-		c.fail(kind, "Starling reads *.adj as adjacency lists and other files as edges; rename %s, and give it with --set graph.file=...", name)
+	readAsAdjacency := strings.EqualFold(filepath.Ext(path), ".adj")
+	if kind != nil && (kind.value == "adjacency") != readAsAdjacency {
+		c.fail(kind, "Starling reads *.adj as adjacency lists and other files as edges; "+
+			"rename %s, and give it with --set graph.file=...", name)
 	}
 }
 
@@ -149,11 +167,13 @@ func isFile(path string) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
+// machines sets the number of nodes, and the cluster if they run on several machines.
 func (c *converter) machines() {
 	var counts []int
 	if e := c.take(argsSection, "procs_per_machine"); e != nil {
 		var err error
-		if counts, err = processes(e, c.take(argsSection, "machines")); err != nil {
+		counts, err = processes(e, c.take(argsSection, "machines"))
+		if err != nil {
 			c.fail(e, "%v", err)
 			return
 		}
@@ -161,13 +181,29 @@ func (c *converter) machines() {
 	} else if c.config.Graph.File == "" {
 		c.choose("nodes", "16", needsArgs)
 	}
-	if file := c.config.Graph.File; c.config.Nodes != nil && isFile(file) {
-		if g, err := graph.Load(file); err != nil {
-			c.errs = append(c.errs, err)
-		} else if g.Nodes() != *c.config.Nodes {
-			c.fail(c.sources["nodes"], "there are %d nodes, but %s has %d; --set nodes or graph.file", *c.config.Nodes, file, g.Nodes())
-		}
+	c.checkGraphSize()
+	c.cluster(counts)
+}
+
+// checkGraphSize refuses a graph file that has another number of nodes than the run.
+func (c *converter) checkGraphSize() {
+	file := c.config.Graph.File
+	if c.config.Nodes == nil || !isFile(file) {
+		return
 	}
+	g, err := graph.Load(file)
+	if err != nil {
+		c.errs = append(c.errs, err)
+		return
+	}
+	if g.Nodes() != *c.config.Nodes {
+		c.fail(c.sources["nodes"], "there are %d nodes, but %s has %d; --set nodes or graph.file",
+			*c.config.Nodes, file, g.Nodes())
+	}
+}
+
+// cluster sets the machines' addresses. counts has the nodes of each machine, or is nil if they are not known.
+func (c *converter) cluster(counts []int) {
 	e := c.take("communication", "addresses_filepath")
 	if c.supplied("cluster.machines") {
 		c.drop(e, "replaced by --set cluster.machines")
@@ -182,7 +218,8 @@ func (c *converter) machines() {
 		c.set("cluster.nodes_per_machine", strings.ReplaceAll(fmt.Sprint(counts), " ", ", "), c.sources["nodes"])
 	}
 	// A host that stands for several machines needs a range of ports for each.
-	span, used := 1000, map[string]int{}
+	span := 1000
+	used := map[string]int{}
 	if c.config.Nodes != nil {
 		span = *c.config.Nodes + 1
 	}
@@ -192,7 +229,8 @@ func (c *converter) machines() {
 	}
 	list, _ := json.Marshal(hosts) // it is only text
 	c.choose("cluster.machines", string(list), "the hosts are those of ip.json, and the ports are a guess")
-	c.choose("cluster.secret_file", "cluster.secret", "make it with `starling keygen cluster.secret`, and copy it to every machine")
+	c.choose("cluster.secret_file", "cluster.secret",
+		"make it with `starling keygen cluster.secret`, and copy it to every machine")
 }
 
 // hosts reads the addresses of the first n machines, or of all if n is 0. It returns none if there is no file.
@@ -205,7 +243,8 @@ func (c *converter) hosts(e *entry, n int) []string {
 	if found < 0 {
 		c.drop(e, "there is no such file, and no ip.json beside the INI file")
 		return nil
-	} else if found > 0 {
+	}
+	if found > 0 {
 		c.assume("%v is the file %s", e, candidates[found])
 	}
 	var byID map[string]string
@@ -218,8 +257,10 @@ func (c *converter) hosts(e *entry, n int) []string {
 	}
 	hosts := make([]string, n)
 	for id := range hosts {
-		if hosts[id] = strings.TrimSpace(byID[strconv.Itoa(id)]); hosts[id] == "" && n > 1 {
-			c.errs = append(c.errs, fmt.Errorf("%s: machine %d of %d has no address; add it, or --set cluster.machines", candidates[found], id, n))
+		hosts[id] = strings.TrimSpace(byID[strconv.Itoa(id)])
+		if hosts[id] == "" && n > 1 {
+			c.errs = append(c.errs, fmt.Errorf("%s: machine %d of %d has no address; add it, or --set cluster.machines",
+				candidates[found], id, n))
 			return nil
 		}
 	}

@@ -14,21 +14,27 @@ const (
 
 // reasons says why the keys that are often seen have no counterpart.
 var reasons = map[string]string{
-	"compress": ownCoding, "compression_package": ownCoding, "compression_class": ownCoding, "float_precision": ownCoding,
-	"comm_package": ownTransport, "comm_class": ownTransport, "recv_timeout": ownTransport,
+	"compress": ownCoding, "compression_package": ownCoding, "compression_class": ownCoding,
+	"float_precision": ownCoding,
+	"comm_package":    ownTransport, "comm_class": ownTransport, "recv_timeout": ownTransport,
 	"validation_source": noValidation, "validation_size": noValidation,
 	"log_dir": ownFolder, "weights_store_dir": ownFolder,
 	"sizes":                "the partition decides how many samples a node has",
 	"test_batch_size":      "Starling chooses it, and results do not depend on it",
 	"train_evaluate_after": "the training loss is logged every round, as the mean of its mini-batches",
 	"machine_id":           "give it to `starling run` as --machine",
-	"working_rate":         "it applies to their federated server; for that, add --set mode=fedavg --set federated.sample_rate=RATE",
+	"working_rate": "it applies to their federated server; " +
+		"for that, add --set mode=fedavg --set federated.sample_rate=RATE",
 }
+
+// keyPair is a key of ours, and its counterpart.
+type keyPair struct{ ours, theirs string }
 
 // class reads the name of a Python class, in lower case. It is empty if there is none, or if
 // it comes from another package than home, where the same name may mean anything.
 func (c *converter) class(section, kind, home string) (string, *entry) {
-	e, pkg := c.take(section, kind+"_class"), c.take(section, kind+"_package")
+	e := c.take(section, kind+"_class")
+	pkg := c.take(section, kind+"_package")
 	if e == nil {
 		c.drop(pkg, "it names no class")
 		return "", nil
@@ -58,11 +64,11 @@ func (c *converter) data() string {
 	name, e := c.class(section, "dataset", "decentralizepy")
 	c.carry("seed", section, "random_seed", "1234")
 	c.assume("the same seed gives other draws here, so runs agree in distribution and not bit for bit")
-	switch replaced := c.supplied("data.name", "data.path"); {
+	switch {
 	case name == "femnist" && !c.supplied("data.name"):
 		c.femnist(e)
 		return name
-	case name == "cifar10" && !replaced:
+	case name == "cifar10" && !c.supplied("data.name", "data.path"):
 		c.set("data.name", "cifar10", e)
 		for _, key := range []string{"train_dir", "test_dir"} {
 			c.drop(c.take(section, key), "their folder holds Python pickles; run `starling data get cifar10`")
@@ -70,11 +76,23 @@ func (c *converter) data() string {
 	default:
 		c.unmatched(e, "[DATASET] dataset_class", "CIFAR10 and Femnist", "data.name", "data.path")
 	}
-	partition, e := "simple", c.take(section, "partition_niid")
+	c.partition()
+	return name
+}
+
+// partitions gives our name for each value of their partition_niid.
+var partitions = map[string]string{
+	"false": "iid", "iid": "iid", "simple": "contiguous", "true": "shards", "kshard": "shards", "dirichlet": "dirichlet",
+}
+
+func (c *converter) partition() {
+	const section = "dataset"
+	partition := "simple"
+	e := c.take(section, "partition_niid")
 	if e != nil {
 		partition = strings.ToLower(e.value)
 	}
-	ours := map[string]string{"false": "iid", "iid": "iid", "simple": "contiguous", "true": "shards", "kshard": "shards", "dirichlet": "dirichlet"}[partition]
+	ours := partitions[partition]
 	if ours == "" {
 		c.unmatched(e, "", "False, iid, simple, True, kshard and dirichlet", "data.partition")
 	} else {
@@ -82,18 +100,22 @@ func (c *converter) data() string {
 	}
 	c.carry("data.shards", section, "shards", "1")
 	c.carry("data.alpha", section, "alpha", "100")
-	return name
 }
 
+// femnist points the config at their LEAF files, which come divided by writer.
 func (c *converter) femnist(class *entry) {
-	for _, keys := range [][2]string{{"data.path", "train_dir"}, {"data.test_path", "test_dir"}} {
-		switch e := c.take("dataset", keys[1]); {
+	for _, key := range []keyPair{{"data.path", "train_dir"}, {"data.test_path", "test_dir"}} {
+		e := c.take("dataset", key.theirs)
+		switch {
 		case e != nil:
-			if c.set(keys[0], c.path(e.value), e); c.path(e.value) != e.value && !c.supplied(keys[0]) {
+			path := c.path(e.value)
+			c.set(key.ours, path, e)
+			if path != e.value && !c.supplied(key.ours) {
 				c.assume("%s is relative to the INI file", e.name())
 			}
-		case c.supplied(keys[0]):
-		case keys[1] == "train_dir":
+		case c.supplied(key.ours):
+		// The user has named it.
+		case key.theirs == "train_dir":
 			c.fail(class, "train_dir is missing; name the folder of LEAF JSON files with --set data.path=...")
 		default:
 			c.assume("there is no test_dir, so data.test_fraction of the samples is held out")
@@ -104,16 +126,21 @@ func (c *converter) femnist(class *entry) {
 	c.set("data.std", "1", nil)
 }
 
+// Their CNNs, as values of model.layers.
 const (
 	reluPool = `{type = "relu"}, {type = "pool"}, `
-	cifarCNN = `[{type = "conv", out = 6, size = 5}, ` + reluPool + `{type = "conv", out = 16, size = 5}, ` + reluPool +
+	cifarCNN = `[{type = "conv", out = 6, size = 5}, ` + reluPool +
+		`{type = "conv", out = 16, size = 5}, ` + reluPool +
 		`{type = "dense", out = 120}, {type = "relu"}, {type = "dense", out = 84}, {type = "relu"}]`
-	femnistCNN = `[{type = "conv", out = 32, size = 5, padding = 2}, ` + reluPool + `{type = "conv", out = 64, size = 5, padding = 2}, ` + reluPool +
+	femnistCNN = `[{type = "conv", out = 32, size = 5, padding = 2}, ` + reluPool +
+		`{type = "conv", out = 64, size = 5, padding = 2}, ` + reluPool +
 		`{type = "dense", out = 512}, {type = "relu"}]`
 )
 
+// model sets the architecture. Their classes belong to a data set, so CNN means another for each.
 func (c *converter) model(data string) {
-	e, name := c.take("dataset", "model_class"), ""
+	e := c.take("dataset", "model_class")
+	name := ""
 	if e != nil && !c.supplied("model.name") {
 		name = data + " " + strings.ToLower(e.value)
 	}
@@ -122,11 +149,15 @@ func (c *converter) model(data string) {
 		c.set("model.name", "lenet", e)
 	case "femnist logisticregression":
 		c.set("model.name", "linear", e)
-	case "cifar10 cnn", "femnist cnn":
+	case "cifar10 cnn":
 		c.set("model.name", "custom", e)
-		c.set("model.layers", map[string]string{"cifar10": cifarCNN, "femnist": femnistCNN}[data], e)
+		c.set("model.layers", cifarCNN, e)
+	case "femnist cnn":
+		c.set("model.name", "custom", e)
+		c.set("model.layers", femnistCNN, e)
 	default:
-		c.unmatched(e, "[DATASET] model_class", "CIFAR10's LeNet and CNN, and Femnist's CNN and LogisticRegression", "model.name")
+		c.unmatched(e, "[DATASET] model_class",
+			"CIFAR10's LeNet and CNN, and Femnist's CNN and LogisticRegression", "model.name")
 	}
 }
 
@@ -151,17 +182,22 @@ func (c *converter) training() {
 		c.drop(e, "the loss is always cross-entropy")
 	}
 	epochs, e := c.flag(section, "full_epochs", false)
-	if !epochs {
+	switch { // their rounds are steps, or epochs with full_epochs
+	case !epochs:
 		c.carry("train.steps", section, "rounds", "1")
-	} else if c.supplied("train.steps") && !c.supplied("train.epochs") {
+	case c.supplied("train.steps") && !c.supplied("train.epochs"):
 		c.drop(e, "replaced by --set train.steps")
-	} else if c.carry("train.epochs", section, "rounds", "1"); c.config.Train.Epochs == 0 && !c.supplied("train.epochs") {
-		c.fail(e, "rounds must be at least 1")
+	default:
+		c.carry("train.epochs", section, "rounds", "1")
+		if c.config.Train.Epochs == 0 && !c.supplied("train.epochs") {
+			c.fail(e, "rounds must be at least 1")
+		}
 	}
 	c.carry("train.batch", section, "batch_size", "1")
 	c.carryFlag("train.shuffle", section, "shuffle", false, "true", "false")
 }
 
+// strategies gives our strategy for each of their sharing classes.
 var strategies = map[string]string{
 	"sharing": "full", "plainaveragesharing": "full", "partialmodel": "topk", "lowerboundtopk": "lowerbound",
 	"wavelet": "wavelet", "waveletbound": "wavelet", "jwins": "jwins", "subsampling": "random", "choco": "choco",
@@ -173,7 +209,8 @@ func (c *converter) sharing() {
 	name, e := c.class(section, "sharing", "decentralizepy")
 	if strategies[name] == "" {
 		c.unmatched(e, "[SHARING] sharing_class",
-			"Sharing, PlainAverageSharing, PartialModel, LowerBoundTopK, Wavelet, WaveletBound, JWINS, SubSampling and Choco", "sharing.strategy")
+			"Sharing, PlainAverageSharing, PartialModel, LowerBoundTopK, Wavelet, WaveletBound, JWINS, "+
+				"SubSampling and Choco", "sharing.strategy")
 	} else {
 		c.set("sharing.strategy", strategies[name], e)
 	}
@@ -198,22 +235,33 @@ func (c *converter) sharing() {
 		c.assume("Choco lacks alpha or step_size, so Starling's default applies")
 	}
 	c.carryFlag("sharing.select", section, "change_based_selection", true, "change", "magnitude")
-	if on, e := c.flag(section, "accumulation", false); !on {
-		c.set("sharing.accumulate", "none", e)
-	} else if all, more := c.flag(section, "accumulate_averaging_changes", false); all {
-		c.set("sharing.accumulate", "all", more)
-	} else {
-		c.set("sharing.accumulate", "training", e)
-	}
+	c.accumulation()
 	if name == "lowerboundtopk" || name == "waveletbound" {
 		c.carry("sharing.lower_bound", section, "lower_bound", "0.1")
 	}
 	if name == "waveletbound" {
-		c.assume("WaveletBound never applied its lower_bound, and Starling does; --set sharing.lower_bound=0 repeats their behaviour")
+		c.assume("WaveletBound never applied its lower_bound, and Starling does; " +
+			"--set sharing.lower_bound=0 repeats their behaviour")
 	}
-	for _, keys := range [][2]string{{"log.shared", "save_shared"}, {"log.scores", "save_accumulated"}} {
-		if on, e := c.flag(section, keys[1], false); e != nil {
-			c.set(keys[0], strconv.FormatBool(on), e)
+	for _, key := range []keyPair{{"log.shared", "save_shared"}, {"log.scores", "save_accumulated"}} {
+		on, e := c.flag(section, key.theirs, false)
+		if e != nil {
+			c.set(key.ours, strconv.FormatBool(on), e)
 		}
+	}
+}
+
+// accumulation turns their two flags into our one key. The second counts only if the first is on.
+func (c *converter) accumulation() {
+	on, e := c.flag("sharing", "accumulation", false)
+	if !on {
+		c.set("sharing.accumulate", "none", e)
+		return
+	}
+	all, averaging := c.flag("sharing", "accumulate_averaging_changes", false)
+	if all {
+		c.set("sharing.accumulate", "all", averaging)
+	} else {
+		c.set("sharing.accumulate", "training", e)
 	}
 }

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ const serverRank = -1
 
 func machineDir(machine int) string { return fmt.Sprint("machine", machine) }
 
+// decentralizepy writes a folder for each machine, with the files that their plotting scripts read.
 func (e *exporter) decentralizepy() error {
 	c, err := e.config()
 	if err != nil {
@@ -38,7 +40,10 @@ func (e *exporter) decentralizepy() error {
 		counts = append(counts, m.Count(machine))
 	}
 	for machine := range counts {
-		args := map[string]any{"machine_id": machine, "machines": len(counts), "procs_per_machine": counts, "iterations": c.Rounds, "test_after": c.Eval.Every}
+		args := map[string]any{
+			"machine_id": machine, "machines": len(counts), "procs_per_machine": counts,
+			"iterations": c.Rounds, "test_after": c.Eval.Every,
+		}
 		if err := e.json(filepath.Join(machineDir(machine), "args.json"), args); err != nil {
 			return err
 		}
@@ -76,24 +81,26 @@ func (s *series) add(round int, value any) {
 
 // MarshalJSON writes the object.
 func (s series) MarshalJSON() ([]byte, error) {
-	return fmt.Appendf(nil, "{%s}", s[min(1, len(s)):]), nil
+	return fmt.Appendf(nil, "{%s}", bytes.TrimPrefix(s, []byte(","))), nil
 }
 
+// results writes a node's curves, if it has logged any round.
 func (e *exporter) results(node any, machine, rank int) error {
-	var trainLoss, testLoss, accuracy, bytes series
+	var trainLoss, testLoss, accuracy, sent series
 	err := eachRecord(e, node, runlog.MetricsFile, func(m runlog.Metrics) {
 		trainLoss.add(m.Round, m.TrainLoss)
 		testLoss.add(m.Round, m.Loss)
 		accuracy.add(m.Round, m.Accuracy)
-		bytes.add(m.Round, m.BytesSent)
+		sent.add(m.Round, m.BytesSent)
 	})
-	if err != nil || bytes == nil {
+	if err != nil || sent == nil {
 		return err
 	}
 	return e.json(filepath.Join(machineDir(machine), fmt.Sprint(rank, "_results.json")),
-		map[string]series{"train_loss": trainLoss, "test_loss": testLoss, "test_acc": accuracy, "total_bytes": bytes})
+		map[string]series{"train_loss": trainLoss, "test_loss": testLoss, "test_acc": accuracy, "total_bytes": sent})
 }
 
+// shared writes how often each node sent each index, and on request the indices of every round.
 func (e *exporter) shared(m *mapping.Mapping) error {
 	logs, err := coverage.Find(e.Run)
 	if errors.Is(err, coverage.ErrNoLogs) && !e.Indices {
@@ -101,9 +108,11 @@ func (e *exporter) shared(m *mapping.Mapping) error {
 	} else if err != nil {
 		return err
 	}
-	order, shapes := []string{}, map[string][]int{}
+	order := []string{}
+	shapes := map[string][]int{}
 	for _, p := range logs.Parts {
-		order, shapes[p.Name] = append(order, p.Name), p.Shape
+		order = append(order, p.Name)
+		shapes[p.Name] = p.Shape
 	}
 	_, err = logs.Analyse(e.ctx, nil, func(node *coverage.Node) error {
 		machine, rank := m.Locate(node.ID)
@@ -112,7 +121,8 @@ func (e *exporter) shared(m *mapping.Mapping) error {
 			return err
 		}
 		return logs.EachRound(node.ID, func(round int, indices []int32) error {
-			name := filepath.Join(machineDir(machine), "shared_params", strconv.Itoa(rank), fmt.Sprint(round, "_shared_params.json"))
+			folder := filepath.Join(machineDir(machine), "shared_params", strconv.Itoa(rank))
+			name := filepath.Join(folder, fmt.Sprint(round, "_shared_params.json"))
 			return e.file(name, func(w io.Writer) error {
 				// Their scripts take the keys in this order.
 				head, _ := json.Marshal(map[string]any{"order": order, "shapes": shapes})

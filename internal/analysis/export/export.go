@@ -32,6 +32,7 @@ type WriteError struct{ error }
 // Unwrap returns the cause.
 func (e WriteError) Unwrap() error { return e.error }
 
+// exporter is one export under way. It remembers what it has written, so that a failure can take it away.
 type exporter struct {
 	Options
 	ctx     context.Context
@@ -43,23 +44,32 @@ type exporter struct {
 // lists the files. If it fails, it takes them away again.
 func Write(ctx context.Context, o Options) ([]string, error) {
 	e := &exporter{Options: o, ctx: ctx}
-	write := map[string]func() error{"csv": e.tables, "decentralizepy": e.decentralizepy}[o.Format]
-	if write == nil {
+	var write func() error
+	switch o.Format {
+	case "csv":
+		write = e.tables
+	case "decentralizepy":
+		write = e.decentralizepy
+	default:
 		return nil, suggest.Unknown("format", o.Format, []string{"csv", "decentralizepy"})
 	}
 	if o.Indices && o.Format == "csv" {
 		return nil, errors.New("--indices belongs to --format decentralizepy; for a table of them, see `starling shared`")
 	}
 	var err error
-	if e.ids, err = runlog.NodeIDs(o.Run); err != nil {
+	e.ids, err = runlog.NodeIDs(o.Run)
+	if err != nil {
 		return nil, err
 	}
-	if entries, err := os.ReadDir(o.Out); len(entries) > 0 {
+	entries, err := os.ReadDir(o.Out)
+	if len(entries) > 0 {
 		return nil, fmt.Errorf("%s is not empty, and nothing is overwritten; choose another --out", o.Out)
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, textfile.Blame(o.Out, err)
 	}
-	if err = write(); err == nil && len(e.written) == 0 {
+	err = write()
+	if err == nil && len(e.written) == 0 {
 		err = fmt.Errorf("%s holds no results yet", o.Run)
 	}
 	if err != nil {
@@ -107,12 +117,14 @@ func (e *exporter) file(name string, fill func(io.Writer) error) error {
 	if errors.Is(reading, errEmpty) {
 		return nil
 	}
-	if e.written = append(e.written, name); reading == nil && err != nil {
+	e.written = append(e.written, name) // also after a failure, so that undo removes its folders
+	if reading == nil && err != nil {
 		return WriteError{err}
 	}
 	return reading
 }
 
+// eachRecord calls visit with each line of a node's log, unless the export has been stopped.
 func eachRecord[T any](e *exporter, node any, log string, visit func(T)) error {
 	if err := context.Cause(e.ctx); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"math"
 	"strconv"
 
@@ -10,6 +11,7 @@ import (
 // logRatio is how many times the lowest value the highest must be, for a logarithmic axis.
 const logRatio = 5
 
+// axis says how values are laid out and labelled along one side of a figure.
 type axis struct {
 	label    string
 	bytes    bool // ticks have units
@@ -25,25 +27,29 @@ func (a axis) fit(dst *plot.Axis, low, high float64) (place func(float64) float6
 	room := max(a.room, 0.04)
 	if a.mayLog && low > 0 && high > logRatio*low {
 		pad := math.Pow(high/low, room)
-		dst.Min, dst.Max = math.Log10(low/pad), math.Log10(high*pad)
-		dst.Tick.Marker, dst.Label.Text = plot.ConstantTicks(a.logTicks(low/pad, high*pad)), a.label+" (log scale)"
+		dst.Min = math.Log10(low / pad)
+		dst.Max = math.Log10(high * pad)
+		dst.Tick.Marker = plot.ConstantTicks(a.logTicks(low/pad, high*pad))
+		dst.Label.Text = a.label + " (log scale)"
 		return math.Log10
 	}
 	if a.fromZero {
 		low = 0
 	}
 	pad := (high - low) * room
-	if high-low <= 1e-9*math.Abs(high) {
-		if pad = math.Abs(high) / 20; pad == 0 {
-			pad = 1
-		}
+	if high-low <= 1e-9*math.Abs(high) { // the values are all the same, but for rounding
+		pad = cmp.Or(math.Abs(high)/20, 1)
 	}
-	if dst.Min, dst.Max = low-pad, high+pad; low >= 0 && a.room == 0 { // a scatter plot needs its room below zero too
-		dst.Min = max(dst.Min, 0)
-	}
+	dst.Min = low - pad
+	dst.Max = high + pad
 	firstTick := dst.Min
 	if low >= 0 {
-		firstTick = max(0, firstTick) // room below zero gets no ticks
+		// The axis of a measure that is never negative starts at zero.
+		// A scatter plot keeps its room below that, without ticks.
+		firstTick = max(0, dst.Min)
+		if a.room == 0 {
+			dst.Min = firstTick
+		}
 	}
 	dst.Tick.Marker = plot.ConstantTicks(a.ticksFrom(firstTick, dst.Min, dst.Max))
 	return func(v float64) float64 { return v }
@@ -73,17 +79,28 @@ func (a axis) ticksFrom(from, low, high float64) (ticks []plot.Tick) {
 	return ticks
 }
 
+// logTicks marks each digit of each decade, or only the decades if there are many. Few of the marks
+// get a label: about six of the decades, and the digits 2 and 5 where the range is narrow.
 func (a axis) logTicks(low, high float64) (ticks []plot.Tick) {
+	const largestPower = 308 // of a float64
 	decades := math.Log10(high / low)
-	for power := math.Floor(math.Log10(low)); power <= min(308, math.Log10(high)); power++ {
-		for digit := 1.0; digit < 10 && (digit == 1 || decades < 7); digit++ {
-			t := plot.Tick{Value: digit * math.Pow(10, power)}
-			if digit == 1 && math.Mod(power, math.Ceil(decades/6)) == 0 || decades < 2.2 && (digit == 2 || digit == 5) {
-				t.Label = a.format(t.Value)
+	lastDigit := 9.0
+	if decades >= 7 {
+		lastDigit = 1
+	}
+	for power := math.Floor(math.Log10(low)); power <= min(largestPower, math.Log10(high)); power++ {
+		for digit := 1.0; digit <= lastDigit; digit++ {
+			value := digit * math.Pow(10, power)
+			if value < low || value > high {
+				continue
 			}
-			if t.Value >= low && t.Value <= high {
-				ticks = append(ticks, plot.Tick{Value: math.Log10(t.Value), Label: t.Label})
+			tick := plot.Tick{Value: math.Log10(value)}
+			labelledDecade := digit == 1 && math.Mod(power, math.Ceil(decades/6)) == 0
+			labelledDigit := decades < 2.2 && (digit == 2 || digit == 5)
+			if labelledDecade || labelledDigit {
+				tick.Label = a.format(value)
 			}
+			ticks = append(ticks, tick)
 		}
 	}
 	return ticks
@@ -97,11 +114,14 @@ func (a axis) format(v float64) string {
 	return strconv.FormatFloat(v, 'g', 7, 64)
 }
 
+// byteUnit returns the largest decimal unit of which a size is at least one.
 func byteUnit(v float64) (unit float64, name string) {
-	unit, name = 1, "B"
+	unit = 1
+	name = "B"
 	for _, larger := range []string{"kB", "MB", "GB", "TB"} {
 		if v >= 1000*unit {
-			unit, name = 1000*unit, larger
+			unit *= 1000
+			name = larger
 		}
 	}
 	return unit, name

@@ -27,7 +27,8 @@ func (r *run) faults() *table {
 	kinds := map[string]int{}
 	for _, node := range r.everyNode() {
 		r.eachLine(r.path(node, runlog.EventsFile), func(line []byte) bool {
-			if e := (runlog.Event{}); len(events) < maxEventsRead && json.Unmarshal(line, &e) == nil {
+			var e runlog.Event
+			if len(events) < maxEventsRead && json.Unmarshal(line, &e) == nil {
 				events = append(events, entry{node, e})
 				kinds[e.Event]++
 			}
@@ -41,17 +42,22 @@ func (r *run) faults() *table {
 	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
 		counts = append(counts, fmt.Sprintf("%s: %d", kind, kinds[kind]))
 	}
-	t := &table{Head: []string{"Seconds", "Round", "Node", "Event", "Peer", "Detail"}, Caption: shorten(strings.Join(counts, ", "), 400) + "."}
+	t := &table{
+		Head:    []string{"Seconds", "Round", "Node", "Event", "Peer", "Detail"},
+		Caption: shorten(strings.Join(counts, ", "), 400) + ".",
+	}
 	if len(events) == maxEventsRead {
 		t.Caption += fmt.Sprintf(" Only %d events were read.", maxEventsRead)
 	}
 	if len(events) > maxEventsShown {
-		t.Caption += fmt.Sprintf(" The earliest %d are listed; each node's %s has the rest.", maxEventsShown, runlog.EventsFile)
+		t.Caption += fmt.Sprintf(" The earliest %d are listed; each node's %s has the rest.",
+			maxEventsShown, runlog.EventsFile)
 	}
 	slices.SortStableFunc(events, func(a, b entry) int { return cmp.Compare(a.Seconds, b.Seconds) })
 	for _, e := range events[:min(len(events), maxEventsShown)] {
 		t.Rows = append(t.Rows, []string{
-			fmt.Sprintf("%.1f", e.Seconds), strconv.Itoa(e.Round), fmt.Sprint(e.node), e.Event.Event, optional("%d", e.Peer), shorten(e.Detail, 300),
+			fmt.Sprintf("%.1f", e.Seconds), strconv.Itoa(e.Round), fmt.Sprint(e.node),
+			e.Event.Event, optional("%d", e.Peer), shorten(e.Detail, 300),
 		})
 	}
 	return t

@@ -69,19 +69,37 @@ func stroke(i int) draw.LineStyle {
 }
 
 func lettering(size vg.Length, x text.XAlignment, y text.YAlignment) text.Style {
-	return text.Style{Color: ink, Font: font.Font{Typeface: "Liberation", Variant: "Sans", Size: size}, XAlign: x, YAlign: y, Handler: plot.DefaultTextHandler}
+	return text.Style{
+		Color: ink, Font: font.Font{Typeface: "Liberation", Variant: "Sans", Size: size},
+		XAlign: x, YAlign: y, Handler: plot.DefaultTextHandler,
+	}
 }
 
 // newPlot returns empty axes in the report's style.
 func newPlot(x, y string) *plot.Plot {
 	p := plot.New()
-	p.BackgroundColor, p.X.Label.Text, p.Y.Label.Text = nil, x, y
+	p.BackgroundColor = nil
+	p.X.Label.Text = x
+	p.Y.Label.Text = y
 	for _, a := range []*plot.Axis{&p.X, &p.Y} {
-		a.Label.TextStyle.Font, a.Label.TextStyle.Color, a.Label.Padding = lettering(9, 0, 0).Font, ink, 3
-		a.Tick.Label.Font, a.Tick.Label.Color = lettering(8, 0, 0).Font, ink
-		a.Color, a.Tick.Color, a.Tick.Length, a.Padding = ink, ink, 3, 0
+		a.Color = ink
+		a.Padding = 0
+		a.Label.TextStyle.Font = lettering(9, 0, 0).Font
+		a.Label.TextStyle.Color = ink
+		a.Label.Padding = 3
+		a.Tick.Label.Font = lettering(8, 0, 0).Font
+		a.Tick.Label.Color = ink
+		a.Tick.Color = ink
+		a.Tick.Length = 3
 	}
 	return p
+}
+
+// span makes an axis go from 0 to a length, with the given ticks.
+func span(a *plot.Axis, length int, ticks []plot.Tick) {
+	a.Min = 0
+	a.Max = float64(length)
+	a.Tick.Marker = plot.ConstantTicks(ticks)
 }
 
 // layer draws inside a plot's axes. at turns data into a place on the canvas.
@@ -99,7 +117,8 @@ func box(path vg.Path, a, b vg.Point) vg.Path {
 // legend draws the names in rows along the top, where they hide no data, and returns the room below.
 func legend(c draw.Canvas, names []string, key func(i int, centre vg.Point)) draw.Canvas {
 	const keyWidth, rowHeight, indent = 20, 11, 26
-	style, at := lettering(8, text.XLeft, text.YCenter), vg.Point{X: c.Min.X + indent, Y: c.Max.Y - rowHeight/2}
+	style := lettering(8, text.XLeft, text.YCenter)
+	at := vg.Point{X: c.Min.X + indent, Y: c.Max.Y - rowHeight/2}
 	for i, name := range names {
 		name = shorten(name, 44)
 		width := keyWidth + style.Width(name)
@@ -143,8 +162,11 @@ func (f *figure) writeSVG(w io.Writer) error {
 		return err
 	}
 	// Arial has the same widths, for readers who lack the font that the text was measured in.
-	_, err := io.WriteString(w, strings.ReplaceAll(svg.String(),
-		"font-family:Liberation Sans;font-variant:normal;font-weight:normal;font-style:normal", "font-family:Liberation Sans,Arial,Helvetica,sans-serif"))
+	const (
+		gonumFont     = "font-family:Liberation Sans;font-variant:normal;font-weight:normal;font-style:normal"
+		withFallbacks = "font-family:Liberation Sans,Arial,Helvetica,sans-serif"
+	)
+	_, err := io.WriteString(w, strings.ReplaceAll(svg.String(), gonumFont, withFallbacks))
 	return err
 }
 

@@ -29,27 +29,34 @@ func (g *group) finished() []*run {
 	return slices.DeleteFunc(slices.Clone(g.runs), func(r *run) bool { return !r.finished() })
 }
 
+// comparison is several runs or sweeps, as groups that are set side by side.
 type comparison struct {
 	titles []string
 	groups []*group
 	notes  []string
 }
 
+// addSweep adds a group for each cell of a plan, with those of its runs that have begun.
 func (c *comparison) addSweep(dir string, p *plan.Plan) {
 	name := filepath.Base(absolute(dir))
 	c.titles = append(c.titles, name)
 	for _, cell := range p.Cells {
-		g := &group{label: cmp.Or(describe(p.Keys, cell.Values), name), origin: name, values: cell.Values, target: p.Target, planned: len(cell.Runs)}
+		g := &group{
+			label: cmp.Or(describe(p.Keys, cell.Values), name), origin: name,
+			values: cell.Values, target: p.Target, planned: len(cell.Runs),
+		}
 		for _, folder := range cell.Runs {
 			path := filepath.Join(dir, filepath.FromSlash(folder))
 			if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 				continue
 			}
-			if r, err := openRun(path); err != nil {
-				c.notes = append(c.notes, fmt.Sprintf("A run is left out: %v.", err))
-			} else {
-				r.name, g.runs = folder, append(g.runs, r)
+			r, err := openRun(path)
+			if err != nil {
+				c.note("A run is left out: %v.", err)
+				continue
 			}
+			r.name = folder
+			g.runs = append(g.runs, r)
 		}
 		c.groups = append(c.groups, g)
 	}
@@ -67,13 +74,19 @@ func (c *comparison) addRuns(runs []*run) {
 	var configs []map[string]string
 	for _, r := range runs {
 		config := maps.Clone(r.settings)
-		maps.DeleteFunc(config, func(key, _ string) bool { return key == "seed" || key == "data.seed" || key == "graph.seed" })
+		for _, key := range []string{"seed", "data.seed", "graph.seed"} {
+			delete(config, key)
+		}
 		i := slices.IndexFunc(configs, func(other map[string]string) bool { return maps.Equal(config, other) })
 		// A repeat of one seed is no new sample, and would narrow the interval.
-		if i < 0 || slices.ContainsFunc(groups[i].runs, func(other *run) bool { return maps.Equal(r.settings, other.settings) }) {
-			i, groups, configs = len(groups), append(groups, &group{label: r.name, origin: r.name}), append(configs, config)
+		repeats := func(other *run) bool { return maps.Equal(r.settings, other.settings) }
+		if i < 0 || slices.ContainsFunc(groups[i].runs, repeats) {
+			i = len(groups)
+			groups = append(groups, &group{label: r.name, origin: r.name})
+			configs = append(configs, config)
 		}
-		groups[i].runs, groups[i].planned = append(groups[i].runs, r), groups[i].planned+1
+		groups[i].runs = append(groups[i].runs, r)
+		groups[i].planned++
 	}
 	for i, g := range groups {
 		g.label = cmp.Or(distinguish(configs[i], configs), g.label)
@@ -85,14 +98,18 @@ func (c *comparison) addRuns(runs []*run) {
 // that agree with it so far, such as the runs of one strategy. It returns "" if that takes too many keys.
 func distinguish(config map[string]string, rivals []map[string]string) string {
 	var keys, values []string
-	for before := -1; before < len(keys); {
-		before = len(keys)
+	for {
+		before := len(keys)
 		for _, key := range slices.Sorted(maps.Keys(config)) {
 			lacks := func(other map[string]string) bool { return other[key] == "" }
 			differs := func(other map[string]string) bool { return other[key] != config[key] }
 			if !slices.ContainsFunc(rivals, lacks) && slices.ContainsFunc(rivals, differs) {
-				keys, values = append(keys, key), append(values, config[key])
+				keys = append(keys, key)
+				values = append(values, config[key])
 			}
+		}
+		if len(keys) == before {
+			break
 		}
 		rivals = slices.DeleteFunc(slices.Clone(rivals), func(other map[string]string) bool {
 			return slices.ContainsFunc(keys, func(key string) bool { return other[key] != config[key] })
@@ -108,8 +125,10 @@ func distinguish(config map[string]string, rivals []map[string]string) string {
 func describe(keys, values []string) string {
 	parts := slices.Clone(values)
 	for i, value := range values {
-		if strings.IndexFunc(value, unicode.IsLetter) != 0 || slices.Contains([]string{"true", "false", "none", "all"}, value) {
-			parts[i] = keys[i][strings.LastIndex(keys[i], ".")+1:] + "=" + value
+		isWord := strings.IndexFunc(value, unicode.IsLetter) == 0
+		if !isWord || slices.Contains([]string{"true", "false", "none", "all"}, value) {
+			lastPart := keys[i][strings.LastIndex(keys[i], ".")+1:]
+			parts[i] = lastPart + "=" + value
 		}
 	}
 	return strings.Join(parts, ", ")

@@ -52,6 +52,7 @@ func spanTicks(last int, perCell float64) []plot.Tick {
 	return ticks
 }
 
+// figure returns nil if there are no cells.
 func (h heatmap) figure(name, title, caption string) *figure {
 	if len(h.cells) == 0 || len(h.cells[0]) == 0 {
 		return nil
@@ -66,14 +67,18 @@ func (h heatmap) figure(name, title, caption string) *figure {
 		top = 1
 	}
 	p := newPlot(h.x, h.y)
-	p.X.Min, p.X.Max, p.X.Tick.Marker = 0, float64(len(h.cells[0])), plot.ConstantTicks(h.xTicks)
-	p.Y.Min, p.Y.Max, p.Y.Tick.Marker = 0, float64(len(h.cells)), plot.ConstantTicks(h.yTicks)
+	span(&p.X, len(h.cells[0]), h.xTicks)
+	span(&p.Y, len(h.cells), h.yTicks)
 	p.Y.Scale = plot.InvertedScale{Normalizer: plot.LinearScale{}}
-	if slices.ContainsFunc(h.xTicks, func(t plot.Tick) bool { return p.X.Tick.Label.Width(t.Label) > 200/vg.Length(len(h.xTicks)) }) {
-		p.X.Tick.Label.Rotation, p.X.Tick.Label.XAlign, p.X.Tick.Label.YAlign = math.Pi/4, text.XRight, text.YCenter
+	tooWide := func(t plot.Tick) bool { return p.X.Tick.Label.Width(t.Label) > 200/vg.Length(len(h.xTicks)) }
+	if slices.ContainsFunc(h.xTicks, tooWide) {
+		p.X.Tick.Label.Rotation = math.Pi / 4
+		p.X.Tick.Label.XAlign = text.XRight
+		p.X.Tick.Label.YAlign = text.YCenter
 	}
 	p.Add(layer(func(c draw.Canvas, at func(x, y float64) vg.Point) {
-		if h.drawCells(c, at, top); h.unit != "" {
+		h.drawCells(c, at, top)
+		if h.unit != "" {
 			h.drawScale(c, top)
 		}
 	}))
@@ -85,6 +90,7 @@ func (h heatmap) figure(name, title, caption string) *figure {
 	}}
 }
 
+// drawCells draws each run of equal shades in a row as one box. top is the value of the darkest shade.
 func (h heatmap) drawCells(c draw.Canvas, at func(x, y float64) vg.Point, top float64) {
 	// Rounding up leaves white for exactly zero.
 	level := func(v float64) int { return min(shades, max(0, int(math.Ceil(v/top*shades)))) }
@@ -106,7 +112,8 @@ func (h heatmap) drawCells(c draw.Canvas, at func(x, y float64) vg.Point, top fl
 	}
 	for y, row := range h.cells {
 		for x, v := range row {
-			if style := lettering(7, text.XCenter, text.YCenter); h.numbers && v >= 0.5 {
+			if h.numbers && v >= 0.5 {
+				style := lettering(7, text.XCenter, text.YCenter)
 				if level(v) > shades*3/5 {
 					style.Color = color.White
 				}
@@ -118,13 +125,17 @@ func (h heatmap) drawCells(c draw.Canvas, at func(x, y float64) vg.Point, top fl
 
 // drawScale draws the colours and their values to the right of c.
 func (h heatmap) drawScale(c draw.Canvas, top float64) {
-	left, height := c.Max.X+6, c.Max.Y-c.Min.Y
+	left := c.Max.X + 6
+	height := c.Max.Y - c.Min.Y
 	for l := range shades {
 		c.SetColor(shade(l + 1))
-		c.Fill(box(nil, vg.Point{X: left, Y: c.Min.Y + height*vg.Length(l)/shades}, vg.Point{X: left + 6, Y: c.Max.Y}))
+		// Each shade reaches the top and is covered by the next, which leaves no seams between them.
+		bottom := c.Min.Y + height*vg.Length(l)/shades
+		c.Fill(box(nil, vg.Point{X: left, Y: bottom}, vg.Point{X: left + 6, Y: c.Max.Y}))
 	}
 	for _, t := range (axis{}).ticks(0, top) {
-		c.FillText(lettering(7, text.XLeft, text.YCenter), vg.Point{X: left + 8, Y: c.Min.Y + height*vg.Length(t.Value/top)}, t.Label)
+		at := vg.Point{X: left + 8, Y: c.Min.Y + height*vg.Length(t.Value/top)}
+		c.FillText(lettering(7, text.XLeft, text.YCenter), at, t.Label)
 	}
 	style := lettering(8, text.XCenter, text.YCenter)
 	style.Rotation = math.Pi / 2

@@ -16,7 +16,8 @@ func (l *logs) perModel(noun string, list func(runlog.Metrics) []float64) *figur
 	for _, m := range l.others[0] {
 		count = max(count, len(list(m)))
 	}
-	ch, caption := chart{x: byRounds.axis, y: accuracyAxis}, ""
+	ch := chart{x: byRounds.axis, y: accuracyAxis}
+	caption := ""
 	if count > maxLines {
 		caption = fmt.Sprintf("The first %d of %d.", maxLines, count)
 	}
@@ -48,15 +49,18 @@ func (r *run) stragglers(l *logs) *figure {
 	if r.settings["mode"] != "coded-train" || len(slots) == 0 || workers < 1 {
 		return nil
 	}
-	caption := "Dark: the worker's reply was late. The last row marks the slots in which the code was not enough, and the coordinator waited."
+	caption := "Dark: the worker's reply was late. " +
+		"The last row marks the slots in which the code was not enough, and the coordinator waited."
 	rows := min(workers, maxNodes)
 	if rows < workers || l.stride > 1 {
 		caption += fmt.Sprintf(" It shows %d of %d workers, in one slot of every %d.", rows, workers, l.stride)
 	}
 	last := max(1, slots[len(slots)-1].Round)
 	perColumn := max(l.stride, (last-1)/maxPoints+1)
-	h := heatmap{x: "Slot", y: "Worker", cells: grid(rows+1, (last-1)/perColumn+1), xTicks: spanTicks(last, float64(perColumn))}
-	h.yTicks = nameTicks(namesFor(rows, nil), 16)
+	h := heatmap{
+		x: "Slot", y: "Worker", cells: grid(rows+1, (last-1)/perColumn+1),
+		xTicks: spanTicks(last, float64(perColumn)), yTicks: nameTicks(namesFor(rows, nil), 16),
+	}
 	waited := nameTicks([]string{"waited"}, 1)[0]
 	waited.Value += float64(rows)
 	h.yTicks = append(h.yTicks, waited)
@@ -80,18 +84,25 @@ const maxQueryBytes = 5 << 20
 // latency draws the share of queries that took at least a given time, which shows the tail.
 func (r *run) latency() *figure {
 	path := r.path(runlog.Client, runlog.QueriesFile)
-	stride, seen := fileSize(path)/maxQueryBytes+1, int64(0)
+	stride := fileSize(path)/maxQueryBytes + 1
+	seen := int64(0)
 	var all, reconstructed []float64
 	r.eachLine(path, func(line []byte) bool {
-		if q := (runlog.Query{}); seen%stride == 0 && json.Unmarshal(line, &q) == nil {
-			if all = append(all, q.LatencyMS); q.Reconstructed {
+		var q runlog.Query
+		if seen%stride == 0 && json.Unmarshal(line, &q) == nil {
+			all = append(all, q.LatencyMS)
+			if q.Reconstructed {
 				reconstructed = append(reconstructed, q.LatencyMS)
 			}
 		}
 		seen++
 		return true
 	})
-	ch := chart{x: axis{label: "Latency in ms", mayLog: true}, y: axis{label: "% at least this slow", mayLog: true}, series: []series{tail("all queries", all)}}
+	ch := chart{
+		x:      axis{label: "Latency in ms", mayLog: true},
+		y:      axis{label: "% at least this slow", mayLog: true},
+		series: []series{tail("all queries", all)},
+	}
 	if reconstructed != nil {
 		ch.series = append(ch.series, tail("reconstructed answers", reconstructed))
 	}
@@ -102,9 +113,11 @@ func (r *run) latency() *figure {
 	return ch.lines("latency", "Latency distribution", caption)
 }
 
+// tail returns the share of the latencies that are at least each of them. It sorts them in place.
 func tail(name string, latencies []float64) series {
 	slices.Sort(latencies)
-	s, n := series{name: name}, len(latencies)
+	s := series{name: name}
+	n := len(latencies)
 	for left := n; left > 0; left -= left/25 + 1 { // denser towards the slowest
 		share := 100 * float64(left) / float64(n)
 		s.points = append(s.points, point{latencies[n-left], share, share, share})

@@ -21,7 +21,8 @@ func (r *run) shownNodes() (nodes []runlog.NodeSummary, names []string) {
 	if r.summary == nil {
 		return nil, nil
 	}
-	if nodes = slices.Clone(evenly(r.summary.Nodes, maxNodes)); len(nodes) < len(r.summary.Nodes) {
+	nodes = slices.Clone(evenly(r.summary.Nodes, maxNodes))
+	if len(nodes) < len(r.summary.Nodes) {
 		r.note("Figures and tables by node show %d of the %d nodes.", len(nodes), len(r.summary.Nodes))
 	}
 	for _, n := range nodes {
@@ -42,6 +43,7 @@ func namesFor(count int, names []string) []string {
 	return numbers
 }
 
+// labels maps each node's training samples by class. It is nil if the nodes have no labels.
 func (r *run) labels(classes []string) *figure {
 	nodes, names := r.shownNodes()
 	count := 0
@@ -51,10 +53,16 @@ func (r *run) labels(classes []string) *figure {
 	if count == 0 {
 		return nil
 	}
-	perRow, caption := (count-1)/maxClasses+1, "Training samples of each class. White is none."
-	h := heatmap{x: "Node", unit: "Samples", cells: grid((count-1)/perRow+1, len(nodes)), xTicks: nameTicks(names, 16)}
-	if h.yTicks = nameTicks(namesFor(count, classes), 20); perRow > 1 {
-		h.y, h.yTicks, caption = "Class", spanTicks(count, float64(perRow)), fmt.Sprintf("%s A row adds up %d classes.", caption, perRow)
+	perRow := (count-1)/maxClasses + 1
+	caption := "Training samples of each class. White is none."
+	h := heatmap{
+		x: "Node", unit: "Samples", cells: grid((count-1)/perRow+1, len(nodes)),
+		xTicks: nameTicks(names, 16), yTicks: nameTicks(namesFor(count, classes), 20),
+	}
+	if perRow > 1 {
+		h.y = "Class"
+		h.yTicks = spanTicks(count, float64(perRow))
+		caption += fmt.Sprintf(" A row adds up %d classes.", perRow)
 	}
 	for column, n := range nodes {
 		for class, samples := range n.Labels {
@@ -64,13 +72,17 @@ func (r *run) labels(classes []string) *figure {
 	return h.figure("labels", "Labels that each node holds", caption)
 }
 
+// confusion adds up the matrices in some lines, and shows each true class's row as shares of its samples.
 func confusion(last []runlog.Metrics, classes []string) *figure {
 	if len(last) == 0 || len(last[0].Confusion) == 0 {
 		return nil
 	}
 	n := len(last[0].Confusion)
 	ticks := nameTicks(namesFor(n, classes), 12)
-	h := heatmap{x: "Predicted class", y: "True class", unit: "% of the true class", cells: grid(n, n), xTicks: ticks, yTicks: ticks, numbers: n <= 12}
+	h := heatmap{
+		x: "Predicted class", y: "True class", unit: "% of the true class",
+		cells: grid(n, n), xTicks: ticks, yTicks: ticks, numbers: n <= 12,
+	}
 	for _, m := range last {
 		for i, row := range m.Confusion[:min(n, len(m.Confusion))] {
 			for j, count := range row[:min(n, len(row))] {
@@ -94,20 +106,24 @@ func (r *run) timeSpent() *figure {
 	if len(nodes) == 0 {
 		return nil
 	}
-	ticks, caption := nameTicks(names, 16), "Time on a core, by task. For the rest, a node waited for peers or for a core."
+	ticks := nameTicks(names, 16)
+	caption := "Time on a core, by task. For the rest, a node waited for peers or for a core."
 	if c := r.summary.Coordinator; c != nil {
-		nodes, caption = append(nodes, runlog.NodeSummary{}, *c), caption+" C is the coordinator."
+		nodes = append(nodes, runlog.NodeSummary{}, *c) // after a gap
+		caption += " C is the coordinator."
 		ticks = append(ticks, plot.Tick{Value: float64(len(nodes)) - 0.5, Label: "C"})
 	}
 	colours := []color.Color{palette[0], palette[4], palette[2], color.Gray{Y: 0xdd}}
-	stacks, top := make([][]float64, len(nodes)), 0.0
+	// A stack holds where each part of a bar begins, and last where the bar ends.
+	stacks := make([][]float64, len(nodes))
+	top := 0.0
 	for i, n := range nodes {
 		stacks[i] = floats.CumSum(make([]float64, 5), []float64{0, n.Time.Train, n.Time.Share, n.Time.Evaluate, 0})
 		stacks[i][4] = max(stacks[i][4], n.Seconds)
 		top = max(top, stacks[i][4])
 	}
 	p := newPlot("Node", "Seconds")
-	p.X.Min, p.X.Max, p.X.Tick.Marker = 0, float64(len(nodes)), plot.ConstantTicks(ticks)
+	span(&p.X, len(nodes), ticks)
 	axis{}.fit(&p.Y, 0, top)
 	p.Add(layer(func(c draw.Canvas, at func(x, y float64) vg.Point) {
 		for task, colour := range colours {

@@ -33,8 +33,10 @@ type Report struct {
 	Rows []Row
 }
 
+// fact is a headline figure at the top of the page.
 type fact struct{ Name, Value, Detail string }
 
+// section is a part of the page. One that is folded opens at a click.
 type section struct {
 	Title   string
 	Folded  bool
@@ -42,6 +44,7 @@ type section struct {
 	Tables  []*table
 }
 
+// table holds plain text, which the page's template escapes.
 type table struct {
 	Caption string
 	Head    []string
@@ -54,9 +57,11 @@ func Load(dirs ...string) (*Report, error) {
 	var loose []*run
 	seen := map[string]bool{}
 	for _, dir := range dirs {
-		if info, err := os.Stat(dir); err != nil {
+		info, err := os.Stat(dir)
+		if err != nil {
 			return nil, textfile.Blame(dir, err)
-		} else if !info.IsDir() {
+		}
+		if !info.IsDir() {
 			return nil, fmt.Errorf("%s is a file; name the folder of a run or a sweep", dir)
 		}
 		if seen[absolute(dir)] {
@@ -67,7 +72,8 @@ func Load(dirs ...string) (*Report, error) {
 		if err == nil {
 			c.addSweep(dir, p)
 			continue
-		} else if !errors.Is(err, fs.ErrNotExist) {
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 		r, err := openRun(dir)
@@ -129,7 +135,8 @@ func (r *Report) SaveFigures(dir, format string) (paths []string, err error) {
 	}
 	for _, s := range r.Sections {
 		for _, f := range s.Figures {
-			path, write := filepath.Join(dir, f.Name+"."+format), f.writeSVG
+			path := filepath.Join(dir, f.Name+"."+format)
+			write := f.writeSVG
 			if format == "pdf" {
 				write = f.writePDF
 			}

@@ -27,6 +27,7 @@ type run struct {
 	notes     []string
 }
 
+// openRun reads a run's config and summary. The folder may lack either, or hold only some machines' files.
 func openRun(dir string) (*run, error) {
 	r := &run{dir: dir, name: filepath.Base(absolute(dir)), settings: map[string]string{}}
 	if strings.HasPrefix(r.name, "seed-") { // in a sweep, the folder above names the setting
@@ -34,24 +35,35 @@ func openRun(dir string) (*run, error) {
 	}
 	configs := r.copiesOf(runlog.ConfigFile)
 	ids, err := runlog.NodeIDs(dir)
-	if r.ids = ids; len(configs) == 0 && err != nil {
-		return nil, fmt.Errorf("%s is not the folder of a run or a sweep: it has no %s and no nodes", dir, runlog.ConfigFile)
+	if err != nil && len(configs) == 0 {
+		return nil, fmt.Errorf("%s is not the folder of a run or a sweep: it has no %s and no nodes",
+			dir, runlog.ConfigFile)
 	}
+	r.ids = ids
 	if len(configs) > 0 {
-		var tables map[string]any
-		text, err := os.ReadFile(configs[0])
-		if err == nil {
-			err = toml.Unmarshal(text, &tables)
-		}
-		if err != nil {
+		if err := r.readSettings(configs[0]); err != nil {
 			return nil, textfile.Blame(configs[0], err)
 		}
-		flatten(r.settings, "", tables)
 	}
-	if r.summary, err = runlog.ReadSummary(dir); errors.Is(err, fs.ErrNotExist) {
+	r.summary, err = runlog.ReadSummary(dir)
+	if errors.Is(err, fs.ErrNotExist) {
 		err = r.joinSummaries()
 	}
 	return r, err
+}
+
+// readSettings reads a config as plain TOML, so that a key which this version does not know is no obstacle.
+func (r *run) readSettings(path string) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	var tables map[string]any
+	if err := toml.Unmarshal(text, &tables); err != nil {
+		return err
+	}
+	flatten(r.settings, "", tables)
+	return nil
 }
 
 // copiesOf lists the machines' copies of a top-level file, with machine 0's first.
@@ -68,6 +80,7 @@ func (r *run) copiesOf(name string) (paths []string) {
 	return paths
 }
 
+// flatten adds the values of nested tables to dst, by dotted key.
 func flatten(dst map[string]string, prefix string, tables map[string]any) {
 	for key, value := range tables {
 		if inner, ok := value.(map[string]any); ok {
@@ -89,23 +102,37 @@ func (r *run) joinSummaries() error {
 			err = json.Unmarshal(text, s)
 		}
 		if s.Format > runlog.Format {
-			err = fmt.Errorf("the file has format %d, and this Starling reads up to %d; use a newer one", s.Format, runlog.Format)
+			err = fmt.Errorf("the file has format %d, and this Starling reads up to %d; use a newer one",
+				s.Format, runlog.Format)
 		}
 		if err != nil {
 			return textfile.Blame(path, err)
 		}
-		if whole := r.summary; whole != nil {
-			s.Nodes, s.BytesSent = append(whole.Nodes, s.Nodes...), whole.BytesSent+s.BytesSent
-			s.Rounds, s.Seconds = min(s.Rounds, whole.Rounds), max(s.Seconds, whole.Seconds)
-			s.CutOff = slices.Compact(slices.Sorted(slices.Values(append(whole.CutOff, s.CutOff...))))
-			if whole.Status != runlog.Complete {
-				s.Status, s.Error = whole.Status, whole.Error
-			}
+		if r.summary != nil {
+			absorb(s, r.summary)
 		}
-		s.AccuracyMean, s.AccuracyMin = nil, nil // the logs give them, over all these machines
-		r.summary, r.partial = s, true
+		// The logs give the accuracy, over all these machines.
+		s.AccuracyMean = nil
+		s.AccuracyMin = nil
+		r.summary = s
+		r.partial = true
 	}
 	return nil
+}
+
+// absorb adds the summary of other machines to s. The run is complete only if it is on all of them.
+func absorb(s, others *runlog.Summary) {
+	s.Nodes = append(others.Nodes, s.Nodes...)
+	s.BytesSent += others.BytesSent
+	s.Rounds = min(s.Rounds, others.Rounds)
+	s.Seconds = max(s.Seconds, others.Seconds)
+	s.CutOff = append(s.CutOff, others.CutOff...)
+	slices.Sort(s.CutOff)
+	s.CutOff = slices.Compact(s.CutOff)
+	if others.Status != runlog.Complete {
+		s.Status = others.Status
+		s.Error = others.Error
+	}
 }
 
 func (r *run) status() string {
@@ -136,8 +163,10 @@ func (r *run) everyNode() []any {
 	return nodes
 }
 
+// note adds a remark for the top of the page, unless it is there already or there are too many.
 func (r *run) note(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(r.notes, text) && len(r.notes) < maxNotes {
+	text := fmt.Sprintf(format, args...)
+	if !slices.Contains(r.notes, text) && len(r.notes) < maxNotes {
 		r.notes = append(r.notes, text)
 	}
 }
@@ -175,6 +204,7 @@ func evenly[T any](items []T, limit int) []T {
 	return chosen
 }
 
+// fileSize returns 0 for a file that is not there.
 func fileSize(path string) int64 {
 	info, err := os.Stat(path)
 	if err != nil {

@@ -22,11 +22,12 @@ const (
 
 // sharedIndices maps what the first node with a log shared.
 func (r *run) sharedIndices() *figure {
-	first := slices.IndexFunc(evenly(r.ids, maxNodes), func(id int) bool { return fileSize(r.path(id, runlog.SharedFile)) > 0 })
+	ids := evenly(r.ids, maxNodes)
+	first := slices.IndexFunc(ids, func(id int) bool { return fileSize(r.path(id, runlog.SharedFile)) > 0 })
 	if first < 0 {
 		return nil
 	}
-	id := evenly(r.ids, maxNodes)[first]
+	id := ids[first]
 	log, err := sharedlog.Open(r.path(id, runlog.SharedFile))
 	if err != nil {
 		r.note("The shared indices are left out: %v.", err)
@@ -35,7 +36,8 @@ func (r *run) sharedIndices() *figure {
 	defer func() { _ = log.Close() }()
 	caption := fmt.Sprintf("How often node %d sent each of its %d indices, in blocks. White is never.", id, log.Length)
 	t := newTally(log.Length)
-	for read := 0; ; {
+	read := 0
+	for {
 		round, indices, err := log.Next()
 		if err != nil {
 			if !errors.Is(err, io.EOF) {
@@ -43,13 +45,17 @@ func (r *run) sharedIndices() *figure {
 			}
 			break
 		}
-		if read += len(indices); read > maxSharedIndices {
+		read += len(indices)
+		if read > maxSharedIndices {
 			caption += fmt.Sprintf(" Only the first %d rounds were read.", t.last)
 			break
 		}
 		t.add(round, indices)
 	}
-	h := heatmap{x: "Round", unit: "% sent", cells: t.shares(), xTicks: spanTicks(t.last, float64(t.perColumn)), yTicks: partTicks(log.Header, len(t.sent))}
+	h := heatmap{
+		x: "Round", unit: "% sent", cells: t.shares(),
+		xTicks: spanTicks(t.last, float64(t.perColumn)), yTicks: partTicks(log.Header, len(t.sent)),
+	}
 	return h.figure("shared", "Shared indices", caption)
 }
 
@@ -61,7 +67,10 @@ type tally struct {
 }
 
 func newTally(length int) *tally {
-	return &tally{length: length, perColumn: 1, sent: grid(min(length, sharedRows), sharedColumns), rounds: make([]float64, sharedColumns)}
+	return &tally{
+		length: length, perColumn: 1,
+		sent: grid(min(length, sharedRows), sharedColumns), rounds: make([]float64, sharedColumns),
+	}
 }
 
 // start returns a row's first index.
@@ -69,7 +78,8 @@ func (t *tally) start(row int) int32 { return int32(int64(row) * int64(t.length)
 
 // add counts the indices of a round, which are in rising order.
 func (t *tally) add(round int, indices []int32) {
-	for ; (round-1)/t.perColumn >= sharedColumns; t.perColumn *= 2 {
+	for (round-1)/t.perColumn >= sharedColumns {
+		t.perColumn *= 2
 		for _, row := range append([][]float64{t.rounds}, t.sent...) {
 			for i := range sharedColumns / 2 {
 				row[i] = floats.Sum(row[2*i : 2*i+2])
@@ -82,7 +92,8 @@ func (t *tally) add(round int, indices []int32) {
 	t.rounds[column]++
 	for row := range t.sent {
 		count, _ := slices.BinarySearch(indices, t.start(row+1))
-		t.sent[row][column], indices = t.sent[row][column]+float64(count), indices[count:]
+		t.sent[row][column] += float64(count)
+		indices = indices[count:]
 	}
 }
 
@@ -91,7 +102,8 @@ func (t *tally) shares() [][]float64 {
 	cells := grid(len(t.sent), (t.last+t.perColumn-1)/t.perColumn)
 	for row := range cells {
 		for column := range cells[row] {
-			cells[row][column] = 100 * t.sent[row][column] / max(1, t.rounds[column]*float64(t.start(row+1)-t.start(row)))
+			chances := t.rounds[column] * float64(t.start(row+1)-t.start(row))
+			cells[row][column] = 100 * t.sent[row][column] / max(1, chances)
 		}
 	}
 	return cells
@@ -102,7 +114,8 @@ func partTicks(h sharedlog.Header, rows int) (ticks []plot.Tick) {
 	offset := 0
 	for _, part := range h.Parts {
 		if part.Size()*20 >= h.Length {
-			ticks = append(ticks, plot.Tick{Value: float64(rows) * float64(offset) / float64(h.Length), Label: shorten(part.Name, 16)})
+			row := float64(rows) * float64(offset) / float64(h.Length)
+			ticks = append(ticks, plot.Tick{Value: row, Label: shorten(part.Name, 16)})
 		}
 		offset += part.Size()
 	}

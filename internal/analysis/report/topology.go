@@ -41,6 +41,7 @@ func (r *run) graph() *graph.Graph {
 	return g
 }
 
+// topology draws the run's graph, or its adjacency matrix if it is large. It is nil if there is none to draw.
 func (r *run) topology(name, title string) *figure {
 	if fileSize(filepath.Join(r.dir, runlog.GraphFile)) > maxGraphBytes {
 		r.note("The topology has too many edges to draw; it is in %s.", runlog.GraphFile)
@@ -58,28 +59,35 @@ func (r *run) topology(name, title string) *figure {
 		caption += fmt.Sprintf(" The spectral gap is %.3g.", g.SpectralGap())
 	}
 	if g.Nodes() > maxDrawnNodes || len(edges) > maxDrawnEdges {
-		return adjacency(g.Nodes(), edges).figure(name, title, caption+" Too large to draw: this is its adjacency matrix, in blocks.")
+		caption += " Too large to draw: this is its adjacency matrix, in blocks."
+		return adjacency(g.Nodes(), edges).figure(name, title, caption)
 	}
 	names := make([]string, g.Nodes())
 	for id := range names {
 		names[id] = strconv.Itoa(id)
 	}
 	if nodes, err := strconv.Atoi(r.settings["nodes"]); err == nil && nodes > 0 && nodes < len(names) {
-		names[nodes], caption = "C", caption+" C is the coordinator."
+		// The hubs come after the numbered nodes.
+		names[nodes] = "C"
+		caption += " C is the coordinator."
 		if nodes+1 < len(names) {
-			names[nodes+1], caption = "Q", caption+" Q sends the queries."
+			names[nodes+1] = "Q"
+			caption += " Q sends the queries."
 		}
 	}
 	return &figure{name, title, caption, func(c draw.Canvas) { drawGraph(c, g, names) }}
 }
 
+// adjacency counts the edges between blocks of nodes.
 func adjacency(nodes int, edges [][2]int) heatmap {
 	blocks := min(nodes, 48)
 	ticks := spanTicks(nodes, float64(nodes)/float64(blocks))
 	h := heatmap{x: "Node", y: "Node", unit: "Edges", cells: grid(blocks, blocks), xTicks: ticks, yTicks: ticks}
 	for _, e := range edges {
-		a, b := e[0]*blocks/nodes, e[1]*blocks/nodes
-		if h.cells[a][b]++; a != b {
+		a := e[0] * blocks / nodes
+		b := e[1] * blocks / nodes
+		h.cells[a][b]++
+		if a != b {
 			h.cells[b][a]++
 		}
 	}
@@ -96,7 +104,9 @@ func grid(rows, columns int) [][]float64 {
 
 // drawGraph puts the nodes on a circle in id order, and the hub of a star in the middle.
 func drawGraph(c draw.Canvas, g *graph.Graph, names []string) {
-	n, edges, hub := g.Nodes(), g.Edges(), -1
+	n := g.Nodes()
+	edges := g.Edges()
+	hub := -1
 	for id := range n {
 		if n > 3 && g.Degree(id) == n-1 && len(edges) == n-1 {
 			hub = id
@@ -106,11 +116,15 @@ func drawGraph(c draw.Canvas, g *graph.Graph, names []string) {
 	if hub >= 0 {
 		onCircle--
 	}
-	places, radius, next := make([]vg.Point, n), c.Size().Y/2-9, 0
+	places := make([]vg.Point, n)
+	radius := c.Size().Y/2 - 9
+	next := 0
 	for id := range places {
-		if places[id] = c.Center(); id != hub {
+		places[id] = c.Center()
+		if id != hub {
 			sin, cos := math.Sincos(2 * math.Pi * float64(next) / float64(onCircle))
-			places[id], next = c.Center().Add(vg.Point{X: radius * vg.Length(sin), Y: radius * vg.Length(cos)}), next+1
+			places[id] = c.Center().Add(vg.Point{X: radius * vg.Length(sin), Y: radius * vg.Length(cos)})
+			next++
 		}
 	}
 	var links vg.Path
