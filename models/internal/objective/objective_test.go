@@ -13,18 +13,18 @@ type labels []int
 func (l labels) Label(i int) int { return l[i] }
 
 func TestTiesInATwoClassScore(t *testing.T) {
-	o := CrossEntropy{Labels: labels{0, 0, 1, 1}}
+	o := CrossEntropy{Labels: labels{0, 0, 1, 1, 0}}
 	score := o.NewScore(2).(*classScore)
-	for i, margin := range []float32{0, -1, 0, 2} {
+	for i, margin := range []float32{0, -1, 0, 2, 0} {
 		score.Add(i, []float32{1, 1 + margin})
 	}
-	// Equal logits predict class 0. Of the four pairs of a positive and a negative, three are won and one is tied.
-	want := learning.Details{Top5: 100, Confusion: [][]int{{2, 0}, {1, 1}}, AUC: new(3.5 / 4)}
+	// Equal logits predict class 0. Of the six pairs of a positive and a negative, four are won and two are tied.
+	want := learning.Details{Top5: 100, Confusion: [][]int{{3, 0}, {1, 1}}, AUC: new(5.0 / 6)}
 	if got := score.Details(); !reflect.DeepEqual(got, want) {
 		t.Errorf("details %+v, want %+v", got, want)
 	}
-	if got := score.Metrics()[0]; got.Name != learning.Accuracy || got.Value != 75 {
-		t.Errorf("metric %+v, want an accuracy of 75", got)
+	if got := score.Metrics()[0]; got.Name != learning.Accuracy || got.Value != 80 {
+		t.Errorf("metric %+v, want an accuracy of 80", got)
 	}
 }
 
