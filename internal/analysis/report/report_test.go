@@ -107,7 +107,10 @@ func TestTallyKeepsItsSizeAndShares(t *testing.T) {
 }
 
 func TestAxesCoverAnyRange(t *testing.T) {
-	for _, span := range [][2]float64{{0, 0}, {5, 5}, {0, 1e-30}, {1, 5.1}, {3e3, 7e11}, {1e-20, 1e38}} {
+	for _, span := range [][2]float64{
+		{0, 0}, {5, 5}, {0, 1e-30}, {1, 5.1}, {3e3, 7e11}, {1e-20, 1e38},
+		{-5, -5}, {-40, -20}, {-1, 3}, {-1e100, 1e100},
+	} {
 		for _, a := range []axis{{}, {mayLog: true}, {bytes: true, mayLog: true}} {
 			p := newPlot("", "")
 			place := a.fit(&p.X, span[0], span[1])
