@@ -36,12 +36,17 @@ func runSites(t *testing.T, dir string, args ...string) *process {
 func siteCluster(t *testing.T, edit func(machine int, dir string), sets ...string) (dirs []string, machines []*process) {
 	t.Helper()
 	port := porttest.Reserve(t, 6)
-	sets = append(sets, "cluster.secret_file=secret", fmt.Sprintf(`cluster.machines=["127.0.0.1:%d","127.0.0.1:%d","127.0.0.1:%d"]`, port, port+2, port+4))
+	sets = append(
+		sets,
+		"cluster.secret_file=secret",
+		fmt.Sprintf(`cluster.machines=["127.0.0.1:%d","127.0.0.1:%d","127.0.0.1:%d"]`, port, port+2, port+4),
+	)
 	for m := range 3 {
 		dir := siteFolder(t, fmt.Sprintf("site-%d.csv", (m+1)%3), fmt.Sprintf("site-%d.csv", (m+2)%3))
 		writeFile(t, dir, "secret", strings.Repeat("s", 32))
 		edit(m, dir)
-		dirs, machines = append(dirs, dir), append(machines, runSites(t, dir, append(set(sets...), "--machine", fmt.Sprint(m))...))
+		dirs = append(dirs, dir)
+		machines = append(machines, runSites(t, dir, append(set(sets...), "--machine", fmt.Sprint(m))...))
 	}
 	return dirs, machines
 }
@@ -73,14 +78,16 @@ func TestThreeSitesTrainOneModel(t *testing.T) {
 			}
 			if mode == "gossip" {
 				out = starling(t, dirs[0], "eval", model, "--json").expect(0)
-				if _ = json.Unmarshal([]byte(out), &score); math.Abs(score.Accuracy-summary.Nodes[0].Accuracy) > 1e-6 || score.Samples != 40 {
+				_ = json.Unmarshal([]byte(out), &score)
+				if math.Abs(score.Accuracy-summary.Nodes[0].Accuracy) > 1e-6 || score.Samples != 40 {
 					t.Errorf("eval gave %s, and the run %v", out, summary.Nodes[0].Accuracy)
 				}
 				return
 			}
 			starling(t, dirs[0], "eval", model).expect(2, "--data")
 			out = starling(t, dirs[0], "eval", model, "--json", "--data", "site-0.csv").expect(0)
-			if _ = json.Unmarshal([]byte(out), &score); score.Accuracy < 85 || score.Samples != 200 {
+			_ = json.Unmarshal([]byte(out), &score)
+			if score.Accuracy < 85 || score.Samples != 200 {
 				t.Errorf("eval gave %s", out)
 			}
 		})
@@ -108,9 +115,15 @@ func TestPerNodeDataIsCheckedBeforeARun(t *testing.T) {
 	check("data.partition=iid").expect(2, `data.partition = "local"`)
 	check("data.path=site-0.csv").expect(2, "needs {node}")
 	check("mode=coded-train").expect(2, "every machine needs the same data")
-	alone := []string{"mode=fedavg", "cluster.secret_file=secret", `cluster.machines=["127.0.0.1:4000","127.0.0.1:4010"]`, "cluster.nodes_per_machine=[0,3]"}
+	alone := []string{
+		"mode=fedavg",
+		"cluster.secret_file=secret",
+		`cluster.machines=["127.0.0.1:4000","127.0.0.1:4010"]`,
+		"cluster.nodes_per_machine=[0,3]",
+	}
 	check(alone...).expect(2, "only the coordinator", "data.test_path")
-	if out := check(append(alone, "data.test_path=site-1.csv")...).expect(0); !strings.Contains(out, "0 training and 150 test") {
+	out := check(append(alone, "data.test_path=site-1.csv")...).expect(0)
+	if !strings.Contains(out, "0 training and 150 test") {
 		t.Errorf("check printed:\n%s", out)
 	}
 }

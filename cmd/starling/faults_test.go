@@ -43,10 +43,12 @@ func TestKilledAtAnyInstantAndResumed(t *testing.T) {
 		mode     []string
 	}{"one machine": {1, wavelet}, "two machines": {2, wavelet}, "fedavg on two": {2, fedavg}} {
 		t.Run(name, func(t *testing.T) {
-			s, r := newSite(t, paced, c.machines), rand.New(rand.NewPCG(1, 2))
+			s := newSite(t, paced, c.machines)
+			r := rand.New(rand.NewPCG(1, 2))
 			args := slices.Concat(c.mode, set("network.latency=3ms", "rounds=300", "network.timeout=30s"), []string{"--resume"})
 			for kill := range 20 {
-				before, all := s.saved(0), s.startAll(args...)
+				before := s.saved(0)
+				all := s.startAll(args...)
 				if kill%4 == 0 {
 					time.Sleep(time.Duration(r.IntN(200)) * time.Millisecond) // while it starts, or goes back
 				} else {
@@ -76,7 +78,9 @@ func TestCtrlCOnOneMachineStopsAllAndResumesExactly(t *testing.T) {
 	s.await(all[1], func() bool { return len(lines[runlog.Metrics](s, "out", 7, runlog.MetricsFile)) > 0 })
 	all[1].signal(os.Interrupt)
 	expectAll(all, 130, "interrupted on machine 1", "--resume")
-	if summary := s.summary(); summary.Status != runlog.Interrupted || len(summary.Nodes) != 8 || s.saved(0) != summary.Rounds || s.saved(7) != summary.Rounds {
+	summary := s.summary()
+	if summary.Status != runlog.Interrupted || len(summary.Nodes) != 8 || s.saved(0) != summary.Rounds ||
+		s.saved(7) != summary.Rounds {
 		t.Errorf("summary %+v", summary)
 	}
 	expectAll(s.startAll(append(args, "--resume", "--set", "network.latency=0s")...), 0, "resuming after round")
@@ -98,17 +102,22 @@ func TestTheOthersFinishWhenAMachineIsKilledOrFrozen(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
 		for _, kind := range []string{"regular", "epidemic"} {
 			t.Run(fmt.Sprint(signal, " ", kind), func(t *testing.T) {
-				s, graph := newSite(t, paced, 4), set("graph.kind="+kind)
+				s := newSite(t, paced, 4)
+				graph := set("graph.kind=" + kind)
 				all := s.startAll(graph...)
 				s.awaitRound(all[3], 7, 5)
 				all[3].signal(signal)
 				expectAll(all[:3], 0, "machine 3 (", "has been silent")
-				got, want, losses := s.summary(), s.unbroken(graph...), 0
-				if got.Status != runlog.Degraded || got.Rounds != 200 || !slices.Equal(got.MissingMachines, []int{3}) || math.Abs(*got.AccuracyMean-*want.AccuracyMean) > 2 {
+				got := s.summary()
+				want := s.unbroken(graph...)
+				losses := 0
+				if got.Status != runlog.Degraded || got.Rounds != 200 || !slices.Equal(got.MissingMachines, []int{3}) ||
+					math.Abs(*got.AccuracyMean-*want.AccuracyMean) > 2 {
 					t.Errorf("accuracy %v against %v in %+v", *got.AccuracyMean, *want.AccuracyMean, got)
 				}
 				for id := range 6 { // each pays for each dead peer once at most
-					if losses += s.count(id, "lost"); s.count(id, "lost") > 2 {
+					losses += s.count(id, "lost")
+					if s.count(id, "lost") > 2 {
 						t.Errorf("node %d lost peers %d times", id, s.count(id, "lost"))
 					}
 				}
@@ -121,12 +130,14 @@ func TestTheOthersFinishWhenAMachineIsKilledOrFrozen(t *testing.T) {
 }
 
 func TestAbortOnLossStopsAllWithACheckpoint(t *testing.T) {
-	s, abort := newSite(t, paced, 3), set("faults.on_loss=abort")
+	s := newSite(t, paced, 3)
+	abort := set("faults.on_loss=abort")
 	all := s.startAll(abort...)
 	s.awaitRound(all[2], 7, 10)
 	all[2].kill()
 	expectAll(all[:2], 1, `faults.on_loss is "abort"`)
-	if summary := s.summary(); summary.Status != runlog.Failed || s.saved(0) != summary.Rounds || s.saved(5) != summary.Rounds {
+	summary := s.summary()
+	if summary.Status != runlog.Failed || s.saved(0) != summary.Rounds || s.saved(5) != summary.Rounds {
 		t.Errorf("summary %+v", summary)
 	}
 	expectAll(s.startAll(append(abort, "--resume", "--set", "network.latency=0s")...), 0, "resuming after round")
@@ -137,7 +148,8 @@ func TestARestartedMachineRejoinsAtTheOthersRound(t *testing.T) {
 	t.Parallel()
 	for _, setting := range []string{"sharing.strategy=delta", "graph.kind=dynamic", "mode=fedavg"} {
 		t.Run(setting, func(t *testing.T) {
-			s, args := newSite(t, paced, 2), append(set(setting), endless...)
+			s := newSite(t, paced, 2)
+			args := append(set(setting), endless...)
 			all := s.startAll(args...)
 			s.awaitRound(all[1], 7, 5)
 			all[1].kill()
@@ -151,8 +163,10 @@ func TestARestartedMachineRejoinsAtTheOthersRound(t *testing.T) {
 			expectAll(all, 130)
 			all[1].expect(130, "rejoining")
 
-			summary, log := s.summary(), lines[runlog.Metrics](s, "out", 7, runlog.MetricsFile)
-			if back := summary.Nodes[7]; back.Rejoined != 1 || back.Rounds != summary.Rounds || len(log) > summary.Rounds-20 {
+			summary := s.summary()
+			log := lines[runlog.Metrics](s, "out", 7, runlog.MetricsFile)
+			back := summary.Nodes[7]
+			if back.Rejoined != 1 || back.Rounds != summary.Rounds || len(log) > summary.Rounds-20 {
 				t.Errorf("node 7 has %d lines and %+v", len(log), back)
 			}
 			if last := log[len(log)-1]; last.Missed != log[len(log)-5].Missed {
@@ -182,13 +196,19 @@ func TestCodedTrainingAndServingSurviveAKilledWorker(t *testing.T) {
 		all := s.startAll(set("mode=coded-train", "nodes=4", "rounds=100")...)
 		s.awaitRound(all[0], runlog.Coordinator, 5)
 		all[1].kill()
-		if all[0].expect(0, "the coordinator lost node 3"); s.summary().Status != runlog.Degraded || len(lines[runlog.Metrics](s, "out", runlog.Coordinator, runlog.MetricsFile)) != 100 {
+		all[0].expect(0, "the coordinator lost node 3")
+		if s.summary().Status != runlog.Degraded ||
+			len(lines[runlog.Metrics](s, "out", runlog.Coordinator, runlog.MetricsFile)) != 100 {
 			t.Errorf("summary %+v", s.summary())
 		}
 	})
 	for _, scheme := range []string{"none", "berrut"} {
 		t.Run(scheme, func(t *testing.T) {
-			s := newSite(t, "mode = 'coded-serve'\nmodel.name = 'linear'\nnetwork.timeout = '3s'\nserve = {queries = 1000, train_steps = 50, scheme = '"+scheme+"'}\n", 2)
+			s := newSite(
+				t,
+				"mode = 'coded-serve'\nmodel.name = 'linear'\nnetwork.timeout = '3s'\nserve = {queries = 1000, train_steps = 50, scheme = '"+scheme+"'}\n",
+				2,
+			)
 			all := s.startAll()
 			s.await(all[0], func() bool { return len(lines[runlog.Query](s, "out", runlog.Client, runlog.QueriesFile)) > 0 })
 			all[1].kill()
@@ -198,7 +218,8 @@ func TestCodedTrainingAndServingSurviveAKilledWorker(t *testing.T) {
 			for _, q := range queries {
 				answered[q.Query] = true
 			}
-			if summary := s.summary(); len(queries) != 1000 || len(answered) != 1000 || summary.Client.Missed > 0 || summary.Status != runlog.Degraded {
+			summary := s.summary()
+			if len(queries) != 1000 || len(answered) != 1000 || summary.Client.Missed > 0 || summary.Status != runlog.Degraded {
 				t.Errorf("%d answers to %d queries; summary %+v", len(queries), len(answered), summary)
 			}
 		})
@@ -207,7 +228,8 @@ func TestCodedTrainingAndServingSurviveAKilledWorker(t *testing.T) {
 
 func TestMachinesStartInAnyOrder(t *testing.T) {
 	s := newSite(t, tiny, 3)
-	s.start(1, set("cluster.start_timeout=0.5s")...).expect(1, "cluster.start_timeout", "machine 0 (", "machine 2 (", "the port is closed")
+	s.start(1, set("cluster.start_timeout=0.5s")...).
+		expect(1, "cluster.start_timeout", "machine 0 (", "machine 2 (", "the port is closed")
 	early := []*process{s.start(2), s.start(0)}
 	early[0].awaitText("machine 1 (" + s.addresses[1] + "): the port is closed")
 	expectAll(append(early, s.start(1)), 0, "round 10/10")
@@ -269,13 +291,16 @@ func TestAMachineThatCannotSaveMakesTheRunDegraded(t *testing.T) {
 	s.wrapper = underLimit("-f 20")
 	s.start(2).expect(1, "file too large")
 	all[0].expect(0)
-	if other := all[1].expect(0); s.summary().Status != runlog.Degraded || !slices.Equal(s.summary().MissingMachines, []int{2}) || !strings.Contains(other, "degraded") {
+	other := all[1].expect(0)
+	if s.summary().Status != runlog.Degraded || !slices.Equal(s.summary().MissingMachines, []int{2}) ||
+		!strings.Contains(other, "degraded") {
 		t.Errorf("summary %+v, and on machine 1:\n%s", s.summary(), other)
 	}
 }
 
 func TestAWriteThatFailsLeavesTheLastCheckpointIntact(t *testing.T) {
-	s, longer := newSite(t, tiny, 1), append(set("rounds=20", "log.checkpoint_every=5"), "--resume")
+	s := newSite(t, tiny, 1)
+	longer := append(set("rounds=20", "log.checkpoint_every=5"), "--resume")
 	s.start(0, set("eval.every=10")...).expect(0)
 	s.wrapper = underLimit("-f 20") // 10 or 20 kB, and a checkpoint is 25
 	s.start(0, append(longer, set("eval.every=10")...)...).expect(1, "checkpoint-15.bin", "file too large")

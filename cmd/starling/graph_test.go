@@ -13,11 +13,13 @@ func TestGraphCommands(t *testing.T) {
 	dir := t.TempDir()
 	starling(t, dir, "graph", "gen", "--kind", "ring", "--nodes", "6", "--out", "ring.edges").expect(0)
 	var facts map[string]any
-	if err := json.Unmarshal([]byte(starling(t, dir, "graph", "info", "ring.edges", "--json").expect(0)), &facts); err != nil {
+	err := json.Unmarshal([]byte(starling(t, dir, "graph", "info", "ring.edges", "--json").expect(0)), &facts)
+	if err != nil {
 		t.Fatal(err)
 	}
 	gap, _ := facts["spectral_gap"].(float64)
-	if facts["nodes"] != 6.0 || facts["edges"] != 6.0 || facts["connected"] != true || facts["diameter"] != 3.0 || math.Abs(gap-1.0/3) > 1e-6 {
+	if facts["nodes"] != 6.0 || facts["edges"] != 6.0 || facts["connected"] != true || facts["diameter"] != 3.0 ||
+		math.Abs(gap-1.0/3) > 1e-6 {
 		t.Errorf("a ring of 6: %v", facts)
 	}
 	for name, start := range map[string]string{"g.svg": "<?xml", "g.PNG": "\x89PNG", "g.dot": "graph"} {

@@ -67,7 +67,9 @@ func launch(t testing.TB, dir string, wrapper []string, args ...string) *process
 		Cmd: exec.Command(line[0], line[1:]...), t: t, exited: make(chan struct{}),
 		stdout: &output{changed: transport.NewSignal()}, stderr: &output{changed: transport.NewSignal()},
 	}
-	p.Dir, p.Stdout, p.Stderr = dir, p.stdout, p.stderr
+	p.Dir = dir
+	p.Stdout = p.stdout
+	p.Stderr = p.stderr
 	p.Env = append(os.Environ(), "STARLING_TEST_AS_COMMAND=1", "STARLING_CACHE="+filepath.Join(dir, "cache"))
 	if err := p.Start(); err != nil {
 		t.Fatal(err)

@@ -80,8 +80,25 @@ func TestReportOfEachMode(t *testing.T) {
 	expectInert(t, page, fmt.Sprintf("%.2f%%", *readSummary(t, dir, "gossip").AccuracyMean), "Sneaker")
 	expectFigures(t, reportOf(t, dir, "fedavg", "fedavg"), "accuracy-bytes", "confusion", "labels", "time")
 	expectFigures(t, reportOf(t, dir, "coded-train", "coded"), "stragglers", "models")
-	expectFigures(t, reportOf(t, dir, "quickstart", "scalefl", "mode=scalefl", "model.name=resnet8", "rounds=2", "eval.every=1", "eval.samples=10",
-		"train.steps=1", "train.batch=2", "federated.widths=[0.5,1]", "federated.exits=[2]"), "levels")
+	expectFigures(
+		t,
+		reportOf(
+			t,
+			dir,
+			"quickstart",
+			"scalefl",
+			"mode=scalefl",
+			"model.name=resnet8",
+			"rounds=2",
+			"eval.every=1",
+			"eval.samples=10",
+			"train.steps=1",
+			"train.batch=2",
+			"federated.widths=[0.5,1]",
+			"federated.exits=[2]",
+		),
+		"levels",
+	)
 
 	for format, start := range map[string]string{"svg": "<?xml", "pdf": "%PDF"} {
 		starling(t, dir, "report", "gossip", "fedavg", "--figures", "figures", "--format", format).expect(0)
@@ -112,7 +129,12 @@ func TestReportOfAnIncompleteFolder(t *testing.T) {
 		text := studyFile(t, run, name)
 		writeFile(t, run, name, text[:len(text)-9])
 	}
-	writeFile(t, run, "nodes/3/events.jsonl", `{"round":4,"event":"lost","peer":1,"detail":"the link went silent"}`+"\n"+`{"round":5,"eve`)
+	writeFile(
+		t,
+		run,
+		"nodes/3/events.jsonl",
+		`{"round":4,"event":"lost","peer":1,"detail":"the link went silent"}`+"\n"+`{"round":5,"eve`,
+	)
 	starling(t, dir, "report", "run").expect(0)
 	page := studyFile(t, run, runlog.ReportFile)
 	expectFigures(t, page, "accuracy-rounds", "shared", "confusion")
@@ -137,9 +159,11 @@ func TestConsensusEstimateIsNearTheTruth(t *testing.T) {
 	}
 	variance := 0.0
 	for i := range models[0] {
-		sum, squares := 0.0, 0.0
+		sum := 0.0
+		squares := 0.0
 		for _, m := range models {
-			sum, squares = sum+float64(m[i]), squares+float64(m[i])*float64(m[i])
+			sum = sum + float64(m[i])
+			squares = squares + float64(m[i])*float64(m[i])
 		}
 		variance += squares/nodes - sum*sum/(nodes*nodes)
 	}
@@ -158,9 +182,11 @@ func TestConsensusEstimateIsNearTheTruth(t *testing.T) {
 func writeNamedClasses(t *testing.T, dir, name string, classes [2]string) {
 	t.Helper()
 	const rows, width = 64, 16
-	x, y := make([]float32, 2*rows), make([]rune, width*rows)
+	x := make([]float32, 2*rows)
+	y := make([]rune, width*rows)
 	for i := range rows {
-		x[2*i], x[2*i+1] = float32(i%2), float32(i%5)
+		x[2*i] = float32(i % 2)
+		x[2*i+1] = float32(i % 5)
 		copy(y[width*i:], []rune(classes[i%2]))
 	}
 	var file bytes.Buffer
@@ -249,7 +275,8 @@ func TestReportInChromium(t *testing.T) {
 	address := url.URL{Scheme: "file", Path: filepath.ToSlash(filepath.Join(dir, "probe.html"))}
 	dom, err := exec.CommandContext(t.Context(), chromium, append(args, address.String())...).Output()
 	got, _, _ := strings.Cut(string(dom), "</pre>")
-	if want := fmt.Sprintf(">%d figures, problems: []", strings.Count(page, "<figure ")); err != nil || !strings.HasSuffix(got, want) {
+	want := fmt.Sprintf(">%d figures, problems: []", strings.Count(page, "<figure "))
+	if err != nil || !strings.HasSuffix(got, want) {
 		t.Errorf("got %s, and the error %v; want %s", got, err, want)
 	}
 }

@@ -78,7 +78,8 @@ func TestANodeWithoutACheckpointTakesAnothersModel(t *testing.T) {
 	t.Parallel()
 	for _, setting := range []string{"sharing.strategy=wavelet", "sharing.strategy=delta", "graph.kind=epidemic", "mode=fedavg"} {
 		t.Run(setting, func(t *testing.T) {
-			s, args := newSite(t, paced, 1), slices.Concat(quick, set(setting, "log.shared=true", "log.checkpoint_every=0", "rounds=60"))
+			s := newSite(t, paced, 1)
+			args := slices.Concat(quick, set(setting, "log.shared=true", "log.checkpoint_every=0", "rounds=60"))
 			s.start(0, append(args, set("rounds=55")...)...).expect(0)
 			s.remove("nodes/3/checkpoint-*")
 			s.remove("nodes/4")
@@ -144,7 +145,8 @@ func loseLastMachine(s *site) int {
 
 func TestTheSurvivorsGoOnWithoutAMachine(t *testing.T) {
 	s := newSite(t, paced, 3)
-	stopped, args := loseLastMachine(s), slices.Concat(quick, resume, []string{"--without", "2"})
+	stopped := loseLastMachine(s)
+	args := slices.Concat(quick, resume, []string{"--without", "2"})
 	s.start(2, args...).expect(2, "which is this one")
 	expectAll([]*process{s.start(0, args...), s.start(1, args...)}, 0, fmt.Sprint("resuming after round ", stopped))
 	if summary := s.summary(); summary.Status != runlog.Degraded || !slices.Equal(summary.MissingMachines, []int{2}) {
@@ -213,10 +215,14 @@ func TestARestartedCoordinatorCarriesTheRunOn(t *testing.T) {
 		"coded-train": set("mode=coded-train", "nodes=4", "cluster.nodes_per_machine=0,4"),
 	} {
 		t.Run(mode, func(t *testing.T) {
-			s, args := newSite(t, paced, 2), append(args, set("rounds=60", "log.checkpoint_every=20")...)
+			s := newSite(t, paced, 2)
+			args := append(args, set("rounds=60", "log.checkpoint_every=20")...)
 			all := s.startAll(args...)
 			s.awaitRound(all[1], 2, 20)
-			s.await(all[0], func() bool { return len(lines[runlog.Metrics](s, "out", runlog.Coordinator, runlog.MetricsFile)) > 20 })
+			s.await(
+				all[0],
+				func() bool { return len(lines[runlog.Metrics](s, "out", runlog.Coordinator, runlog.MetricsFile)) > 20 },
+			)
 			all[0].kill()
 			all[1].awaitText("has lost the coordinator, and waits")
 			s.start(0, append(args, resume...)...).expect(0, "rejoining")
@@ -330,7 +336,8 @@ func TestAMinorityThatNeverGetsBackSaysThatItTrainedCutOff(t *testing.T) {
 	all[0].signal(syscall.SIGSTOP)
 	printed := all[1].expect(0, "trains on, cut off")
 	summary := s.files()[filepath.Join(s.dir, "out", "summary.1.json")]
-	if !strings.Contains(printed, "trained cut off") || !strings.Contains(summary, `"cut_off"`) || !strings.Contains(summary, `"degraded"`) {
+	if !strings.Contains(printed, "trained cut off") || !strings.Contains(summary, `"cut_off"`) ||
+		!strings.Contains(summary, `"degraded"`) {
 		t.Errorf("it printed:\n%s\nand wrote:\n%s", printed, summary)
 	}
 	starling(t, s.dir, "report", "out").expect(0)

@@ -19,22 +19,26 @@ func TestANewUsersFirstCommands(t *testing.T) {
 	}
 	writeFile(t, dir, "my.toml", starling(t, dir, "init", "topk").expect(0))
 	quick := set("rounds=30", "model.name=linear")
-	if plan := starling(t, dir, append([]string{"check", "my.toml"}, quick...)...).expect(0); !strings.Contains(plan, "7,850 parameters") {
+	plan := starling(t, dir, append([]string{"check", "my.toml"}, quick...)...).expect(0)
+	if !strings.Contains(plan, "7,850 parameters") {
 		t.Error(plan)
 	}
-	if out := starling(t, dir, append([]string{"run", "my.toml"}, quick...)...).expect(0, "round 30/30  accuracy"); !strings.Contains(out, "complete: 16 nodes") {
+	out := starling(t, dir, append([]string{"run", "my.toml"}, quick...)...).expect(0, "round 30/30  accuracy")
+	if !strings.Contains(out, "complete: 16 nodes") {
 		t.Error(out)
 	}
 	runs, _ := filepath.Glob(filepath.Join(dir, "runs", "my-*"))
 	var score struct{ Accuracy, Loss float64 }
 	err := json.Unmarshal([]byte(starling(t, dir, "eval", runs[0]+"/nodes/5/model.safetensors", "--json").expect(0)), &score)
-	if n := readSummary(t, runs[0], "").Nodes[5]; err != nil || score.Accuracy != *n.Accuracy || score.Loss != *n.Loss || score.Accuracy < 60 {
+	n := readSummary(t, runs[0], "").Nodes[5]
+	if err != nil || score.Accuracy != *n.Accuracy || score.Loss != *n.Loss || score.Accuracy < 60 {
 		t.Errorf("eval gives %+v, and the run %v; error %v", score, *n.Accuracy, err)
 	}
 	var speed struct {
 		Rate float64 `json:"samples_per_second"`
 	}
-	if err := json.Unmarshal([]byte(starling(t, dir, "bench", "cnn:2", "--time", "1ms").expect(0)), &speed); err != nil || speed.Rate <= 0 {
+	if err := json.Unmarshal([]byte(starling(t, dir, "bench", "cnn:2", "--time", "1ms").expect(0)), &speed); err != nil ||
+		speed.Rate <= 0 {
 		t.Error(speed, err)
 	}
 }
@@ -69,7 +73,10 @@ func TestBadUsageAndInputExitWith2AndLeaveNothing(t *testing.T) {
 
 func TestDivergenceExitsWith1(t *testing.T) {
 	t.Parallel()
-	starling(t, t.TempDir(), append([]string{"run"}, set("train.lr=1e9", "nodes=2")...)...).expect(1, "diverged in round", "lower train.lr")
+	starling(
+		t,
+		t.TempDir(),
+		append([]string{"run"}, set("train.lr=1e9", "nodes=2")...)...).expect(1, "diverged in round", "lower train.lr")
 }
 
 func TestKeygenWritesAPrivateFile(t *testing.T) {
@@ -79,7 +86,8 @@ func TestKeygenWritesAPrivateFile(t *testing.T) {
 	starling(t, dir, "keygen", "b").expect(0)
 	a, _ := os.ReadFile(filepath.Join(dir, "a"))
 	b, _ := os.ReadFile(filepath.Join(dir, "b"))
-	if info, _ := os.Stat(filepath.Join(dir, "a")); string(a) == string(b) || len(a) < 32 || filepath.Separator == '/' && info.Mode().Perm() != 0o600 {
+	info, _ := os.Stat(filepath.Join(dir, "a"))
+	if string(a) == string(b) || len(a) < 32 || filepath.Separator == '/' && info.Mode().Perm() != 0o600 {
 		t.Errorf("secrets %q and %q, mode %v", a, b, info.Mode())
 	}
 }

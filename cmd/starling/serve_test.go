@@ -30,10 +30,17 @@ func TestServeAnswersALoneQueryAndDrains(t *testing.T) {
 	sample := make([]float32, 784)
 	data.Test.Fill(sample, 0)
 	want, _ := model.Logits(sample)
-	body, _ := json.Marshal(map[string]any{"inputs": []any{map[string]any{"name": "x", "shape": []int{1, 28, 28}, "datatype": "FP32", "data": sample}}})
+	body, _ := json.Marshal(
+		map[string]any{
+			"inputs": []any{map[string]any{"name": "x", "shape": []int{1, 28, 28}, "datatype": "FP32", "data": sample}},
+		},
+	)
 
 	for _, scheme := range []string{"berrut", "parity"} {
-		p := starling(t, s.dir, append([]string{"serve", path, "--listen", "127.0.0.1:0"}, set("serve.scheme="+scheme, "serve.train_steps=5")...)...)
+		p := starling(
+			t,
+			s.dir,
+			append([]string{"serve", path, "--listen", "127.0.0.1:0"}, set("serve.scheme="+scheme, "serve.train_steps=5")...)...)
 		p.awaitText("workers\n")
 		url := regexp.MustCompile(`http://\S+/model`).FindString(p.stderr.String()) + "/infer"
 
@@ -59,8 +66,10 @@ func TestServeAnswersALoneQueryAndDrains(t *testing.T) {
 			Outputs []struct{ Data json.RawMessage }
 		}
 		var got []float32
-		if err := json.NewDecoder(response.Body).Decode(&reply); err != nil || len(reply.Outputs) != 2 || json.Unmarshal(reply.Outputs[0].Data, &got) != nil ||
-			!slices.Equal(got, want) || string(reply.Outputs[1].Data) != "[false]" {
+		if err := json.NewDecoder(response.Body).Decode(&reply); err != nil || len(reply.Outputs) != 2 ||
+			json.Unmarshal(reply.Outputs[0].Data, &got) != nil ||
+			!slices.Equal(got, want) ||
+			string(reply.Outputs[1].Data) != "[false]" {
 			t.Errorf("%s: %s, logits %v, want %v; error %v", scheme, response.Status, got, want, err)
 		}
 		_ = response.Body.Close()

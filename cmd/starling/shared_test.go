@@ -18,7 +18,8 @@ type sharedNode struct {
 func sharedNodes(t *testing.T, dir, run string) []sharedNode {
 	t.Helper()
 	var result struct{ Nodes []sharedNode }
-	if err := json.Unmarshal([]byte(starling(t, dir, "shared", run, "--json").expect(0)), &result); err != nil || len(result.Nodes) != 4 {
+	err := json.Unmarshal([]byte(starling(t, dir, "shared", run, "--json").expect(0)), &result)
+	if err != nil || len(result.Nodes) != 4 {
 		t.Fatalf("%d nodes, %v", len(result.Nodes), err)
 	}
 	return result.Nodes
@@ -27,18 +28,24 @@ func sharedNodes(t *testing.T, dir, run string) []sharedNode {
 // runLogged runs 40 rounds on 4 nodes into a folder named after the strategy.
 func runLogged(t *testing.T, dir, strategy string) {
 	t.Helper()
-	starling(t, dir, append([]string{"run", "--out", strategy}, set("network.transport=memory", "model.name=linear", "nodes=4", "rounds=40",
-		"eval.every=20", "log.scores=true", "sharing.alpha=0.1", "sharing.strategy="+strategy)...)...).expect(0)
+	starling(
+		t,
+		dir,
+		append([]string{"run", "--out", strategy}, set("network.transport=memory", "model.name=linear", "nodes=4", "rounds=40",
+			"eval.every=20", "log.scores=true", "sharing.alpha=0.1", "sharing.strategy="+strategy)...)...).expect(0)
 }
 
 func TestSharedShowsThatTheLowerBoundHelps(t *testing.T) {
-	dir, never := t.TempDir(), map[string]int{}
+	dir := t.TempDir()
+	never := map[string]int{}
 	for _, strategy := range []string{"topk", "lowerbound"} {
 		runLogged(t, dir, strategy)
 		for id, node := range sharedNodes(t, dir, strategy) {
-			sent, zeros := 0, 0
+			sent := 0
+			zeros := 0
 			for _, count := range node.Counts {
-				sent, zeros = sent+count, zeros+1-min(count, 1)
+				sent = sent + count
+				zeros = zeros + 1 - min(count, 1)
 			}
 			if node.ID != id || zeros != node.NeverShared || strategy == "topk" && sent != 40*785 {
 				t.Errorf("%s, node %d: %d sent, %d zeros, %d never shared", strategy, node.ID, sent, zeros, node.NeverShared)
@@ -52,7 +59,8 @@ func TestSharedShowsThatTheLowerBoundHelps(t *testing.T) {
 	if log, err := os.Stat(filepath.Join(dir, "topk/nodes/0/shared.bin")); err != nil || log.Size()-2*4*7850 > 40*785 {
 		t.Errorf("without its scores, the log takes over a byte an index: %v, %v", log, err)
 	}
-	if table := starling(t, dir, "shared", "lowerbound").expect(0); !strings.Contains(table, "fc1.bias") || !strings.Contains(table, " below") {
+	table := starling(t, dir, "shared", "lowerbound").expect(0)
+	if !strings.Contains(table, "fc1.bias") || !strings.Contains(table, " below") {
 		t.Errorf("the table:\n%s", table)
 	}
 	scores := starling(t, dir, "shared", "topk", "--scores", "2").expect(0)
@@ -75,7 +83,8 @@ func TestExportWritesWhatDecentralizepyWould(t *testing.T) {
 	var results map[string]map[string]float64
 	text, _ := os.ReadFile(filepath.Join(dir, "theirs/machine0/3_results.json"))
 	want := readSummary(t, dir, "wavelet").Nodes[3]
-	if err := json.Unmarshal(text, &results); err != nil || results["test_acc"]["40"] != *want.Accuracy || results["test_loss"]["40"] != *want.Loss ||
+	err := json.Unmarshal(text, &results)
+	if err != nil || results["test_acc"]["40"] != *want.Accuracy || results["test_loss"]["40"] != *want.Loss ||
 		results["total_bytes"]["40"] != float64(want.BytesSent) || len(results["train_loss"]) != 40 {
 		t.Errorf("%s, %v", text, err)
 	}

@@ -36,7 +36,11 @@ func newSite(t *testing.T, config string, machines int) *site {
 func siteAt(t *testing.T, config string, addresses []string) *site {
 	s := &site{T: t, dir: t.TempDir(), addresses: addresses, wrapper: func(int) []string { return nil }}
 	if addresses != nil {
-		config += `cluster.secret_file = "secret"` + "\ncluster.machines = " + strings.ReplaceAll(fmt.Sprintf("%q\n", addresses), " ", ", ")
+		config += `cluster.secret_file = "secret"` + "\ncluster.machines = " + strings.ReplaceAll(
+			fmt.Sprintf("%q\n", addresses),
+			" ",
+			", ",
+		)
 	}
 	writeFile(t, s.dir, "secret", strings.Repeat("s", 32))
 	writeFile(t, s.dir, "run.toml", config)
@@ -44,7 +48,11 @@ func siteAt(t *testing.T, config string, addresses []string) *site {
 }
 
 func (s *site) start(machine int, more ...string) *process {
-	return launch(s.T, s.dir, s.wrapper(machine), append([]string{"run", "run.toml", "--out", "out", "--machine", fmt.Sprint(machine)}, more...)...)
+	return launch(
+		s.T,
+		s.dir,
+		s.wrapper(machine),
+		append([]string{"run", "run.toml", "--out", "out", "--machine", fmt.Sprint(machine)}, more...)...)
 }
 
 func (s *site) startAll(more ...string) (all []*process) {
@@ -86,13 +94,19 @@ func (s *site) expectExact(more ...string) {
 		}
 		return text
 	}
-	if got, want := describe("out", s.summary()), describe("unbroken", s.unbroken(more...)); got != want {
+	got := describe("out", s.summary())
+	want := describe("unbroken", s.unbroken(more...))
+	if got != want {
 		s.Errorf("the run differs from an unbroken one:\n%.600s\nwant\n%.600s", got, want)
 	}
 }
 
 func lines[T any](s *site, run string, node any, log string) (all []T) {
-	if err := runlog.EachLine(filepath.Join(runlog.NodeDir(filepath.Join(s.dir, run), node), log), func(line T) { all = append(all, line) }); err != nil {
+	err := runlog.EachLine(
+		filepath.Join(runlog.NodeDir(filepath.Join(s.dir, run), node), log),
+		func(line T) { all = append(all, line) },
+	)
+	if err != nil {
 		s.Fatal(err)
 	}
 	return all
@@ -103,7 +117,8 @@ func (s *site) saved(node any) (newest int) {
 	entries, _ := os.ReadDir(runlog.NodeDir(filepath.Join(s.dir, "out"), node))
 	for _, entry := range entries {
 		var round int
-		if _, err := fmt.Sscanf(entry.Name(), "checkpoint-%d.bin", &round); err == nil && strings.HasSuffix(entry.Name(), ".bin") {
+		_, err := fmt.Sscanf(entry.Name(), "checkpoint-%d.bin", &round)
+		if err == nil && strings.HasSuffix(entry.Name(), ".bin") {
 			newest = max(newest, round)
 		}
 	}
@@ -131,7 +146,12 @@ func (s *site) awaitRound(p *process, node any, round int) {
 
 // count returns how often a node has logged an event.
 func (s *site) count(node any, event string) int {
-	return len(slices.DeleteFunc(lines[runlog.Event](s, "out", node, runlog.EventsFile), func(e runlog.Event) bool { return e.Event != event }))
+	return len(
+		slices.DeleteFunc(
+			lines[runlog.Event](s, "out", node, runlog.EventsFile),
+			func(e runlog.Event) bool { return e.Event != event },
+		),
+	)
 }
 
 func (p *process) signal(signal os.Signal) {

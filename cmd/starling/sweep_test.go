@@ -15,7 +15,15 @@ import (
 )
 
 // smallStudy makes a run take a few hundredths of a second.
-var smallStudy = set("network.transport=memory", "model.name=linear", "nodes=4", "rounds=6", "eval.every=2", "eval.samples=100", "train.steps=2")
+var smallStudy = set(
+	"network.transport=memory",
+	"model.name=linear",
+	"nodes=4",
+	"rounds=6",
+	"eval.every=2",
+	"eval.samples=100",
+	"train.steps=2",
+)
 
 func startSweep(t *testing.T, dir string, args ...string) *process {
 	t.Helper()
@@ -52,7 +60,8 @@ func TestSweepComparesTopologies(t *testing.T) {
 	dir := t.TempDir()
 	args := []string{"--vary", "graph.kind=ring,full", "--seeds", "2", "--target", "2"}
 	table := startSweep(t, dir, args...).expect(0, "run 4/4: graph.kind=full seed=2")
-	a, b := readSummary(t, dir, "grid/graph.kind=ring/seed-1"), readSummary(t, dir, "grid/graph.kind=ring/seed-2")
+	a := readSummary(t, dir, "grid/graph.kind=ring/seed-1")
+	b := readSummary(t, dir, "grid/graph.kind=ring/seed-2")
 	if a.Nodes[0].ModelSHA256 == b.Nodes[0].ModelSHA256 {
 		t.Error("the two seeds gave one model")
 	}
@@ -70,17 +79,38 @@ func TestSweepComparesTopologies(t *testing.T) {
 	if rows[1]["graph.kind"] != "full" || rows[1]["edges"] != "6" || !strings.Contains(table, "0.667") {
 		t.Errorf("got %v and\n%s", rows[1], table)
 	}
-	expectFigures(t, studyFile(t, dir, "grid", "report.html"), "final-accuracy-bytes", "final-accuracy-gap", "accuracy-bytes", "topology-2")
+	expectFigures(
+		t,
+		studyFile(t, dir, "grid", "report.html"),
+		"final-accuracy-bytes",
+		"final-accuracy-gap",
+		"accuracy-bytes",
+		"topology-2",
+	)
 
-	if again := startSweep(t, dir, args...).expect(0, "run 4/4: graph.kind=full seed=2 is already finished"); again != table {
+	again := startSweep(t, dir, args...).expect(0, "run 4/4: graph.kind=full seed=2 is already finished")
+	if again != table {
 		t.Errorf("the second time gave\n%s", again)
 	}
-	startSweep(t, dir, "--vary", "graph.kind=star,ring", "--target", "100").expect(0, "graph.kind=ring seed=1 is already finished")
-	if row := sweepResults(t, dir)[0]; row["reached"] != "0" || row["rounds_to_target_mean"] != "" || row["accuracy_ci95"] != "" {
+	startSweep(
+		t,
+		dir,
+		"--vary",
+		"graph.kind=star,ring",
+		"--target",
+		"100",
+	).expect(0, "graph.kind=ring seed=1 is already finished")
+	row := sweepResults(t, dir)[0]
+	if row["reached"] != "0" || row["rounds_to_target_mean"] != "" || row["accuracy_ci95"] != "" {
 		t.Errorf("one run that misses the target gave %v", row)
 	}
 	startSweep(t, dir, append(args, set("train.lr=0.01")...)...).expect(2, "another config: train.lr is 0.01 here and 0.05 there")
-	unset := slices.Concat([]string{"sweep", "quickstart", "--out", "grid"}, smallStudy, set("graph.kind=regular"), []string{"--seeds", "1"})
+	unset := slices.Concat(
+		[]string{"sweep", "quickstart", "--out", "grid"},
+		smallStudy,
+		set("graph.kind=regular"),
+		[]string{"--seeds", "1"},
+	)
 	starling(t, dir, append(unset, set("graph.degree=2")...)...).expect(0)
 	starling(t, dir, unset...).expect(2, "graph.degree is unset here and 2 there")
 }
@@ -111,8 +141,16 @@ func TestSweepRefusesBeforeAnyWork(t *testing.T) {
 
 func TestSweepGoesOnPastAFailure(t *testing.T) {
 	dir := t.TempDir()
-	startSweep(t, dir, "--vary", "train.lr=1e30,0.05", "--set", "model.name=mlp").expect(1, "1 of 2 runs failed", "train.lr=1e30 seed=1")
-	if rows := sweepResults(t, dir); rows[0]["runs"] != "0" || rows[0]["accuracy_mean"] != "" || rows[1]["runs"] != "1" {
+	startSweep(
+		t,
+		dir,
+		"--vary",
+		"train.lr=1e30,0.05",
+		"--set",
+		"model.name=mlp",
+	).expect(1, "1 of 2 runs failed", "train.lr=1e30 seed=1")
+	rows := sweepResults(t, dir)
+	if rows[0]["runs"] != "0" || rows[0]["accuracy_mean"] != "" || rows[1]["runs"] != "1" {
 		t.Errorf("got %v", rows)
 	}
 }
@@ -133,7 +171,8 @@ func TestSweepStopsAndResumes(t *testing.T) {
 		p.expect(130, text, "at run 1 of 2")
 		rounds = append(rounds, readSummary(t, dir, "grid/seed-1").Rounds)
 	}
-	if lines := strings.Count(studyFile(t, dir, "grid/seed-1/nodes/0", runlog.MetricsFile), "\n"); rounds[1] <= rounds[0] || lines != rounds[1] {
+	lines := strings.Count(studyFile(t, dir, "grid/seed-1/nodes/0", runlog.MetricsFile), "\n")
+	if rounds[1] <= rounds[0] || lines != rounds[1] {
 		t.Errorf("it stopped at the rounds %v, and logged %d", rounds, lines)
 	}
 	if _, err := os.Stat(filepath.Join(dir, "grid/seed-2")); err == nil {
@@ -141,7 +180,14 @@ func TestSweepStopsAndResumes(t *testing.T) {
 	}
 }
 
-var smallService = set("network.transport=memory", "model.name=linear", "serve.train_steps=5", "serve.queries=20", "serve.rate=2000", "faults.straggle=0")
+var smallService = set(
+	"network.transport=memory",
+	"model.name=linear",
+	"serve.train_steps=5",
+	"serve.queries=20",
+	"serve.rate=2000",
+	"faults.straggle=0",
+)
 
 func TestSweepRedoesABrokenService(t *testing.T) {
 	dir := t.TempDir()

@@ -50,7 +50,8 @@ func TestSystemASlowLinkCarriesARoundOnce(t *testing.T) {
 			needed := float64(c.crossing) * float64(summary.Nodes[0].BytesSent) / float64(neighbours)
 			for _, ns := range namespaces {
 				var carried float64
-				if _, err := fmt.Sscanf(shell(t, "tc -n %s -s qdisc show dev eth0 | grep Sent", ns), " Sent %f", &carried); err != nil {
+				_, err := fmt.Sscanf(shell(t, "tc -n %s -s qdisc show dev eth0 | grep Sent", ns), " Sent %f", &carried)
+				if err != nil {
 					t.Fatal(err)
 				}
 				t.Logf("the link carried %.2f times the models' bytes, in %.2f times what they need",

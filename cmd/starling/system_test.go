@@ -42,13 +42,17 @@ func network(t *testing.T, config string, ipv6 bool, machines int) (s *site, nam
 	shell(t, "ip -n %s link add br0 type bridge; ip -n %[1]s link set br0 up", bridge)
 	var addresses []string
 	for m := range machines {
-		ns, ip, address := newNamespace(t), fmt.Sprintf("10.77.0.%d/24", m+1), fmt.Sprintf("10.77.0.%d:7000", m+1)
+		ns := newNamespace(t)
+		ip := fmt.Sprintf("10.77.0.%d/24", m+1)
+		address := fmt.Sprintf("10.77.0.%d:7000", m+1)
 		if ipv6 {
-			ip, address = fmt.Sprintf("fd77::%d/64 nodad", m+1), fmt.Sprintf("[fd77::%d]:7000", m+1)
+			ip = fmt.Sprintf("fd77::%d/64 nodad", m+1)
+			address = fmt.Sprintf("[fd77::%d]:7000", m+1)
 		}
 		shell(t, `ip -n %s link add p%d type veth peer name eth0 netns %s; ip -n %[1]s link set p%[2]d master br0 up
 			ip -n %[3]s address add %[4]s dev eth0; ip -n %[3]s link set eth0 up`, bridge, m, ns, ip)
-		namespaces, addresses = append(namespaces, ns), append(addresses, address)
+		namespaces = append(namespaces, ns)
+		addresses = append(addresses, address)
 	}
 	s = siteAt(t, config, addresses)
 	s.wrapper = func(m int) []string { return []string{"ip", "netns", "exec", namespaces[m]} }
@@ -66,8 +70,14 @@ func TestSystemUnevenSharesOverThreeNamespacesGiveTheSameBits(t *testing.T) {
 func TestSystemHundredsOfNodesReachOneFromOneAddress(t *testing.T) {
 	// Of a pair, the lower id dials. So the hub of a star dials its leaves, and clients dial their coordinator.
 	for _, shape := range []string{"graph.kind = 'star'\ncluster.nodes_per_machine = [1, 299]", "mode = 'fedavg'\ncluster.nodes_per_machine = [0, 300]"} {
-		s, _ := network(t, "rounds = 3\nmodel.name = 'linear'\neval.samples = 10\ncluster.start_timeout = '1m'\n"+shape+"\n", false, 2)
-		if expectAll(s.startAll(), 0); s.summary().Status != runlog.Complete || len(s.summary().Nodes) != 300 {
+		s, _ := network(
+			t,
+			"rounds = 3\nmodel.name = 'linear'\neval.samples = 10\ncluster.start_timeout = '1m'\n"+shape+"\n",
+			false,
+			2,
+		)
+		expectAll(s.startAll(), 0)
+		if s.summary().Status != runlog.Complete || len(s.summary().Nodes) != 300 {
 			t.Errorf("%s: status %s", shape, s.summary().Status)
 		}
 	}
@@ -137,15 +147,27 @@ func TestSystemOneCutLinkHangsNobody(t *testing.T) {
 	s.awaitRound(all[1], 1, 10)
 	block(t, namespaces[0], "ip saddr 10.77.0.2", "ip daddr 10.77.0.2")
 	expectAll(all, 0)
-	if summary := s.summary(); summary.Status != runlog.Degraded || summary.Rounds != 200 || s.count(0, "lost") != 1 || s.count(2, "lost") != 0 {
+	summary := s.summary()
+	if summary.Status != runlog.Degraded || summary.Rounds != 200 || s.count(0, "lost") != 1 || s.count(2, "lost") != 0 {
 		t.Errorf("summary %+v", summary)
 	}
 }
 
 func TestSystemBytesSentMatchesTheSockets(t *testing.T) {
 	for _, strategy := range []string{"full", "wavelet"} {
-		ns, dir := newNamespace(t), t.TempDir()
-		launch(t, dir, []string{"ip", "netns", "exec", ns}, "run", "reference", "--out", "out", "--set", "sharing.strategy="+strategy).expect(0)
+		ns := newNamespace(t)
+		dir := t.TempDir()
+		launch(
+			t,
+			dir,
+			[]string{"ip", "netns", "exec", ns},
+			"run",
+			"reference",
+			"--out",
+			"out",
+			"--set",
+			"sharing.strategy="+strategy,
+		).expect(0)
 		var links []struct {
 			Stats64 struct{ Tx struct{ Bytes float64 } }
 		}
@@ -153,7 +175,8 @@ func TestSystemBytesSentMatchesTheSockets(t *testing.T) {
 			t.Fatal(err)
 		}
 		ratio := links[0].Stats64.Tx.Bytes / float64(readSummary(t, dir, "out").BytesSent)
-		if t.Logf("%s: the interface carried %.4f times bytes_sent", strategy, ratio); math.Abs(ratio-1) > 0.03 {
+		t.Logf("%s: the interface carried %.4f times bytes_sent", strategy, ratio)
+		if math.Abs(ratio-1) > 0.03 {
 			t.Fail()
 		}
 	}
@@ -161,7 +184,8 @@ func TestSystemBytesSentMatchesTheSockets(t *testing.T) {
 
 func TestSystemAFullDiskLeavesTheLastCheckpointIntact(t *testing.T) {
 	s := siteAt(t, tiny+"log.checkpoint_every = 5\neval.every = 10\n", nil)
-	out, longer := filepath.Join(s.dir, "out"), append(set("rounds=20"), "--resume")
+	out := filepath.Join(s.dir, "out")
+	longer := append(set("rounds=20"), "--resume")
 	shell(t, "mkdir %s; mount -t tmpfs -o size=4m tmpfs %[1]s", out)
 	t.Cleanup(func() { shell(t, "umount %s", out) })
 	s.start(0).expect(0)
@@ -174,7 +198,9 @@ func TestSystemAFullDiskLeavesTheLastCheckpointIntact(t *testing.T) {
 
 func TestSystemMpirun(t *testing.T) {
 	s := siteAt(t, tiny, []string{"localhost:7000", "localhost:7100"})
-	mpirun := strings.Fields("ip netns exec " + newNamespace(t) + " mpirun --allow-run-as-root --oversubscribe --bind-to none -np 2")
+	mpirun := strings.Fields(
+		"ip netns exec " + newNamespace(t) + " mpirun --allow-run-as-root --oversubscribe --bind-to none -np 2",
+	)
 	launch(t, s.dir, mpirun, "run", "run.toml", "--out", "out").expect(0)
 	s.expectExact()
 }

@@ -28,10 +28,13 @@ func TestParseVary(t *testing.T) {
 }
 
 func TestFolderNamesAreSafeAndDistinct(t *testing.T) {
-	seen, long := map[string]bool{}, strings.Repeat("x", 300)
+	seen := map[string]bool{}
+	long := strings.Repeat("x", 300)
 	for _, value := range []string{"a/b", "a_b", "A_b", `a\b`, "../..", "a.", "é", "è", long + "1", long + "2"} {
 		name := folderName([]string{"k=" + value})
-		if seen[strings.ToLower(name)] || !filepath.IsLocal(name) || strings.ContainsAny(name, `/\`) || strings.HasSuffix(name, ".") || len(name) > 120 {
+		if seen[strings.ToLower(name)] || !filepath.IsLocal(name) || strings.ContainsAny(name, `/\`) ||
+			strings.HasSuffix(name, ".") ||
+			len(name) > 120 {
 			t.Errorf("%s gives %s", value, name)
 		}
 		seen[strings.ToLower(name)] = true

@@ -15,7 +15,11 @@ import (
 	"github.com/starling-learn/starling/sharing"
 )
 
-var header = sharedlog.Header{Length: 6, Parts: []sharedlog.Part{{Name: "w", Shape: []int{2, 2}}, {Name: "b", Shape: []int{2}}}, LowerBound: 0.25}
+var header = sharedlog.Header{
+	Length:     6,
+	Parts:      []sharedlog.Part{{Name: "w", Shape: []int{2, 2}}, {Name: "b", Shape: []int{2}}},
+	LowerBound: 0.25,
+}
 
 func write(t *testing.T, dir, name string, content []byte) {
 	t.Helper()
@@ -105,7 +109,11 @@ func TestCountsEqualWhatANeighbourReceives(t *testing.T) {
 		}
 		h := sharedlog.Header{Length: n, Parts: []sharedlog.Part{{Name: "x", Shape: []int{n}}}}
 		receiver, _ := plan.New(setup)
-		log, round, want, x, r := h.AppendStart(nil), 0, make([]int32, n), make([]float32, n), rand.New(rand.NewPCG(1, 2))
+		log := h.AppendStart(nil)
+		round := 0
+		want := make([]int32, n)
+		x := make([]float32, n)
+		r := rand.New(rand.NewPCG(1, 2))
 		setup.Observer = func(indices []int32, _ []float32) { log = h.AppendIndices(log, round+1, indices) }
 		sender, _ := plan.New(setup)
 		for ; round < rounds; round++ {
@@ -114,7 +122,8 @@ func TestCountsEqualWhatANeighbourReceives(t *testing.T) {
 			}
 			payload, _ := sender.Share(nil, round, x)
 			theirs := make([]float32, n)
-			if err := receiver.Merge(round, theirs, []sharing.Message{{Weight: 0.5, Payload: payload}}); err != nil || sender.Merge(round, x, nil) != nil {
+			err := receiver.Merge(round, theirs, []sharing.Message{{Weight: 0.5, Payload: payload}})
+			if err != nil || sender.Merge(round, x, nil) != nil {
 				t.Fatal(err)
 			}
 			for i, v := range theirs {
@@ -147,7 +156,9 @@ func TestFewLogsAreOpenAtOnce(t *testing.T) {
 	for id := range n {
 		write(t, dir, fmt.Sprintf("nodes/%d/shared.bin", id), logOf([]int32{int32(id % 2)}))
 	}
-	l, open, most := find(t, dir), 0, 0
+	l := find(t, dir)
+	open := 0
+	most := 0
 	for id, plain := range l.open {
 		l.open[id] = func() (stream, error) {
 			s, err := plain()
@@ -195,7 +206,8 @@ func TestSharedParamsFolders(t *testing.T) {
 	write(t, dir, "machine1/shared_params/1/11_shared_params.json", round("10", "[1]")[:30])
 	for _, from := range []string{"", "machine1", "machine1/shared_params", "machine1/shared_params/1"} {
 		nodes, _ := analyse(t, find(t, filepath.Join(dir, from)), nil)
-		if n := nodes[0]; n.ID != 4 || !slices.Equal(n.Counts, []int32{2, 0, 1, 0, 0, 1}) || *n.RoundOverlap != 0.5 || n.Parts[1].Name != "b" {
+		n := nodes[0]
+		if n.ID != 4 || !slices.Equal(n.Counts, []int32{2, 0, 1, 0, 0, 1}) || *n.RoundOverlap != 0.5 || n.Parts[1].Name != "b" {
 			t.Errorf("from %q: %+v", from, n)
 		}
 	}

@@ -48,7 +48,8 @@ func expect(t *testing.T, result *Result, err error, want ...string) {
 		settings += s.Key + "=" + strings.ReplaceAll(s.Value, `"`, "") + "\n"
 	}
 	for _, w := range want {
-		if note, isNote := strings.CutPrefix(w, "#"); isNote && !strings.Contains(result.Notes, note) || !isNote && !strings.Contains(settings, "\n"+w+"\n") {
+		note, isNote := strings.CutPrefix(w, "#")
+		if isNote && !strings.Contains(result.Notes, note) || !isNote && !strings.Contains(settings, "\n"+w+"\n") {
 			t.Errorf("no %q in:\n%s", w, result.TOML)
 		}
 	}
@@ -138,8 +139,20 @@ func TestArgsAndAddresses(t *testing.T) {
 	}
 	o := Options{Config: filepath.Join(dir, "c.ini"), Args: filepath.Join(dir, "args.json")}
 	result, err := Import(o)
-	expect(t, result, err, "nodes=3", "rounds=70", "eval.every=10", "train.reset_optimizer=false", "graph.file="+filepath.Join(dir, "g.edges"),
-		"cluster.machines=[127.0.0.1:9000, 127.0.0.1:9004]", "cluster.nodes_per_machine=[2, 1]", "#args.json log_level = INFO", "#keygen")
+	expect(
+		t,
+		result,
+		err,
+		"nodes=3",
+		"rounds=70",
+		"eval.every=10",
+		"train.reset_optimizer=false",
+		"graph.file="+filepath.Join(dir, "g.edges"),
+		"cluster.machines=[127.0.0.1:9000, 127.0.0.1:9004]",
+		"cluster.nodes_per_machine=[2, 1]",
+		"#args.json log_level = INFO",
+		"#keygen",
+	)
 	o.Sets = []string{"nodes=5"}
 	if _, err := Import(o); err == nil || !strings.Contains(err.Error(), "g.edges has 3") {
 		t.Errorf("error %v", err)
@@ -148,7 +161,16 @@ func TestArgsAndAddresses(t *testing.T) {
 
 func FuzzConvert(f *testing.F) {
 	f.Add(base)
-	f.Add(edit("CIFAR10", "Femnist\ntrain_dir = 'a b' ; c", "LeNet", "CNN", "= Sharing", "= JWINS\nalpha_list = [0.1]\nlevel: 2\nx = \"\"\"a\nb\"\"\""))
+	f.Add(
+		edit(
+			"CIFAR10",
+			"Femnist\ntrain_dir = 'a b' ; c",
+			"LeNet",
+			"CNN",
+			"= Sharing",
+			"= JWINS\nalpha_list = [0.1]\nlevel: 2\nx = \"\"\"a\nb\"\"\"",
+		),
+	)
 	f.Fuzz(func(t *testing.T, text string) {
 		// Import's reader lets only UTF-8 through.
 		if result, err := convert(strings.ToValidUTF8(text, "?"), Options{Config: "c.ini"}); err == nil {

@@ -19,7 +19,8 @@ func TestOnlyTextIsGuardedAgainstSpreadsheets(t *testing.T) {
 }
 
 func TestARunInProgressAndADamagedOne(t *testing.T) {
-	run, out := t.TempDir(), filepath.Join(t.TempDir(), "out")
+	run := t.TempDir()
+	out := filepath.Join(t.TempDir(), "out")
 	write := func(name, content string) {
 		if err := os.MkdirAll(filepath.Join(run, "nodes/0"), 0o700); err != nil {
 			t.Fatal(err)

@@ -30,7 +30,12 @@ func madeUpRun(t *testing.T, nodes, rounds int) *run {
 	for round := 1; round <= rounds; round++ {
 		fmt.Fprintf(&log, `{"round":%d,"seconds":%d,"train_loss":1,"bytes_sent":%d`, round, round, 10*round)
 		if round%7 == 0 {
-			fmt.Fprintf(&log, `,"accuracy":%v,"confusion":[[%d,1],[2,3]],"projection":[1,2]`, 100*float64(round)/float64(rounds), round)
+			fmt.Fprintf(
+				&log,
+				`,"accuracy":%v,"confusion":[[%d,1],[2,3]],"projection":[1,2]`,
+				100*float64(round)/float64(rounds),
+				round,
+			)
 		}
 		log.WriteString("}\n")
 	}
@@ -73,7 +78,11 @@ func TestLargeRunsAreSampledAndSaySo(t *testing.T) {
 
 func TestDamagedLinesAreLeftOut(t *testing.T) {
 	r := madeUpRun(t, 1, 1)
-	write(t, r.path(0, runlog.MetricsFile), `{"round":1,"accuracy":10}`+"\n"+`{"round":2,"accuracy":?}`+"\n"+`{"round":3,"accuracy":30}`+"\n"+`{"round":4,"accuracy":4}`)
+	write(
+		t,
+		r.path(0, runlog.MetricsFile),
+		`{"round":1,"accuracy":10}`+"\n"+`{"round":2,"accuracy":?}`+"\n"+`{"round":3,"accuracy":30}`+"\n"+`{"round":4,"accuracy":4}`,
+	)
 	c := r.readLogs().curves().accuracy
 	if len(c) != 2 || c[1].mean != 30 || len(r.notes) != 1 || !strings.Contains(r.notes[0], "damaged") {
 		t.Errorf("got %+v, with the notes %q", c, r.notes)
@@ -146,7 +155,8 @@ func TestRunsAreGroupedBySettingAndNamed(t *testing.T) {
 	for _, g := range c.groups {
 		got = append(got, fmt.Sprint(len(g.runs), " ", g.label))
 	}
-	if want := []string{"2 topk, alpha=0.1", "1 topk, alpha=0.2", "1 random", "1 full (run4)", "1 full (run5)"}; !slices.Equal(got, want) {
+	want := []string{"2 topk, alpha=0.1", "1 topk, alpha=0.2", "1 random", "1 full (run4)", "1 full (run5)"}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
