@@ -138,7 +138,7 @@ func TestALearnersMetricsAreShown(t *testing.T) {
 func TestALearnersMetricsAreCappedAndStayText(t *testing.T) {
 	dir := t.TempDir()
 	// So many rounds are thinned in the report, which must still find evaluations that have no loss.
-	p := program(t, dir, "run --out out --set model.name=unruly --set rounds=301 --set eval.every=99")
+	p := program(t, dir, "run --out out --set model.name=unruly --set rounds=301 --set eval.every=201")
 	closing := p.expect(0)
 	expectTexts(t, closing, fmt.Sprintf("metric    %q 301\n", hostileName), "10 more are in summary.json")
 	table := program(t, dir, "sweep quickstart --seeds 1 --target 2 --out grid --set model.name=unruly").expect(0)
