@@ -160,3 +160,22 @@ func TestRunsAreGroupedBySettingAndNamed(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestThinningKeepsEvaluationsWithoutAnAccuracy(t *testing.T) {
+	for _, score := range []string{`"loss":1`, `"metrics":{"reward":1,"train_steps":1}`} {
+		r := madeUpRun(t, 1, 1)
+		var log strings.Builder
+		for round := 1; round <= 2*maxPoints; round++ {
+			// One round in two is kept, and these two evaluations are not in the even ones.
+			if round == 101 || round == 201 {
+				fmt.Fprintf(&log, `{"round":%d,%s}`+"\n", round, score)
+			} else {
+				fmt.Fprintf(&log, `{"round":%d,"metrics":{"train_steps":1}}`+"\n", round)
+			}
+		}
+		write(t, r.path(0, runlog.MetricsFile), log.String())
+		if found := r.readLogs().curves().evaluations(); found != 2 {
+			t.Errorf("with %s, %d evaluations were kept", score, found)
+		}
+	}
+}
