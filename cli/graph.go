@@ -16,7 +16,7 @@ import (
 
 	"github.com/starling-learn/starling/graph"
 	"github.com/starling-learn/starling/internal/analysis/graphdraw"
-	"github.com/starling-learn/starling/internal/store/atomicfile"
+	"github.com/starling-learn/starling/internal/system/atomicfile"
 )
 
 func graphCommand(stop *stopper) *cobra.Command {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/internal/mode/learning"
-	"github.com/starling-learn/starling/internal/store/modelfile"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/runlog/modelfile"
 	"github.com/starling-learn/starling/models"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/graph"
 	"github.com/starling-learn/starling/internal/analysis/coverage"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 )
 
 func sharedCommand() *cobra.Command {

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/starling-learn/starling/experiment"
-	"github.com/starling-learn/starling/internal/store/plan"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/runlog/plan"
 )
 
 func sweepCommand(own Options, stop *stopper) *cobra.Command {

@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/starling-learn/starling/internal/net/wire"
-	"github.com/starling-learn/starling/internal/store/modelfile"
-	"github.com/starling-learn/starling/internal/store/plan"
-	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/internal/store/sharedlog"
+	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/runlog/modelfile"
+	"github.com/starling-learn/starling/internal/runlog/plan"
+	"github.com/starling-learn/starling/internal/runlog/sharedlog"
 	"github.com/starling-learn/starling/internal/system/version"
 )
 

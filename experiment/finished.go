@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/starling-learn/starling/internal/net/cluster"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/internal/system/version"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/net/cluster"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 )
 
 // inspectFolder refuses a folder that this run must not touch, and finds what it can resume from.

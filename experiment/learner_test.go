@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/starling-learn/starling/internal/mode/learningtest"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/node"
 )
 

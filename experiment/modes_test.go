@@ -2,13 +2,16 @@ package experiment
 
 import (
 	"math"
+	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/internal/mode"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/runlog/modelfile"
 )
 
 // TestEveryModeConforms is the conformance suite of mode.Mode. A new mode is
@@ -76,5 +79,42 @@ func resumes(t *testing.T, c *configs.Config) {
 	mustRun(t, shorter, o)
 	if s := mustRun(t, c, o); !resumed || s.Rounds != c.Rounds || s.Status != runlog.Complete {
 		t.Errorf("resumed is %v, and the summary %+v", resumed, s)
+	}
+}
+
+func TestWhatAModeChoosesIsSavedNotedAndCounted(t *testing.T) {
+	for c, want := range map[string]string{
+		"nodes=5":          "degree = 4",
+		tinyScaleFL:        "exits = [2]",
+		"mode=coded-train": "lrs = [0.01, ",
+	} {
+		if saved := mustPlan(t, small(t, c)).config.TOML(); !strings.Contains(saved, want) {
+			t.Errorf("%s: the saved config lacks %q:\n%s", c, want, saved)
+		}
+	}
+	if text := mustPlan(t, small(t, "log.shared=true")).describe(); !strings.Contains(text, "log.shared has nothing to record") {
+		t.Errorf("the mode's note is missing:\n%s", text)
+	}
+	plain := mustPlan(t, small(t, "")).work.Memory
+	adam := mustPlan(t, small(t, "train.optimizer=adam"))
+	if moments := int64(6 * 2 * 4 * adam.task.Model.Layout().Size); adam.work.Memory-plain != moments {
+		t.Errorf("Adam adds %d bytes to the estimate, want %d", adam.work.Memory-plain, moments)
+	}
+}
+
+func TestAModelFileNamesItsDataAndCountsByItsContent(t *testing.T) {
+	out := t.TempDir()
+	mustRun(t, small(t, "rounds=1"), Options{Out: out})
+	var settings []map[string]string
+	for id := range 2 {
+		c := small(t, "")
+		c.Model.Init = filepath.Join(runlog.NodeDir(out, id), runlog.ModelFile)
+		if about, err := modelfile.ReadAbout(c.Model.Init); err != nil || about.Data != "fashion-mini" {
+			t.Errorf("the file names the data %q; error %v", about.Data, err)
+		}
+		settings = append(settings, mustPlan(t, c).settings())
+	}
+	if found := differences(settings[0], settings[1], "there"); !strings.Contains(found, "the content of model.init") {
+		t.Errorf("two initial models differ in %q", found)
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/starling-learn/starling/configs"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/internal/system/memorylimit"
 )
 

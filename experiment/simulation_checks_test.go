@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/starling-learn/starling/internal/numeric/flat"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 )
 
 // checkStart fails a resume of the whole cluster that goes back further than it must.

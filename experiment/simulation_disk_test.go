@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 )
 
 // damagedSize is what is left of a checkpoint that the simulation damages.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/sharing"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/starling-learn/starling/internal/analysis/report"
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/net/cluster"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/internal/system/version"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/flat"
-	"github.com/starling-learn/starling/internal/store/modelfile"
+	"github.com/starling-learn/starling/internal/runlog/modelfile"
 	"github.com/starling-learn/starling/models"
 	"github.com/starling-learn/starling/node"
 )

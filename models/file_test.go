@@ -14,7 +14,7 @@ import (
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/golden"
-	"github.com/starling-learn/starling/internal/store/modelfile"
+	"github.com/starling-learn/starling/internal/runlog/modelfile"
 )
 
 func goldenModel(t testing.TB, width float64) learning.Predictor {

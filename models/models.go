@@ -11,7 +11,7 @@ import (
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/flat"
-	"github.com/starling-learn/starling/internal/store/modelfile"
+	"github.com/starling-learn/starling/internal/runlog/modelfile"
 	"github.com/starling-learn/starling/models/internal/native"
 	"github.com/starling-learn/starling/models/internal/nn"
 	"github.com/starling-learn/starling/models/internal/objective"

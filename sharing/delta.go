@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/starling-learn/starling/internal/numeric/branchless"
-	"github.com/starling-learn/starling/internal/store/fields"
+	"github.com/starling-learn/starling/internal/numeric/fields"
 	"github.com/starling-learn/starling/sharing/internal/deltacode"
 	"github.com/starling-learn/starling/sharing/internal/scratch"
 )

@@ -8,9 +8,9 @@ import (
 
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/numeric/branchless"
+	"github.com/starling-learn/starling/internal/numeric/fields"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/numeric/sparse"
-	"github.com/starling-learn/starling/internal/store/fields"
 	"github.com/starling-learn/starling/sharing/internal/scratch"
 	"github.com/starling-learn/starling/sharing/internal/wavelet"
 )

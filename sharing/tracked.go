@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"github.com/starling-learn/starling/internal/kernel"
+	"github.com/starling-learn/starling/internal/numeric/fields"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 	"github.com/starling-learn/starling/internal/numeric/sparse"
-	"github.com/starling-learn/starling/internal/store/fields"
 	"github.com/starling-learn/starling/sharing/internal/deltacode"
 	"github.com/starling-learn/starling/sharing/internal/scratch"
 )

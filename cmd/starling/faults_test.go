@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 )
 
 // paced runs slowly enough for a fault to land in the middle, and leaves checkpoints that show how far it is.

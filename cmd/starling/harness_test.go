@@ -12,7 +12,7 @@ import (
 
 	"github.com/starling-learn/starling/cli"
 	"github.com/starling-learn/starling/internal/net/transport"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 )
 
 // TestMain lets the test binary stand in for starling, so that tests run real processes without a build.

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/starling-learn/starling/cli"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/node"
 	"github.com/starling-learn/starling/sharing"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/starling-learn/starling/internal/net/porttest"
 	"github.com/starling-learn/starling/internal/net/transport/transporttest"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/mapping"
 )
 

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/starling-learn/starling/internal/net/porttest"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 )
 
 // site is a folder with a config, run.toml, and the processes that run it into "out".

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 )
 
 // smallStudy makes a run take a few hundredths of a second.

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 )
 
 // launched shows its rounds by its checkpoints, and is slow enough to be stopped in the middle.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/starling-learn/starling/internal/net/transport/transporttest"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 )
 
 var lossBased = regexp.MustCompile("cubic|reno")

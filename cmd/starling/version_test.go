@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/starling-learn/starling/internal/net/wire"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/internal/system/version"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/numeric/softmax"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/node/codedserve/internal/inference"
 )
 

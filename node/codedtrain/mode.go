@@ -13,7 +13,7 @@ import (
 	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/mode/role"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/node/internal/coding"
 )
 

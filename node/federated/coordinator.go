@@ -13,11 +13,11 @@ import (
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/numeric/fields"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/numeric/sparse"
-	"github.com/starling-learn/starling/internal/store/fields"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/node"
 )
 

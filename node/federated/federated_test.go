@@ -17,7 +17,7 @@ import (
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/internal/numeric/golden"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/node/internal/nodetest"
 )
 

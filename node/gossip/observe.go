@@ -5,7 +5,7 @@ import (
 
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 )
 
 // sharedLogger returns the observer that logs the indices that this peer's strategy shares.

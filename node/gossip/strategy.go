@@ -11,7 +11,7 @@ import (
 	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/flat"
-	"github.com/starling-learn/starling/internal/store/sharedlog"
+	"github.com/starling-learn/starling/internal/runlog/sharedlog"
 	"github.com/starling-learn/starling/internal/text/suggest"
 	"github.com/starling-learn/starling/sharing"
 )

@@ -19,7 +19,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/starling-learn/starling/internal/store/atomicfile"
+	"github.com/starling-learn/starling/internal/system/atomicfile"
 )
 
 // File is a file to fetch, with its checksum in hexadecimal.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/experiment/internal/configdiff"
-	"github.com/starling-learn/starling/internal/store/atomicfile"
-	"github.com/starling-learn/starling/internal/store/plan"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/runlog/plan"
+	"github.com/starling-learn/starling/internal/system/atomicfile"
 	"github.com/starling-learn/starling/internal/text/textfile"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/starling-learn/starling/configs"
-	"github.com/starling-learn/starling/internal/store/plan"
+	"github.com/starling-learn/starling/internal/runlog/plan"
 )
 
 // maxRuns bounds a grid, so that a slip is refused and does not run for a month.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/internal/analysis/report"
-	"github.com/starling-learn/starling/internal/store/plan"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/runlog/plan"
 )
 
 // Options describes a sweep, and how to do its runs.

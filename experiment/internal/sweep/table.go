@@ -9,7 +9,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/starling-learn/starling/internal/analysis/report"
-	"github.com/starling-learn/starling/internal/store/atomicfile"
+	"github.com/starling-learn/starling/internal/system/atomicfile"
 	"github.com/starling-learn/starling/internal/text/sheet"
 )
 

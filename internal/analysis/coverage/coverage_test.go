@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/starling-learn/starling/graph"
-	"github.com/starling-learn/starling/internal/store/sharedlog"
+	"github.com/starling-learn/starling/internal/runlog/sharedlog"
 	"github.com/starling-learn/starling/sharing"
 )
 

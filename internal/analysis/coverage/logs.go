@@ -13,8 +13,8 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/starling-learn/starling/internal/store/runlog"
-	"github.com/starling-learn/starling/internal/store/sharedlog"
+	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/runlog/sharedlog"
 	"github.com/starling-learn/starling/internal/text/textfile"
 )
 

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/starling-learn/starling/internal/analysis/decentralizepy"
-	"github.com/starling-learn/starling/internal/store/sharedlog"
+	"github.com/starling-learn/starling/internal/runlog/sharedlog"
 	"github.com/starling-learn/starling/internal/text/textfile"
 )
 

@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"github.com/starling-learn/starling/configs"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/internal/text/sheet"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strconv"
 
 	"github.com/starling-learn/starling/internal/analysis/coverage"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/mapping"
 )
 

@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/starling-learn/starling/internal/store/atomicfile"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/system/atomicfile"
 	"github.com/starling-learn/starling/internal/text/suggest"
 	"github.com/starling-learn/starling/internal/text/textfile"
 )

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 )
 
 const (

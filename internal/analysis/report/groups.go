@@ -12,7 +12,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/starling-learn/starling/internal/store/plan"
+	"github.com/starling-learn/starling/internal/runlog/plan"
 )
 
 // group is the runs that differ only in their seeds.

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 )
 
 // The bounds on what is read of a run, whatever its size.

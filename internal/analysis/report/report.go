@@ -15,8 +15,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/starling-learn/starling/internal/store/atomicfile"
-	"github.com/starling-learn/starling/internal/store/plan"
+	"github.com/starling-learn/starling/internal/runlog/plan"
+	"github.com/starling-learn/starling/internal/system/atomicfile"
 	"github.com/starling-learn/starling/internal/text/textfile"
 )
 

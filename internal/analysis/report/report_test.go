@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 )
 
 func write(t *testing.T, path, content string) {

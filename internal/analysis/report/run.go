@@ -12,8 +12,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/starling-learn/starling/internal/store/modelfile"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/runlog/modelfile"
 	"github.com/starling-learn/starling/internal/text/textfile"
 )
 

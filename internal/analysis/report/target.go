@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 )
 
 // reach returns the first evaluated round at which the mean accuracy is at least target, and

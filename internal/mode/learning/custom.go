@@ -16,7 +16,7 @@ import (
 
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/numeric/flat"
-	"github.com/starling-learn/starling/internal/store/modelfile"
+	"github.com/starling-learn/starling/internal/runlog/modelfile"
 	"github.com/starling-learn/starling/node"
 )
 

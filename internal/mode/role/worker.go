@@ -8,7 +8,7 @@ import (
 
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/wire"
-	"github.com/starling-learn/starling/internal/store/runlog"
+	"github.com/starling-learn/starling/internal/runlog"
 )
 
 // Worker is the part of a role that takes jobs from a coordinator.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/starling-learn/starling/internal/store/modelfile"
+	"github.com/starling-learn/starling/internal/runlog/modelfile"
 	"github.com/starling-learn/starling/internal/text/textfile"
 	"github.com/starling-learn/starling/models/internal/nn"
 )

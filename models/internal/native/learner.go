@@ -5,8 +5,8 @@ import (
 	"io"
 
 	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/numeric/fields"
 	"github.com/starling-learn/starling/internal/numeric/rng"
-	"github.com/starling-learn/starling/internal/store/fields"
 	"github.com/starling-learn/starling/models/internal/nn"
 	"github.com/starling-learn/starling/models/internal/objective"
 	"github.com/starling-learn/starling/node"

@@ -10,8 +10,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/starling-learn/starling/internal/store/atomicfile"
-	"github.com/starling-learn/starling/internal/store/sharedlog"
+	"github.com/starling-learn/starling/internal/runlog/sharedlog"
+	"github.com/starling-learn/starling/internal/system/atomicfile"
 	"github.com/starling-learn/starling/internal/text/textfile"
 )
 

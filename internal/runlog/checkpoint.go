@@ -12,7 +12,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/starling-learn/starling/internal/store/atomicfile"
+	"github.com/starling-learn/starling/internal/system/atomicfile"
 	"github.com/starling-learn/starling/internal/text/textfile"
 )
 

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/starling-learn/starling/internal/store/atomicfile"
+	"github.com/starling-learn/starling/internal/system/atomicfile"
 	"github.com/starling-learn/starling/internal/text/textfile"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
-	"github.com/starling-learn/starling/internal/store/atomicfile"
+	"github.com/starling-learn/starling/internal/system/atomicfile"
 )
 
 // Save replaces the file at path. Without about, it holds the tensors alone. It refuses a vector with NaN or infinity.
