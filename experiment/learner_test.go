@@ -211,6 +211,7 @@ func TestALearnerThatBreaksTheContractIsNamed(t *testing.T) {
 		{"", "node 1 other tensors", true, func(d *drifter) { d.tensors[1].Statistic = d.Node == 0 }},
 		{"", "have 2 values, but its initial vector has 1", true, func(d *drifter) { d.initial = d.initial[:1] }},
 		{"", "a name of its own", true, func(d *drifter) { d.tensors[1].Name = "position" }},
+		{"model.name=drfter", `this program's learner "drifter"`, true, behaving},
 		{"mode=scalefl", "scalefl needs sub-models", true, behaving},
 		{"mode=coded-train nodes=4", "coded-train needs gradients", true, behaving},
 		{"nodes=1", "node 0 failed in round 1: EOF", false, returning(io.EOF)},

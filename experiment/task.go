@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/starling-learn/starling/configs"
@@ -12,6 +14,7 @@ import (
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/runlog/modelfile"
+	"github.com/starling-learn/starling/internal/text/suggest"
 	"github.com/starling-learn/starling/models"
 	"github.com/starling-learn/starling/node"
 )
@@ -45,13 +48,24 @@ func loadTask(
 		t, err = nativeTask(c, outline, where)
 	}
 	if err != nil {
-		return t, err
+		return t, hintAtLearner(err, c.Model.Name, learners)
 	}
 	t.facts[initFact] = "none"
 	if c.Model.Init != "" {
 		t.facts[initFact] = fingerprint(t.Model.Initial())
 	}
 	return t, nil
+}
+
+// hintAtLearner adds to an error the user's learner that model.name may have been meant for.
+func hintAtLearner(err error, name string, learners map[string]node.Factory) error {
+	if len(learners) == 0 {
+		return err
+	}
+	if nearest, distance := suggest.Nearest(name, slices.Sorted(maps.Keys(learners))); distance > 0 && distance <= 2 {
+		return fmt.Errorf("%w; or did you mean this program's learner %q?", err, nearest)
+	}
+	return err
 }
 
 func nativeTask(c *configs.Config, outline mode.Outline, where placement) (task, error) {

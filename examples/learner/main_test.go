@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -69,6 +70,28 @@ func TestItLearnsTheWholeCurveResumesExactlyAndIsInTheReport(t *testing.T) {
 				t.Errorf("the report lacks the metric; error %v", err)
 			}
 		})
+	}
+}
+
+// The stored run has four rounds of two nodes, in format 1. Its checkpoints hold the learner's state and metrics.
+func TestAStoredRunResumes(t *testing.T) {
+	out, short := t.TempDir(), []string{"--set", "nodes=2", "--set", "rounds=8", "--set", "sharing.strategy=full"}
+	if err := os.CopyFS(out, os.DirFS("testdata/format1")); err != nil {
+		t.Fatal(err)
+	}
+	got, want := run(t, out, append(short, "--resume")...), run(t, t.TempDir(), short...)
+	// The example's own arithmetic rounds differently on some processors.
+	if math.Abs(got.Metrics["worst_error"]-want.Metrics["worst_error"]) > 1e-5 || got.Status != runlog.Complete {
+		t.Errorf("resumed, it has %v; want %v", got.Metrics, want.Metrics)
+	}
+	evaluations := 0 // the stored run has one at its own last round
+	err := runlog.EachLine(filepath.Join(runlog.NodeDir(out, 0), runlog.MetricsFile), func(m runlog.Metrics) {
+		if m.Loss != nil {
+			evaluations++
+		}
+	})
+	if err != nil || evaluations != 2 {
+		t.Errorf("the log has %d evaluations, so the run began again; error %v", evaluations, err)
 	}
 }
 

@@ -147,8 +147,12 @@ func (r *run) finished() bool {
 	return !r.partial && (r.status() == runlog.Complete || r.status() == runlog.Degraded)
 }
 
-func (r *run) gossips() bool { return r.settings["mode"] == "gossip" || r.settings["mode"] == "" }
-func (r *run) serves() bool  { return r.settings["mode"] == "coded-serve" }
+// gossips reports whether the nodes have models of their own. A mode that is not known here is taken to be like that.
+func (r *run) gossips() bool {
+	return !slices.Contains([]string{"fedavg", "scalefl", "coded-train", "coded-serve"}, r.settings["mode"])
+}
+
+func (r *run) serves() bool { return r.settings["mode"] == "coded-serve" }
 
 func (r *run) path(node any, file string) string {
 	return filepath.Join(runlog.NodeDir(r.dir, node), file)
