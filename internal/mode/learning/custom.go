@@ -120,7 +120,7 @@ func (g guarded) Train(ctx context.Context, round int, x []float32) ([]node.Metr
 	}
 	metrics, err := tidy(g.Learner.Train(ctx, round, x))
 	if err == nil && metrics.Value(Loss) == nil {
-		err = errors.New(`Train returned no metric named "loss"`) //nolint:staticcheck // it is the method's name
+		err = errors.New(`it returned no metric named "loss"`)
 	}
 	return metrics, g.blame(fmt.Sprint("in round ", round+1), err)
 }
