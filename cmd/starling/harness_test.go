@@ -2,9 +2,12 @@ package main
 
 import (
 	"bytes"
+	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -24,6 +27,8 @@ func TestMain(m *testing.M) {
 		}
 		main()
 	}
+	// Most of these tests wait for timeouts, so more of them fit than there are cores. A given -parallel still wins.
+	_ = flag.Set("test.parallel", fmt.Sprint(2*runtime.GOMAXPROCS(0)))
 	os.Exit(m.Run())
 }
 
