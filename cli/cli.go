@@ -55,11 +55,14 @@ func execute(o Options) int {
 	stderr := &stream{file: os.Stderr, stopping: stop.ctx.Done(), closed: stop.lostReader}
 	stop.listen(stderr)
 
-	root := newRoot(o, stop)
+	parent := &attachment{stdout: stdout}
+	root := newRoot(o, stop, parent)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	err := stop.supervise(root.ExecuteContext, stderr)
-	if err != nil {
+	if parent.isActive() {
+		parent.end(err)
+	} else if err != nil {
 		fmt.Fprintln(stderr, "starling:", err)
 	}
 	// The stream keeps its error, so no command can lose its result unnoticed.
@@ -103,7 +106,7 @@ func failed(err error) error {
 	return failure{err}
 }
 
-func newRoot(o Options, stop *stopper) *cobra.Command {
+func newRoot(o Options, stop *stopper, parent *attachment) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "starling",
 		Short: "Decentralized learning over libp2p",
@@ -124,7 +127,7 @@ func newRoot(o Options, stop *stopper) *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		runCommand(o, stop), checkCommand(o), initCommand(), sweepCommand(o, stop),
+		runCommand(o, stop, parent), checkCommand(o), initCommand(), sweepCommand(o, stop),
 		reportCommand(stop), graphCommand(stop), sharedCommand(),
 		evalCommand(o), predictCommand(o), serveCommand(o, stop),
 		dataCommand(stop), importCommand(), exportCommand(stop), keygenCommand(stop), benchCommand(), versionCommand(),

@@ -11,11 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/experiment"
 	"github.com/starling-learn/starling/internal/runlog"
 )
 
-func runCommand(own Options, stop *stopper) *cobra.Command {
+func runCommand(own Options, stop *stopper, parent *attachment) *cobra.Command {
 	var sets overrides
 	o := own.forRun()
 	cmd := &cobra.Command{
@@ -32,10 +33,20 @@ func runCommand(own Options, stop *stopper) *cobra.Command {
 	cmd.Flags().BoolVar(&o.Resume, "resume", false, "go on from the checkpoints in --out")
 	cmd.Flags().IntSliceVar(&o.Without, "without", nil,
 		"with --resume, the `indices` of machines that are gone for good, as in 2,3")
+	cmd.Flags().VarPF(parent, "attached", "", "report to the Python package, in this version of its protocol").Hidden = true
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		name := configName(args)
+		if parent.isActive() && len(args) == 0 {
+			// A config that is a Python dict comes as overrides of an empty file.
+			args = []string{os.DevNull}
+			name = "python"
+		}
 		config, err := sets.load(args)
 		if err != nil {
 			return err
+		}
+		if parent.isActive() {
+			parent.watchParent(stop)
 		}
 		machines := len(config.Cluster.Machines)
 		if machines > 1 && !cmd.Flags().Changed("machine") {
@@ -51,26 +62,39 @@ func runCommand(own Options, stop *stopper) *cobra.Command {
 			if machines > 0 || o.Resume {
 				return errors.New("a cluster and --resume need the run folder named with --out")
 			}
-			o.Out, err = newRunFolder(configName(args))
+			o.Out, err = newRunFolder(name)
 			if err != nil {
 				return err
 			}
 			defer removeIfUnused(o.Out)
 		}
-		display := newDisplay(cmd.ErrOrStderr())
-		o.Progress = display.progress
-		o.Notice = display.notice
-		summary, err := experiment.Run(cmd.Context(), config, o)
-		display.close()
-		if summary != nil {
-			printSummary(cmd.OutOrStdout(), summary, o.Out)
+		if parent.isActive() {
+			return failed(parent.run(cmd.Context(), config, o))
 		}
-		if summary != nil && summary.Status == runlog.Interrupted && !countsQueries(summary) {
-			err = fmt.Errorf("%w; to go on, repeat the command with --resume --out %s", err, o.Out)
-		}
-		return failed(err)
+		return failed(runDisplayed(cmd, config, o))
 	}
 	return cmd
+}
+
+// runDisplayed runs for a person, with progress and closing lines.
+func runDisplayed(cmd *cobra.Command, config *configs.Config, o experiment.Options) error {
+	display := newDisplay(cmd.ErrOrStderr())
+	o.Progress = display.progress
+	o.Notice = display.notice
+	summary, err := experiment.Run(cmd.Context(), config, o)
+	display.close()
+	if summary != nil {
+		printSummary(cmd.OutOrStdout(), summary, o.Out)
+	}
+	if canGoOn(summary) {
+		return fmt.Errorf("%w; to go on, repeat the command with --resume --out %s", err, o.Out)
+	}
+	return err
+}
+
+// canGoOn reports whether a run was stopped, and can be resumed. The summary is nil if it never started.
+func canGoOn(summary *experiment.Summary) bool {
+	return summary != nil && summary.Status == runlog.Interrupted && !countsQueries(summary)
 }
 
 // newRunFolder makes a folder under runs/ that no other run has.

@@ -1,0 +1,25 @@
+"""Makes the checkout's package and binary the ones that tests and their child processes find."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PACKAGE_HOME = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(PACKAGE_HOME))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def starling_binary(tmp_path_factory):
+    binary = tmp_path_factory.mktemp("bin") / "starling"
+    if given := os.environ.get("STARLING_BINARY"):
+        binary.symlink_to(Path(given).resolve(strict=True))
+    else:
+        build = ["go", "build", "-o", binary, "./cmd/starling"]
+        subprocess.run(build, cwd=PACKAGE_HOME.parent, env={**os.environ, "CGO_ENABLED": "0"}, check=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(binary.parent), prepend=os.pathsep)
+        patch.setenv("PYTHONPATH", str(PACKAGE_HOME), prepend=os.pathsep)
+        yield binary
