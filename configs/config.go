@@ -19,6 +19,7 @@ type Config struct {
 	Data      Data      `toml:"data"`
 	Model     Model     `toml:"model"`
 	Train     Train     `toml:"train"`
+	Python    Python    `toml:"python"`
 	Eval      Eval      `toml:"eval"`
 	Graph     Graph     `toml:"graph"`
 	Sharing   Sharing   `toml:"sharing"`

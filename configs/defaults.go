@@ -16,6 +16,7 @@ func Default() *Config {
 		},
 		Model:   Model{Name: "mlp", Hidden: []int{200, 200}, Width: 1, RunningStats: true},
 		Train:   Train{Optimizer: "sgd", LR: 0.05, LRDecay: 0.1, Batch: 16, Steps: 5, Shuffle: true},
+		Python:  Python{Threads: 1},
 		Eval:    Eval{Every: 20},
 		Graph:   Graph{Kind: "regular", Rewire: 0.1},
 		Sharing: defaultSharing(),

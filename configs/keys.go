@@ -21,7 +21,7 @@ import (
 //	in        the interval that it, or each entry, lies in; for a duration, in seconds
 //	encoding  it is "auto" or the name of a character encoding
 //	fold      any letter case is accepted
-//	path      it is relative to the file that sets it
+//	path      it is relative to the file that sets it, where isPath says that it is one
 //	varies    where it may differ within one run, as Config describes
 type key struct {
 	name  string
@@ -123,11 +123,12 @@ func (k key) checkNumber(v reflect.Value) error {
 	return fmt.Errorf("%s = %s is out of range: it must be %s", k.name, format(v), allowed.Words(unit))
 }
 
-// Clone returns a copy that shares nothing with c but the values in Sharing.Options.
+// Clone returns a copy that shares nothing with c but the values in the two tables of options.
 func (c *Config) Clone() *Config {
 	clone := *c
 	clone.origins = maps.Clone(c.origins)
 	clone.Sharing.Options = maps.Clone(c.Sharing.Options)
+	clone.Python.Options = maps.Clone(c.Python.Options)
 	for _, k := range clone.keys() {
 		v := k.value
 		switch {

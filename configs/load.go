@@ -15,10 +15,7 @@ import (
 	"github.com/starling-learn/starling/internal/text/textfile"
 )
 
-const (
-	maxFileBytes = 1 << 20
-	optionsKey   = "sharing.options"
-)
+const maxFileBytes = 1 << 20
 
 // Load reads a TOML file or, if there is no such file, the example of that name.
 // Paths in a file are relative to the file.
@@ -55,7 +52,7 @@ func parse(name, text, dir string) (*Config, error) {
 	for _, key := range slices.SortedFunc(maps.Keys(given), inOrder) {
 		origin := fmt.Sprintf("%s:%d", name, lines.of(key))
 		// TOML tells lr from LR, and we do not.
-		if first := c.origins[strings.ToLower(key)]; first != "" && !strings.EqualFold(key, optionsKey) {
+		if first := c.origins[strings.ToLower(key)]; first != "" && !isOptions(strings.ToLower(key)) {
 			return nil, fmt.Errorf("%s: %s is already set, in another letter case, at %s", origin, key, first)
 		}
 		if err := c.set(key, given[key], origin, dir); err != nil {

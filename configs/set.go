@@ -62,12 +62,13 @@ func parseValue(text string) any {
 
 // set assigns a key, and records its origin for later errors. A path is relative to dir.
 func (c *Config) set(name string, value any, origin, dir string) error {
-	if option, ok := strings.CutPrefix(name, optionsKey+"."); ok {
-		options := map[string]any{}
-		maps.Copy(options, c.Sharing.Options)
-		options[option] = value
-		name = optionsKey
-		value = options
+	if parts := strings.Split(name, "."); len(parts) > 2 && isOptions(parts[0]+"."+parts[1]) {
+		name = parts[0] + "." + parts[1]
+		if parts[0] == "python" {
+			value = withEntry(c.Python.Options, parts[2:], value)
+		} else { // a strategy's options are not nested, so a dot is a part of the name
+			value = withEntry(c.Sharing.Options, []string{strings.Join(parts[2:], ".")}, value)
+		}
 	}
 	k, err := find(c.keys(), name)
 	if err != nil {
@@ -76,7 +77,7 @@ func (c *Config) set(name string, value any, origin, dir string) error {
 	if err := k.assign(value); err != nil {
 		return fmt.Errorf("%s: %w", origin, err)
 	}
-	if k.has("path") && k.value.String() != "" {
+	if k.has("path") && isPath(k.tag.Get("path"), k.value.String()) {
 		path, err := absolute(k.value.String(), dir)
 		k.value.SetString(path)
 		if err != nil {
@@ -88,6 +89,21 @@ func (c *Config) set(name string, value any, origin, dir string) error {
 	}
 	c.origins[k.name] = origin
 	return nil
+}
+
+// isOptions reports whether a key is a table whose entries are the user's to name.
+func isOptions(key string) bool { return key == "sharing.options" || key == "python.options" }
+
+// withEntry returns a copy of a table in which one entry is set, through the tables that lead to it.
+func withEntry(table map[string]any, path []string, value any) map[string]any {
+	if len(path) > 1 {
+		inner, _ := table[path[0]].(map[string]any)
+		value = withEntry(inner, path[1:], value)
+	}
+	changed := map[string]any{}
+	maps.Copy(changed, table)
+	changed[path[0]] = value
+	return changed
 }
 
 // absolute resolves a path against dir, or against the home folder if it starts with "~/".

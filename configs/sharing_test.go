@@ -20,7 +20,7 @@ func TestAConfigAgreesWithEveryDefinition(t *testing.T) {
 		for _, k := range definition.Keys {
 			field, err := find(c.keys(), "sharing."+k.Name)
 			if err != nil {
-				if got := c.Sharing.Options[k.Name]; !reflect.DeepEqual(got, k.Default) || !c.uses(optionsKey) {
+				if got := c.Sharing.Options[k.Name]; !reflect.DeepEqual(got, k.Default) || !c.uses("sharing.options") {
 					t.Errorf("%s: the option %s is %v, or is not saved", name, k.Name, got)
 				}
 				continue

@@ -11,6 +11,9 @@ import (
 // added to a table counts wherever that table is read, until someone says otherwise here.
 func (c *Config) uses(key string) bool {
 	table, name, _ := strings.Cut(key, ".")
+	if c.Python.Learner == "" && table == "python" || c.Python.Learner != "" && !c.usesPython(key) {
+		return false
+	}
 	gossip := c.Mode == "gossip"
 	serving := c.Mode == "coded-serve"
 	switch table {
@@ -46,6 +49,17 @@ func (c *Config) uses(key string) bool {
 		return !serving
 	}
 	return true
+}
+
+// Ignored lists the keys that a file or Set has given a value, and that have no effect, given the others.
+func (c *Config) Ignored() []string {
+	var ignored []string
+	for _, k := range c.keys() {
+		if c.origins[k.name] != "" && !c.uses(k.name) {
+			ignored = append(ignored, k.name)
+		}
+	}
+	return ignored
 }
 
 func among(name, list string) bool { return slices.Contains(strings.Fields(list), name) }

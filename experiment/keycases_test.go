@@ -1,12 +1,20 @@
 package experiment_test
 
-// keysTestedElsewhere show only with real machines or faults, and name the test that has them.
+// keysTestedElsewhere show only with real machines, faults or Python, and name the test that has them.
 var keysTestedElsewhere = map[string]string{
 	"network.timeout":       "TestTheOthersFinishWhenAMachineIsKilledOrFrozen",
 	"network.patience":      "TestAMinorityThatNeverGetsBackSaysThatItTrainedCutOff",
 	"cluster.listen":        "TestARunSurvivesAnyNumberOfResets",
 	"cluster.start_timeout": "TestMachinesStartInAnyOrder",
 	"faults.on_loss":        "TestAbortOnLossStopsAllWithACheckpoint",
+
+	// These need Python, so their tests are in python/tests.
+	"python.learner":     "test_a_learner_is_found_by_file_or_by_module",
+	"python.interpreter": "test_a_missing_interpreter_is_named",
+	"python.workers":     "test_workers_are_processes_and_change_no_bit",
+	"python.threads":     "test_threads_are_one_unless_set",
+	"python.private":     "test_private_tensors_stay_with_their_node",
+	"python.options":     "test_options_keep_their_types",
 }
 
 // Contexts that several cases share.

@@ -122,7 +122,7 @@ func TestKeysTestedElsewhereStillHaveTheirTests(t *testing.T) {
 			return err
 		case entry.IsDir() && path != ".." && strings.HasPrefix(entry.Name(), "."):
 			return fs.SkipDir
-		case strings.HasSuffix(path, "_test.go"):
+		case strings.HasSuffix(path, "_test.go"), strings.HasPrefix(entry.Name(), "test_") && filepath.Ext(path) == ".py":
 			sources[filepath.Dir(path)] += read(t, path)
 		}
 		return nil
@@ -131,7 +131,8 @@ func TestKeysTestedElsewhereStillHaveTheirTests(t *testing.T) {
 		found := false
 		for _, source := range sources {
 			// The key may be set by a function or a config that the test shares with others.
-			if strings.Contains(source, "\nfunc "+test+"(") && strings.Contains(source, key) {
+			defined := strings.Contains(source, "\nfunc "+test+"(") || strings.Contains(source, "\ndef "+test+"(")
+			if defined && strings.Contains(source, key) {
 				found = true
 			}
 		}

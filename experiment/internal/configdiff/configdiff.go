@@ -24,6 +24,8 @@ const (
 	Sweep   Occasion = "sweep"   // a sweep finds one of its runs finished
 )
 
+const pythonOptions = "python.options"
+
 // maxShown bounds a message. One key, such as mode, can bring many differences with it.
 const maxShown = 8
 
@@ -35,6 +37,13 @@ func Values(c *configs.Config, on Occasion) map[string]string {
 	for _, s := range c.Settings() {
 		if !slices.Contains(all[s.Key].varies, string(on)) {
 			values[s.Key] = s.Value
+		}
+	}
+	// A Python learner may have many options, and a message should name the one that differs.
+	if _, compared := values[pythonOptions]; compared {
+		delete(values, pythonOptions)
+		for name, value := range c.Python.Options {
+			values[pythonOptions+"."+name] = fmt.Sprint(value)
 		}
 	}
 	return values
@@ -88,6 +97,9 @@ func names(ours, theirs map[string]string) []string {
 // They matter because a default can follow from them, as that of data.seed does from seed.
 func isDefault(key, value string, others map[string]string) bool {
 	without := configs.Default()
+	if _, isKey := fieldsOf(without)[key]; !isKey {
+		return false
+	}
 	for name, text := range others {
 		_ = without.Set(name + "=" + text) // an entry that is not a key decides no default
 	}
@@ -100,8 +112,7 @@ func isDefault(key, value string, others map[string]string) bool {
 	if withoutErr != nil || withErr != nil {
 		return false
 	}
-	given, isKey := fieldsOf(with)[key]
-	return isKey && equal(given.value, fieldsOf(without)[key].value)
+	return equal(fieldsOf(with)[key].value, fieldsOf(without)[key].value)
 }
 
 // equal is reflect.DeepEqual, except that an empty list is the same as none.
