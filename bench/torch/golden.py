@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from digest import digest, fill, rounded, samples, values
-from models import MLP, ResNet, build, tensors
+from models import ResNet, model_of, tensors
 
 Json = dict[str, Any]
 
@@ -20,21 +20,6 @@ CUSTOM: list[Json] = [
     {"type": "dropout"}, {"type": "dense", "out": 20}, {"type": "norm"}, {"type": "relu"},
 ]
 ADAM: Json = {"Adam": True, "Rate": 0.0002, "WeightDecay": 0.05}
-
-
-def model_of(spec: Json) -> nn.Module:
-    shape, classes = tuple(spec["input"]), spec["classes"]
-    if "layers" in spec:  # what CUSTOM stands for
-        return nn.Sequential(
-            nn.Conv2d(shape[0], 6, 5), nn.ReLU(), nn.MaxPool2d(2),
-            nn.Conv2d(6, 12, 3, 2, 1), nn.GroupNorm(3, 12), nn.MaxPool2d(2), nn.Dropout(0),
-            nn.Flatten(), nn.Linear(12 * 2 * 2, 20), nn.BatchNorm1d(20), nn.ReLU(), nn.Linear(20, classes))
-    if "hidden" in spec:
-        return MLP(shape, classes, tuple(spec["hidden"]))
-    if spec["name"].startswith("resnet"):
-        return ResNet(shape, classes, int(spec["name"].removeprefix("resnet")), spec.get("width", 1.0),
-                      tuple(spec.get("exits", ())), not spec.get("batch_stats"))
-    return build(spec["name"], shape, classes)
 
 
 def exits_loss(logits: list[Tensor], y: Tensor, weight: float, tau: float) -> Tensor:

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from digest import digest, fill, samples, values
-from golden import Json, exits_loss, model_of, print_lines, spec_of
-from models import ResNet
+from golden import Json, exits_loss, print_lines, spec_of
+from models import ResNet, model_of
 
 RATE, MOMENTUM, DECAY = 0.01, 0.9, 0.01
 State = dict[str, Tensor]

@@ -14,7 +14,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor
 
-from golden import model_of
+from models import model_of
 
 
 def read(path: Path, header: int) -> Tensor:

@@ -22,7 +22,7 @@ def config_arguments(config: Config, overrides: Mapping[str, Any] | None = None)
         file = []
     elif isinstance(config, str | os.PathLike):
         settings = []
-        file = ["--", os.fspath(config)]
+        file = ["--", os.path.expanduser(config)]
     else:
         raise Refused(f"config must be a path, an example's name or a dict, not {type(config).__name__}")
     if overrides is not None:
@@ -66,6 +66,11 @@ def _toml(value: object, key: str) -> str:
             return "[" + ", ".join(_toml(entry, f"{key}[{i}]") for i, entry in enumerate(value)) + "]"
         case Mapping():
             return _toml_table(value, key)
+    if key == "python.learner" and callable(value):
+        raise Refused(
+            'python.learner must be text such as "task.py:make", since other processes import it; '
+            "in a notebook, %%writefile task.py saves a cell"
+        )
     kind = "None" if value is None else f"a value of type {type(value).__name__}"
     raise Refused(f"{key}: a config cannot hold {kind}; use numbers, text, booleans, paths, lists and dicts")
 

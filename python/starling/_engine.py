@@ -21,7 +21,7 @@ from starling._binary import binary
 from starling._config import Config, config_arguments
 from starling._errors import Error, Interrupted, Refused
 
-__all__ = ["Engine", "Progress", "binary"]
+__all__ = ["Engine", "Progress", "binary", "write_stderr"]
 
 _PROTOCOL = 1
 _EXIT_REFUSED = 2
@@ -64,7 +64,7 @@ class Engine:
     ) -> None:
         arguments = ["run", f"--attached={_PROTOCOL}"]
         if out is not None:
-            arguments.append(f"--out={os.fspath(out)}")
+            arguments.append(f"--out={os.path.expanduser(out)}")
         if machine is not None:
             arguments.append(f"--machine={machine}")
         if resume:
@@ -72,7 +72,7 @@ class Engine:
         arguments += config_arguments(config, overrides)
 
         self._on_progress = on_progress
-        self._on_output = on_output or _write_stderr
+        self._on_output = on_output or write_stderr
         self._callback_error: BaseException | None = None
         self._end: dict[str, str] | None = None  # the protocol's last line
         self._tail = ""  # the end of stderr, which explains an exit without that line
@@ -159,8 +159,9 @@ class Engine:
         except ValueError:
             message = None
         match message:
-            case {"type": "progress", **fields}:
-                self._call(self._on_progress, Progress(**fields))
+            case {"type": "progress"}:
+                del message["type"]
+                self._call(self._on_progress, Progress(**message))
             case {"type": "notice", "message": text}:
                 self._call(self._on_output, f"{text}\n")
             case {"type": "end"}:
@@ -212,7 +213,7 @@ def _environment(extra: Mapping[str, str]) -> dict[str, str]:
     return env
 
 
-def _write_stderr(text: str) -> None:
+def write_stderr(text: str) -> None:
     """Writes to the current sys.stderr, which a notebook replaces. A stream that is gone is no reason to stop a run."""
     if sys.stderr is not None:
         with contextlib.suppress(OSError, ValueError):

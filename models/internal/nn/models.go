@@ -12,7 +12,7 @@ import (
 // maxLayers bounds the lists of layers that a config or a model file may hold.
 const maxLayers = 256
 
-// model declares the named architecture. bench/torch/models.py defines the same ones in PyTorch.
+// model declares the named architecture. python/starling/_architectures.py defines the same ones in PyTorch.
 func (d *declaration) model(spec Spec) error {
 	switch {
 	case spec.Name == "linear":
