@@ -10,6 +10,12 @@ from starling._errors import Error
 # setup.py puts it there in a wheel. A checkout never has it.
 _BUNDLED = Path(__file__).absolute().parent / "bin" / "starling"
 
+_MISSING = (
+    f"the package in {_BUNDLED.parent.parent} has no binary of its own, and there is none called `starling` on the "
+    "PATH; in Starling's checkout, run `pip install ./python`, or `go install ./cmd/starling` and put Go's bin folder "
+    "on the PATH"
+)
+
 
 def binary() -> str:
     """Returns the path of the binary that came with this package, or else of the one on the PATH."""
@@ -17,11 +23,7 @@ def binary() -> str:
         return str(_BUNDLED)
     found = shutil.which("starling")
     if found is None:
-        raise Error(
-            f"the package in {_BUNDLED.parent.parent} has no binary of its own, and there is no `starling` on the "
-            "PATH; in Starling's checkout, run `pip install ./python`, or `go install ./cmd/starling` and put Go's "
-            "bin folder on the PATH"
-        )
+        raise Error(_MISSING)
     return found
 
 
@@ -29,8 +31,24 @@ def main() -> None:
     """Replaces this process with the binary, whose workers then default to this interpreter."""
     if not os.environ.get("STARLING_PYTHON"):
         os.environ["STARLING_PYTHON"] = sys.executable
+    path = _BUNDLED if _BUNDLED.is_file() else _compiled_on_path()
+    if path is None:
+        sys.exit(f"starling: {_MISSING}")
     try:
-        # Not binary(): the `starling` on the PATH may be this very script.
-        os.execv(_BUNDLED, ["starling", *sys.argv[1:]])
+        os.execv(path, ["starling", *sys.argv[1:]])
     except OSError as error:
-        sys.exit(f"starling: {_BUNDLED}: {error.strerror}; install starling-learn again")
+        sys.exit(f"starling: {path} cannot be started: {error.strerror}")
+
+
+def _compiled_on_path() -> str | None:
+    """Finds the binary for an editable install. It passes over scripts, since any of them may lead back here."""
+    for folder in os.get_exec_path():
+        found = shutil.which("starling", path=folder or os.curdir)
+        if found is not None and not _is_script(found):
+            return found
+    return None
+
+
+def _is_script(path: str) -> bool:
+    with open(path, "rb") as file:
+        return file.read(2) == b"#!"

@@ -145,7 +145,7 @@ def test_a_binary_from_before_the_package_is_refused(tmp_path, monkeypatch):
 
 def test_a_missing_binary_is_explained(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(starling.Error, match="no `starling` on the PATH"):
+    with pytest.raises(starling.Error, match="none called `starling` on the PATH"):
         Engine(SMALL)
 
 
