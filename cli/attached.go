@@ -54,9 +54,15 @@ func (a *attachment) isActive() bool {
 }
 
 // watchParent stops the run when the parent dies.
-func (*attachment) watchParent(stop *stopper) {
+func (*attachment) watchParent(config *configs.Config, stop *stopper) {
+	parentIsNode := config.Python.Learner == "peer"
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
+		if parentIsNode {
+			// The model died with the script, so nothing can be saved. An orderly stop would also stop the
+			// other machines, which should go on as after any crash.
+			os.Exit(exitFailed)
+		}
 		stop.cancel(fmt.Errorf("%w by the end of the Python process", experiment.ErrInterrupted))
 	}()
 }

@@ -46,7 +46,7 @@ func runCommand(own Options, stop *stopper, parent *attachment) *cobra.Command {
 			return err
 		}
 		if parent.isActive() {
-			parent.watchParent(stop)
+			parent.watchParent(config, stop)
 		}
 		machines := len(config.Cluster.Machines)
 		if machines > 1 && !cmd.Flags().Changed("machine") {

@@ -131,6 +131,14 @@ sys.stdin.read()
     assert status(tmp_path) == "interrupted"
 
 
+def test_a_peers_binary_exits_at_once_when_its_parent_dies(tmp_path):
+    # Reading the graph blocks, so nothing but the end of stdin can end this run.
+    os.mkfifo(tmp_path / "graph")
+    command = ["starling", "run", "--attached=1", "--set=python.learner=peer", "--set=graph.file=graph"]
+    done = subprocess.run(command, cwd=tmp_path, stdin=subprocess.DEVNULL, capture_output=True)
+    assert (done.returncode, done.stdout) == (1, b"")
+
+
 def test_another_protocol_is_refused(monkeypatch):
     monkeypatch.setattr("starling._engine._PROTOCOL", 2)
     with pytest.raises(starling.Refused, match="do not match"):
