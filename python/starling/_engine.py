@@ -5,6 +5,7 @@ import contextlib
 import errno
 import json
 import os
+import re
 import selectors
 import signal
 import site
@@ -101,8 +102,12 @@ class Engine:
         folder = Path(self._end["folder"]) if self._end["folder"] else None
         if status == 0 and folder is not None:
             return folder
-        kind = {_EXIT_REFUSED: Refused, _EXIT_INTERRUPTED: Interrupted}.get(status, Error)
-        raise kind(self._end["error"] or f"{self._binary} exited with status {status}", folder)
+        message = self._end["error"] or f"{self._binary} exited with status {status}"
+        if status == _EXIT_REFUSED:
+            raise Refused(message + _flags_in_python(message), folder)
+        if status == _EXIT_INTERRUPTED:
+            raise Interrupted(message, folder)
+        raise Error(message, folder)
 
     def _early_exit(self, status: int) -> Error:
         """Explains an exit that came without the last line."""
@@ -182,6 +187,13 @@ class Engine:
     def _close_pipes(self) -> None:
         for pipe in (self._process.stdin, self._process.stdout, self._process.stderr):
             cast(IO[bytes], pipe).close()
+
+
+def _flags_in_python(message: str) -> str:
+    """Returns what to add to a message that names flags of the command, for someone who called a function."""
+    spellings = {"--resume": "resume=True", "--out": "out=", "--machine": "machine="}
+    named = [f"{flag} is {argument}" for flag, argument in spellings.items() if re.search(rf" {flag}\b", message)]
+    return f" (in Python, {' and '.join(named)})" if named else ""
 
 
 def _start(command: list[str], env: dict[str, str], pass_fds: Sequence[int]) -> "subprocess.Popen[bytes]":

@@ -66,7 +66,7 @@ finally:
 
 def test_a_folder_is_used_again_only_to_resume(tmp_path):
     first = starling.run(SMALL, tmp_path, resume=True)
-    with pytest.raises(starling.Refused, match="resume"):
+    with pytest.raises(starling.Refused, match="earlier run.*--resume is resume=True and --out is out="):
         starling.run(SMALL, tmp_path)
     assert starling.run(SMALL, tmp_path, resume=True).summary == first.summary
 
