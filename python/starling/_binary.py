@@ -31,13 +31,19 @@ def main() -> None:
     """Replaces this process with the binary, whose workers then default to this interpreter."""
     if not os.environ.get("STARLING_PYTHON"):
         os.environ["STARLING_PYTHON"] = sys.executable
-    path = _BUNDLED if _BUNDLED.is_file() else _compiled_on_path()
+    path = _installed() or _compiled_on_path()
     if path is None:
         sys.exit(f"starling: {_MISSING}")
     try:
         os.execv(path, ["starling", *sys.argv[1:]])
     except OSError as error:
         sys.exit(f"starling: {path} cannot be started: {error.strerror}")
+
+
+def _installed() -> Path | None:
+    """Finds a wheel's binary, also where a checkout on PYTHONPATH has been imported in place of that wheel's code."""
+    candidates = [_BUNDLED, *(Path(folder, "starling", "bin", "starling") for folder in sys.path)]
+    return next((path for path in candidates if os.path.isfile(path)), None)
 
 
 def _compiled_on_path() -> str | None:

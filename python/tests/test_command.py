@@ -20,8 +20,9 @@ def executable(path, text):
 
 @pytest.fixture
 def command(tmp_path):
-    """What pip makes of the entry point."""
-    return executable(tmp_path / "env/starling", f"#!{sys.executable}\nfrom starling._binary import main\nmain()\n")
+    """What pip makes of the entry point. With -S, it cannot see a wheel that is really installed."""
+    script = f"#!{sys.executable} -S\nfrom starling._binary import main\nmain()\n"
+    return executable(tmp_path / "env/starling", script)
 
 
 def call(command, *arguments, **env):
@@ -34,6 +35,12 @@ def test_it_runs_the_packages_binary_with_its_own_interpreter(command, tmp_path,
     executable(package / "bin/starling", '#!/bin/sh\necho "$STARLING_PYTHON|$1"; exit 130\n')
     done = call(command, "a b", PYTHONPATH=str(package.parent), STARLING_PYTHON=given)
     assert (done.returncode, done.stdout) == (130, f"{expected}|a b\n")
+
+
+def test_a_checkout_on_pythonpath_does_not_hide_the_installed_binary(command, tmp_path):
+    (tmp_path / "site/starling").mkdir(parents=True)
+    executable(tmp_path / "site/starling/bin/starling", "#!/bin/sh\necho installed\n")
+    assert call(command, PYTHONPATH=f"{HOME}{os.pathsep}{tmp_path / 'site'}").stdout == "installed\n"
 
 
 def test_an_editable_install_finds_the_binary_and_never_itself(command, starling_binary):
