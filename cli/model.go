@@ -87,6 +87,9 @@ func (o Options) learnerOf(path string) string {
 	if err != nil || !inRun {
 		return ""
 	}
+	if config.Python.Learner != "" {
+		return config.Python.Learner
+	}
 	name := config.Model.Name
 	if _, replaced := o.Learners[name]; isBuiltIn(name) && !replaced {
 		return ""

@@ -53,6 +53,15 @@ func (s *Set) Partition(o PartitionOptions) ([][]int, error) {
 	return nil, suggest.Unknown("partition", o.Kind, []string{"iid", "contiguous", "shards", "dirichlet", "natural"})
 }
 
+// Partition is Set.Partition for samples that are held elsewhere, given a label for each. Labels are numbered
+// from 0 without gaps. The natural partition takes them for users.
+func Partition(labels []int32, o PartitionOptions) ([][]int, error) {
+	if i := slices.IndexFunc(labels, func(label int32) bool { return label < 0 || int(label) >= len(labels) }); i >= 0 {
+		return nil, fmt.Errorf("sample %d has the label %d; number the labels from 0, without gaps", i, labels[i])
+	}
+	return (&Set{labels: labels, users: labels}).Partition(o)
+}
+
 // cut divides a list into runs of near-equal length.
 func cut(list []int, parts int) [][]int {
 	runs := make([][]int, parts)

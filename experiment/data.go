@@ -81,10 +81,7 @@ func testShard(c *configs.Config, set *datasets.Set) learning.Shard {
 
 // partition gives each node its part of a set.
 func partition(c *configs.Config, set *datasets.Set, nodes int) (map[int]learning.Shard, error) {
-	d := c.Data
-	parts, err := set.Partition(datasets.PartitionOptions{
-		Kind: d.Partition, Nodes: nodes, Shards: d.Shards, Alpha: d.Alpha, MinSize: c.Train.Batch, Seed: *d.Seed,
-	})
+	parts, err := set.Partition(fromconfig.Partition(c, nodes))
 	shards := map[int]learning.Shard{}
 	for id, indices := range parts {
 		shards[id] = learning.Shard{Set: set, Indices: indices}

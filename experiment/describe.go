@@ -22,6 +22,7 @@ func (p *plan) describe() string {
 		lines = append(lines, [2]string{"partition", shards})
 	}
 	lines = append(lines, [2]string{"model", p.task.Model.Describe()})
+	lines = append(lines, p.task.details...)
 	lines = append(lines, p.work.Details...)
 	lines = append(lines,
 		[2]string{"machine", p.describeMachine()},

@@ -78,6 +78,7 @@ func Run(ctx context.Context, config *configs.Config, o Options) (*Summary, erro
 	if err != nil {
 		return nil, err
 	}
+	defer p.task.close()
 	return p.run(ctx)
 }
 
@@ -89,25 +90,34 @@ func awaitPlan(ctx context.Context, config *configs.Config, o Options, server *m
 		err  error
 	}
 	config = config.Clone() // the caller may change its own once Run has returned
-	planned := make(chan outcome, 1)
+	planned := make(chan outcome)
 	go func() {
-		p, err := newPlan(config, o, server)
-		planned <- outcome{p, err}
+		p, err := newPlan(ctx, config, o, server)
+		select {
+		case planned <- outcome{p, err}:
+		case <-ctx.Done():
+			if err == nil {
+				p.task.close()
+			}
+		}
 	}()
 	select {
 	case result := <-planned:
-		return result.plan, refused(result.err)
+		if result.err == nil || ctx.Err() == nil {
+			return result.plan, refused(result.err)
+		}
 	case <-ctx.Done():
-		return nil, fmt.Errorf("%w before the run started", ErrInterrupted)
 	}
+	return nil, fmt.Errorf("%w before the run started", ErrInterrupted)
 }
 
 // Check validates a config, its data, graph and partition, and describes the run for people to read.
 func Check(config *configs.Config, o Options) (string, error) {
-	p, err := newPlan(config, o, nil)
+	p, err := newPlan(context.Background(), config, o, nil)
 	if err != nil {
 		return "", refused(err)
 	}
+	defer p.task.close()
 	return p.describe(), nil
 }
 

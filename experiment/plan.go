@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"context"
 	"maps"
 	"slices"
 
@@ -22,8 +23,9 @@ type plan struct {
 	simulation *simulation  // set by tests
 }
 
-// newPlan takes the steps that package mode describes.
-func newPlan(config *configs.Config, o Options, server *mode.Server) (*plan, error) {
+// newPlan takes the steps that package mode describes. The caller closes the plan's task.
+// Only the making of Python learners watches ctx.
+func newPlan(ctx context.Context, config *configs.Config, o Options, server *mode.Server) (*plan, error) {
 	c, err := config.Resolved()
 	if err != nil {
 		return nil, err
@@ -40,7 +42,7 @@ func newPlan(config *configs.Config, o Options, server *mode.Server) (*plan, err
 	if err != nil {
 		return nil, err
 	}
-	task, err := loadTask(c, outline, where, o.Learners)
+	task, err := loadTask(ctx, c, outline, where, o.Learners)
 	if err != nil {
 		return nil, err
 	}
@@ -49,13 +51,18 @@ func newPlan(config *configs.Config, o Options, server *mode.Server) (*plan, err
 		Strategies: o.Strategies, Definitions: o.Definitions,
 	})
 	if err != nil {
+		task.close()
 		return nil, err
 	}
 	p := &plan{
 		Options: o, config: settled(c, outline, work), outline: outline,
 		placement: where, task: task, work: work, server: server,
 	}
-	return p, p.checkResources()
+	if err := p.checkResources(); err != nil {
+		task.close()
+		return nil, err
+	}
+	return p, nil
 }
 
 // settled returns a copy of the config with what was left open filled in, so that running it repeats the run.

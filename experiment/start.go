@@ -67,7 +67,7 @@ func (r *run) assemble() (hello cluster.Hello, err error) {
 	}
 	c := r.config
 	r.shared = &role.Machine{
-		Rounds: r.rounds(), Seed: c.Seed, EvalEvery: c.Eval.Every,
+		Rounds: r.rounds(), Seed: c.Seed, EvalEvery: c.Eval.Every, RateKey: rateKey(c),
 		AbortOnLoss: c.Faults.OnLoss == "abort", Patience: c.Network.Patience,
 		Cores: role.NewCores(runtime.GOMAXPROCS(0)), Notify: r.notify, Announce: r.announce, Name: r.name,
 		Excluded: func(id int) bool { return r.cluster.Excluded(r.places[id].Machine) },

@@ -9,6 +9,7 @@ import (
 
 	"github.com/starling-learn/starling/internal/analysis/report"
 	"github.com/starling-learn/starling/internal/kernel"
+	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/net/cluster"
 	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/internal/system/version"
@@ -175,10 +176,8 @@ func (r *run) addNodes(s *Summary, nodes []runlog.NodeSummary) {
 			metrics[name] = append(metrics[name], value)
 		}
 	}
+	s.Metrics = map[string]float64{}
 	for name, values := range metrics {
-		if s.Metrics == nil {
-			s.Metrics = map[string]float64{}
-		}
 		s.Metrics[name] = sum(values) / float64(len(values))
 	}
 	if s.Coordinator != nil {
@@ -190,5 +189,6 @@ func (r *run) addNodes(s *Summary, nodes []runlog.NodeSummary) {
 	if accuracies != nil {
 		s.AccuracyMean = new(sum(accuracies) / float64(len(accuracies)))
 		s.AccuracyMin = new(slices.Min(accuracies))
+		s.Metrics[learning.Accuracy] = *s.AccuracyMean
 	}
 }

@@ -105,6 +105,7 @@ func sweepOptions(grid Grid, o Options) sweep.Options {
 			if err != nil {
 				return false, err
 			}
+			p.task.close()
 			return !p.outline.Measurement, nil
 		},
 		Run: func(ctx context.Context, config *configs.Config, dir string, resume bool) error {

@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -23,6 +24,16 @@ import (
 type task struct {
 	learning.Task
 	about
+	// details are lines for `starling check`, each with its heading.
+	details [][2]string
+	// release, if set, ends the processes that hold the learners.
+	release func()
+}
+
+func (t task) close() {
+	if t.release != nil {
+		t.release()
+	}
 }
 
 // about describes the data.
@@ -40,9 +51,11 @@ const initFact = "the content of model.init"
 func fingerprint(x []float32) string { return flat.Digest(x)[:mode.FingerprintLength] }
 
 func loadTask(
-	c *configs.Config, outline mode.Outline, where placement, learners map[string]node.Factory,
+	ctx context.Context, c *configs.Config, outline mode.Outline, where placement, learners map[string]node.Factory,
 ) (t task, err error) {
-	if factory, own := learners[c.Model.Name]; own {
+	if c.Python.Learner != "" {
+		t, err = pythonTask(ctx, c, outline, where)
+	} else if factory, own := learners[c.Model.Name]; own {
 		t, err = customTask(c, outline, where, factory)
 	} else {
 		t, err = nativeTask(c, outline, where)
@@ -86,7 +99,7 @@ func nativeTask(c *configs.Config, outline mode.Outline, where placement) (task,
 	model, err := models.Native(learning.Request{
 		Config: c, Schema: data.Schema, DataName: info.name, Saved: schema != nil, Scale: outline.Scale,
 	})
-	return task{learning.Task{Model: model, Data: data}, info}, err
+	return task{Task: learning.Task{Model: model, Data: data}, about: info}, err
 }
 
 // customTask makes the user's learners. The data is loaded only if one of them asks for it.
@@ -97,13 +110,7 @@ func customTask(c *configs.Config, outline mode.Outline, where placement, factor
 			"the learner %s can run under gossip and fedavg", c.Mode, outline.Native, name)
 	}
 	t := task{about: about{facts: map[string]string{}}}
-	load := sync.OnceValues(func() (*learning.Data, error) {
-		data, info, err := loadData(c, outline.Data, where, nil)
-		if err == nil {
-			t.about = info
-		}
-		return data, err
-	})
+	load := t.loadOnDemand(c, outline, where)
 	learners := map[int]node.Learner{}
 	for _, id := range where.local {
 		setup := node.Setup{Node: id, Nodes: where.nodes, Config: c, Data: func() (node.Data, error) {
@@ -132,6 +139,17 @@ func customTask(c *configs.Config, outline mode.Outline, where placement, factor
 	t.facts["the learner's initial vector"] = fingerprint(model.Initial())
 	t.Task = learning.Task{Model: model, Data: &learning.Data{}}
 	return t, nil
+}
+
+// loadOnDemand returns a function that loads the data at its first call, and then describes it in the task.
+func (t *task) loadOnDemand(c *configs.Config, outline mode.Outline, where placement) func() (*learning.Data, error) {
+	return sync.OnceValues(func() (*learning.Data, error) {
+		data, info, err := loadData(c, outline.Data, where, nil)
+		if err == nil {
+			t.about = info
+		}
+		return data, err
+	})
 }
 
 func nodeData(data *learning.Data, id int, where placement) node.Data {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/graph"
+	"github.com/starling-learn/starling/internal/mode/fromconfig"
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/numeric/flat"
@@ -47,6 +48,8 @@ type Outline struct {
 	Native string
 	// Saved and Scale are passed on in the learning.Request.
 	Saved, Scale bool
+	// Levels has the level of each numbered node, under Scale.
+	Levels []int
 
 	Plan func(Site) (*Plan, error)
 }
@@ -148,6 +151,9 @@ const defaultNodes = 16
 func Nodes(c *configs.Config) int {
 	if c.Nodes != nil {
 		return *c.Nodes
+	}
+	if c.Python.Learner == fromconfig.Peer && len(c.Cluster.NodesPerMachine) == 0 {
+		return max(1, len(c.Cluster.Machines))
 	}
 	if len(c.Cluster.NodesPerMachine) == 0 || len(c.Cluster.Machines) == 0 {
 		return defaultNodes

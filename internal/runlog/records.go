@@ -1,7 +1,10 @@
 // Package runlog writes and reads run folders. docs/run-folder.md describes the format.
 package runlog
 
-import "maps"
+import (
+	"cmp"
+	"maps"
+)
 
 // Format is the version of the folder's layout and of its JSON files.
 const Format = 1
@@ -69,7 +72,7 @@ type Latency struct {
 type NodeSummary struct {
 	ID int `json:"id"`
 	Totals
-	// Metrics has the latest value of each named metric, besides accuracy and loss.
+	// Metrics has the latest value of each metric, by name.
 	Metrics     map[string]float64 `json:"metrics,omitempty"`
 	ModelSHA256 string             `json:"model_sha256,omitempty"`
 	// Level is a ScaleFL client's.
@@ -78,12 +81,23 @@ type NodeSummary struct {
 	Labels []int `json:"labels,omitempty"`
 }
 
+// OwnMetrics returns a summary's metrics without those that every report and table has a place for.
+func OwnMetrics(all map[string]float64) map[string]float64 {
+	own := maps.Clone(all)
+	for _, name := range []string{"accuracy", "loss", "train_loss"} {
+		delete(own, name)
+	}
+	return own
+}
+
 // Totals is what a node has done so far, across resumes.
 type Totals struct {
 	Rounds   int      `json:"rounds"`
 	Seconds  float64  `json:"seconds"`
 	Accuracy *float64 `json:"accuracy,omitempty"` // at the last evaluation
 	Loss     *float64 `json:"loss,omitempty"`
+	// TrainLoss is that of the last round in which the node trained or aggregated.
+	TrainLoss *float64 `json:"train_loss,omitempty"`
 	// Metrics has the latest of the others. It is a pointer so that Totals can be compared.
 	Metrics   *map[string]float64 `json:"metrics,omitempty"`
 	BytesSent int64               `json:"bytes_sent"`
@@ -97,10 +111,9 @@ type Totals struct {
 
 // Score takes the scores of a line, if it has any, as the latest.
 func (t *Totals) Score(m Metrics) {
-	if m.Accuracy != nil || m.Loss != nil {
-		t.Accuracy = m.Accuracy
-		t.Loss = m.Loss
-	}
+	t.Accuracy = cmp.Or(m.Accuracy, t.Accuracy)
+	t.Loss = cmp.Or(m.Loss, t.Loss)
+	t.TrainLoss = cmp.Or(m.TrainLoss, t.TrainLoss)
 	if len(m.Metrics) == 0 {
 		return
 	}

@@ -130,10 +130,11 @@ func (*worker) Restore(io.Reader) error { return nil }
 func (*worker) Settle() error           { return nil }
 
 // Forget implements role.WorkerState.
-func (w *worker) Forget() {
+func (w *worker) Forget() error {
 	for i := range w.slots {
 		w.slots[i].slot = -1
 	}
+	return nil
 }
 
 func (*worker) Conclude(context.Context, *runlog.NodeSummary, *runlog.ModeResults) error { return nil }

@@ -1,8 +1,8 @@
 package federated
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"math"
@@ -23,6 +23,7 @@ type client struct {
 	*options
 	level    *level
 	learner  node.Learner
+	unused   []byte    // the learner's state before its first round
 	residual []float32 // under error feedback, what has not been sent yet
 
 	line *runlog.Metrics // of a round whose evaluation may still come
@@ -35,12 +36,17 @@ type scratch struct {
 	chosen, all    []int32
 }
 
-func newClient(n *role.Node, o *options, a learning.Assignment) role.Role {
+func newClient(n *role.Node, o *options, a learning.Assignment) (role.Role, error) {
 	own := o.Levels[o.LevelOf[n.ID]]
+	learner := own.NewLearner(a)
+	var unused bytes.Buffer
+	if err := learner.Save(&unused); err != nil {
+		return nil, err
+	}
 	return &client{
 		Worker:  role.Worker{Node: n, Coordinator: len(o.LevelOf), Straggler: o.Straggler},
-		options: o, level: own, learner: own.NewLearner(a),
-	}
+		options: o, level: own, learner: learner, unused: unused.Bytes(),
+	}, nil
 }
 
 func (c *client) Run(ctx context.Context) error {
@@ -104,7 +110,10 @@ func (c *client) Settle() error {
 }
 
 // Forget implements role.WorkerState.
-func (c *client) Forget() { c.residual = nil }
+func (c *client) Forget() error {
+	c.residual = nil
+	return c.learner.Restore(bytes.NewReader(c.unused))
+}
 
 func (c *client) score(ctx context.Context, t int, model []float32) (*wire.Frame, error) {
 	e, err := c.Evaluate(ctx, c.learner, t, model)
@@ -115,25 +124,24 @@ func (c *client) score(ctx context.Context, t int, model []float32) (*wire.Frame
 	if e.Details != nil {
 		return newResult(t, report{evaluate, uint32(e.Score[0].Weight), *c.line.Loss, *c.line.Accuracy}, 0), nil
 	}
-	named, err := json.Marshal(e.Score)
-	result := newResult(t, report{Kind: evaluate, Samples: 1}, len(named))
-	result.Payload = append(result.Payload, named...)
-	return result, err
+	return newNamedResult(t, report{Kind: evaluate, Samples: 1}, e.Score, 0), nil
 }
 
 func (c *client) train(ctx context.Context, t int, model []float32) (result *wire.Frame, err error) {
-	err = c.Cores.Do(ctx, func() error {
+	err = c.Cores.DoFor(ctx, c.learner, func() error {
 		s, ok := c.level.scratches.Get().(*scratch)
 		if !ok {
 			s = &scratch{params: make([]float32, len(model)), change: make([]float32, len(model))}
 		}
 		defer c.level.scratches.Put(s)
 		copy(s.params, model)
-		if err := c.Train(ctx, c.learner, t, s.params, c.line); err != nil {
+		score, err := c.Train(ctx, c.learner, t, s.params)
+		if err != nil {
 			return err
 		}
+		score.AddTo(c.line)
 		return role.Timed(&c.Time.Train, func() error {
-			result = c.encode(t, s, model)
+			result = c.encode(t, s, model, score)
 			return nil
 		})
 	})
@@ -141,7 +149,7 @@ func (c *client) train(ctx context.Context, t int, model []float32) (result *wir
 }
 
 // encode returns the change from the received model, or its largest entries in each tensor.
-func (c *client) encode(t int, s *scratch, model []float32) *wire.Frame {
+func (c *client) encode(t int, s *scratch, model []float32, score learning.Score) *wire.Frame {
 	clear(s.change)
 	copy(s.change, c.residual)
 	kernel.AddDifference(s.change, s.params, model, 1)
@@ -156,8 +164,7 @@ func (c *client) encode(t int, s *scratch, model []float32) *wire.Frame {
 			s.all = append(s.all, int32(tensor.Offset)+i)
 		}
 	}
-	r := report{Kind: train, Samples: uint32(c.learner.Samples()), Loss: *c.line.TrainLoss}
-	f := newResult(t, r, sparse.EncodedSize(len(s.all), len(model)))
+	f := c.trainingResult(t, score, sparse.EncodedSize(len(s.all), len(model)))
 	f.Payload = sparse.Append(f.Payload, s.change, s.all)
 	if c.ErrorFeedback && c.Keep < 1 {
 		c.residual = append(c.residual[:0], s.change...)
@@ -168,10 +175,24 @@ func (c *client) encode(t int, s *scratch, model []float32) *wire.Frame {
 	return f
 }
 
+// trainingResult returns a result with room for a change. A report holds a loss alone, if the samples are its weight.
+func (c *client) trainingResult(t int, score learning.Score, size int) *wire.Frame {
+	r := report{Kind: train, Samples: uint32(c.learner.Samples())}
+	if _, remote := c.learner.(learning.Remote); remote || len(score) != 1 {
+		return newNamedResult(t, r, score, size)
+	}
+	r.Loss = score[0].Value
+	return newResult(t, r, size)
+}
+
 func (c *client) Conclude(_ context.Context, own *runlog.NodeSummary, _ *runlog.ModeResults) error {
 	own.Labels = role.Labels(c.learner)
 	if c.ScaleFL {
 		own.Level = new(c.LevelOf[c.ID])
+	}
+	// The global model lacks what this client alone has learnt. Its latest call has scored that model.
+	if remote, ok := c.learner.(learning.Remote); ok && remote.Personal() {
+		return remote.SaveModel(c.Log.Path(runlog.ModelFile), nil)
 	}
 	return nil
 }

@@ -142,13 +142,13 @@ func (c *coordinator) sendJobs(t int, kind jobKind, clients []int) (asked []int)
 }
 
 // eachResult calls use with every reply that is sound, and releases them. It fails if there are replies and none is.
-func (c *coordinator) eachResult(t int, replies []role.Reply, use func(client int, r report, rest []byte) error) error {
+func (c *coordinator) eachResult(t int, replies []role.Reply, use func(client int, r result) error) error {
 	var reason error
 	sound := 0
 	for _, reply := range replies {
-		r, rest, err := parseResult(reply.Frame.Payload)
+		r, err := parseResult(reply.Frame.Payload)
 		if err == nil {
-			err = use(reply.From, r, rest)
+			err = use(reply.From, r)
 		}
 		reply.Frame.Release()
 		if err == nil {
@@ -166,34 +166,33 @@ func (c *coordinator) eachResult(t int, replies []role.Reply, use func(client in
 		return nil
 	case errors.Is(reason, errNotFinite):
 		who := "every client that replied, such as " + c.Name(replies[len(replies)-1].From) + ","
-		return role.DivergedError{Node: who, Round: t + 1, Key: "train.lr"}
+		return role.DivergedError{Node: who, Round: t + 1, Key: c.RateKey}
 	}
 	return fmt.Errorf("in round %d, every reply was rejected: %w", t+1, reason)
 }
 
 // aggregate moves the model by the clients' changes. Without any, it stays as it is.
 func (c *coordinator) aggregate(t int, replies []role.Reply, m *runlog.Metrics) error {
-	var loss, samples float64
-	err := c.eachResult(t, replies, func(client int, r report, rest []byte) error {
+	var measured []learning.Score
+	err := c.eachResult(t, replies, func(client int, r result) error {
 		level := c.LevelOf[client]
-		if err := c.change.Decode(rest, c.Levels[level].Layout().Size); err != nil {
+		if err := c.change.Decode(r.change, c.Levels[level].Layout().Size); err != nil {
 			return err
 		}
-		weight := float64(r.Samples)
+		weight := r.samples
 		if c.Uniform {
 			weight = 1
 		}
 		c.update.add(level, &c.change, weight)
 		m.Clients = append(m.Clients, client)
-		loss += r.Loss * float64(r.Samples)
-		samples += float64(r.Samples)
+		measured = append(measured, r.score)
 		return nil
 	})
-	if err != nil || samples == 0 {
+	if err != nil || measured == nil {
 		return err
 	}
 	c.update.apply(c.params)
-	m.TrainLoss = new(loss / samples)
+	learning.Pool(measured).AddTo(m)
 	if !kernel.Finite(c.params) {
 		return c.Diverged(t)
 	}

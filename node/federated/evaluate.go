@@ -2,15 +2,12 @@ package federated
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/runlog"
-	"github.com/starling-learn/starling/node"
 )
 
 const bestFile = "best.safetensors"
@@ -50,20 +47,13 @@ func (c *coordinator) evaluate(ctx context.Context, t int, m *runlog.Metrics) er
 			m.Top5 = &e.Details.Top5
 		}
 	}
-	c.scores.LevelAccuracy = m.LevelAccuracy
-	c.scores.LevelTop5 = m.LevelTop5
 	if c.AskClients {
-		pooled, err := c.askForScores(ctx, t)
-		if err != nil {
+		if err := c.addClientScores(ctx, t, m, tested); err != nil {
 			return err
 		}
-		m.LocalAccuracy = pooled.Value(learning.Accuracy)
-		if !tested {
-			m.Accuracy = m.LocalAccuracy
-			m.Loss = pooled.Value(learning.Loss)
-			m.Metrics = pooled.Others(m.Metrics, "")
-		}
 	}
+	c.scores.LevelAccuracy = m.LevelAccuracy
+	c.scores.LevelTop5 = m.LevelTop5
 	if m.Accuracy == nil || *m.Accuracy <= c.scores.Best {
 		return nil
 	}
@@ -71,36 +61,46 @@ func (c *coordinator) evaluate(ctx context.Context, t int, m *runlog.Metrics) er
 	return c.saveGlobal(bestFile)
 }
 
-// askForScores averages the clients' scores on their own held-out samples.
-func (c *coordinator) askForScores(ctx context.Context, t int) (learning.Score, error) {
+// addClientScores has the clients score the model on their own held-out samples.
+// Unless the coordinator has tested it too, their pooled scores are the model's.
+func (c *coordinator) addClientScores(ctx context.Context, t int, m *runlog.Metrics, tested bool) error {
 	replies, err := c.ask(ctx, t, evaluate, c.Workers())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var all []learning.Score
-	err = c.eachResult(t, replies, func(_ int, r report, named []byte) error {
-		score, err := parseScore(r, named)
-		if err == nil {
-			all = append(all, score)
-		}
-		return err
+	byLevel := make([][]learning.Score, len(c.Levels))
+	err = c.eachResult(t, replies, func(client int, r result) error {
+		all = append(all, r.score)
+		byLevel[c.LevelOf[client]] = append(byLevel[c.LevelOf[client]], r.score)
+		return nil
 	})
-	return learning.Pool(all), err
+	pooled := learning.Pool(all)
+	m.LocalAccuracy = pooled.Value(learning.Accuracy)
+	if err != nil || tested {
+		return err
+	}
+	if c.ClientsScoreLevels {
+		pooled = learning.Pool(byLevel[c.top()])
+		addLevelScores(m, byLevel)
+	}
+	pooled.AddTo(m)
+	return nil
 }
 
-func parseScore(r report, named []byte) (score learning.Score, err error) {
-	if len(named) == 0 {
-		weight := float64(r.Samples)
-		return learning.Score{
-			{Name: learning.Accuracy, Value: r.Accuracy, Weight: weight},
-			{Name: learning.Loss, Value: r.Loss, Weight: weight},
-		}, nil
+// addLevelScores gives each level the pooled scores of its own clients.
+func addLevelScores(m *runlog.Metrics, byLevel [][]learning.Score) {
+	var accuracies []float64
+	for level, scores := range byLevel {
+		pooled := learning.Pool(scores)
+		pooled.Prefixed(fmt.Sprintf("level_%d_", level)).AddTo(m)
+		if accuracy := pooled.Value(learning.Accuracy); accuracy != nil {
+			accuracies = append(accuracies, *accuracy)
+		}
 	}
-	unusable := func(m node.Metric) bool { return !learning.Usable(m) }
-	if json.Unmarshal(named, &score) != nil || len(score) > learning.MaxMetrics || slices.ContainsFunc(score, unusable) {
-		return nil, errors.New("its metrics cannot be read")
+	if len(accuracies) == len(byLevel) { // the list goes by position, so it can have no gaps
+		m.LevelAccuracy = accuracies
 	}
-	return score, nil
 }
 
 func (c *coordinator) saveGlobal(name string) error {
@@ -124,9 +124,9 @@ func (c *coordinator) Conclude(ctx context.Context, own *runlog.NodeSummary, run
 
 func (c *coordinator) saveLevel(level int) error {
 	path := c.Log.Path(fmt.Sprintf("level-%d.safetensors", level))
-	sub := c.Levels[level].Model.(learning.Level) // as all of ScaleFL's are
-	if c.Calibration.Len() == 0 {
-		return sub.Save(path, c.subModel(level))
+	sub := c.Levels[level].Model
+	if calibrated, ok := sub.(learning.Calibrator); ok && c.Calibration.Len() > 0 {
+		return calibrated.SaveCalibrated(path, c.subModel(level), c.Calibration)
 	}
-	return sub.SaveCalibrated(path, c.subModel(level), c.Calibration)
+	return sub.Save(path, c.subModel(level))
 }

@@ -2,13 +2,16 @@ package federated
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/node"
 )
 
 // options is what the coordinator and the clients have in common.
@@ -28,7 +31,9 @@ type options struct {
 	Deadline      time.Duration // 0: none
 	// AskClients makes every client score the model on its own held-out samples, at evaluations.
 	AskClients bool
-	Straggler  role.Straggler
+	// ClientsScoreLevels gives each level the scores of its own clients, for learners that bring their own data.
+	ClientsScoreLevels bool
+	Straggler          role.Straggler
 }
 
 // sampled returns how many clients a round has.
@@ -48,13 +53,13 @@ func (o *options) clientsOf(level int) (count int) {
 func floorOf(share float64, n int) int { return int(share*float64(n) + 1e-9) }
 
 // maxNamedMetrics is the most bytes that a learner's metrics take as JSON, where one byte of a name can become six.
-const maxNamedMetrics = learning.MaxMetrics * (6*learning.MaxMetricName + 100)
+const maxNamedMetrics = learning.MaxMetrics * (6*learning.MaxMetricName + 110)
 
 // maxPayload returns the largest payload that a node sends.
 func (o *options) maxPayload() int { return 8*o.Model.Layout().Size + 1024 + maxNamedMetrics }
 
-// A job's payload is its kind as 32 bits, and then the sub-model. A result's is a report. After training, the
-// change follows as a sparse.Vector. After evaluating, a learner that is no classifier adds its metrics as JSON.
+// A job's payload is its kind as 32 bits, and then the sub-model. A result's is a report, and then any named metrics.
+// After training, the change follows as a sparse.Vector.
 type jobKind uint32
 
 const (
@@ -62,10 +67,14 @@ const (
 	evaluate
 )
 
+// named is added to the kind of a report whose own fields cannot hold the metrics. Those follow it as JSON,
+// after their length as 32 bits.
+const named jobKind = 1 << 8
+
 const jobKindSize = 4
 
 // kindOf returns the kind that a job or a result begins with.
-func kindOf(payload []byte) jobKind { return jobKind(binary.LittleEndian.Uint32(payload)) }
+func kindOf(payload []byte) jobKind { return jobKind(binary.LittleEndian.Uint32(payload)) &^ named }
 
 type report struct {
 	Kind     jobKind
@@ -85,13 +94,58 @@ func newResult(t int, r report, size int) *wire.Frame {
 	return f
 }
 
-func parseResult(payload []byte) (r report, rest []byte, err error) {
+// newNamedResult is newResult with the metrics by name.
+func newNamedResult(t int, r report, score learning.Score, size int) *wire.Frame {
+	text, _ := json.Marshal(score) // every value is finite, or the node has diverged
+	r.Kind |= named
+	f := newResult(t, r, 4+len(text)+size)
+	f.Payload = binary.LittleEndian.AppendUint32(f.Payload, uint32(len(text)))
+	f.Payload = append(f.Payload, text...)
+	return f
+}
+
+// result is a client's reply.
+type result struct {
+	samples float64
+	score   learning.Score // under the names that the log has for them
+	change  []byte
+}
+
+func parseResult(payload []byte) (result, error) {
+	var r report
 	n, err := binary.Decode(payload, binary.LittleEndian, &r)
 	switch {
 	case err != nil || r.Samples == 0:
-		err = errors.New("it is cut short or empty")
+		return result{}, errors.New("it is cut short or empty")
 	case !learning.Finite(r.Loss) || math.Abs(r.Loss) > math.MaxFloat32 || !(r.Accuracy >= 0 && r.Accuracy <= 100):
-		err = errNotFinite
+		return result{}, errNotFinite
 	}
-	return r, payload[n:], err
+	parsed := result{samples: float64(r.Samples), change: payload[n:]}
+	switch r.Kind {
+	case train:
+		parsed.score = learning.Score{{Name: learning.TrainLoss, Value: r.Loss, Weight: parsed.samples}}
+	case evaluate:
+		parsed.score = learning.Score{
+			{Name: learning.Accuracy, Value: r.Accuracy, Weight: parsed.samples},
+			{Name: learning.Loss, Value: r.Loss, Weight: parsed.samples},
+		}
+	default:
+		parsed.score, parsed.change, err = parseNamed(payload[n:])
+	}
+	return parsed, err
+}
+
+func parseNamed(payload []byte) (score learning.Score, rest []byte, err error) {
+	unreadable := errors.New("its metrics cannot be read")
+	var length uint32
+	n, err := binary.Decode(payload, binary.LittleEndian, &length)
+	if err != nil || int64(length) > int64(len(payload)-n) {
+		return nil, nil, unreadable
+	}
+	text := payload[n:][:length]
+	unusable := func(m node.Metric) bool { return !learning.Usable(m) }
+	if json.Unmarshal(text, &score) != nil || len(score) > learning.MaxMetrics || slices.ContainsFunc(score, unusable) {
+		return nil, nil, unreadable
+	}
+	return score, payload[n+len(text):], nil
 }

@@ -63,7 +63,11 @@ func (s setting) start(t *testing.T, rounds int, links []transport.Link) fleet {
 	}
 	f := fleet{config: c, nodes: nodetest.Nodes(t, rounds, links)}
 	for id, size := range s.Sizes {
-		f.roles = append(f.roles, newClient(f.nodes[id], o, learning.Assignment{Node: id, Train: s.Spec.Shard(100*id, size), Fresh: true}))
+		client, err := newClient(f.nodes[id], o, learning.Assignment{Node: id, Train: s.Spec.Shard(100*id, size), Fresh: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		f.roles = append(f.roles, client)
 	}
 	f.coordinator = newCoordinator(f.nodes[len(s.Sizes)], o, learning.Assignment{Test: s.Spec.Shard(0, 8), Fresh: true}).(*coordinator)
 	f.roles = append(f.roles, f.coordinator)

@@ -28,21 +28,25 @@ func newLevel(global, sub learning.Model) *level {
 	}
 	l := &level{Model: sub}
 	for _, t := range sub.Layout().Tensors {
-		// A row's leading columns are contiguous, as only the first two dimensions shrink.
 		g := whole[t.Name]
-		for row := range rows(t) {
-			from := g.Offset + row*(g.Size/rows(g))
-			l.spans = flat.Extend(l.spans, flat.Span{From: from, To: from + t.Size/rows(t)})
-		}
+		l.spans = corner(l.spans, g.Offset, g.Size, g.Shape, t.Shape)
 	}
 	return l
 }
 
-func rows(t flat.Tensor) int {
-	if len(t.Shape) == 0 {
-		return 1
+// corner appends the spans of a tensor's leading corner. The tensor has size values, from an offset on.
+func corner(spans []flat.Span, offset, size int, whole, part []int) []flat.Span {
+	if len(part) == 0 {
+		return flat.Extend(spans, flat.Span{From: offset, To: offset + 1})
 	}
-	return t.Shape[0]
+	stride := size / whole[0]
+	if slices.Equal(whole[1:], part[1:]) { // whole rows follow one another
+		return flat.Extend(spans, flat.Span{From: offset, To: offset + part[0]*stride})
+	}
+	for row := range part[0] {
+		spans = corner(spans, offset+row*stride, stride, whole[1:], part[1:])
+	}
+	return spans
 }
 
 // dealLevels gives each client a level. The counts follow the shares, by largest remainder.

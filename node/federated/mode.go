@@ -41,15 +41,28 @@ func outlineFedAvg(c *configs.Config, _ *mode.Server) (mode.Outline, error) {
 }
 
 func outlineScaleFL(c *configs.Config, _ *mode.Server) (mode.Outline, error) {
+	f := c.Federated
 	clients := mode.Nodes(c)
-	if given := c.Federated.Levels; len(given) > 0 {
-		clients = len(given)
+	if len(f.Levels) > 0 {
+		clients = len(f.Levels)
 	}
+	if err := mode.CheckNodes(c, clients, "federated.levels"); err != nil {
+		return mode.Outline{}, err
+	}
+	if len(f.Widths) == 0 || !slices.IsSorted(f.Widths) {
+		return mode.Outline{}, mode.Blame(c, "federated.widths",
+			"federated.widths must list a width for each level, smallest first")
+	}
+	shares := f.Shares
+	if len(shares) == 0 && len(f.Levels) == 0 {
+		shares = slices.Repeat([]float64{1}, len(f.Widths))
+	}
+	levelOf, err := clientLevels(c, shares, clients)
 	return mode.Outline{
 		Nodes: clients, Hubs: []string{runlog.Coordinator}, Rounds: c.Rounds, Unit: "rounds",
-		Native: "sub-models", Scale: true,
-		Plan: func(site mode.Site) (*mode.Plan, error) { return planScaleFL(c, site, clients) },
-	}, mode.CheckNodes(c, clients, "federated.levels")
+		Native: "sub-models", Scale: true, Levels: levelOf,
+		Plan: func(site mode.Site) (*mode.Plan, error) { return planScaleFL(c, site, shares, levelOf) },
+	}, err
 }
 
 func newOptions(c *configs.Config, site mode.Site) *options {
@@ -60,16 +73,8 @@ func newOptions(c *configs.Config, site mode.Site) *options {
 	}
 }
 
-func planScaleFL(c *configs.Config, site mode.Site, clients int) (*mode.Plan, error) {
+func planScaleFL(c *configs.Config, site mode.Site, shares []float64, levelOf []int) (_ *mode.Plan, err error) {
 	f := c.Federated
-	shares := f.Shares
-	if len(shares) == 0 && len(f.Levels) == 0 {
-		shares = slices.Repeat([]float64{1}, len(f.Widths))
-	}
-	levelOf, err := clientLevels(c, shares, clients)
-	if err != nil {
-		return nil, err
-	}
 	if site.Data, err = holdOut(c, site.Data); err != nil {
 		return nil, err
 	}
@@ -79,6 +84,7 @@ func planScaleFL(c *configs.Config, site mode.Site, clients int) (*mode.Plan, er
 	o.Uniform = true
 	o.Keep = 1
 	o.AskClients = o.AskClients || f.LocalValidation > 0
+	o.ClientsScoreLevels = len(site.Data.Train) == 0
 	o.LevelOf = levelOf
 	o.Calibration = calibration(c, site.Data)
 	for _, sub := range global.Levels() {
@@ -168,7 +174,7 @@ func plan(c *configs.Config, site mode.Site, o *options) (*mode.Plan, error) {
 		if n.ID == clients {
 			return newCoordinator(n, o, site.Data.Coordinator(n.ID)), nil
 		}
-		return newClient(n, o, site.Data.Client(n.ID)), nil
+		return newClient(n, o, site.Data.Client(n.ID))
 	}
 	return p, addCosts(p, c, site, o)
 }

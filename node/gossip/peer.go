@@ -120,10 +120,12 @@ func (p *peer) trainAndShare(ctx context.Context, t int, w *wiring, line *runlog
 		p.learner.Reset()
 	}
 	// One turn on a core covers both, while the model is in its cache.
-	return p.Cores.Do(ctx, func() error {
-		if err := p.Train(ctx, p.learner, t, p.params, line); err != nil {
+	return p.Cores.DoFor(ctx, p.learner, func() error {
+		score, err := p.Train(ctx, p.learner, t, p.params)
+		if err != nil {
 			return err
 		}
+		score.AddTo(line)
 		return role.Timed(&p.Time.Share, func() error { return p.share(t, w) })
 	})
 }
@@ -147,6 +149,9 @@ func (p *peer) Conclude(_ context.Context, own *runlog.NodeSummary, _ *runlog.Mo
 		return nil
 	}
 	own.ModelSHA256 = flat.Digest(p.params)
+	if remote, ok := p.learner.(learning.Remote); ok {
+		return remote.SaveModel(p.Log.Path(runlog.ModelFile), p.params)
+	}
 	return p.Model.Save(p.Log.Path(runlog.ModelFile), p.params)
 }
 

@@ -185,7 +185,7 @@ func (e *exporter) nodes() error {
 	}
 	named := namedColumns{}
 	for _, n := range nodes {
-		named.include(n.Metrics)
+		named.include(runlog.OwnMetrics(n.Metrics))
 	}
 	columns, namedCells := named.layOut("node rounds seconds accuracy loss bytes_sent missed " +
 		"train_seconds share_seconds evaluate_seconds level labels model_sha256")

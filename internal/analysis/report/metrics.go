@@ -86,8 +86,8 @@ func FinalLoss(s *runlog.Summary) *float64 {
 	return new(stat.Mean(losses, nil))
 }
 
-// FinalMetrics returns a run's named metrics. A coordinator does not
-// train, so under one the metrics from training are the means over its clients.
+// FinalMetrics returns a run's named metrics. Those from training
+// are the means over the nodes, unless a coordinator has pooled them.
 func FinalMetrics(s *runlog.Summary) map[string]float64 {
 	training := map[string][]float64{}
 	for _, n := range s.Nodes {
@@ -102,7 +102,7 @@ func FinalMetrics(s *runlog.Summary) map[string]float64 {
 		metrics[name] = stat.Mean(values, nil)
 	}
 	maps.Copy(metrics, s.Metrics)
-	return metrics
+	return runlog.OwnMetrics(metrics)
 }
 
 // metricText words one of the metrics, which may be missing.

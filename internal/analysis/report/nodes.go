@@ -157,7 +157,7 @@ func (r *run) nodeTable() *table {
 	var sets []map[string]float64
 	for i, n := range nodes {
 		t.Rows = append(t.Rows, []string{names[i]})
-		sets = append(sets, n.Metrics)
+		sets = append(sets, runlog.OwnMetrics(n.Metrics))
 	}
 	column := func(head string, cell func(runlog.NodeSummary) string) {
 		t.Head = append(t.Head, head)

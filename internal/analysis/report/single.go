@@ -180,7 +180,9 @@ func (r *run) setup(builtIn bool) fact {
 		data = filepath.Base(path)
 	}
 	s := r.settings
-	parts := []string{s["mode"], s["sharing.strategy"], s["serve.scheme"], s["model.name"], data}
+	learner := s["python.learner"]
+	learner = learner[strings.LastIndexAny(learner, `/\`)+1:]
+	parts := []string{s["mode"], s["sharing.strategy"], s["serve.scheme"], s["model.name"], learner, data}
 	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
 	return fact{"Nodes", cmp.Or(r.settings["nodes"], strconv.Itoa(len(r.ids))), strings.Join(parts, ", ")}
 }

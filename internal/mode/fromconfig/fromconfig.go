@@ -23,6 +23,17 @@ func Data(c *configs.Config) datasets.Options {
 	return o
 }
 
+// Partition returns how to divide a training set among nodes. The config must be resolved.
+func Partition(c *configs.Config, nodes int) datasets.PartitionOptions {
+	d := c.Data
+	return datasets.PartitionOptions{
+		Kind: d.Partition, Nodes: nodes, Shards: d.Shards, Alpha: d.Alpha, MinSize: c.Train.Batch, Seed: *d.Seed,
+	}
+}
+
+// Peer is python.learner in a run that a script drives, through starling.Peer. Each machine then has one node.
+const Peer = "peer"
+
 const nodeMark = "{node}"
 
 // PerNode reports whether a path stands for one file for each node.

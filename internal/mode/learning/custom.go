@@ -118,7 +118,7 @@ func (g guarded) Train(ctx context.Context, round int, x []float32) ([]node.Metr
 	if g.Assignment.Fresh {
 		g.Reset()
 	}
-	metrics, err := tidy(g.Learner.Train(ctx, round, x))
+	metrics, err := Tidy(g.Learner.Train(ctx, round, x))
 	if err == nil && metrics.Value(Loss) == nil {
 		err = errors.New(`it returned no metric named "loss"`)
 	}
@@ -126,13 +126,13 @@ func (g guarded) Train(ctx context.Context, round int, x []float32) ([]node.Metr
 }
 
 func (g guarded) Evaluate(ctx context.Context, x []float32) ([]node.Metric, error) {
-	metrics, err := tidy(g.Learner.Evaluate(ctx, x))
+	metrics, err := Tidy(g.Learner.Evaluate(ctx, x))
 	return metrics, g.blame("to evaluate", err)
 }
 
-// tidy returns a copy of the metrics with their weights filled in. A value that is not finite cannot be
+// Tidy returns a copy of the metrics with their weights filled in. A value that is not finite cannot be
 // logged, and is left out. The loss stays, as that is how divergence shows.
-func tidy(metrics []node.Metric, err error) (Score, error) {
+func Tidy(metrics []node.Metric, err error) (Score, error) {
 	if err != nil {
 		return nil, err
 	}

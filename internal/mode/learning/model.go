@@ -55,6 +55,25 @@ type Request struct {
 	Scale bool
 }
 
+// Remote is a learner that computes in another process, which also holds the parts of the model that are not shared.
+// Its training need not report a loss.
+type Remote interface {
+	node.Learner
+	// Seat has room for one, and is common to the learners of that process. Work for them fills it in place of
+	// a core. Otherwise nodes that wait for one process could hold every core, while another process is idle.
+	Seat() chan struct{}
+	// EvaluateAfter is Evaluate with the round that has just ended, which seeds what is random in it.
+	EvaluateAfter(ctx context.Context, round int, x []float32) ([]node.Metric, error)
+	// Verbatim reports whether the metrics from Train are logged under their own names, without a prefix.
+	Verbatim() bool
+	// Leaving reports whether the user's code has asked, in the latest round, for the run to stop.
+	Leaving() bool
+	// Personal reports whether it needs a model file of its own even as a client, as it has private tensors.
+	Personal() bool
+	// SaveModel writes this node's model file. If x is nil, the vector is that of the latest call.
+	SaveModel(path string, x []float32) error
+}
+
 // Classifier is a learner that knows more than named metrics.
 type Classifier interface {
 	// Labels counts its training samples by class.
@@ -76,14 +95,14 @@ type Details struct {
 type Scalable interface {
 	Model
 	// Levels returns them, smallest first. Each of their tensors is the leading corner of the one of the same name here.
-	Levels() []Level
+	// They need no initial vectors of their own.
+	Levels() []Model
 	// Exits returns the block counts after which the levels but the last end.
 	Exits() []int
 }
 
-// Level is a sub-model. It has no initial vector of its own.
-type Level interface {
-	Model
+// Calibrator is a sub-model that is trained without running statistics.
+type Calibrator interface {
 	// SaveCalibrated writes a model file with running statistics from the samples,
 	// so that a prediction does not depend on the rest of its batch.
 	SaveCalibrated(path string, x []float32, samples Shard) error

@@ -1,41 +1,61 @@
 package learning
 
 import (
+	"slices"
+
+	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/node"
 )
 
 // The metrics that have their own fields in the logs.
 const (
-	Loss     = "loss"
-	Accuracy = "accuracy"
+	Loss      = "loss"
+	Accuracy  = "accuracy"
+	TrainLoss = TrainPrefix + Loss
 )
+
+// TrainPrefix starts the names under which the metrics from training are logged.
+const TrainPrefix = "train_"
 
 // Score is what one call of a learner measured.
 type Score []node.Metric
 
 // Value returns a metric's value, or nil if there is none of that name.
 func (s Score) Value(name string) *float64 {
-	for _, m := range s {
-		if m.Name == name {
-			return &m.Value
+	for i := range s {
+		if s[i].Name == name {
+			return new(s[i].Value)
 		}
 	}
 	return nil
 }
 
-// Others adds to a map the metrics that have no field of their own, under a prefix, and returns it.
-// The map stays nil if there are none.
-func (s Score) Others(values map[string]float64, prefix string) map[string]float64 {
-	for _, m := range s {
-		if m.Name == Loss || m.Name == Accuracy && prefix == "" {
-			continue
-		}
-		if values == nil {
-			values = map[string]float64{}
-		}
-		values[prefix+m.Name] = m.Value
+// Prefixed returns a copy in which every name has a prefix.
+func (s Score) Prefixed(prefix string) Score {
+	renamed := slices.Clone(s)
+	for i := range renamed {
+		renamed[i].Name = prefix + renamed[i].Name
 	}
-	return values
+	return renamed
+}
+
+// AddTo puts the metrics in a line of the log, under their own names.
+func (s Score) AddTo(line *runlog.Metrics) {
+	for _, m := range s {
+		switch m.Name {
+		case Accuracy:
+			line.Accuracy = new(m.Value)
+		case Loss:
+			line.Loss = new(m.Value)
+		case TrainLoss:
+			line.TrainLoss = new(m.Value)
+		default:
+			if line.Metrics == nil {
+				line.Metrics = map[string]float64{}
+			}
+			line.Metrics[m.Name] = m.Value
+		}
+	}
 }
 
 // Pool returns each metric's weighted mean over the scores that have it, in order of first appearance.

@@ -3,34 +3,51 @@ package role
 import (
 	"context"
 	"sync/atomic"
+
+	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/node"
 )
 
 // Cores limits how many nodes compute at once. All heavy work takes a core first, so that however
 // many nodes there are, the goroutines that serve the network still get their turn.
 type Cores struct {
-	busy     chan struct{}
-	activity atomic.Int64
+	busy         chan struct{}
+	begun, ended atomic.Int64 // pieces of work
+	polls        atomic.Int64 // calls of Activity that found work under way
 }
 
 // NewCores returns a limit of so many.
 func NewCores(count int) *Cores { return &Cores{busy: make(chan struct{}, count)} }
 
 // Do waits for a core, and runs work on it.
-func (c *Cores) Do(ctx context.Context, work func() error) error {
+func (c *Cores) Do(ctx context.Context, work func() error) error { return c.do(ctx, c.busy, work) }
+
+// DoFor is Do for work that calls a learner. One in another process has that as its core.
+func (c *Cores) DoFor(ctx context.Context, learner node.Learner, work func() error) error {
+	if remote, ok := learner.(learning.Remote); ok {
+		return c.do(ctx, remote.Seat(), work)
+	}
+	return c.do(ctx, c.busy, work)
+}
+
+func (c *Cores) do(ctx context.Context, seats chan struct{}, work func() error) error {
 	select {
-	case c.busy <- struct{}{}:
-		defer func() { <-c.busy }()
-		c.activity.Add(1)
-		return work()
+	case seats <- struct{}{}:
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+	defer func() { <-seats }()
+	c.begun.Add(1)
+	defer c.ended.Add(1)
+	return work()
 }
 
 // Activity returns a count that rises from call to call if any work was done between them.
 func (c *Cores) Activity() int64 {
-	if len(c.busy) > 0 {
-		return c.activity.Add(1)
+	ended := c.ended.Load()
+	begun := c.begun.Load()
+	if begun > ended {
+		return begun + c.polls.Add(1)
 	}
-	return c.activity.Load()
+	return begun + c.polls.Load()
 }

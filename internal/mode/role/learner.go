@@ -3,29 +3,39 @@ package role
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/net/cluster"
 	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/node"
 )
 
-// Train has a learner do round t on x, and adds what it measured to a line. The caller holds a core.
-func (n *Node) Train(ctx context.Context, learner node.Learner, t int, x []float32, line *runlog.Metrics) error {
-	return Timed(&n.Time.Train, func() error {
-		metrics, err := learner.Train(ctx, t, x)
-		if err != nil {
+// Train has a learner do round t on x. It returns what that measured, under the names that the log has for it.
+// The caller holds the learner's core.
+func (n *Node) Train(ctx context.Context, learner node.Learner, t int, x []float32) (score learning.Score, err error) {
+	err = Timed(&n.Time.Train, func() error {
+		if score, err = learner.Train(ctx, t, x); err != nil {
 			return err
 		}
-		score := learning.Score(metrics)
-		loss := score.Value(learning.Loss)
-		if !learning.Finite(*loss) || !kernel.Finite(x) {
+		if diverged(score) || !kernel.Finite(x) {
 			return n.Diverged(t)
 		}
-		line.TrainLoss = loss
-		line.Metrics = score.Others(line.Metrics, "train_")
 		return nil
 	})
+	remote, isRemote := learner.(learning.Remote)
+	if isRemote && remote.Leaving() {
+		n.Control.Stop(cluster.Stop{Reason: n.Name(n.ID)})
+	}
+	if isRemote && remote.Verbatim() {
+		return score, err
+	}
+	return score.Prefixed(learning.TrainPrefix), err
+}
+
+func diverged(score learning.Score) bool {
+	return slices.ContainsFunc(score, func(m node.Metric) bool { return !learning.Finite(m.Value) })
 }
 
 // Evaluation is a learner's score, with its details if it is a classifier.
@@ -36,14 +46,18 @@ type Evaluation struct {
 
 // Evaluate has a learner score x after round t, on one of the cores.
 func (n *Node) Evaluate(ctx context.Context, learner node.Learner, t int, x []float32) (e Evaluation, err error) {
-	err = n.Work(ctx, &n.Time.Evaluate, func() error {
-		e.Score, err = learner.Evaluate(ctx, x)
+	evaluate := func() error {
+		if remote, ok := learner.(learning.Remote); ok {
+			e.Score, err = remote.EvaluateAfter(ctx, t, x)
+		} else {
+			e.Score, err = learner.Evaluate(ctx, x)
+		}
 		return err
-	})
-	if err != nil {
+	}
+	if err := n.Cores.DoFor(ctx, learner, func() error { return Timed(&n.Time.Evaluate, evaluate) }); err != nil {
 		return e, err
 	}
-	if loss := e.Value(learning.Loss); loss != nil && !learning.Finite(*loss) {
+	if diverged(e.Score) {
 		return e, n.Diverged(t)
 	}
 	if classifier, ok := learner.(learning.Classifier); ok && len(e.Score) > 0 {
@@ -54,9 +68,7 @@ func (n *Node) Evaluate(ctx context.Context, learner node.Learner, t int, x []fl
 
 // AddTo puts the evaluation in a line.
 func (e Evaluation) AddTo(line *runlog.Metrics) {
-	line.Accuracy = e.Value(learning.Accuracy)
-	line.Loss = e.Value(learning.Loss)
-	line.Metrics = e.Others(line.Metrics, "")
+	e.Score.AddTo(line)
 	if e.Details != nil {
 		line.AUC = e.Details.AUC
 		line.Confusion = e.Details.Confusion
@@ -71,12 +83,19 @@ func Labels(learner node.Learner) []int {
 	return nil
 }
 
-// latestMetrics returns a copy of the latest value of each named metric.
+// latestMetrics returns the latest value of each metric, by name.
 func (n *Node) latestMetrics() map[string]float64 {
-	if n.Metrics == nil {
-		return nil
+	latest := map[string]float64{}
+	if n.Metrics != nil {
+		maps.Copy(latest, *n.Metrics)
 	}
-	return maps.Clone(*n.Metrics)
+	own := map[string]*float64{learning.Accuracy: n.Accuracy, learning.Loss: n.Loss, learning.TrainLoss: n.TrainLoss}
+	for name, value := range own {
+		if value != nil {
+			latest[name] = *value
+		}
+	}
+	return latest
 }
 
 // Summary returns what is known of the node without its role.

@@ -46,6 +46,8 @@ type Machine struct {
 	AbortOnLoss bool
 	// Patience is how long a worker waits for a coordinator that it has lost.
 	Patience time.Duration
+	// RateKey is what to lower if a model diverges.
+	RateKey string
 	// Rejoining is set if other machines were running already when this one started.
 	Rejoining bool
 
@@ -123,18 +125,14 @@ func (n *Node) gatherScores() {
 	for name, value := range n.latestMetrics() {
 		n.scores[name] = cluster.Mean{Sum: value, Count: 1}
 	}
-	if n.Accuracy != nil {
-		n.scores[learning.Accuracy] = cluster.Mean{Sum: *n.Accuracy, Count: 1}
-	}
-	if n.Loss != nil {
-		n.scores[learning.Loss] = cluster.Mean{Sum: *n.Loss, Count: 1}
-	}
+	delete(n.scores, learning.TrainLoss)
 }
 
 // Score takes the scores of a line, if it has any, as the node's latest.
 func (n *Node) Score(line runlog.Metrics) {
 	before := n.Totals
 	n.Totals.Score(line)
+	before.TrainLoss = n.TrainLoss // it changes in every round, and is no part of the progress
 	if n.Totals != before {
 		n.gatherScores()
 	}
@@ -270,4 +268,4 @@ func (e DivergedError) Error() string {
 }
 
 // Diverged returns the error for this node's model having diverged in round t.
-func (n *Node) Diverged(t int) error { return DivergedError{n.Name(n.ID), t + 1, "train.lr"} }
+func (n *Node) Diverged(t int) error { return DivergedError{n.Name(n.ID), t + 1, n.RateKey} }

@@ -29,7 +29,7 @@ type WorkerState interface {
 	// Settle logs what the worker still holds back, as no more jobs will come for its last round.
 	Settle() error
 	// Forget puts the state back to what it is before the first round.
-	Forget()
+	Forget() error
 }
 
 // Answer implements Role. A worker that has stopped tells a restarted coordinator not to wait for it.
@@ -171,7 +171,9 @@ func (w *Worker) rewind(round int) error {
 	if err := w.Log.Flush(); err != nil {
 		return err
 	}
-	w.state.Forget()
+	if err := w.state.Forget(); err != nil {
+		return err
+	}
 	origin, err := w.Log.Load(round, w.state)
 	if err != nil {
 		return err

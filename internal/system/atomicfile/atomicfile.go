@@ -27,6 +27,24 @@ func WriteBytes(path string, content []byte) error { return Write(path, Bytes(co
 // WriteDurable is Write, and returns only when the file is on the disk.
 func WriteDurable(path string, fill func(io.Writer) error) error { return write(path, fill, true) }
 
+// WriteByName is Write for a file that another process makes, under the name that it is given.
+func WriteByName(path string, create func(temporary string) error) error {
+	temporary, err := filepath.Abs(temporaryName(path)) // that process may be in another folder
+	if err == nil {
+		err = create(temporary)
+	}
+	if err == nil {
+		err = Rename(temporary, path)
+	}
+	if err != nil {
+		_ = Remove(temporary)
+		return textfile.Blame(path, err)
+	}
+	return nil
+}
+
+func temporaryName(path string) string { return path + partial + rand.Text()[:8] }
+
 // Bytes returns a fill function that writes content.
 func Bytes(content []byte) func(io.Writer) error {
 	return func(w io.Writer) error {
@@ -37,7 +55,7 @@ func Bytes(content []byte) func(io.Writer) error {
 
 // write fills a temporary file in the same folder, and renames it. The rename is what makes it atomic.
 func write(path string, fill func(io.Writer) error, durable bool) error {
-	temporary := path + partial + rand.Text()[:8]
+	temporary := temporaryName(path)
 	f, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return textfile.Blame(path, err)

@@ -15,11 +15,11 @@ import (
 // its width says, and ends at its exit. Running statistics would not fit the other widths, so there are none.
 type scalable struct {
 	*model
-	levels []learning.Level
+	levels []learning.Model
 	exits  []int
 }
 
-func (s *scalable) Levels() []learning.Level { return s.levels }
+func (s *scalable) Levels() []learning.Model { return s.levels }
 func (s *scalable) Exits() []int             { return s.exits }
 
 func newScalable(r learning.Request) (learning.Model, error) {
@@ -59,8 +59,6 @@ func exitsOf(c *configs.Config) ([]int, error) {
 	switch {
 	case err != nil:
 		return nil, blame(c, "model.name", "scalefl needs a ResNet: %w", err)
-	case levels == 0 || !slices.IsSorted(f.Widths):
-		return nil, blame(c, "federated.widths", "federated.widths must list a width for each level, smallest first")
 	case levels-1 > blocks:
 		return nil, blame(c, "federated.widths",
 			"federated.widths has %d levels, but %s has only %d blocks to put their exits after", levels, name, blocks)

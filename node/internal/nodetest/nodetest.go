@@ -33,7 +33,7 @@ func Nodes(t *testing.T, rounds int, links []transport.Link) []*role.Node {
 	t.Helper()
 	dir := t.TempDir()
 	machine := &role.Machine{
-		Rounds: rounds, Seed: 1, Cores: role.NewCores(2), Control: alone{cluster.New(cluster.Options{}, len(links))},
+		Rounds: rounds, Seed: 1, RateKey: "train.lr", Cores: role.NewCores(2), Control: alone{cluster.New(cluster.Options{}, len(links))},
 		Notify: func(string, string) {}, Announce: func(string, string) {}, Excluded: func(int) bool { return false },
 		Name: func(id int) string { return fmt.Sprint("node ", id) },
 	}

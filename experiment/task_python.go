@@ -1,0 +1,59 @@
+package experiment
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/experiment/internal/python"
+	"github.com/starling-learn/starling/internal/mode"
+	"github.com/starling-learn/starling/internal/mode/learning"
+)
+
+// pythonTask makes the learners of the [python] table. The data is loaded only if one of them asks for it.
+func pythonTask(ctx context.Context, c *configs.Config, outline mode.Outline, where placement) (task, error) {
+	if outline.Native != "" && !outline.Scale {
+		return task{}, mode.Blame(c, "mode", "%s needs %s, which only the built-in models give; "+
+			"a Python learner can run under gossip, fedavg and scalefl", c.Mode, outline.Native)
+	}
+	t := task{about: about{facts: map[string]string{}}}
+	hub := func(id int) bool { return id >= where.nodes }
+	team, err := python.Start(ctx, python.Request{
+		Config: c, Nodes: where.nodes, Local: slices.DeleteFunc(slices.Clone(where.local), hub),
+		Led: where.led(), Levels: outline.Levels, Name: where.name, Data: t.loadOnDemand(c, outline, where),
+	})
+	if err != nil {
+		return task{}, err
+	}
+	// The coordinator has no test set, so under one it is the clients that evaluate.
+	t.Task = learning.Task{Model: team.Model, Data: &learning.Data{}}
+	t.release = team.Close
+	t.details = team.Details
+	t.notes = slices.Concat(t.notes, team.Notes, ignoredByPython(c))
+	maps.Copy(t.facts, team.Facts)
+	return t, nil
+}
+
+// ignoredByPython notes the keys that the user has set for a built-in model.
+func ignoredByPython(c *configs.Config) []string {
+	native := c.Clone()
+	native.Python.Learner = ""
+	idleAnyway := native.Ignored()
+	keys := slices.DeleteFunc(c.Ignored(), func(key string) bool { return slices.Contains(idleAnyway, key) })
+	if len(keys) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("a Python learner has its own model and training, so these keys have no effect: %s; "+
+		"[python.options] passes values to it", strings.Join(keys, ", "))}
+}
+
+// rateKey says what to lower if a model diverges.
+func rateKey(c *configs.Config) string {
+	if c.Python.Learner != "" {
+		return "learning rate"
+	}
+	return "train.lr"
+}

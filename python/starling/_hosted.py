@@ -1,0 +1,127 @@
+"""One node's learner, as the engine's requests see it. A worker has several, and a Peer one."""
+
+import math
+from typing import Any
+
+import torch
+from torch import nn
+
+from starling import _metrics, _seeds, _weights
+from starling._channel import Channel, Header
+from starling._checkpoint import Checkpoints, as_list
+from starling._errors import Error
+from starling._tensors import Slot, Tensors
+
+
+class Hosted:
+    """`setup` is the engine's first request. With `script`, the model is the user's to keep after the run."""
+
+    def __init__(self, learner: Any, node: int, setup: Header, channel: Channel, script: bool = False) -> None:
+        model = getattr(learner, "model", None)
+        if not isinstance(model, nn.Module):
+            raise Error(f"the learner needs an attribute `model` that is a torch.nn.Module, and it has {model!r:.80}")
+        self.learner = learner
+        self._node = node
+        self._seed = setup["seed"]
+        self._channel = channel
+        self.tensors = Tensors(model, setup["private"] or [])
+        if setup["init"]:
+            _weights.read(setup["init"], self.tensors, setup["scaled"])
+        devices = [slot.tensor.device for slot in self.tensors.all if slot.tensor is not None]
+        self._device = next((device for device in devices if device.type != "cpu"), torch.device("cpu"))
+        whole = script or (setup["led"] and bool(self.tensors.private))
+        self._checkpoints = Checkpoints(learner, self.tensors, whole)
+        self._checkpoints.save()  # a state that cannot be saved is refused now, and not after the first minute
+        self._as_made: list[tuple[Slot, torch.Tensor]] = []
+        self._samples = 1
+
+    def remember_as_made(self) -> None:
+        """Keeps the tensors that stay with this node, so that a coordinator's file can have them untrained."""
+        kept = self.tensors.private + self.tensors.local
+        self._as_made = [
+            (slot, slot.tensor.detach().to("cpu", copy=True))
+            for slot in kept
+            if slot.persistent and slot.tensor is not None
+        ]
+
+    def describe(self) -> Header:
+        return {"model": {**self.tensors.describe(), "notes": self._notes()}, **self._standing(None)}
+
+    def _notes(self) -> list[str]:
+        if hasattr(self.learner, "state_dict"):
+            return []
+        known = [*self._checkpoints.optimizers(), *as_list(getattr(self.learner, "scheduler", None))]
+        kinds = (torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler)
+        return [
+            f"the learner's `{name}` is not in checkpoints, so a resume would start it anew; "
+            "name it `optimizer` or `scheduler`, or save it in state_dict()"
+            for name, value in getattr(self.learner, "__dict__", {}).items()
+            if isinstance(value, kinds) and not any(value is other for other in known)
+        ]
+
+    def _standing(self, trained_on: float | None) -> Header:
+        """Returns the node's weight under FedAvg, and its learning rate."""
+        declared = getattr(self.learner, "samples", None)
+        if declared is not None:
+            self._samples = _metrics.whole_samples(_metrics.sample_count("the learner's `samples`", declared))
+        elif trained_on is not None:
+            self._samples = _metrics.whole_samples(trained_on)
+        groups = [group for optimizer in self._checkpoints.optimizers() for group in optimizer.param_groups]
+        rate = float(groups[0].get("lr") or 0) if groups else 0.0
+        return {"samples": self._samples, "rate": rate if math.isfinite(rate) else 0.0}
+
+    def _vector(self) -> torch.Tensor:
+        return self._channel.vector(self.tensors.size)
+
+    def _begin(self, purpose: str, request: Header) -> None:
+        self.tensors.load(self._vector())
+        accelerated = self._device.type != "cpu" or torch.cuda.is_initialized()
+        _seeds.seed_call(self._seed, purpose, self._node, request["round"], accelerated)
+
+    def begin_round(self, request: Header) -> None:
+        if request.get("reset"):
+            self._checkpoints.reset_optimizers()
+        self._begin("train", request)
+
+    def end_round(self, metrics: dict[str, float], weight: float | None) -> Header:
+        if self.learner.model is not self.tensors.model:
+            raise Error("the learner's `model` was replaced, and only the first is shared; change it in place")
+        self.tensors.check_still_frozen()
+        self.tensors.store_changes(self._vector())
+        return {**_metrics.reply(metrics, weight), **self._standing(weight)}
+
+    def handle(self, request: Header, body: bytearray) -> tuple[Header, bytes]:
+        """Answers a request about this learner."""
+        match request["do"]:
+            case "train":
+                self.begin_round(request)
+                return self.end_round(*_metrics.read("train", self.learner.train(request["round"]))), b""
+            case "evaluate":
+                return self._evaluate(request), b""
+            case "save":
+                if request.get("reset"):
+                    self._checkpoints.reset_optimizers()
+                return {}, self._checkpoints.save()
+            case "restore":
+                self._checkpoints.restore(body, self._device)
+            case "read":
+                self.tensors.store(self._vector())
+            case "write own":
+                if request.get("vector"):
+                    self.tensors.load(self._vector())
+                _weights.write(request["path"], self.tensors)
+            case "write global":
+                _weights.write(request["path"], self.tensors, [*self._as_made, *self.tensors.values_in(self._vector())])
+        return {}, b""
+
+    def _evaluate(self, request: Header) -> Header:
+        self._begin("evaluate", request)
+        model = self.tensors.model
+        # The modes are put back, so that how often a run evaluates cannot change how it trains.
+        modes = [(module, module.training) for module in model.modules()]
+        model.eval()
+        result = self.learner.evaluate()
+        model.train(modes[0][1])  # some modules do more in train() than set a flag
+        for module, training in modes:
+            module.training = training
+        return _metrics.reply(*_metrics.read("evaluate", result))

@@ -1,0 +1,103 @@
+"""What the user's `make` is told about its node."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import torch
+
+from starling._channel import Channel
+from starling._errors import Error
+
+Labels = Sequence[Any] | npt.NDArray[Any] | torch.Tensor
+Samples = tuple[torch.Tensor, torch.Tensor]
+
+
+@dataclass(frozen=True)
+class Data:
+    """A node's part of the data that the config's [data] table names.
+
+    `train` and `test` are each a pair of inputs and labels. Inputs are scaled float32, as N×C×H×W for images and N×F
+    for tables. Labels are int64 indices into `classes`. Nodes may share their test tensors, so do not change those.
+    """
+
+    train: Samples
+    test: Samples
+    classes: list[str]
+
+
+class Questions:
+    """Asks the engine on behalf of a worker's nodes."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._common_test: Samples | None = None
+
+    def partition(self, node: int, labels: Labels) -> list[int]:
+        values = labels.detach().cpu().numpy() if isinstance(labels, torch.Tensor) else np.asarray(labels)
+        if values.ndim == 2 and values.shape[1] == 1:
+            values = values[:, 0]
+        if values.ndim != 1:
+            raise Error(
+                f"partition needs a list with one label for each sample, and this has the shape {values.shape}; "
+                "for samples without labels, give it range(n)"
+            )
+        _, numbers = np.unique(values, return_inverse=True)
+        _, indices = self._channel.ask({"ask": "partition", "node": node}, numbers.astype("<i4").tobytes())
+        return [int(index) for index in np.frombuffer(indices, "<i4")]
+
+    def data(self, node: int) -> Data:
+        answer, content = self._channel.ask({"ask": "data", "node": node, "cached": self._common_test is not None})
+        train, rest = _take_samples(memoryview(content), answer["train"], answer["shape"])
+        test, _ = _take_samples(rest, answer["test"], answer["shape"])
+        if answer["common"]:
+            self._common_test = self._common_test or test
+            test = self._common_test
+        return Data(train, test, answer["classes"])
+
+
+def _take_samples(content: memoryview, count: int, shape: list[int]) -> tuple[Samples, memoryview]:
+    """Reads channels-last values and then labels, and returns them with the rest of the content."""
+    channels, height, width = shape
+    values = np.frombuffer(content, "<f4", count * channels * height * width)
+    labels = np.frombuffer(content, "<i4", count, offset=values.nbytes)
+    inputs = torch.from_numpy(values).view(count, height, width, channels).permute(0, 3, 1, 2).contiguous()
+    if height == width == 1:
+        inputs = inputs.flatten(1)
+    return (inputs, torch.from_numpy(labels).long()), content[values.nbytes + labels.nbytes :]
+
+
+@dataclass(frozen=True)
+class Node:
+    """The argument of `make`."""
+
+    id: int
+    """From 0 to `count` − 1."""
+    count: int
+    """The nodes of all machines. A coordinator is not one of them."""
+    seed: int
+    """The run's seed, which is the same for every node."""
+    options: dict[str, Any]
+    """The config's [python.options]."""
+    device: torch.device
+    """Where to put the model and the batches: a GPU if there is one, and otherwise the CPU."""
+    level: int
+    """Under ScaleFL, the index in federated.widths of this node's sub-model. Otherwise 0."""
+    width: float
+    """That entry of federated.widths, or 1.0."""
+    stand_in: bool
+    """The learner is made only to show what its model is, and is never trained or evaluated."""
+    _questions: Questions = field(repr=False)
+
+    def partition(self, labels: Labels) -> list[int]:
+        """Returns the indices of this node's samples under data.partition, given the labels of all samples.
+
+        Labels may be numbers or strings. The partition "natural" takes them for users, and keeps each user whole.
+        """
+        return self._questions.partition(self.id, labels)
+
+    def data(self) -> Data:
+        """Returns this node's part of the data that the config names. It works only inside `make`."""
+        return self._questions.data(self.id)

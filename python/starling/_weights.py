@@ -1,0 +1,61 @@
+"""Reads and writes a learner's model as a safetensors file, under the names of its state_dict()."""
+
+import os
+from collections.abc import Iterable
+
+import safetensors.torch
+import torch
+
+from starling._errors import Error
+from starling._tensors import Slot, Tensors, is_writable, plain_name
+
+
+def write(path: str, tensors: Tensors, replaced: Iterable[tuple[Slot, torch.Tensor]] = ()) -> None:
+    """Writes the whole state_dict(), so that it loads strictly. `replaced` has values that override the model's."""
+    by_name = {name: value for slot, value in replaced for name in slot.names}
+    content = {}
+    storages = set()
+    for key, live in tensors.model.state_dict().items():
+        if not isinstance(live, torch.Tensor):  # a module's extra state
+            continue
+        name = plain_name(key)
+        value = by_name.get(name, live).to_dense().cpu().contiguous()
+        # safetensors refuses tensors that share memory, as tied ones do. Copying all would double a large model.
+        storage = value.untyped_storage().data_ptr()
+        content[name] = value.clone() if storage in storages else value
+        storages.add(storage)
+    try:
+        # safetensors replaces the file with one that only its owner can read, so the usual mode is found first.
+        with open(path, "xb") as file:
+            mode = os.fstat(file.fileno()).st_mode
+        safetensors.torch.save_file(content, path, metadata={"format": "pt"})
+        os.chmod(path, mode)
+    except (OSError, safetensors.SafetensorError) as error:
+        raise Error(str(error)) from None
+
+
+def read(path: str, tensors: Tensors, scaled: bool) -> None:
+    """Loads a file, which must have every shared tensor. If `scaled`, it may be of a larger level."""
+    try:
+        stored = {plain_name(name): value for name, value in safetensors.torch.load_file(path).items()}
+    except (OSError, safetensors.SafetensorError) as error:
+        raise Error(f"{path} cannot be read as a safetensors file: {error}") from None
+    for slot in tensors.shared:
+        if not any(name in stored for name in slot.names):
+            raise Error(f"{path}: the tensor {slot.name} is missing; is this a file of another model?")
+    known = {plain_name(name) for name in tensors.model.state_dict()}
+    if (unknown := sorted(stored.keys() - known)) and not scaled:
+        raise Error(f"{path}: the tensor {unknown[0]} is not part of the model")
+    # These may have been another node's, with a shape of its own.
+    optional = {slot.name for slot in tensors.private + tensors.local}
+    for slot in tensors.all:
+        value = next((stored[name] for name in slot.names if name in stored), None)
+        if value is None or slot.tensor is None or not is_writable(slot.tensor):
+            continue
+        shape = slot.tensor.shape
+        if scaled and value.dim() == len(shape):
+            value = value[tuple(slice(length) for length in shape)]
+        if value.shape == shape:
+            slot.tensor.detach().copy_(value)
+        elif slot.name not in optional:
+            raise Error(f"{path}: the tensor {slot.name} is {tuple(value.shape)}, but the model needs {tuple(shape)}")
