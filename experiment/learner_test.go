@@ -90,7 +90,7 @@ func TestAUsersMetricsReachTheLogsTheProgressAndTheSummary(t *testing.T) {
 	o.Progress = func(p Progress) { last = p }
 	s := mustRun(t, small(t, "model.name=drifter graph.kind=full data.path=/no/such/file"), o)
 	// Every round halves the distance to the mean id, 2.5.
-	if math.Abs(s.Metrics["position"]-2.5) > 0.001 || s.Metrics["train_round"] != 11 || s.Nodes[4].Metrics["id"] != 4 || len(s.Metrics) != 3 {
+	if math.Abs(s.Metrics["position"]-2.5) > 0.001 || s.Metrics["train_round"] != 11 || s.Nodes[4].Metrics["id"] != 4 || len(s.Metrics) != 4 {
 		t.Errorf("the summary has %v, and node 4 %v", s.Metrics, s.Nodes[4].Metrics)
 	}
 	if s.AccuracyMean != nil || last.Accuracy != nil || last.Metrics()["id"] != 2.5 {
