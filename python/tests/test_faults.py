@@ -79,6 +79,7 @@ def changed(change):
     ("code", "sets", "message"),
     [
         ("import scipi", [], f"Install scipi for {Path(sys.executable).parent}"),
+        ("import starling; starling.run({'rounds': 1}, os.path.dirname(__file__) + '/inner')", [], "put that under `if"),
         ("def make(:", [], "SyntaxError"),
         ("del make; maker = Learner", [], "defines nothing named make; did you mean maker?"),
         ("", ["python.learner=task.py"], 'names a function in a file or a module, as in "task.py:make"'),

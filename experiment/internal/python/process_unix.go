@@ -60,8 +60,8 @@ func spawn(c *configs.Config, q *questions) (*worker, error) {
 	defer closeAll(theirRequests, theirReplies, theirOutput)
 
 	p := &process{path: path, exited: make(chan struct{}), output: output, printed: make(chan struct{})}
-	// The program goes by the environment, to keep the line that ps shows short.
-	p.python = exec.Command(path, "-u", "-c", "import os; exec(os.environ.pop('STARLING_WORKER'))")
+	// The program goes by the environment, to keep the line that ps shows short. The package also knows a worker by it.
+	p.python = exec.Command(path, "-u", "-c", "import os; exec(os.environ['STARLING_WORKER'])")
 	p.python.Env = append(environment(c), "STARLING_WORKER="+boot)
 	p.python.Stdout = theirOutput
 	p.python.Stderr = theirOutput
