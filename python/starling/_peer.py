@@ -81,6 +81,7 @@ class Peer:
         self._owed: str | None = None  # the kind of request that the engine is waiting on
         self._log = _Log()
         self._entered = False
+        self._leaving = False
         self._loaded = False  # the engine has put a model of the run into ours
 
     def __enter__(self) -> "Peer":
@@ -90,12 +91,16 @@ class Peer:
         self._entered = True
         try:
             self._start_engine()
-            self._stack.enter_context(forward_stop_signals(self._engine.interrupt))
+            self._stack.enter_context(forward_stop_signals(self._ask_to_stop))
             self._await_make()
         except BaseException:
             self._stack.close()
             raise
         return self
+
+    def _ask_to_stop(self) -> None:
+        self._leaving = True  # the signal alone might reach the engine only after the next pass has begun
+        self._engine.interrupt()
 
     def _start_engine(self) -> None:
         requests, their_requests = os.pipe()
@@ -173,7 +178,7 @@ class Peer:
     def _end_pass(self, hosted: Hosted) -> Header:
         log = self._log
         self._log = _Log()
-        return {**hosted.end_round(log.means(), log.samples), "pass": True}
+        return {**hosted.end_round(log.means(), log.samples), "pass": True, "leaving": self._leaving}
 
     def _serve(self, hosted: Hosted, reply: Header) -> Header | None:
         """Sends the reply that is owed, and answers requests until one is for a round. It returns None at the end."""
@@ -212,7 +217,8 @@ class Peer:
 
     def _leave(self, hosted: Hosted) -> None:
         """Stops the run after a `break`. In the rounds until all machines can stop, the model is shared untrained."""
-        while (request := self._serve(hosted, {**self._end_pass(hosted), "leaving": True})) is not None:
+        self._leaving = True
+        while (request := self._serve(hosted, self._end_pass(hosted))) is not None:
             hosted.begin_round(request)
         try:
             self._conclude(hosted)

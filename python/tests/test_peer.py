@@ -1,6 +1,7 @@
 """A script with Peer, against the same learner when Starling drives it."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -42,7 +43,10 @@ def script(folder, config, machine=0, **mishaps):
         "machine": machine,
         "final": str(folder / f"final-{machine}"),
     }
-    return start([sys.executable, "-u", TASKS / "script.py", json.dumps(settings | mishaps)], stdin=subprocess.PIPE)
+    env = os.environ | {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1"}  # as in a worker
+    return start(
+        [sys.executable, "-u", TASKS / "script.py", json.dumps(settings | mishaps)], stdin=subprocess.PIPE, env=env
+    )
 
 
 def driven(folder, config, nodes):

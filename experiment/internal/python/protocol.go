@@ -79,7 +79,7 @@ type reply struct {
 	Weight  float64     `json:"weight"`
 	// Pass marks the metrics that a script has logged in a pass of its loop.
 	Pass bool `json:"pass"`
-	// Leaving says that the script has left its loop.
+	// Leaving says that the script has left its loop, or has been told to stop.
 	Leaving bool `json:"leaving"`
 
 	body []byte
