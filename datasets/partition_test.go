@@ -81,3 +81,19 @@ func TestImpossiblePartitionsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestLabelsAloneCanBePartitioned(t *testing.T) {
+	labels := []int32{1, 0, 2, 1, 0, 2}
+	parts, err := Partition(labels, PartitionOptions{Kind: "natural", Nodes: 3})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, part := range parts {
+		if len(part) != 2 || labels[part[0]] != labels[part[1]] {
+			t.Errorf("the users are divided as %v", parts)
+		}
+	}
+	if _, err := Partition([]int32{0, -1}, PartitionOptions{Kind: "dirichlet", Nodes: 1, Alpha: 1}); err == nil {
+		t.Error("a negative label was accepted")
+	}
+}
