@@ -1,10 +1,10 @@
 """PeerCallback. As a script, this file is one machine of a cluster."""
 
 import json
-import os
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 import runs
 import torch
@@ -81,9 +81,9 @@ def assert_same_bits(model, other):
 
 @pytest.fixture(autouse=True)
 def leaves_no_process():
-    before = set(runs.descendants(os.getpid()))
+    before = set(psutil.Process().children(recursive=True))
     yield
-    assert set(runs.descendants(os.getpid())) <= before
+    assert set(psutil.Process().children(recursive=True)) <= before
 
 
 @pytest.mark.parametrize("rounds", [5, 40])  # Neither divides the 24 steps, and 40 is more.
@@ -120,6 +120,24 @@ def test_a_resume_has_the_bits_of_an_unbroken_run(tmp_path, accumulation, step, 
     for name in ("loss", "learning_rate"):
         expected = {step: value for step, value in by_step(whole, name).items() if step >= first_again}
         assert by_step(resumed, name) == pytest.approx(expected)
+
+
+def test_a_stream_is_read_from_its_start_after_a_resume(tmp_path, capsys):
+    class Stream(torch.utils.data.IterableDataset):
+        def __iter__(self):
+            return ({"x": x, "labels": x.sum()} for x in torch.randn(1000, 3))
+
+    def train_on_stream(*also):
+        with starling.PeerCallback(ALONE, out=tmp_path / "run") as callback:
+            trainer = make_trainer(tmp_path, [callback, *also], max_steps=24)
+            trainer.train_dataset = Stream()
+            trainer.train()
+        return trainer
+
+    with pytest.raises(ZeroDivisionError):
+        train_on_stream(AtStep(11, crash))
+    assert list(by_step(train_on_stream(), "loss")) == list(range(9, 25))
+    assert "read from its start" in capsys.readouterr().err
 
 
 def test_an_early_stop_saves_the_run_and_a_resume_keeps_to_the_schedule(tmp_path):
