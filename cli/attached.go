@@ -12,6 +12,7 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/experiment"
+	"github.com/starling-learn/starling/internal/mode/fromconfig"
 )
 
 // attachedProtocol is the version of what this file and python/starling/_engine.py say to each other.
@@ -55,7 +56,7 @@ func (a *attachment) isActive() bool {
 
 // watchParent stops the run when the parent dies.
 func (*attachment) watchParent(config *configs.Config, stop *stopper) {
-	parentIsNode := config.Python.Learner == "peer"
+	parentIsNode := config.Python.Learner == fromconfig.Peer
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		if parentIsNode {
@@ -74,6 +75,9 @@ func (a *attachment) run(ctx context.Context, config *configs.Config, o experime
 	summary, err := experiment.Run(ctx, config, o)
 	if summary != nil {
 		a.setFolder(o.Out)
+	}
+	if canGoOn(summary) && config.Python.Learner == fromconfig.Peer {
+		return fmt.Errorf("%w; to go on, run the script again with out=%q", err, o.Out)
 	}
 	if canGoOn(summary) {
 		return fmt.Errorf("%w; to go on, run it again with resume=True and out=%q", err, o.Out)

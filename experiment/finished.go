@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/starling-learn/starling/internal/mode/fromconfig"
 	"github.com/starling-learn/starling/internal/net/cluster"
 	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/internal/system/version"
@@ -95,4 +96,14 @@ func (r *run) finishedAlready() *Summary {
 		Format: runlog.Format, Version: version.String(), Mode: r.config.Mode, Status: runlog.Degraded,
 		Rounds: r.rounds(), Nodes: []runlog.NodeSummary{},
 	}
+}
+
+// restoreScript gives a script whose run has finished its final state, as it goes on to use the model.
+func (r *run) restoreScript() error {
+	own := r.members[0] // a coordinator comes after it
+	if r.config.Python.Learner != fromconfig.Peer || !slices.Contains(own.Log.Checkpoints(), r.rounds()) {
+		return nil
+	}
+	_, err := own.Log.Load(r.rounds(), own.role)
+	return err
 }

@@ -79,7 +79,7 @@ func (p *plan) run(ctx context.Context) (*Summary, error) {
 	defer context.AfterFunc(ctx, giveUp)()
 	switch err := r.start(starting); {
 	case errors.Is(err, cluster.ErrFinished):
-		return r.finishedAlready(), nil
+		return r.finishedAlready(), r.restoreScript()
 	case err != nil && ctx.Err() != nil:
 		return nil, fmt.Errorf("%w before the run started", ErrInterrupted)
 	case err != nil:

@@ -35,6 +35,11 @@ class Checkpoints:
         self._has_own = hasattr(learner, "state_dict")
         if self._has_own != hasattr(learner, "load_state_dict"):
             raise Error("the learner has only one of state_dict() and load_state_dict(), and a resume needs both")
+        for part in self._parts:
+            for holder in as_list(getattr(learner, part)):
+                if not hasattr(holder, "state_dict"):
+                    raise Error(f"the learner's `{part}` must be PyTorch's, or a list of those, not {holder!r:.80}")
+        self._first_groups = [len(optimizer.param_groups) for optimizer in self.optimizers()]
         # Most optimizers start with no state, but not Adagrad.
         self._first_states = [
             [copy.deepcopy(optimizer.state.get(parameter)) for parameter in _parameters_of(optimizer)]
@@ -43,6 +48,17 @@ class Checkpoints:
 
     def optimizers(self) -> list[Any]:
         return as_list(self._learner.optimizer) if "optimizer" in self._parts else []
+
+    def outside_parameters(self) -> list[torch.Tensor]:
+        """Returns what the optimizers train besides the model, such as the temperature of a loss."""
+        inside = {id(parameter) for parameter in self._tensors.model.parameters()}
+        trained = [parameter for optimizer in self.optimizers() for parameter in _parameters_of(optimizer)]
+        return [parameter for parameter in trained if id(parameter) not in inside]
+
+    def changed_frozen(self) -> list[Slot]:
+        """Returns the frozen parameters that change all the same, as a teacher's do."""
+        sums = zip(self._tensors.frozen, self._frozen_sums, strict=True)
+        return [slot for slot, first in sums if _checksum(slot.tensor) != first]
 
     def reset_optimizers(self) -> None:
         """Forgets their steps. Their rates stay as the schedule has left them."""
@@ -56,17 +72,36 @@ class Checkpoints:
         state = self._model_state()
         if "optimizer" in self._parts:
             state["optimizer"] = [optimizer.state_dict() for optimizer in self.optimizers()]
+            state["outside"] = self.outside_parameters()
+            state["added groups"] = self._added_groups()
         if "scheduler" in self._parts:
-            state["scheduler"] = [_schedule_of(scheduler) for scheduler in as_list(self._learner.scheduler)]
+            state["scheduler"] = [_without_code(each.state_dict()) for each in as_list(self._learner.scheduler)]
         if self._has_own:
             state["state_dict()"] = self._learner.state_dict()
         return _state.dump(state)
 
+    def _added_groups(self) -> list[list[list[str]]]:
+        """Returns for each optimizer the groups that it has been given since it was made, as names."""
+        names = {id(slot.tensor): slot.name for slot in self._tensors.all}
+        firsts = zip(self.optimizers(), self._first_groups, strict=False)
+        added = [[group["params"] for group in optimizer.param_groups[first:]] for optimizer, first in firsts]
+        try:
+            return [[[names[id(parameter)] for parameter in group] for group in groups] for groups in added]
+        except KeyError:
+            raise Error(
+                "an optimizer was given a parameter that the model lacks, which a resume could not find"
+            ) from None
+
+    def _restore_groups(self, added: list[list[list[str]]]) -> None:
+        slots = {slot.name: slot for slot in self._tensors.all}
+        for optimizer, first, groups in zip(self.optimizers(), self._first_groups, added, strict=False):
+            del optimizer.param_groups[first:]
+            for names in groups:
+                optimizer.add_param_group({"params": [slots[name].tensor for name in names]})
+
     def _model_state(self) -> dict[str, Any]:
         tensors = self._tensors
-        # Frozen parameters can be most of a model, so only those are saved that change all the same, as a teacher's do.
-        sums = zip(tensors.frozen, self._frozen_sums, strict=True)
-        changed = [slot for slot, first in sums if _checksum(slot.tensor) != first]
+        changed = self.changed_frozen()  # the rest can be most of a model, and are made again
         parameters = [slot for slot in tensors.all if not slot.buffer]
         modules = self._modules()
         return {
@@ -92,6 +127,10 @@ class Checkpoints:
         if self._has_own != ("state_dict()" in state):
             raise Error("only one of the learner and its checkpoint has a state_dict()")
         self._restore_model(state)
+        if "optimizer" in self._parts:
+            self._restore_groups(state["added groups"])
+            for parameter, saved in zip(self.outside_parameters(), state["outside"], strict=True):
+                parameter.detach().copy_(saved)
         for part in self._parts:
             for holder, saved in zip(as_list(getattr(self._learner, part)), state[part], strict=True):
                 holder.load_state_dict(saved)
@@ -135,9 +174,13 @@ def _parameters_of(optimizer: Any) -> list[torch.Tensor]:
     return [parameter for group in optimizer.param_groups for parameter in group["params"]]
 
 
-def _schedule_of(scheduler: Any) -> dict[str, Any]:
-    """A scheduler's state is all its attributes. Those that are functions are code, which a restored one has again."""
-    return {name: value for name, value in scheduler.state_dict().items() if not callable(value)}
+def _without_code(state: Any) -> Any:
+    """A scheduler's state is all its attributes, and those of any within it. A restored one has its functions again."""
+    if type(state) is dict:
+        return {name: _without_code(value) for name, value in state.items() if not callable(value)}
+    if type(state) is list:
+        return [_without_code(value) for value in state]
+    return state
 
 
 def _has_extra_state(module: nn.Module) -> bool:

@@ -8,6 +8,9 @@ from starling._records import Record
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+# A summary has these both as fields and under `metrics`.
+_ALSO_FIELDS = ("accuracy", "loss", "train_loss")
+
 
 def frame(rows: Sequence[Record], first: Sequence[str]) -> "DataFrame":
     """Returns a frame that starts with the columns `first`, even if it has no rows.
@@ -23,6 +26,8 @@ def frame(rows: Sequence[Record], first: Sequence[str]) -> "DataFrame":
     metrics = sorted({name for row in rows for name in row.get("metrics", ())})
     columns = {name: [row.get(name) for row in rows] for name in fields}
     for name in metrics:
+        if name in _ALSO_FIELDS and name in fields:
+            continue
         column = name
         while column in columns:
             column = f"metrics.{column}"

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import nn
 
-from starling import _metrics, _seeds, _weights
+from starling import _advice, _metrics, _seeds, _weights
 from starling._channel import Channel, Header
-from starling._checkpoint import Checkpoints, as_list
+from starling._checkpoint import Checkpoints
 from starling._errors import Error
 from starling._tensors import Slot, Tensors
 
@@ -16,7 +16,9 @@ from starling._tensors import Slot, Tensors
 class Hosted:
     """`setup` is the engine's first request. With `script`, the model is the user's to keep after the run."""
 
-    def __init__(self, learner: Any, node: int, setup: Header, channel: Channel, script: bool = False) -> None:
+    def __init__(
+        self, learner: Any, node: int, setup: Header, channel: Channel, level: int = 0, script: bool = False
+    ) -> None:
         model = getattr(learner, "model", None)
         if not isinstance(model, nn.Module):
             raise Error(f"the learner needs an attribute `model` that is a torch.nn.Module, and it has {model!r:.80}")
@@ -26,7 +28,7 @@ class Hosted:
         self._channel = channel
         self.tensors = Tensors(model, setup["private"] or [])
         if setup["init"]:
-            _weights.read(setup["init"], self.tensors, setup["scaled"])
+            _weights.read(setup["init"], self.tensors, smaller=level < setup["levels"] - 1)
         devices = [slot.tensor.device for slot in self.tensors.all if slot.tensor is not None]
         self._device = next((device for device in devices if device.type != "cpu"), torch.device("cpu"))
         whole = script or (setup["led"] and bool(self.tensors.private))
@@ -36,28 +38,16 @@ class Hosted:
         self._samples = 1
 
     def remember_as_made(self) -> None:
-        """Keeps the tensors that stay with this node, so that a coordinator's file can have them untrained."""
-        kept = self.tensors.private + self.tensors.local
+        """Keeps the buffers that are not averaged, such as masks, without which a coordinator's file would not load."""
         self._as_made = [
             (slot, slot.tensor.detach().to("cpu", copy=True))
-            for slot in kept
+            for slot in self.tensors.local
             if slot.persistent and slot.tensor is not None
         ]
 
     def describe(self) -> Header:
-        return {"model": {**self.tensors.describe(), "notes": self._notes()}, **self._standing(None)}
-
-    def _notes(self) -> list[str]:
-        if hasattr(self.learner, "state_dict"):
-            return []
-        known = [*self._checkpoints.optimizers(), *as_list(getattr(self.learner, "scheduler", None))]
-        kinds = (torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler)
-        return [
-            f"the learner's `{name}` is not in checkpoints, so a resume would start it anew; "
-            "name it `optimizer` or `scheduler`, or save it in state_dict()"
-            for name, value in getattr(self.learner, "__dict__", {}).items()
-            if isinstance(value, kinds) and not any(value is other for other in known)
-        ]
+        notes = _advice.notes(self.learner, self.tensors, self._checkpoints)
+        return {"model": {**self.tensors.describe(), "notes": notes}, **self._standing(None)}
 
     def _standing(self, trained_on: float | None) -> Header:
         """Returns the node's weight under FedAvg, and its learning rate."""
@@ -86,7 +76,7 @@ class Hosted:
     def end_round(self, metrics: dict[str, float], weight: float | None) -> Header:
         if self.learner.model is not self.tensors.model:
             raise Error("the learner's `model` was replaced, and only the first is shared; change it in place")
-        self.tensors.check_still_frozen()
+        self.tensors.check_after_training()
         self.tensors.store_changes(self._vector())
         return {**_metrics.reply(metrics, weight), **self._standing(weight)}
 
@@ -109,10 +99,16 @@ class Hosted:
             case "write own":
                 if request.get("vector"):
                     self.tensors.load(self._vector())
-                _weights.write(request["path"], self.tensors)
+                _weights.write_own(request["path"], self.tensors)
             case "write global":
-                _weights.write(request["path"], self.tensors, [*self._as_made, *self.tensors.values_in(self._vector())])
+                self._write_global(request["path"])
         return {}, b""
+
+    def _write_global(self, path: str) -> None:
+        """A coordinator's file gets published, so it has nothing that is private, or that this node has learnt alone."""
+        changed = {slot.name for slot in self._checkpoints.changed_frozen()}
+        frozen = [(slot, slot.tensor) for slot in self.tensors.frozen if slot.name not in changed]
+        _weights.write_only(path, [*self.tensors.values_in(self._vector()), *frozen, *self._as_made])
 
     def _evaluate(self, request: Header) -> Header:
         self._begin("evaluate", request)
@@ -124,4 +120,6 @@ class Hosted:
         model.train(modes[0][1])  # some modules do more in train() than set a flag
         for module, training in modes:
             module.training = training
-        return _metrics.reply(*_metrics.read("evaluate", result))
+        metrics, weight = _metrics.read("evaluate", result)
+        _advice.check_accuracy(metrics)
+        return _metrics.reply(metrics, weight)

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from starling import _metrics, _weights
+from starling import _metrics
 from starling._channel import PROTOCOL, Channel, Closed, Header
 from starling._config import Config
 from starling._engine import Engine
@@ -69,6 +69,7 @@ class Peer:
         if state is not None:
             self._learner.state_dict = state.state_dict
             self._learner.load_state_dict = state.load_state_dict
+        self._evaluates = evaluate is not None
         self._config = config
         self._out = out
         self._machine = machine
@@ -173,12 +174,19 @@ class Peer:
             hosted.begin_round(request)
             yield request["round"]
             reply = self._end_pass(hosted)
-        self._conclude(hosted)
+        self._conclude()
 
     def _end_pass(self, hosted: Hosted) -> Header:
         log = self._log
         self._log = _Log()
-        return {**hosted.end_round(log.means(), log.samples), "pass": True, "leaving": self._leaving}
+        metrics = log.means()
+        if "loss" in metrics:
+            metrics.setdefault("train_loss", metrics["loss"])
+        if self._evaluates:  # the plain names are then for its scores
+            metrics.pop("loss", None)
+            if "accuracy" in metrics:
+                metrics["train_accuracy"] = metrics.pop("accuracy")
+        return {**hosted.end_round(metrics, log.samples), "leaving": self._leaving}
 
     def _serve(self, hosted: Hosted, reply: Header) -> Header | None:
         """Sends the reply that is owed, and answers requests until one is for a round. It returns None at the end."""
@@ -196,15 +204,10 @@ class Peer:
         except Closed:
             return None
 
-    def _conclude(self, hosted: Hosted) -> None:
+    def _conclude(self) -> None:
         self.folder = self._engine.wait()
-        if self._loaded:
-            return
-        # A cluster's run had finished before this script began, so no checkpoint was loaded.
-        path = self.folder / "nodes" / str(self.id) / "model.safetensors"
-        if not path.exists():
+        if not self._loaded:
             raise Error("the run has finished without this machine, which has no model of it", self.folder)
-        _weights.read(str(path), hosted.tensors, scaled=False)
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
@@ -221,7 +224,7 @@ class Peer:
         while (request := self._serve(hosted, self._end_pass(hosted))) is not None:
             hosted.begin_round(request)
         try:
-            self._conclude(hosted)
+            self._conclude()
         except Interrupted as stop:
             self.folder = stop.folder
 

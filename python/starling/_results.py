@@ -99,7 +99,7 @@ def outcome_row(run: Run) -> Record:
     evaluators = [summary["coordinator"]] if "coordinator" in summary else nodes
     losses = [node["loss"] for node in evaluators if "loss" in node]
 
-    # A coordinator does not train, so the summary's own metrics lack those of its clients.
+    # The clients' metrics from training count unless a coordinator has pooled them.
     training: dict[str, list[float]] = {}
     for node in nodes:
         for name, value in node.get("metrics", {}).items():

@@ -29,7 +29,8 @@ def forward_stop_signals(stop: Callable[[], None]) -> Iterator[None]:
     def handle(number: int, _: object) -> None:
         nonlocal stopping, impatient
         forked = os.getpid() != owner
-        if forked and number == signal.SIGINT:  # a DataLoader's process gets Ctrl-C too, and the round needs it
+        # A DataLoader's processes get the signal too, and the round needs them. SIGTERM is how their parent ends them.
+        if forked and number != signal.SIGTERM:
             return
         insistent = number in (signal.SIGINT, signal.SIGTERM)
         if forked or (impatient and insistent):

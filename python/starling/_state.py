@@ -74,11 +74,16 @@ class _Encoder:
 
     def _encode_tensor(self, tensor: torch.Tensor) -> object:
         if tensor.layout != torch.strided:
-            entries = tensor.to_sparse_coo().coalesce()
-            parts = [self._encode_tensor(entries.indices()), self._encode_tensor(entries.values())]
-            return ["sparse", *parts, tensor.shape, str(tensor.layout).removeprefix("torch.")]
+            entries = tensor.to_sparse_coo()  # not coalesced, which would change the order of later sums
+            parts = [self._encode_tensor(entries._indices()), self._encode_tensor(entries._values())]
+            return ["sparse", *parts, tensor.shape, entries.is_coalesced(), str(tensor.layout).removeprefix("torch.")]
         if tensor.is_complex():
             return ["complex", self._encode_tensor(torch.view_as_real(tensor.resolve_conj()))]
+        # A fused optimizer takes for granted that its moments lie in memory as their parameter does.
+        order = sorted(range(tensor.dim()), key=lambda dimension: -tensor.stride(dimension))
+        if order != sorted(order):
+            back = [order.index(dimension) for dimension in range(tensor.dim())]
+            return ["permuted", self._encode_tensor(tensor.permute(order)), back]
         # The copy also parts tensors that share memory, which safetensors refuses.
         copy = tensor.to("cpu", memory_format=torch.contiguous_format, copy=True)
         return ["tensor", self._store(copy), tensor.device.type != "cpu"]
@@ -103,11 +108,13 @@ class _Decoder:
                 return self._tensors[key].to(self._device if accelerated else "cpu", copy=True)
             case ["complex", parts]:
                 return torch.view_as_complex(self.decode(parts))
-            case ["sparse", indices, values, shape, layout]:
+            case ["sparse", indices, values, shape, coalesced, layout]:
                 entries = torch.sparse_coo_tensor(
                     self.decode(indices), self.decode(values), shape, check_invariants=True
                 )
-                return entries.coalesce().to_sparse(layout=getattr(torch, layout))
+                return entries._coalesced_(coalesced).to_sparse(layout=getattr(torch, layout))
+            case ["permuted", stored, order]:
+                return self.decode(stored).permute(order)
             case ["bytes", key]:
                 return self._bytes(key)
             case ["array", key, dtype, shape]:

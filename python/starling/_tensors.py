@@ -61,6 +61,9 @@ class Tensors:
             slot.shape = tuple(_real(slot.tensor).shape)
         self._sizes = [_real(slot.tensor).numel() for slot in self.shared]
         self.size = sum(self._sizes)
+        self._structure = [
+            (name, module, dict(module._modules), set(module._parameters)) for name, module in model.named_modules()
+        ]
         names = [name for slot in self.all for name in slot.names]
         self._unmatched = [pattern for pattern in private if not any(matches(name, pattern) for name in names)]
 
@@ -124,7 +127,21 @@ class Tensors:
             value = part.to(tensor.dtype, copy=True)
             yield slot, torch.view_as_complex(value) if slot.tensor.is_complex() else value
 
-    def check_still_frozen(self) -> None:
+    def changed_part(self) -> str | None:
+        """Names a module or a parameter that has been added, removed or replaced. The slots would miss it."""
+        for name, module, children, parameters in self._structure:
+            if module._modules != children or module._parameters.keys() != parameters:
+                changed = {key for key, _ in module._modules.items() ^ children.items()}
+                return plain_name(f"{name}.{min(changed | (module._parameters.keys() ^ parameters))}".lstrip("."))
+        return None
+
+    def check_after_training(self) -> None:
+        """Refuses what would otherwise make nodes drift apart, or a resume differ, in silence."""
+        if part := self.changed_part():
+            raise Error(f"the model's {part} was added, removed or replaced; its structure must stay as it began")
+        for slot in self.private:  # the engine checks the shared ones
+            if not slot.buffer and not slot.tensor.detach().abs().max().isfinite():
+                raise Error(f"the private {slot.name} has diverged to NaN or infinity; try a lower learning rate")
         for slot in self.frozen:
             if slot.tensor.requires_grad:
                 raise Error(
@@ -183,7 +200,8 @@ def _can_be_averaged(buffer: torch.Tensor) -> bool:
 
 def raw_bytes(tensor: torch.Tensor) -> torch.Tensor:
     dense = tensor.detach() if tensor.layout == torch.strided else tensor.detach().to_dense()
-    return dense.contiguous().view(-1).view(torch.uint8)
+    # A tensor of one value counts as contiguous whatever its stride, and view() would refuse that stride.
+    return dense.contiguous().as_strided([dense.numel()], [1]).view(torch.uint8)
 
 
 def _digest(tensor: torch.Tensor) -> str:

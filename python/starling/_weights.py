@@ -10,16 +10,22 @@ from starling._errors import Error
 from starling._tensors import Slot, Tensors, is_writable, plain_name
 
 
-def write(path: str, tensors: Tensors, replaced: Iterable[tuple[Slot, torch.Tensor]] = ()) -> None:
-    """Writes the whole state_dict(), so that it loads strictly. `replaced` has values that override the model's."""
-    by_name = {name: value for slot, value in replaced for name in slot.names}
+def write_own(path: str, tensors: Tensors) -> None:
+    """Writes the whole state_dict(), so that it loads strictly."""
+    state = tensors.model.state_dict()  # it may also hold a module's extra state
+    _write(path, {plain_name(name): value for name, value in state.items() if isinstance(value, torch.Tensor)})
+
+
+def write_only(path: str, values: Iterable[tuple[Slot, torch.Tensor]]) -> None:
+    """Writes these values under their slots' names, and takes nothing from the model."""
+    _write(path, {name: value for slot, value in values for name in slot.names})
+
+
+def _write(path: str, values: dict[str, torch.Tensor]) -> None:
     content = {}
     storages = set()
-    for key, live in tensors.model.state_dict().items():
-        if not isinstance(live, torch.Tensor):  # a module's extra state
-            continue
-        name = plain_name(key)
-        value = by_name.get(name, live).to_dense().cpu().contiguous()
+    for name, given in values.items():
+        value = given.detach().to_dense().cpu().contiguous()
         # safetensors refuses tensors that share memory, as tied ones do. Copying all would double a large model.
         storage = value.untyped_storage().data_ptr()
         content[name] = value.clone() if storage in storages else value
@@ -34,17 +40,20 @@ def write(path: str, tensors: Tensors, replaced: Iterable[tuple[Slot, torch.Tens
         raise Error(str(error)) from None
 
 
-def read(path: str, tensors: Tensors, scaled: bool) -> None:
-    """Loads a file, which must have every shared tensor. If `scaled`, it may be of a larger level."""
+def read(path: str, tensors: Tensors, smaller: bool) -> None:
+    """Loads a file, which must have every shared tensor.
+
+    A `smaller` level of ScaleFL takes corners from the largest level's file, and keeps the tensors that are its own.
+    """
     try:
         stored = {plain_name(name): value for name, value in safetensors.torch.load_file(path).items()}
     except (OSError, safetensors.SafetensorError) as error:
         raise Error(f"{path} cannot be read as a safetensors file: {error}") from None
     for slot in tensors.shared:
-        if not any(name in stored for name in slot.names):
+        if not smaller and not any(name in stored for name in slot.names):
             raise Error(f"{path}: the tensor {slot.name} is missing; is this a file of another model?")
     known = {plain_name(name) for name in tensors.model.state_dict()}
-    if (unknown := sorted(stored.keys() - known)) and not scaled:
+    if (unknown := sorted(stored.keys() - known)) and not smaller:
         raise Error(f"{path}: the tensor {unknown[0]} is not part of the model")
     # These may have been another node's, with a shape of its own.
     optional = {slot.name for slot in tensors.private + tensors.local}
@@ -53,7 +62,7 @@ def read(path: str, tensors: Tensors, scaled: bool) -> None:
         if value is None or slot.tensor is None or not is_writable(slot.tensor):
             continue
         shape = slot.tensor.shape
-        if scaled and value.dim() == len(shape):
+        if smaller and value.dim() == len(shape):
             value = value[tuple(slice(length) for length in shape)]
         if value.shape == shape:
             slot.tensor.detach().copy_(value)

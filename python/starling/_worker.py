@@ -39,13 +39,10 @@ def main(requests: int, replies: int, memory: int) -> None:
 def _outlast_stop_signals() -> None:
     """A scheduler signals every process of a job. The engine then asks for a checkpoint, which needs the worker."""
 
-    def handle_as_usual() -> None:
-        for number in STOP_SIGNALS:
-            signal.signal(number, signal.SIG_DFL)
-
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: None)  # SIG_IGN would pass on to the programs that the user's code starts
-    os.register_at_fork(after_in_child=handle_as_usual)
+    # A forked child, such as a DataLoader's, must outlast them too. But multiprocessing ends its own with SIGTERM.
+    os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
 
 
 class _Worker:
@@ -53,6 +50,7 @@ class _Worker:
         self._channel = channel
         self._questions = Questions(channel)
         self._hosted: dict[int, Hosted] = {}
+        self._places: set[tuple[int, str]] = set()  # of the tensors that a node must have to itself
         self._levels: set[int] = set()  # of the learners here
 
     def answer(self, request: Header, body: bytearray) -> tuple[Header, bytes]:
@@ -95,17 +93,31 @@ class _Worker:
         learner = self._function(node)
         if learner is None:
             raise Error(f"{setup['learner']} returned None; it must return an object with model, train and evaluate")
-        hosted = Hosted(learner, node.id, setup, self._channel)
+        hosted = Hosted(learner, node.id, setup, self._channel, node.level)
         for method in ("train", "evaluate"):
             if not node.stand_in and not callable(getattr(learner, method, None)):
                 raise Error(f"the learner, a {type(learner).__name__}, has no method `{method}`")
-        if any(learner.model is other.learner.model for other in self._hosted.values()):
-            raise Error("make gave two nodes the same model object; build a new one in each call")
+        self._check_apart(hosted)
         if setup["led"] and node.level not in self._levels:  # only a level's first writes the coordinator's files
             hosted.remember_as_made()
         self._levels.add(node.level)
         self._hosted[request["slot"]] = hosted
         return hosted.describe()
+
+    def _check_apart(self, new: Hosted) -> None:
+        """Refuses a model of which an earlier node has a part that is not frozen."""
+        remedy = "give each node a new model, or a copy.deepcopy of one"
+        earlier = next(reversed(self._hosted.values()), None)
+        if earlier is not None and (part := earlier.tensors.changed_part()):
+            raise Error(f"make has replaced {part} in an earlier node's model; {remedy}")
+        tensors = new.tensors
+        parameters = [slot for slot in tensors.shared + tensors.private if not slot.buffer]
+        places = {(id(slot.table), slot.key): slot.name for slot in tensors.private}
+        places |= {(slot.tensor.data_ptr(), ""): slot.name for slot in parameters}
+        for place, name in places.items():
+            if place in self._places:
+                raise Error(f"make gave two nodes the same tensor as {name}; {remedy}")
+        self._places.update(places)
 
 
 def describe_runtime(device: torch.device) -> str:
@@ -126,6 +138,7 @@ def _find_function(reference: str) -> Callable[[Node], Any]:
 
 
 def _import_module(name: str) -> ModuleType:
+    sys.path.insert(0, os.getcwd())  # as for `python -m`
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:

@@ -79,7 +79,13 @@ def changed(change):
     ("code", "sets", "message"),
     [
         ("import scipi", [], f"Install scipi for {Path(sys.executable).parent}"),
-        ("import starling; starling.run({'rounds': 1}, os.path.dirname(__file__) + '/inner')", [], "put that under `if"),
+        (
+            "import starling; starling.run({'rounds': 1}, os.path.dirname(__file__) + '/inner')",
+            [],
+            "put that under `if",
+        ),
+        ("one = nn.Linear(1, 1)\n" + changed("learner.model.part = one"), [], "the same tensor as part.weight"),
+        ("one = nn.Module()\n" + changed("one.new = learner.model; learner.model = one"), [], "has replaced new in"),
         ("def make(:", [], "SyntaxError"),
         ("del make; maker = Learner", [], "defines nothing named make; did you mean maker?"),
         ("", ["python.learner=task.py"], 'names a function in a file or a module, as in "task.py:make"'),
@@ -161,14 +167,23 @@ def test_nothing_outlives_a_killed_run(tmp_path):
     assert not memory.exists()
 
 
-def test_a_schedulers_signal_to_every_process_saves_the_run(tmp_path):
-    learner = write_task(tmp_path, "class make(Learner):\n    def train(self, round): print('training')")
+@pytest.mark.parametrize(("number", "loaders"), [(signal.SIGTERM, 0), (signal.SIGUSR1, 1)])
+def test_a_schedulers_signal_to_every_process_saves_the_run(tmp_path, number, loaders):
+    code = """
+    class make(Learner):
+        def train(self, round):
+            print("training")
+            assert len(list(loader)) == 2
+    loader = torch.utils.data.DataLoader(range(2), num_workers={loaders}, persistent_workers={loaders} > 0)
+    """
+    learner = write_task(tmp_path, code.format(loaders=loaders))
     out = tmp_path / "run"
     process = start(command("run", learner, "rounds=1000000", "network.latency=10ms", out=out))
-    read_until(process, "training")
+    for _ in range(2):  # by the second, the loader has its process
+        read_until(process, "training")
     others = descendants(process)
     for each in [*others, process]:
-        each.terminate()
+        each.send_signal(number)
     finish(process, 130)
     await_exit(others)
     assert (out / "nodes" / "1" / f"checkpoint-{summary(out)['rounds']}.bin").exists()

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 import torch
-from runs import hashes, log, run, starling, summary, task, weights, write_task
+from runs import TASKS, hashes, log, run, starling, summary, task, weights, write_task
 from safetensors.torch import save_file
 
 
@@ -88,7 +88,7 @@ def test_private_tensors_stay_with_their_node(tmp_path, mode):
         assert own["item.weight"].tolist() == [[3]]
         assert own["user.weight"].tolist() == [[2 + 2 * node]] * (2 + node)
     if mode == "fedavg":
-        assert weights(tmp_path / "run", "coordinator")["user.weight"].tolist() == [[0], [0]]
+        assert weights(tmp_path / "run", "coordinator").keys() == {"item.weight", "item.bias"}
 
 
 def test_partition_and_data_give_the_shards_of_a_built_in_model(tmp_path):
@@ -139,7 +139,7 @@ def test_the_size_limit_counts_only_what_is_shared(tmp_path):
 def test_nodes_that_make_other_initial_values_start_from_the_first(tmp_path):
     learner = write_task(tmp_path, "def make(node): torch.manual_seed(node.id); return Learner(node)")
     done = starling("run", learner, "sharing.strategy=delta", out=tmp_path / "run")
-    assert "make gave node 1 other initial values than node 0" in done.stderr
+    assert "make gave node 1 another weight than node 0" in done.stderr
     torch.manual_seed(0)
     assert torch.equal(weights(tmp_path / "run", 1)["weight"], torch.nn.Linear(3, 2).weight)
 
@@ -174,3 +174,48 @@ def test_a_sweep_runs_every_strategy_and_shows_the_learners_metrics(tmp_path):
         out = tmp_path / f"sharing.strategy={row['sharing.strategy']}" / "seed-1"
         assert float(row["metrics.perplexity_mean"]) == pytest.approx(summary(out)["metrics"]["perplexity"])
         assert log(out, 0)[-1]["loss"] < log(out, 0)[0]["loss"]
+
+
+def test_a_coordinators_file_has_nothing_that_a_client_has_learnt_alone(tmp_path):
+    code = """
+    class make(Learner):
+        def __init__(self, node):
+            self.model = nn.Linear(3, 2)
+            self.model.bias.requires_grad_(False)
+            self.model.register_buffer("memory", None)
+            self.model.register_buffer("count", torch.tensor(0))
+        def train(self, round):
+            self.model.memory = torch.ones(2)
+            self.model.bias.data += 1
+            self.model.count += 1
+    """
+    run(tmp_path / "run", write_task(tmp_path, code), "mode=fedavg")
+    published = weights(tmp_path / "run", "coordinator")
+    assert published.keys() == {"weight", "count"} and published["count"] == 0
+
+
+def test_scalefl_starts_from_its_own_model_file(tmp_path):
+    sets = [task("nested"), "mode=scalefl", "federated.widths=0.5,1"]
+    run(tmp_path / "first", *sets)
+    (tmp_path / "still.py").write_text("import nested\nclass make(nested.Learner):\n    def train(self, round): pass")
+    env = os.environ | {"PYTHONPATH": f"{TASKS}{os.pathsep}{os.environ['PYTHONPATH']}"}
+    init = f"model.init={tmp_path}/first/nodes/coordinator/model.safetensors"
+    run(tmp_path / "second", *sets, init, f"python.learner={tmp_path}/still.py:make", env=env)
+    cubes = [weights(tmp_path / name, "coordinator", "level-0")["cube"] for name in ("first", "second")]
+    assert torch.equal(*cubes)
+
+
+def test_likely_slips_get_notes(tmp_path):
+    code = """
+    class make(Learner):
+        def __init__(self, node):
+            self.model = nn.Linear(3, 2).double()
+            self.draws = torch.Generator()
+        def evaluate(self):
+            return {"accuracy": 0.9}
+    """
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "elsewhere" / "random.py").write_text("raise SystemExit")  # which must not replace Python's own
+    said = starling("run", write_task(tmp_path, code), out=tmp_path / "run", cwd=tmp_path / "elsewhere").stderr
+    for note in ("`draws` is not in checkpoints", "64-bit tensors are rounded", "`accuracy` is read in percent"):
+        assert said.count(note) == 1

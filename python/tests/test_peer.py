@@ -74,7 +74,8 @@ def test_scripts_that_are_killed_and_run_again_have_the_bits_of_a_driven_run(tmp
     # The second time the run has finished, and the scripts must still end up with its model.
     for passes in (6, 0):
         for process in [script(tmp_path, config, machine) for machine in range(2)]:
-            assert finish(process).count("training") == passes
+            output = finish(process)
+            assert output.count("training") == passes and "24 steps" in output
         assert hashes(summary(tmp_path / "run")) == hashes(expected)
         for machine in range(2):
             final = load_file(tmp_path / f"final-{machine}")
@@ -83,6 +84,7 @@ def test_scripts_that_are_killed_and_run_again_have_the_bits_of_a_driven_run(tmp
             assert_same(final, {name: merged[name] for name in final})
     lines = log(tmp_path / "run", 1)
     assert [line["train_loss"] for line in lines] == [line["train_loss"] for line in log(tmp_path / "driven", 1)]
+    assert [line["round"] for line in lines if "loss" in line] == [4, 8, 12]
     assert summary(tmp_path / "run")["metrics"]["step"] == 1.5
     assert summary(tmp_path / "run")["metrics"]["loss"] == expected["metrics"]["loss"]
 

@@ -126,3 +126,26 @@ def test_a_reset_optimizer_is_as_it_was_made():
     assert repr(learner.optimizer[0].state_dict()["state"]) != first
     checkpoints.reset_optimizers()
     assert repr(learner.optimizer[0].state_dict()["state"]) == first
+
+
+def test_tensors_keep_their_order_in_memory():
+    moment = torch.randn(2, 3, 4, 5).to(memory_format=torch.channels_last)
+    back = _state.load(_state.dump({"moment": moment}), CPU)["moment"]
+    assert torch.equal(back, moment) and back.stride() == moment.stride()
+
+
+def test_parameters_outside_the_model_and_groups_that_came_later_are_restored():
+    def made():
+        model = nn.Linear(1, 1)
+        temperature = nn.Parameter(torch.ones(()))
+        learner = SimpleNamespace(model=model, optimizer=torch.optim.Adam([model.weight, temperature]))
+        return learner, temperature, Checkpoints(learner, Tensors(model, []), whole=False)
+
+    learner, temperature, checkpoints = made()
+    temperature.data += 2
+    learner.optimizer.add_param_group({"params": [learner.model.bias], "lr": 0.5})
+    restored, temperature, its_checkpoints = made()
+    for _ in range(2):  # a client goes back to its checkpoint without being made again
+        its_checkpoints.restore(checkpoints.save(), CPU)
+        (added,) = restored.optimizer.param_groups[1:]
+        assert temperature == 3 and added["lr"] == 0.5 and added["params"][0] is restored.model.bias

@@ -3,6 +3,7 @@
 import pytest
 import torch
 from torch import nn
+from torch.nn.utils import prune
 
 from starling import Error
 from starling._tensors import Tensors, matches
@@ -84,7 +85,33 @@ def test_what_would_go_wrong_in_silence_is_refused():
     tensors = Tensors(model, [])
     model.requires_grad_(True)
     with pytest.raises(Error, match="bias was frozen at the start"):
-        tensors.check_still_frozen()
+        tensors.check_after_training()
     model.weight = nn.Parameter(torch.zeros(3))
     with pytest.raises(Error, match="weight no longer has the shape"):
         tensors.load(torch.zeros(1))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda model: model.__setitem__(1, nn.Linear(1, 1)), "the model's 1 was added, removed or replaced"),
+        (lambda model: model.append(nn.ReLU()), "the model's 2 was"),
+        (lambda model: prune.identity(model[0], "weight"), "the model's 0.weight was"),
+        (lambda model: model[1].bias.data.fill_(torch.nan), "the private 1.bias has diverged"),
+    ],
+)
+def test_a_round_that_damages_the_model_is_refused(change, message):
+    model = nn.Sequential(nn.Linear(1, 1), nn.Linear(1, 1))
+    tensors = Tensors(model, ["1"])
+    tensors.check_after_training()
+    change(model)
+    with pytest.raises(Error, match=message):
+        tensors.check_after_training()
+
+
+def test_a_fingerprint_follows_the_values_and_not_their_places():
+    def digest(values):
+        model = nn.ParameterList([nn.Parameter(values, requires_grad=False)])
+        return Tensors(model, []).describe()["frozen"][0]["digest"]
+
+    assert digest(torch.arange(9.0)[2::8]) == digest(torch.tensor([2.0])) != digest(torch.tensor([3.0]))

@@ -1,10 +1,14 @@
 """Becomes a worker, or tells the engine what this interpreter lacks. Old interpreters must be able to read it."""
 
-import importlib.util
-import json
-import os
-import struct
 import sys
+
+# With -c the current folder comes first, and a file there such as random.py would replace Python's own.
+sys.path = [folder for folder in sys.path if folder]
+
+import importlib.util  # noqa: E402
+import json  # noqa: E402
+import os  # noqa: E402
+import struct  # noqa: E402
 
 REQUESTS, REPLIES, MEMORY = 3, 4, 5
 

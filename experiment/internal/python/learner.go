@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 
 	"github.com/starling-learn/starling/internal/mode/learning"
@@ -144,11 +143,6 @@ func (l *learner) metrics(doing string, r reply) ([]node.Metric, error) {
 	score, err := learning.Tidy(metrics, err)
 	if err != nil {
 		return nil, fmt.Errorf("%s failed %s: %w", l.name, doing, err)
-	}
-	// A script logs under the names that it chooses, and the loss of a pass is a training loss unless it says otherwise.
-	loss := slices.IndexFunc(score, func(m node.Metric) bool { return m.Name == learning.Loss })
-	if r.Pass && loss >= 0 && score.Value(learning.TrainLoss) == nil {
-		score = append(score, score[loss:loss+1].Prefixed(learning.TrainPrefix)...)
 	}
 	return score, nil
 }

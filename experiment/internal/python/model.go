@@ -41,7 +41,7 @@ func (m *model) NewLearner(a learning.Assignment) node.Learner {
 	return observer{}
 }
 
-// Save writes a coordinator's model. What stays with a node has the values that it was made with.
+// Save writes a coordinator's model. It has no private tensors.
 func (m *model) Save(path string, x []float32) error { return m.first.write("write global", path, x) }
 
 // scalable is ScaleFL's global model. It has every tensor of every level, as the largest level that has it does.
@@ -102,11 +102,28 @@ func (t *Team) newModel(ctx context.Context, learners []*learner) (*model, error
 		}
 	}
 	if i := slices.IndexFunc(learners, func(l *learner) bool { return l.digest != first.digest }); i >= 0 {
-		t.Notes = append(t.Notes, fmt.Sprintf("make gave %s other initial values than %s, whose model all start from; "+
-			"on several machines that is refused, so build the model before anything random that depends on the node",
-			learners[i].name, first.name))
+		return m, t.noteOtherStart(ctx, m, learners[i])
 	}
 	return m, nil
+}
+
+// noteOtherStart tells the user of a learner that was not made with the model's initial vector.
+func (t *Team) noteOtherStart(ctx context.Context, m *model, other *learner) error {
+	x, err := other.vector(ctx)
+	if err != nil {
+		return err
+	}
+	for _, tensor := range m.layout.Tensors {
+		if slices.Equal(tensor.Of(x), tensor.Of(m.initial)) {
+			continue
+		}
+		t.Notes = append(t.Notes, fmt.Sprintf("make gave %s another %s than %s, whose model all start from; "+
+			"on several machines that is refused. If the tensor is each node's own, name it in python.private. Otherwise "+
+			"build the model before anything random that depends on the node, or that is cached",
+			other.name, tensor.Name, m.first.name))
+		break
+	}
+	return nil
 }
 
 // nest joins the levels, which are given smallest first.

@@ -51,7 +51,7 @@ type setup struct {
 	Count   int      `json:"count"`
 	Rounds  int      `json:"rounds"`
 	Led     bool     `json:"led"`
-	Scaled  bool     `json:"scaled"`
+	Levels  int      `json:"levels"`
 	Options string   `json:"options"`
 	Private []string `json:"private"`
 	Init    string   `json:"init"`
@@ -77,8 +77,6 @@ type reply struct {
 	// Metrics has pairs of a name and a value. The values are text, as JSON has no NaN.
 	Metrics [][2]string `json:"metrics"`
 	Weight  float64     `json:"weight"`
-	// Pass marks the metrics that a script has logged in a pass of its loop.
-	Pass bool `json:"pass"`
 	// Leaving says that the script has left its loop, or has been told to stop.
 	Leaving bool `json:"leaving"`
 

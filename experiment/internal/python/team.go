@@ -166,7 +166,7 @@ func (t *Team) fill(ctx context.Context, index int, learners []*learner) error {
 	err := w.greet(ctx, setup{
 		Learner: c.Python.Learner, Seed: c.Seed, Count: t.request.Nodes, Rounds: c.Rounds, Led: t.request.Led,
 		Options: optionsText(c.Python.Options), Private: c.Python.Private, Init: c.Model.Init,
-		Threads: c.Python.Threads, Worker: index, Scaled: t.request.Levels != nil,
+		Threads: c.Python.Threads, Worker: index, Levels: t.levelCount(),
 	})
 	if err != nil {
 		return err

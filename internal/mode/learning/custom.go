@@ -152,8 +152,8 @@ func Tidy(metrics []node.Metric, err error) (Score, error) {
 		}
 		if Usable(m) {
 			score = append(score, m)
-		} else if m.Name == Loss {
-			score = append(score, node.Metric{Name: Loss, Value: math.NaN(), Weight: m.Weight})
+		} else if m.Name == Loss || m.Name == TrainLoss {
+			score = append(score, node.Metric{Name: m.Name, Value: math.NaN(), Weight: m.Weight})
 		}
 	}
 	return score, nil

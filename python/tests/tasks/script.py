@@ -32,3 +32,4 @@ with starling.Peer(learner.model, **parts, **settings) as peer:
         if t == leave_in:
             break
 save_file(learner.model.state_dict(), final)
+print(learner.scheduler.last_epoch, "steps")
