@@ -64,7 +64,7 @@ class Engine:
         on_output: Callable[[str], None] | None = None,
     ) -> None:
         if "STARLING_WORKER" in os.environ:  # each worker of that run would start another, without end
-            raise Error('a learner\'s file starts a run when it is imported; put that under `if __name__ == "__main__":`')
+            raise Error('the file starts a run as it is imported; put that under `if __name__ == "__main__":`')
         arguments = ["run", f"--attached={_PROTOCOL}"]
         if out is not None:
             arguments.append(f"--out={os.path.expanduser(out)}")

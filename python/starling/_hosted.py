@@ -105,7 +105,7 @@ class Hosted:
         return {}, b""
 
     def _write_global(self, path: str) -> None:
-        """A coordinator's file gets published, so it has nothing that is private, or that this node has learnt alone."""
+        """A coordinator's file gets published, so it has nothing private, and nothing that this node learnt alone."""
         changed = {slot.name for slot in self._checkpoints.changed_frozen()}
         frozen = [(slot, slot.tensor) for slot in self.tensors.frozen if slot.name not in changed]
         _weights.write_only(path, [*self.tensors.values_in(self._vector()), *frozen, *self._as_made])

@@ -80,7 +80,7 @@ class _Encoder:
         if tensor.is_complex():
             return ["complex", self._encode_tensor(torch.view_as_real(tensor.resolve_conj()))]
         # A fused optimizer takes for granted that its moments lie in memory as their parameter does.
-        order = sorted(range(tensor.dim()), key=lambda dimension: -tensor.stride(dimension))
+        order = sorted(range(tensor.dim()), key=lambda dimension: -tensor.stride()[dimension])
         if order != sorted(order):
             back = [order.index(dimension) for dimension in range(tensor.dim())]
             return ["permuted", self._encode_tensor(tensor.permute(order)), back]

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 PACKAGE_HOME = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(PACKAGE_HOME))
+# `python -m pytest` adds the current folder, where transformers would take Go's `datasets` for Hugging Face's.
+sys.path = [str(PACKAGE_HOME), *(folder for folder in sys.path if Path(folder).resolve() != PACKAGE_HOME.parent)]
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -89,8 +89,8 @@ def changed(change):
         ("def make(:", [], "SyntaxError"),
         ("del make; maker = Learner", [], "defines nothing named make; did you mean maker?"),
         ("", ["python.learner=task.py"], 'names a function in a file or a module, as in "task.py:make"'),
-        ("", ["python.learner=peer"], "run that script, and not this config"),
-        ("", ["mode=coded-train"], "a Python learner can run under gossip, fedavg and scalefl"),
+        ("", ["python.learner=peer", "nodes=1"], "run that script, and not this config"),
+        ("", ["mode=coded-train", "nodes=4"], "a Python learner can run under gossip, fedavg and scalefl"),
         ("", ["python.private=wieght"], '"wieght", which matches no tensor; these would be shared: weight, bias'),
         ("def make(node): return nn.Linear(1, 1)", [], "needs an attribute `model`"),
         (

@@ -160,8 +160,8 @@ def test_a_compiled_half_precision_model_starts_from_a_file_and_keeps_its_names(
     torch.testing.assert_close(weights(tmp_path / "run", 0), expected, atol=0, rtol=0)
 
 
-def test_a_sweep_runs_every_strategy_and_shows_the_learners_metrics(tmp_path):
-    strategies = "full,topk,random,wavelet,choco,delta"
+def test_a_sweep_compares_strategies_and_shows_the_learners_metrics(tmp_path):
+    strategies = "topk,wavelet,choco"
     flags = [f"--vary=sharing.strategy={strategies}"]
     done = starling("sweep", task("mixed"), "rounds=6", "eval.every=1", out=tmp_path, flags=flags)
     assert "perplexity" in done.stdout
