@@ -1,9 +1,7 @@
 package python
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"strconv"
@@ -147,30 +145,21 @@ func (l *learner) metrics(doing string, r reply) ([]node.Metric, error) {
 	return score, nil
 }
 
-// Save puts the state's length in front, as a checkpoint joins its parts without lengths.
 func (l *learner) Save(w io.Writer) error {
 	r, err := l.call(context.Background(), "to save its state", call{request: request{Do: "save", Reset: l.pendingReset()}})
 	if err != nil {
 		return err
 	}
-	if err := binary.Write(w, binary.LittleEndian, int64(len(r.body))); err != nil {
-		return err
-	}
-	_, err = w.Write(r.body)
-	return err
+	return learning.WriteState(w, r.body)
 }
 
 func (l *learner) Restore(r io.Reader) error {
-	var length int64
-	if err := binary.Read(r, binary.LittleEndian, &length); err != nil {
-		return err
-	}
-	var state bytes.Buffer
-	if _, err := io.CopyN(&state, r, length); err != nil {
+	state, err := learning.ReadState(r)
+	if err != nil {
 		return err
 	}
 	l.reset = false
-	_, err := l.call(context.Background(), "to restore its state", call{request: request{Do: "restore"}, body: state.Bytes()})
+	_, err = l.call(context.Background(), "to restore its state", call{request: request{Do: "restore"}, body: state})
 	return err
 }
 

@@ -3,7 +3,6 @@ package learning
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -170,28 +169,18 @@ func Usable(m node.Metric) bool {
 // Finite reports whether x is neither NaN nor infinite.
 func Finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 
-// Save puts the state's length in front. A checkpoint joins its parts without
-// lengths, and a user's Restore may read ahead, as most decoders do.
 func (g guarded) Save(w io.Writer) error {
 	var state bytes.Buffer
 	if err := g.Learner.Save(&state); err != nil {
 		return g.blame("to save", err)
 	}
-	if err := binary.Write(w, binary.LittleEndian, int64(state.Len())); err != nil {
-		return err
-	}
-	_, err := state.WriteTo(w)
-	return err
+	return WriteState(w, state.Bytes())
 }
 
 func (g guarded) Restore(r io.Reader) error {
-	var length int64
-	if err := binary.Read(r, binary.LittleEndian, &length); err != nil {
+	state, err := ReadState(r)
+	if err != nil {
 		return err
 	}
-	var state bytes.Buffer
-	if _, err := io.CopyN(&state, r, length); err != nil {
-		return err
-	}
-	return g.blame("to restore", g.Learner.Restore(&state))
+	return g.blame("to restore", g.Learner.Restore(bytes.NewReader(state)))
 }
