@@ -29,6 +29,7 @@ try() {
 	(
 		cd "$1"
 		"$env/bin/starling" version
+		grep -q '^==== github.com/libp2p/go-libp2p:' "$env"/lib/*/site-packages/starling/bin/NOTICES
 		# Neither Go nor any `starling` is on this PATH, so the package must find its own binary.
 		PATH=/nonexistent "$env/bin/python" example.py
 	)

@@ -51,6 +51,20 @@ def platform_tag() -> str:
     return PLATFORM_TAGS[target]
 
 
+def notices() -> bytes:
+    """Returns the licences of Go and of the modules in the binary. Most of them must go wherever the binary does."""
+    template = "{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}"
+    modules = {line for line in go("list", "-deps", "-f", template, "./cmd/starling").splitlines() if line}
+    modules.add(f"Go {go('env', 'GOROOT').strip()}")
+    texts = []
+    for module in sorted(modules):
+        name, folder = module.split(" ", 1)
+        for file in sorted(Path(folder).iterdir()):
+            if file.is_file() and file.name.upper().startswith(("LICEN", "UNLICEN", "COPYING", "COPYRIGHT", "NOTICE")):
+                texts.append(f"==== {name}: {file.name}\n\n".encode() + file.read_bytes())
+    return b"\n".join(texts)
+
+
 class BuildWithBinary(build_py):
     def run(self) -> None:
         super().run()
@@ -62,6 +76,7 @@ class BuildWithBinary(build_py):
         flags = ["-buildvcs=false"] if IN_SDIST else []
         binary = Path(self.build_lib).resolve() / "starling" / "bin" / "starling"
         go("build", *flags, "-ldflags=-s -w", "-o", str(binary), "./cmd/starling")
+        binary.with_name("NOTICES").write_bytes(notices())
 
 
 class PlatformWheel(bdist_wheel):
