@@ -57,6 +57,7 @@ class Engine:
         out: str | os.PathLike[str] | None = None,
         machine: int | None = None,
         resume: bool = False,
+        without: Sequence[int] = (),
         overrides: Mapping[str, Any] | None = None,
         env: Mapping[str, str] | None = None,
         pass_fds: Sequence[int] = (),
@@ -72,6 +73,7 @@ class Engine:
             arguments.append(f"--machine={machine}")
         if resume:
             arguments.append("--resume")
+        arguments += [f"--without={gone}" for gone in without]
         arguments += config_arguments(config, overrides)
 
         self._on_progress = on_progress
@@ -193,8 +195,8 @@ class Engine:
 
 def _flags_in_python(message: str) -> str:
     """Returns what to add to a message that names flags of the command, for someone who called a function."""
-    spellings = {"--resume": "resume=True", "--out": "out=", "--machine": "machine="}
-    named = [f"{flag} is {argument}" for flag, argument in spellings.items() if re.search(rf" {flag}\b", message)]
+    spellings = {"--resume": "resume=True", "--out": "out=", "--machine": "machine=", "--without": "without="}
+    named = [f"{flag} is {argument}" for flag, argument in spellings.items() if re.search(rf"{flag}\b", message)]
     return f" (in Python, {' and '.join(named)})" if named else ""
 
 

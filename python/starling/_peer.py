@@ -32,7 +32,8 @@ class Peer:
 
     `config` is a path or a dict. Every machine must build the same initial model, so seed PyTorch first.
     If `out` holds a run, that one goes on from its checkpoint. Checkpoints have the model, the `optimizer`, the
-    `scheduler`, and `state`, which is any object with state_dict() and load_state_dict().
+    `scheduler`, and `state`, which is any object with state_dict() and load_state_dict(). `without` lists the
+    machines that such a resume goes on without.
 
     `evaluate` is called without arguments on the merged model, every eval.every rounds, and returns a dict of numbers.
     `samples` is this node's weight under FedAvg. `private` replaces the config's python.private.
@@ -55,6 +56,7 @@ class Peer:
         optimizer: Any = None,
         out: str | os.PathLike[str] | None = None,
         machine: int | None = None,
+        without: Sequence[int] = (),
         scheduler: Any = None,
         state: Any = None,
         evaluate: Callable[[], Mapping[str, Any] | None] | None = None,
@@ -73,6 +75,7 @@ class Peer:
         self._config = config
         self._out = out
         self._machine = machine
+        self._without = without
         self._overrides: dict[str, Any] = {"python.learner": "peer"}
         if private is not None:
             self._overrides["python.private"] = [private] if isinstance(private, str) else list(private)
@@ -116,6 +119,7 @@ class Peer:
                 out=self._out,
                 machine=self._machine,
                 resume=self._out is not None,
+                without=self._without,
                 overrides=self._overrides,
                 env={"STARLING_PEER": " ".join(map(str, descriptors))},
                 pass_fds=descriptors,

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +20,15 @@ def run(
     overrides: Mapping[str, Any] | None = None,
     resume: bool = False,
     machine: int | None = None,
+    without: Sequence[int] = (),
     progress: bool = True,
 ) -> Run:
     """Runs this machine's nodes to the end, as `starling run` does, and returns what `load` gives for the folder.
 
     `config` is a TOML file, an example's name or a dict, and `overrides` is a dict that is applied after it. A dict
     may have nested tables or dotted keys. `out` is the run folder, by default a new one under runs/. `resume` goes on
-    from its checkpoints. `machine` is this one's index in `cluster.machines`.
+    from its checkpoints. `machine` is this one's index in `cluster.machines`, and `without` lists the machines that a
+    resume goes on without.
 
     Bad input raises `Refused`, and a failure `Error`. Ctrl-C saves the run, and raises `Interrupted`.
     """
@@ -36,6 +38,7 @@ def run(
             out=out,
             machine=machine,
             resume=resume,
+            without=without,
             overrides=overrides,
             on_progress=display.progress if progress else None,
             on_output=display.output,

@@ -52,6 +52,7 @@ class PeerCallback(TrainerCallback):
         *,
         out: str | os.PathLike[str] | None = None,
         machine: int | None = None,
+        without: Sequence[int] = (),
         steps: int | None = None,
         private: Sequence[str] | None = None,
     ) -> None:
@@ -60,6 +61,7 @@ class PeerCallback(TrainerCallback):
         self._config = config
         self._out = out
         self._machine = machine
+        self._without = without
         self._steps = steps
         self._private = private
         self._peer: Peer | None = None  # while it has a run
@@ -109,6 +111,7 @@ class PeerCallback(TrainerCallback):
             state=self._trained,
             out=self._out,
             machine=self._machine,
+            without=self._without,
             samples=len(loader.dataset) if isinstance(loader.dataset, Sized) else None,
             private=self._private,
         ).__enter__()

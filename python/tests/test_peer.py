@@ -111,6 +111,15 @@ def test_a_break_an_interrupt_and_an_exception_each_leave_a_run_that_goes_on(tmp
     assert hashes(summary(out)) == hashes(driven(tmp_path, COMMON, nodes=1))
 
 
+def test_a_script_goes_on_without_a_machine_that_is_gone(tmp_path):
+    config = COMMON | machines_of(tmp_path)
+    for process in [script(tmp_path, config | {"rounds": 4}, machine) for machine in range(2)]:
+        finish(process)
+    output = finish(script(tmp_path, config, without=[1]))
+    assert output.count("training") == 8
+    assert summary(tmp_path / "run")["status"] == "degraded"
+
+
 def test_scripts_with_other_initial_models_are_told_to_seed(tmp_path):
     config = COMMON | machines_of(tmp_path)
     for process in [script(tmp_path, config, machine, seed=machine) for machine in range(2)]:

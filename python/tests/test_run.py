@@ -71,6 +71,11 @@ def test_a_folder_is_used_again_only_to_resume(tmp_path):
     assert starling.run(SMALL, tmp_path, resume=True).summary == first.summary
 
 
+def test_machines_are_left_out_only_of_a_resume(tmp_path):
+    with pytest.raises(starling.Refused, match="needs --resume.*--without is without="):
+        starling.run(SMALL, tmp_path, without=[1])
+
+
 def test_output_does_not_run_into_the_bar(monkeypatch):
     terminal = Terminal()
     monkeypatch.setattr(sys, "stderr", terminal)
