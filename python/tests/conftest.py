@@ -1,6 +1,7 @@
-"""Makes the checkout's package and binary the ones that tests and their child processes find."""
+"""Gives tests and their child processes the checkout's package and binary, and a terminal's Ctrl-C."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -24,3 +25,11 @@ def starling_binary(tmp_path_factory):
         patch.setenv("PATH", str(binary.parent), prepend=os.pathsep)
         patch.setenv("PYTHONPATH", str(PACKAGE_HOME), prepend=os.pathsep)
         yield binary
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A test runner in the background ignores SIGINT, and so would every script that it starts."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)

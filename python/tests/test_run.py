@@ -47,7 +47,6 @@ def test_progress_can_be_turned_off(tmp_path, capsys):
 def test_a_signal_to_the_script_saves_the_run_before_it_goes_on(tmp_path, sent, last_words):
     script = f"""
 import signal, sys, starling
-signal.signal(signal.SIGINT, signal.default_int_handler)  # a test runner in the background ignores it
 signal.signal(signal.SIGTERM, lambda *_: sys.exit("the handler's exit"))
 try:
     starling.run({SMALL}, sys.argv[1], overrides={{"rounds": 100_000_000}})
