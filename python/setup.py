@@ -23,10 +23,9 @@ PLATFORM_TAGS = {
     "darwin/arm64": "macosx_12_0_arm64",
 }
 
-# What `go build` reads, as Git's pathspecs.
+# The source for every platform, as Git's pathspecs. The sample of images takes its licence along.
 GO_SOURCES = [
-    "go.mod", "go.sum", "*.go", "*.s", "*.h", "*.html", "configs/examples", "datasets/fashion-mini",
-    ":!*_test.go", ":!*/testdata/*", ":!examples",
+    "go.mod", "go.sum", "*.go", "*.s", "*.h", "datasets/fashion-mini", ":!*_test.go", ":!*/testdata/*", ":!examples",
 ]
 
 
@@ -49,6 +48,14 @@ def platform_tag() -> str:
     if target not in PLATFORM_TAGS:
         raise SystemExit(f"error: starling-learn is for {', '.join(PLATFORM_TAGS)}, and not for {target}")
     return PLATFORM_TAGS[target]
+
+
+def source_files() -> set[str]:
+    """Returns what `go build` reads, relative to the module."""
+    tracked = subprocess.check_output(["git", "ls-files", "--", *GO_SOURCES], cwd=MODULE, text=True)
+    template = '{{range .EmbedFiles}}{{$.Dir}}/{{.}}{{"\\n"}}{{end}}'
+    embedded = [Path(name).resolve() for name in go("list", "-deps", "-f", template, "./cmd/starling").splitlines()]
+    return {*tracked.splitlines(), *(str(file.relative_to(MODULE)) for file in embedded if file.is_relative_to(MODULE))}
 
 
 def notices() -> bytes:
@@ -94,8 +101,7 @@ class SdistWithGo(sdist):
         if IN_SDIST:
             shutil.copytree(MODULE, Path(base_dir, "go"))
             return
-        listed = subprocess.check_output(["git", "ls-files", "-z", "--", *GO_SOURCES], cwd=MODULE, text=True)
-        for name in listed.rstrip("\0").split("\0"):
+        for name in source_files():
             copy = Path(base_dir, "go", name)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(MODULE / name, copy)
