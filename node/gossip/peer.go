@@ -119,15 +119,18 @@ func (p *peer) trainAndShare(ctx context.Context, t int, w *wiring, line *runlog
 	if p.ResetOptimizer {
 		p.learner.Reset()
 	}
-	// One turn on a core covers both, while the model is in its cache.
-	return p.Cores.DoFor(ctx, p.learner, func() error {
+	train := func() error {
 		score, err := p.Train(ctx, p.learner, t, p.params)
 		if err != nil {
 			return err
 		}
 		score.AddTo(line)
+		return nil
+	}
+	share := func() error {
 		return role.Timed(&p.Time.Share, func() error { return p.share(t, w) })
-	})
+	}
+	return p.Cores.DoThen(ctx, p.learner, train, share)
 }
 
 // record logs round t, with an evaluation if one is due.

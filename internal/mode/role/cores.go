@@ -30,6 +30,23 @@ func (c *Cores) DoFor(ctx context.Context, learner node.Learner, work func() err
 	return c.do(ctx, c.busy, work)
 }
 
+// DoThen is DoFor with more work to follow, which does not call the learner. A learner in this process keeps its core
+// for that, while its model is in the cache. One in another process gives way, so that the next node's can work there.
+func (c *Cores) DoThen(ctx context.Context, learner node.Learner, work, then func() error) error {
+	if remote, ok := learner.(learning.Remote); ok {
+		if err := c.do(ctx, remote.Seat(), work); err != nil {
+			return err
+		}
+		return c.Do(ctx, then)
+	}
+	return c.Do(ctx, func() error {
+		if err := work(); err != nil {
+			return err
+		}
+		return then()
+	})
+}
+
 func (c *Cores) do(ctx context.Context, seats chan struct{}, work func() error) error {
 	select {
 	case seats <- struct{}{}:

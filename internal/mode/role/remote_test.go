@@ -3,6 +3,7 @@ package role
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/starling-learn/starling/internal/mode/learning"
@@ -31,5 +32,21 @@ func TestARemoteLearnerTakesItsSeatAndNoCore(t *testing.T) {
 	})
 	if idle := cores.Activity(); err != nil || cores.Activity() != idle {
 		t.Errorf("the error is %v, or there is activity without work", err)
+	}
+}
+
+func TestARemoteLearnerGivesUpItsSeatForTheWorkThatFollows(t *testing.T) {
+	cores := NewCores(1)
+	learner := seated{seat: make(chan struct{}, 1)}
+	var taken [][2]int
+	note := func() error {
+		taken = append(taken, [2]int{len(learner.seat), len(cores.busy)})
+		return nil
+	}
+	if err := cores.DoThen(t.Context(), learner, note, note); err != nil {
+		t.Fatal(err)
+	}
+	if want := [][2]int{{1, 0}, {0, 1}}; !slices.Equal(taken, want) {
+		t.Errorf("the seats and cores taken were %v, want %v", taken, want)
 	}
 }
