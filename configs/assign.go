@@ -24,6 +24,12 @@ func (k key) assign(given any) error {
 
 // convert stores a decoded TOML value in dst, as dst's type. Errors call it by the name.
 func convert(dst reflect.Value, name string, given any) error {
+	switch target := dst.Addr().Interface().(type) {
+	case *ClassWeights:
+		return target.read(name, given)
+	case *map[string]string:
+		return convertLabels(target, name, given)
+	}
 	switch dst.Kind() {
 	case reflect.Pointer:
 		dst.Set(reflect.New(dst.Type().Elem()))
@@ -65,6 +71,24 @@ func convertTable(dst reflect.Value, name string, given any) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
+	}
+	return nil
+}
+
+// convertLabels fills a table whose names and values are both labels.
+func convertLabels(dst *map[string]string, name string, given any) error {
+	table, ok := given.(map[string]any)
+	if !ok {
+		return fmt.Errorf(`%s must be a table from old labels to new ones, such as {"2" = "1", "3" = "1"}`, name)
+	}
+	*dst = map[string]string{}
+	for _, label := range slices.Sorted(maps.Keys(table)) {
+		text, ok := asText(table[label])
+		if !ok {
+			return fmt.Errorf(`%s: the label %.40q must become text in quotes, and a label with a dot needs quotes too`,
+				name, label)
+		}
+		(*dst)[label] = text
 	}
 	return nil
 }

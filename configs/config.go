@@ -36,24 +36,31 @@ type Config struct {
 
 // Data is the [data] table.
 type Data struct {
-	Name         string    `toml:"name" is:"fashion-mini|fashion-mnist|mnist|kmnist|cifar10" varies:"resume,machine"`
-	Path         string    `toml:"path" path:"" varies:"resume,machine"`
-	TestPath     string    `toml:"test_path" path:"" varies:"resume,machine"`
-	TestFraction float64   `toml:"test_fraction" in:"(0,1)"`
-	Mean         []float64 `toml:"mean"`           // empty: 0.5 for bytes, and each column's own for tables
-	Std          []float64 `toml:"std" in:"(0,∞)"` // likewise
-	Label        string    `toml:"label"`
-	Classes      []string  `toml:"classes"`
-	User         string    `toml:"user"`
-	Ignore       []string  `toml:"ignore"`
-	Categorical  []string  `toml:"categorical"` // "column", or "column=a|b" to fix its categories
-	Missing      string    `toml:"missing" is:"refuse|mean|drop"`
-	Decimal      string    `toml:"decimal" is:"auto|point|comma"`
-	Encoding     string    `toml:"encoding" fold:"" encoding:""`
-	Partition    string    `toml:"partition" is:"iid|contiguous|shards|dirichlet|natural|local"`
-	Shards       int       `toml:"shards" in:"[1,∞)"`
-	Alpha        float64   `toml:"alpha" in:"(0,∞)"`
-	Seed         *int64    `toml:"seed"`
+	Name         string            `toml:"name" is:"fashion-mini|fashion-mnist|mnist|kmnist|cifar10" varies:"resume,machine"`
+	Path         string            `toml:"path" path:"" varies:"resume,machine"`
+	TestPath     string            `toml:"test_path" path:"" varies:"resume,machine"`
+	TestFraction float64           `toml:"test_fraction" in:"(0,1)"`
+	Task         string            `toml:"task" is:"classification|regression"`
+	Mean         []float64         `toml:"mean"`           // empty: 0.5 for bytes, and each column's own for tables
+	Std          []float64         `toml:"std" in:"(0,∞)"` // likewise
+	Label        string            `toml:"label"`
+	Classes      []string          `toml:"classes"`
+	Relabel      map[string]string `toml:"relabel"` // from a label in the files to the one that it counts as
+	User         string            `toml:"user"`
+	Ignore       []string          `toml:"ignore"`
+	Categorical  []string          `toml:"categorical"` // "column", or "column=a|b" to fix its categories
+	Missing      string            `toml:"missing" is:"refuse|mean|drop"`
+	Decimal      string            `toml:"decimal" is:"auto|point|comma"`
+	Encoding     string            `toml:"encoding" fold:"" encoding:""`
+	Sheet        string            `toml:"sheet"`
+	Resize       []int             `toml:"resize" in:"[1,4096]"` // a side, or a height and a width
+	Layout       string            `toml:"layout" is:"auto|channels-first|channels-last"`
+	Agree        bool              `toml:"agree"`
+	Rules        *int              `toml:"rules" in:"[1,2]"` // nil: those of the run that is resumed, or else the latest
+	Partition    string            `toml:"partition" is:"iid|contiguous|shards|dirichlet|natural|local"`
+	Shards       int               `toml:"shards" in:"[1,∞)"`
+	Alpha        float64           `toml:"alpha" in:"(0,∞)"`
+	Seed         *int64            `toml:"seed"`
 }
 
 // Model is the [model] table.
@@ -80,17 +87,18 @@ type Layer struct {
 
 // Train is the [train] table.
 type Train struct {
-	Optimizer      string  `toml:"optimizer" is:"sgd|adam"`
-	LR             float64 `toml:"lr" in:"[0,1e30]"`
-	LRSteps        []int   `toml:"lr_steps" in:"[1,∞)"`
-	LRDecay        float64 `toml:"lr_decay" in:"(0,1]"`
-	Momentum       float64 `toml:"momentum" in:"[0,1)"`
-	WeightDecay    float64 `toml:"weight_decay" in:"[0,1e30]"`
-	Batch          int     `toml:"batch" in:"[1,65536]"`
-	Steps          int     `toml:"steps" in:"[1,1000000]"`
-	Epochs         int     `toml:"epochs" in:"[0,10000]"`
-	Shuffle        bool    `toml:"shuffle"`
-	ResetOptimizer bool    `toml:"reset_optimizer"`
+	Optimizer      string        `toml:"optimizer" is:"sgd|adam"`
+	LR             float64       `toml:"lr" in:"[0,1e30]"`
+	LRSteps        []int         `toml:"lr_steps" in:"[1,∞)"`
+	LRDecay        float64       `toml:"lr_decay" in:"(0,1]"`
+	Momentum       float64       `toml:"momentum" in:"[0,1)"`
+	WeightDecay    float64       `toml:"weight_decay" in:"[0,1e30]"`
+	Batch          int           `toml:"batch" in:"[1,65536]"`
+	Steps          int           `toml:"steps" in:"[1,1000000]"`
+	Epochs         int           `toml:"epochs" in:"[0,10000]"`
+	Shuffle        bool          `toml:"shuffle"`
+	ResetOptimizer bool          `toml:"reset_optimizer"`
+	ClassWeights   *ClassWeights `toml:"class_weights"`
 }
 
 // Eval is the [eval] table.
@@ -113,6 +121,7 @@ type Graph struct {
 type Sharing struct {
 	Strategy   string         `toml:"strategy" fold:""`
 	Averaging  string         `toml:"averaging"`
+	Weighting  string         `toml:"weighting" is:"uniform|samples"`
 	Alpha      float64        `toml:"alpha"`
 	Alphas     []float64      `toml:"alphas"`
 	Accumulate string         `toml:"accumulate"`

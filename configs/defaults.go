@@ -12,7 +12,7 @@ func Default() *Config {
 		Mode: "gossip", Rounds: 100, Seed: 1,
 		Data: Data{
 			Name: "fashion-mini", TestFraction: 0.2, Missing: "refuse", Decimal: "auto", Encoding: "auto",
-			Partition: "iid", Shards: 2, Alpha: 0.5,
+			Task: "classification", Layout: "auto", Partition: "iid", Shards: 2, Alpha: 0.5,
 		},
 		Model:   Model{Name: "mlp", Hidden: []int{200, 200}, Width: 1, RunningStats: true},
 		Train:   Train{Optimizer: "sgd", LR: 0.05, LRDecay: 0.1, Batch: 16, Steps: 5, Shuffle: true},

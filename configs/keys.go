@@ -128,6 +128,7 @@ func (c *Config) Clone() *Config {
 	clone := *c
 	clone.origins = maps.Clone(c.origins)
 	clone.Sharing.Options = maps.Clone(c.Sharing.Options)
+	clone.Data.Relabel = maps.Clone(c.Data.Relabel)
 	clone.Python.Options = maps.Clone(c.Python.Options)
 	for _, k := range clone.keys() {
 		v := k.value
@@ -140,8 +141,14 @@ func (c *Config) Clone() *Config {
 			v.Set(fresh)
 		}
 	}
+	if weights := clone.Train.ClassWeights; weights != nil {
+		weights.PerClass = slices.Clone(weights.PerClass)
+	}
 	return &clone
 }
+
+// IsSet reports whether a file or Set has given a key a value, even if that is its default.
+func (c *Config) IsSet(key string) bool { return c.origins[key] != "" }
 
 // Blame puts the place where a key was set, such as "run.toml:9", in front of an error about it.
 func (c *Config) Blame(key string, err error) error {

@@ -50,6 +50,8 @@ func format(v reflect.Value) string {
 		if quoted := strconv.Quote(value); !strings.Contains(quoted, `\`) {
 			return quoted
 		}
+	case ClassWeights:
+		return value.String()
 	case Layer:
 		for _, k := range keysOf("", v) {
 			if !k.value.IsZero() {

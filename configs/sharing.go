@@ -52,6 +52,7 @@ func defaultSharing() Sharing {
 	keys := strategyKeys()
 	return Sharing{
 		Strategy:   "full",
+		Weighting:  "uniform",
 		Averaging:  keys["averaging"].Default.(string),
 		Alpha:      keys["alpha"].Default.(float64),
 		Alphas:     slices.Clone(keys["alphas"].Default.([]float64)),

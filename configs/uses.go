@@ -64,13 +64,21 @@ func (c *Config) Ignored() []string {
 
 func among(name, list string) bool { return slices.Contains(strings.Fields(list), name) }
 
+func (c *Config) classifies() bool { return c.Data.Task != "regression" }
+
 func (c *Config) usesData(name string) bool {
 	partitioned := !among(c.Mode, "coded-train coded-serve")
 	switch name {
-	case "test_fraction", "label", "user", "ignore", "categorical", "missing", "decimal", "encoding":
+	case "test_fraction", "label", "user", "ignore", "categorical", "missing", "decimal", "encoding", "sheet", "layout", "rules":
 		return c.Data.Path != ""
 	case "classes":
-		return c.Data.Path != "" || len(c.Data.Classes) > 0
+		return c.classifies() && (c.Data.Path != "" || len(c.Data.Classes) > 0)
+	case "relabel":
+		return c.classifies() && len(c.Data.Relabel) > 0
+	case "resize":
+		return len(c.Data.Resize) > 0
+	case "agree":
+		return partitioned && c.Data.Partition == "local"
 	case "partition":
 		return partitioned
 	case "shards":
@@ -106,6 +114,8 @@ func (c *Config) usesTrain(name string) bool {
 		return local && len(c.Train.LRSteps) > 0
 	case "reset_optimizer":
 		return c.Mode == "gossip"
+	case "class_weights":
+		return c.classifies()
 	}
 	return true
 }

@@ -30,6 +30,31 @@ type Schema struct {
 	Columns []Column `json:"columns,omitempty"`
 	// LabelColumn is the name of the table's column of labels.
 	LabelColumn string `json:"label_column,omitempty"`
+	// Relabel maps a label in the files to the one of Labels that it counts as.
+	Relabel map[string]string `json:"relabel,omitempty"`
+	// Target is set for regression. There are then no labels or classes, and the model has one output.
+	Target *Target `json:"target,omitempty"`
+	// Resize is set if images of another size are brought to Shape.
+	Resize bool `json:"resize,omitempty"`
+}
+
+// Outputs returns how many values a model gives for a sample.
+func (s Schema) Outputs() int {
+	if s.Target != nil {
+		return 1
+	}
+	return len(s.Classes)
+}
+
+// Target is the scaling of a regression's targets. A model learns (y − Mean)/Std.
+type Target struct {
+	Mean float64 `json:"mean"`
+	Std  float64 `json:"std"`
+}
+
+// Unscale returns the value in the user's units that a model's output stands for.
+func (t Target) Unscale(output float32) float64 {
+	return float64(float64(output)*t.Std) + t.Mean // the conversion keeps the two from being fused
 }
 
 // Column is a table's column. It is one feature, or if it has categories,
@@ -41,19 +66,24 @@ type Column struct {
 
 // Set is a list of labelled samples. It is immutable.
 type Set struct {
-	width  int       // values in a sample
-	bytes  []byte    // either these,
-	floats []float32 // or these
-	labels []int32
-	users  []int32        // numbered from 0 without gaps; nil if the data has none
-	scaled [][256]float32 // per channel, the input that each byte stands for
+	width   int       // values in a sample
+	bytes   []byte    // either these,
+	floats  []float32 // or these
+	labels  []int32
+	targets []float32      // scaled; nil unless the task is regression
+	users   []int32        // numbered from 0 without gaps; nil if the data has none
+	scaled  [][256]float32 // per channel, the input that each byte stands for
 }
 
 // Len returns the number of samples.
 func (s *Set) Len() int { return len(s.labels) }
 
-// Label returns sample i's class, an index into the schema's Classes.
+// Label returns sample i's class, an index into the schema's Classes. For regression it is the tenth of
+// the set, from 0 to 9, that the sample's target lies in. The skewed partitions go by that.
 func (s *Set) Label(i int) int { return int(s.labels[i]) }
+
+// Target returns the number to predict for sample i, scaled as the schema's Target says. It is only for regression.
+func (s *Set) Target(i int) float32 { return s.targets[i] }
 
 // Fill writes sample i to dst, scaled, in the order height, width, channel.
 func (s *Set) Fill(dst []float32, i int) {
@@ -74,5 +104,5 @@ func (s *Set) Fill(dst []float32, i int) {
 
 // Bytes returns the memory that the samples take.
 func (s *Set) Bytes() int64 {
-	return int64(len(s.bytes) + 4*len(s.floats) + 4*len(s.labels) + 4*len(s.users))
+	return int64(len(s.bytes) + 4*len(s.floats) + 4*len(s.labels) + 4*len(s.targets) + 4*len(s.users))
 }

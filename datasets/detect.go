@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -44,10 +43,11 @@ func (r *reader) readPath(path string) (train, test *raw.Samples, err error) {
 		}
 		return train, test, err
 	}
-	if err := refuseSpreadsheet(path); err != nil {
-		return nil, nil, err
-	}
 	f, name := files.Split(path)
+	if namesTable(name) {
+		train, err = r.readTable(f, name)
+		return train, nil, err
+	}
 	train, test, err = readBinaryFile(f, name)
 	if !errors.Is(err, errUnknownFormat) {
 		return train, test, err
@@ -58,15 +58,6 @@ func (r *reader) readPath(path string) (train, test *raw.Samples, err error) {
 		train, err = r.readTable(f, name)
 	}
 	return train, nil, err
-}
-
-// refuseSpreadsheet gives the remedy for tables that are not text. Some would otherwise pass for a .npz archive.
-func refuseSpreadsheet(path string) error {
-	switch strings.ToLower(filepath.Ext(path)) {
-	case ".xlsx", ".xls", ".ods", ".numbers", ".parquet":
-		return fmt.Errorf("%s: this format is not read; save the table as CSV", path)
-	}
-	return nil
 }
 
 // tarBlock is the size of a tar archive's first header.

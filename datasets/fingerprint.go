@@ -19,10 +19,14 @@ func (d *Dataset) Fingerprint() string {
 		_, _ = fmt.Fprintf(h, "%q %q", vocab.Fold(c.Name), c.Categories)
 	}
 	_, _ = fmt.Fprint(h, vocab.Fold(d.Schema.LabelColumn))
+	if d.Schema.Target != nil {
+		_, _ = fmt.Fprint(h, *d.Schema.Target)
+	}
 	for _, s := range []*Set{d.Train, d.Test} {
 		_, _ = fmt.Fprintln(h, s.Len())
 		h.Write(s.bytes)
 		h.Write(rawfloat.Bytes(s.floats))
+		h.Write(rawfloat.Bytes(s.targets))
 		_ = binary.Write(h, binary.LittleEndian, s.labels) // a hash takes every write
 		_ = binary.Write(h, binary.LittleEndian, s.users)
 	}

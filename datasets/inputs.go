@@ -80,10 +80,10 @@ func (r *reader) readInputs(path string) (samples *raw.Samples, imagePaths []str
 
 // readInputFile reads a .npy file, a .npz file or a table, as its first bytes say.
 func (r *reader) readInputFile(path string) (samples *raw.Samples, err error) {
-	if err := refuseSpreadsheet(path); err != nil {
-		return nil, err
-	}
 	f, name := files.Split(path)
+	if namesTable(name) {
+		return r.readTable(f, name)
+	}
 	isArchive := false
 	err = f.Read(name, func(body *bufio.Reader, size int64) (err error) {
 		head, _ := body.Peek(len(numpy.Magic))

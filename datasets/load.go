@@ -29,6 +29,10 @@ type Options struct {
 	// Classes lists the labels, in the order of the model's outputs. By default they are
 	// the ones found in the data, sorted.
 	Classes []string
+	// Relabel maps a label in the files to the one that it counts as. Several may become one.
+	Relabel map[string]string
+	// Regression takes the labels for numbers to predict, and not for classes.
+	Regression bool
 	// Label is a table's column of labels, by default the last, and User that of the ids which the natural
 	// partition goes by. Names match in any case. Without a header, the columns are named 1, 2 and so on.
 	Label, User string
@@ -42,8 +46,28 @@ type Options struct {
 	// Encoding is a table's character encoding, by a name of the WHATWG Encoding Standard such as shift_jis.
 	// The default, auto, reads UTF-8, UTF-16 and Windows-1252. A byte-order mark overrides it.
 	Encoding string
-	// Schema prepares the data as for a saved model. It overrides Mean, Std, Classes, Ignore and Categorical.
+	// Sheet names the sheet of a workbook to read.
+	Sheet string
+	// Resize gives all images one size: a side, or a height and a width.
+	Resize []int
+	// Layout says where an array of images has its channels: auto (the default), channels-first or channels-last.
+	Layout string
+	// Rules is the version of the rules by which files are read and a test set is held out; 0 means the latest.
+	// With 1, the samples are the very ones that a run which was stored under those rules had.
+	Rules int
+	// Schema prepares the data as for a saved model. It overrides Mean, Std, Classes, Regression, Ignore and Categorical.
 	Schema *Schema
+}
+
+// firstRules reports whether the data must come out as it did under the first version of the rules.
+func (o Options) firstRules() bool { return o.Rules == 1 }
+
+// regression reports whether the labels are numbers to predict.
+func (o Options) regression() bool {
+	if o.Schema != nil {
+		return o.Schema.Target != nil
+	}
+	return o.Regression
 }
 
 // Load reads a data set into memory. It never downloads.
@@ -61,6 +85,11 @@ func Load(o Options) (*Dataset, error) {
 		return nil, err
 	}
 	d := &Dataset{Source: cmp.Or(o.Path, entry.Name), Notes: r.notes}
+	if o.regression() {
+		if err := errors.Join(parseTargets(train), parseTargets(test)); err != nil {
+			return nil, d.blame(err)
+		}
+	}
 	train, test, err = d.completeSets(o, train, test)
 	if err != nil {
 		return nil, err

@@ -65,7 +65,10 @@ func loadCommon(c *configs.Config, schema *datasets.Schema) (*learning.Data, abo
 	if o.Path == "" {
 		info.name = o.Name
 	}
-	return &learning.Data{Schema: set.Schema, Common: set.Train, Test: testShard(c, set.Test)}, info, nil
+	return &learning.Data{
+		Schema: set.Schema, Common: set.Train, Test: testShard(c, set.Test),
+		ClassCounts: learning.Whole(set.Train).Labels(len(set.Schema.Classes)),
+	}, info, nil
 }
 
 // testShard picks the fixed subset that eval.samples asks for.

@@ -56,7 +56,7 @@ func definedKeys(prefix string, table reflect.Type) map[string]reflect.StructTag
 		if inner.Kind() == reflect.Slice || inner.Kind() == reflect.Pointer {
 			inner = inner.Elem()
 		}
-		if inner.Kind() != reflect.Struct {
+		if inner.Kind() != reflect.Struct || inner == reflect.TypeFor[configs.ClassWeights]() {
 			keys[prefix+name] = field.Tag
 			continue
 		}

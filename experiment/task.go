@@ -98,6 +98,7 @@ func nativeTask(c *configs.Config, outline mode.Outline, where placement) (task,
 	}
 	model, err := models.Native(learning.Request{
 		Config: c, Schema: data.Schema, DataName: info.name, Saved: schema != nil, Scale: outline.Scale,
+		ClassCounts: data.ClassCounts,
 	})
 	return task{Task: learning.Task{Model: model, Data: data}, about: info}, err
 }

@@ -16,7 +16,10 @@ type Samples struct {
 	Bytes  []byte    // either these,
 	Floats []float32 // or these
 	Labels Column    // one for each sample, even if all are ""
-	Users  Column    // empty if the data has none
+	// Targets has a number for each sample, if the task is regression. A reader may fill it and leave the labels "",
+	// which saves keeping the text of every number. Otherwise it is made from the labels.
+	Targets []float64
+	Users   Column // empty if the data has none
 	// Fields is set for a table. A row then has a float for each: a number, a category's code, or NaN if it is missing.
 	Fields []Field
 }
@@ -69,16 +72,17 @@ func (s *Samples) GrowFloats(width, expected int) error {
 
 // AllowCopy refuses if there is no memory to pick every row once more, with a list of the rows.
 func (s *Samples) AllowCopy() error {
-	return limits.Allow(int64(len(s.Bytes)) + 4*int64(len(s.Floats)) + 24*int64(s.Len()))
+	return limits.Allow(int64(len(s.Bytes)) + 4*int64(len(s.Floats)) + 8*int64(len(s.Targets)) + 24*int64(s.Len()))
 }
 
 // Pick returns a copy that has only the given rows. Its labels and users are numbered afresh, without gaps.
 func (s *Samples) Pick(rows []int) *Samples {
 	picked := &Samples{
-		Shape:  s.Shape,
-		Bytes:  pickRows(s.Bytes, rows, s.Width()),
-		Floats: pickRows(s.Floats, rows, s.Width()),
-		Fields: s.Fields,
+		Shape:   s.Shape,
+		Bytes:   pickRows(s.Bytes, rows, s.Width()),
+		Floats:  pickRows(s.Floats, rows, s.Width()),
+		Targets: pickRows(s.Targets, rows, 1),
+		Fields:  s.Fields,
 	}
 	for _, row := range rows {
 		picked.Labels.Add(s.Labels.At(row))

@@ -15,7 +15,11 @@ func Data(c *configs.Config) datasets.Options {
 		Name: d.Name, Path: d.Path, TestPath: d.TestPath, TestFraction: d.TestFraction, Seed: c.Seed,
 		Mean: d.Mean, Std: d.Std, Classes: d.Classes,
 		Label: d.Label, User: d.User, Ignore: d.Ignore, Categorical: d.Categorical,
-		Missing: d.Missing, Decimal: d.Decimal, Encoding: d.Encoding,
+		Missing: d.Missing, Decimal: d.Decimal, Encoding: d.Encoding, Sheet: d.Sheet,
+		Regression: d.Task == "regression", Relabel: d.Relabel, Resize: d.Resize, Layout: d.Layout,
+	}
+	if d.Rules != nil {
+		o.Rules = *d.Rules
 	}
 	if d.Seed != nil {
 		o.Seed = *d.Seed

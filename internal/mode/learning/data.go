@@ -10,6 +10,8 @@ type Set interface {
 	// Fill writes sample i to dst, scaled and channels-last.
 	Fill(dst []float32, i int)
 	Label(i int) int
+	// Target returns the scaled number to predict. It is only for regression.
+	Target(i int) float32
 }
 
 // Shard is some samples of a set. It implements node.Samples. The zero Shard is empty.
@@ -30,8 +32,14 @@ func (s Shard) Fill(dst []float32, i int) { s.Set.Fill(dst, s.Indices[i]) }
 // Label returns the class of the shard's sample i.
 func (s Shard) Label(i int) int { return s.Set.Label(s.Indices[i]) }
 
-// Labels counts the samples by class.
+// Target returns the scaled number to predict for the shard's sample i.
+func (s Shard) Target(i int) float32 { return s.Set.Target(s.Indices[i]) }
+
+// Labels counts the samples by class. It returns nil for regression, which has no classes.
 func (s Shard) Labels(classes int) []int {
+	if classes == 0 {
+		return nil
+	}
 	counts := make([]int, classes)
 	for i := range s.Indices {
 		counts[s.Label(i)]++
@@ -48,6 +56,9 @@ type Data struct {
 	Test Shard
 	// Train and OwnTest are by node id. With a file for each node, only this machine's nodes have entries.
 	Train, OwnTest map[int]Shard
+	// ClassCounts has the training samples of all nodes by class. It is nil if they are not known, as with
+	// a file for each node unless the sites have exchanged their totals.
+	ClassCounts []int
 }
 
 // Peer returns the assignment of a node that has a model of its own, and so needs a test set.

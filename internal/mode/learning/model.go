@@ -49,6 +49,8 @@ type Request struct {
 	// Schema describes the data. DataName is that of the named set, if it is one. Model files record both.
 	Schema   datasets.Schema
 	DataName string
+	// ClassCounts is as in Data.
+	ClassCounts []int
 	// Saved takes the architecture from the file in model.init, and not from the config.
 	Saved bool
 	// Scale asks for a model that is Scalable, as the [federated] table describes.

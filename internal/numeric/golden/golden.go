@@ -85,6 +85,9 @@ func (s Samples) Fill(dst []float32, i int) {
 // Label returns the class of sample i.
 func (s Samples) Label(i int) int { return 7 * i % s.Classes }
 
+// Target returns the number to predict for sample i, from −1.5 to 1.5.
+func (s Samples) Target(i int) float32 { return float32(5*i%13)/4 - 1.5 }
+
 // Digest maps each tensor's name to its norm, followed by its dot products with streams of noise.
 type Digest map[string][]float64
 

@@ -1,0 +1,71 @@
+package datasets
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/starling-learn/starling/datasets/internal/files"
+	"github.com/starling-learn/starling/datasets/internal/raw"
+	"github.com/starling-learn/starling/datasets/internal/table"
+	"github.com/starling-learn/starling/datasets/internal/vocab"
+	"github.com/starling-learn/starling/internal/text/textfile"
+)
+
+// setUpTables checks the options for tables, and hands them to their reader.
+func (r *reader) setUpTables() error {
+	o := r.options
+	if err := checkChoice("treatment of missing values", o.Missing, "refuse", "mean", "drop"); err != nil {
+		return err
+	}
+	if err := checkChoice("decimal mark", o.Decimal, "auto", "point", "comma"); err != nil {
+		return err
+	}
+	encoding, err := textfile.Encoding(o.Encoding)
+	if err != nil {
+		return err
+	}
+	r.tables = table.Reader{
+		Label: o.Label, User: o.User, Ignore: o.Ignore, Categorical: o.Categorical,
+		Missing: o.Missing, Decimal: o.Decimal, Encoding: encoding, Classes: vocab.New(o.Classes),
+	}
+	if o.Schema != nil {
+		r.followColumns(o.Schema)
+	}
+	return nil
+}
+
+// followColumns makes the reader take the tables that a saved model takes.
+func (r *reader) followColumns(s *Schema) {
+	r.tables.ForModel = true
+	r.tables.Classes = vocab.New(s.Labels)
+	r.tables.Label = cmp.Or(r.tables.Label, s.LabelColumn)
+	for _, c := range s.Columns {
+		f := raw.Field{Name: c.Name}
+		if len(c.Categories) > 0 {
+			f.Categories = vocab.New(c.Categories)
+		}
+		r.tables.Fields = append(r.tables.Fields, f)
+	}
+}
+
+// namesTable reports whether a file's name says that it is a table. A workbook would otherwise pass for a .npz archive.
+func namesTable(name string) bool {
+	return slices.Contains([]string{".xlsx", ".xls", ".ods", ".numbers", ".parquet"}, strings.ToLower(filepath.Ext(name)))
+}
+
+// readTable is the last resort for a file, so one that is not text is of no known format.
+func (r *reader) readTable(f files.Folder, name string) (*raw.Samples, error) {
+	if namesTable(name) {
+		return nil, fmt.Errorf("%s: this format is not read; save the table as CSV", f.Join(name))
+	}
+	samples, notes, err := r.tables.Read(f, name)
+	if errors.Is(err, table.ErrNotText) {
+		return nil, fmt.Errorf("%s: %w", f.Join(name), errUnknownFormat)
+	}
+	r.notes = append(r.notes, notes...)
+	return samples, err
+}
