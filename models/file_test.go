@@ -67,7 +67,7 @@ func TestRoundTripAndDamage(t *testing.T) {
 		"cut short":            good[:100],
 		"not a safetensors":    nil,
 		"torch.save":           []byte("PK\x03\x04......."),
-		"use a newer one":      bytes.Replace(good, []byte(`format\":1`), []byte(`format\":2`), 1),
+		"use a newer one":      bytes.Replace(good, []byte(`format\":1`), []byte(`format\":3`), 1),
 		"NaN":                  append(slices.Clone(good[:len(good)-4]), 0, 0, 0xc0, 0x7f),
 	} {
 		if err := os.WriteFile(path, content, 0o600); err != nil {

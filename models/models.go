@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/starling-learn/starling/datasets"
@@ -14,7 +15,6 @@ import (
 	"github.com/starling-learn/starling/internal/runlog/modelfile"
 	"github.com/starling-learn/starling/models/internal/native"
 	"github.com/starling-learn/starling/models/internal/nn"
-	"github.com/starling-learn/starling/models/internal/objective"
 )
 
 // Model is a trained model. It serves one goroutine at a time.
@@ -71,15 +71,13 @@ type Score struct {
 
 // Evaluate scores the model on the test set of data that was loaded with its Schema.
 func (m *Model) Evaluate(ctx context.Context, data *datasets.Dataset) (Score, error) {
-	if data.Schema.Shape != m.schema.Shape || !slices.Equal(data.Schema.Labels, m.schema.Labels) {
-		return Score{}, errors.New("the data has another shape or other classes than the model; " +
+	sameOutputs := slices.Equal(data.Schema.Labels, m.schema.Labels) &&
+		reflect.DeepEqual(data.Schema.Target, m.schema.Target)
+	if data.Schema.Shape != m.schema.Shape || !sameOutputs {
+		return Score{}, errors.New("the data has another shape, other classes or another target than the model; " +
 			"load it with the model's schema")
 	}
-	score, err := m.trainer.Evaluate(ctx, m.arch, m.params, nn.Batch{
-		Data:      data.Test,
-		Objective: &objective.CrossEntropy{Labels: data.Test},
-		Indices:   flat.Indices(data.Test.Len()),
-	})
+	score, err := m.trainer.Evaluate(ctx, m.arch, m.params, native.BatchOf(m.schema, learning.Whole(data.Test)))
 	if err != nil {
 		return Score{}, err
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/starling-learn/starling/datasets"
 )
 
-// Format is the version of the metadata that is written, and the newest that is read.
-const Format = 1
+// Format is the newest version of the metadata. Version 2 added regression.
+const Format = 2
 
 // maxHeader bounds the bytes of JSON that a file can make us parse.
 const maxHeader = 64 << 20
@@ -28,6 +28,14 @@ type About struct {
 	Model  json.RawMessage `json:"model"`
 	Schema datasets.Schema `json:"schema"`
 	Data   string          `json:"data,omitempty"` // the named set that it was trained on, if any
+}
+
+// format returns the oldest version that can say all this, so that earlier releases read every file that they can.
+func (a *About) format() int {
+	if a.Schema.Target != nil {
+		return 2
+	}
+	return 1
 }
 
 // metadata is the value of the key "starling".

@@ -34,7 +34,7 @@ func Save(path string, layout *flat.Layout, x []float32, about *About) error {
 func encodeHeader(layout *flat.Layout, about *About) ([]byte, error) {
 	texts := map[string]string{"format": "pt"}
 	if about != nil {
-		ours, err := json.Marshal(metadata{Format, *about})
+		ours, err := json.Marshal(metadata{about.format(), *about})
 		if err != nil {
 			return nil, err
 		}

@@ -30,8 +30,12 @@ func architectureOf(about modelfile.About) (*nn.Architecture, error) {
 		return nil, fmt.Errorf("its metadata is damaged: %w", err)
 	}
 	s := about.Schema
-	if s.Shape != spec.Input || len(s.Classes) != spec.Classes || len(s.Labels) != len(s.Classes) {
+	sameOutputs := len(s.Classes) == spec.Classes && (s.Target != nil) == spec.Regression
+	if s.Shape != spec.Input || !sameOutputs || len(s.Labels) != len(s.Classes) {
 		return nil, errors.New("its metadata is damaged: the data does not fit the model")
+	}
+	if s.Target != nil && s.Target.Std <= 0 {
+		return nil, errors.New("its metadata is damaged: the target's deviation is not above 0")
 	}
 	return nn.New(spec)
 }

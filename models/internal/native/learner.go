@@ -39,10 +39,9 @@ func (l *learner) Tensors() (tensors []node.Tensor) {
 	return tensors
 }
 
-func (l *learner) Initial() []float32        { return l.model.initial }
-func (l *learner) Samples() int              { return l.task.Train.Len() }
-func (l *learner) Labels() []int             { return l.task.Train.Labels(l.model.arch.Spec.Classes) }
-func (l *learner) Details() learning.Details { return l.details }
+func (l *learner) Initial() []float32 { return l.model.initial }
+func (l *learner) Samples() int       { return l.task.Train.Len() }
+func (l *learner) Labels() []int      { return l.task.Train.Labels(len(l.model.Schema().Classes)) }
 
 func (l *learner) Rate(round int) float64 {
 	t := &l.model.Config.Train
@@ -98,7 +97,7 @@ func (l *learner) Train(ctx context.Context, round int, x []float32) ([]node.Met
 	optimizer.Rate = l.Rate(round)
 
 	steps := l.stepsPerRound()
-	b := batchOf(l.task.Train, m.distillation(round))
+	b := emphasis{distill: m.distillation(round)}.batchOf(m.Schema(), l.task.Train)
 	b.Noise = rng.New(m.Config.Seed, "dropout", l.task.Node, round)
 	var total, samples float64
 	for step := round * steps; step < (round+1)*steps && learning.Finite(total); step++ {
@@ -132,23 +131,6 @@ func (m *model) freshOptimizer() *nn.Optimizer {
 	}
 	optimizer.Reset()
 	return optimizer
-}
-
-func (l *learner) Evaluate(ctx context.Context, x []float32) ([]node.Metric, error) {
-	test := l.task.Test
-	if test.Len() == 0 {
-		return nil, nil
-	}
-	trainer := l.model.trainers.take()
-	defer l.model.trainers.put(trainer)
-	score, err := trainer.Evaluate(ctx, l.model.arch, x, batchOf(test, objective.Distillation{}))
-	if err != nil {
-		return nil, err
-	}
-	if detailed, ok := score.(interface{ Details() learning.Details }); ok {
-		l.details = detailed.Details()
-	}
-	return score.Metrics(), nil
 }
 
 func (l *learner) Reset() {

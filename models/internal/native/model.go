@@ -46,7 +46,7 @@ func New(r learning.Request) (learning.Model, error) {
 func specOf(r learning.Request) nn.Spec {
 	m := r.Config.Model
 	spec := nn.Spec{
-		Name: m.Name, Input: r.Schema.Shape, Classes: len(r.Schema.Classes),
+		Name: m.Name, Input: r.Schema.Shape, Classes: len(r.Schema.Classes), Regression: r.Schema.Target != nil,
 		Hidden: m.Hidden, Width: m.Width, Exits: m.Exits, BatchStats: !m.RunningStats,
 	}
 	for _, layer := range m.Layers {
@@ -102,14 +102,5 @@ func (m *model) optimizerOptions() nn.OptimizerOptions {
 		Rate:        t.LR,
 		Momentum:    t.Momentum,
 		WeightDecay: t.WeightDecay,
-	}
-}
-
-// batchOf pairs samples with what the model is to learn from them. It is where the objective is chosen.
-func batchOf(samples learning.Shard, distill objective.Distillation) nn.Batch {
-	return nn.Batch{
-		Data:      samples.Set,
-		Objective: &objective.CrossEntropy{Labels: samples.Set, Distill: distill},
-		Indices:   samples.Indices,
 	}
 }

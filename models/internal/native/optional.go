@@ -20,7 +20,7 @@ func (m *model) Additive() bool    { return !m.arch.BatchNorm }
 func (m *model) Independent() bool { return !m.arch.Spec.BatchStats }
 
 func (m *model) Gradient(dst, x []float32, batch learning.Shard, noise *rand.Rand) ([]float32, float64, error) {
-	b := batchOf(batch, objective.Distillation{})
+	b := BatchOf(m.Schema(), batch)
 	b.Noise = noise
 	trainer := m.trainers.take()
 	defer m.trainers.put(trainer)
@@ -43,28 +43,28 @@ func (m *model) EachLogits(ctx context.Context, x []float32, samples learning.Sh
 
 // fitter has a trainer of its own, which goes when the fitting is over.
 type fitter struct {
+	model     *model
 	x         []float32
-	outputs   int
 	trainer   nn.Trainer
 	optimizer *nn.Optimizer
 
 	// These are kept so that a step need not allocate them.
-	crossEntropy objective.CrossEntropy
 	squaredError objective.SquaredError
 	rows         []int
 }
 
 func (m *model) Fit(x []float32, adam bool) learning.Fitter {
-	return &fitter{x: x, outputs: m.arch.Outputs(), optimizer: nn.NewOptimizer(m.arch, nn.OptimizerOptions{Adam: adam})}
+	return &fitter{model: m, x: x, optimizer: nn.NewOptimizer(m.arch, nn.OptimizerOptions{Adam: adam})}
 }
 
 func (f *fitter) Classify(rate float64, batch learning.Shard, noise *rand.Rand) error {
-	f.crossEntropy.Labels = batch.Set
-	return f.step(rate, nn.Batch{Data: batch.Set, Objective: &f.crossEntropy, Indices: batch.Indices, Noise: noise})
+	b := BatchOf(f.model.Schema(), batch)
+	b.Noise = noise
+	return f.step(rate, b)
 }
 
 func (f *fitter) Regress(rate float64, fill func([]float32, int), targets []float32, noise *rand.Rand) error {
-	if rows := len(targets) / f.outputs; len(f.rows) != rows {
+	if rows := len(targets) / f.model.arch.Outputs(); len(f.rows) != rows {
 		f.rows = flat.Indices(rows)
 	}
 	f.squaredError.Targets = targets

@@ -23,6 +23,8 @@ type Spec struct {
 	Classes int     `json:"classes"`
 	Hidden  []int   `json:"hidden,omitempty"` // mlp
 	Layers  []Layer `json:"layers,omitempty"` // custom
+	// Regression gives the model one output. There are then no classes.
+	Regression bool `json:"regression,omitempty"`
 
 	// The rest is for ResNets.
 	Width      float64 `json:"width,omitempty"`       // multiplies the channel counts; 0 means 1
@@ -56,10 +58,13 @@ func New(spec Spec) (*Architecture, error) {
 	if !inRange(spec.Input) {
 		return nil, fmt.Errorf("an input of %s is out of range", flat.Dimensions(spec.Input[:]))
 	}
-	if spec.Classes < 2 {
+	if spec.Regression && spec.Classes != 0 {
+		return nil, fmt.Errorf("a regression has no classes, and there are %d", spec.Classes)
+	}
+	if !spec.Regression && spec.Classes < 2 {
 		return nil, fmt.Errorf("a model needs at least 2 classes, and there are %d", spec.Classes)
 	}
-	a := &Architecture{Spec: Spec{Name: spec.Name, Input: spec.Input, Classes: spec.Classes}}
+	a := &Architecture{Spec: Spec{Name: spec.Name, Input: spec.Input, Classes: spec.Classes, Regression: spec.Regression}}
 	d := &declaration{Architecture: a}
 	d.reach(a.input())
 	if err := d.model(spec); err != nil {
@@ -88,7 +93,12 @@ func (a *Architecture) input() ops.Shape {
 }
 
 // Outputs returns how many values the model gives for a sample, at each exit.
-func (a *Architecture) Outputs() int { return a.Spec.Classes }
+func (a *Architecture) Outputs() int {
+	if a.Spec.Regression {
+		return 1
+	}
+	return a.Spec.Classes
+}
 
 // Init returns a model drawn from PyTorch's default distributions.
 func (a *Architecture) Init(seed int64) []float32 {

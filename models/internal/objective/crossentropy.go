@@ -14,6 +14,9 @@ type Labels interface {
 // Distillation makes early exits imitate the last one, as in ScaleFL. The zero value turns it off.
 type Distillation struct{ Weight, Temperature float64 }
 
+// exitWeight returns the share of the loss that exit j of m has, counting from 0. The shares rise evenly, and sum to 1.
+func exitWeight(j, m int) float64 { return float64(j+1) / float64(m*(m+1)/2) }
+
 // CrossEntropy is classification. The outputs are logits, and a sample's loss is −log softmax(logits)[label].
 // With m exits, exit j from 1 has the weight j/(1+…+m).
 type CrossEntropy struct {
@@ -35,7 +38,7 @@ func (c *CrossEntropy) Loss(exits []nn.Exit, samples []int) float64 {
 
 	total := 0.0
 	for j, exit := range exits {
-		scale := float64(j+1) / float64(m*(m+1)/2) / float64(len(samples))
+		scale := exitWeight(j, m) / float64(len(samples))
 		for r, i := range samples {
 			logits := exit.Output[r*classes:][:classes]
 			label := c.Labels.Label(i)
