@@ -51,17 +51,6 @@ func (c *Config) uses(key string) bool {
 	return true
 }
 
-// Ignored lists the keys that a file or Set has given a value, and that have no effect, given the others.
-func (c *Config) Ignored() []string {
-	var ignored []string
-	for _, k := range c.keys() {
-		if c.origins[k.name] != "" && !c.uses(k.name) {
-			ignored = append(ignored, k.name)
-		}
-	}
-	return ignored
-}
-
 func among(name, list string) bool { return slices.Contains(strings.Fields(list), name) }
 
 func (c *Config) classifies() bool { return c.Data.Task != "regression" }
@@ -69,7 +58,7 @@ func (c *Config) classifies() bool { return c.Data.Task != "regression" }
 func (c *Config) usesData(name string) bool {
 	partitioned := !among(c.Mode, "coded-train coded-serve")
 	switch name {
-	case "test_fraction", "label", "user", "ignore", "categorical", "missing", "decimal", "encoding", "sheet", "layout", "rules":
+	case "test_fraction", "label", "user", "ignore", "categorical", "missing", "decimal", "encoding", "sheet", "layout":
 		return c.Data.Path != ""
 	case "classes":
 		return c.classifies() && (c.Data.Path != "" || len(c.Data.Classes) > 0)

@@ -43,7 +43,14 @@ func (p *plan) describe() string {
 
 // describeSchema returns what follows a count of samples.
 func describeSchema(s datasets.Schema) string {
-	return fmt.Sprintf(" of %s, %d classes", flat.Dimensions(s.Shape[:]), len(s.Classes))
+	outputs := fmt.Sprint(len(s.Classes), " classes")
+	if s.Target != nil {
+		outputs = "a number to predict"
+	}
+	if s.LabelColumn != "" {
+		outputs += fmt.Sprintf(" in the column %.40q", s.LabelColumn)
+	}
+	return fmt.Sprintf(" of %s, %s", flat.Dimensions(s.Shape[:]), outputs)
 }
 
 func (p *plan) describeShards() string {
@@ -56,6 +63,9 @@ func (p *plan) describeShards() string {
 	}
 	if sizes == nil {
 		return ""
+	}
+	if data.Schema.Target != nil {
+		return fmt.Sprintf("%s: %s samples a node", p.config.Data.Partition, span(sizes))
 	}
 	return fmt.Sprintf("%s: %s samples of %s classes a node", p.config.Data.Partition, span(sizes), span(classes))
 }

@@ -43,6 +43,8 @@ type Options struct {
 	// news of faults. They are called one at a time, and may be nil.
 	Progress func(Progress)
 	Notice   func(message string)
+
+	ofSweep bool // the sweep speaks of the ignored keys, since another of its runs may use them
 }
 
 // Progress is the state of the whole run, on all machines.

@@ -190,7 +190,7 @@ func (c keyCase) compare(t *testing.T, before, after observation) {
 // observe checks a config and runs it. One that needs sockets is only checked.
 func observe(t *testing.T, assignments string) observation {
 	t.Helper()
-	config := configOf(t, assignments)
+	config := configOf(t, pinnedRules+assignments)
 	watched := new(probe)
 	o := experiment.Options{Out: t.TempDir(), Strategies: map[string]sharing.Factory{"probe": watched.ofNodeZero}}
 	description, err := experiment.Check(config, o)

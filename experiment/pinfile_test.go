@@ -14,6 +14,10 @@ import (
 var pinWith = flag.String("pin-with", "",
 	"the absolute path of a released starling, whose runs give the pins that testdata lacks")
 
+// pinnedRules comes before the assignments of a pinned run, since most pins are from before the later rules.
+// A run that is pinned from a build which has those must state its own.
+const pinnedRules = "data.rules=1 "
+
 // results are the aspects that the seed decides, whatever the timing.
 var results = []aspect{model, saved, traffic, scores, logs}
 

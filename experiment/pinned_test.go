@@ -51,7 +51,7 @@ func TestRunsGiveThePinnedBits(t *testing.T) {
 	expect := func(runs map[string]string, aspects ...aspect) {
 		for name, assignments := range runs {
 			t.Run(name, func(t *testing.T) {
-				out := complete(t, configOf(t, assignments))
+				out := complete(t, configOf(t, pinnedRules+assignments))
 				pins.expectTiny(t, assignments, observeFolder(t, out), aspects)
 			})
 		}

@@ -1,12 +1,15 @@
 package experiment
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 
 	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/experiment/internal/configdiff"
 	"github.com/starling-learn/starling/internal/mode"
+	"github.com/starling-learn/starling/internal/runlog"
 )
 
 // plan is a run that has passed every check that needs no network and no run folder.
@@ -30,6 +33,7 @@ func newPlan(ctx context.Context, config *configs.Config, o Options, server *mod
 	if err != nil {
 		return nil, err
 	}
+	c.Data.Rules = cmp.Or(c.Data.Rules, new(dataRules(o)))
 	chosen, err := findMode(c)
 	if err != nil {
 		return nil, err
@@ -65,6 +69,17 @@ func newPlan(ctx context.Context, config *configs.Config, o Options, server *mod
 	return p, nil
 }
 
+// dataRules returns the data.rules of a config that leaves them open. A resumed run must get the samples that it had.
+func dataRules(o Options) int {
+	if o.Resume {
+		folder := runlog.Folder{Dir: o.Out}
+		if rules, found := configdiff.StoredRules(folder.Of(o.Machine)); found {
+			return rules
+		}
+	}
+	return configdiff.LatestRules
+}
+
 // settled returns a copy of the config with what was left open filled in, so that running it repeats the run.
 func settled(c *configs.Config, outline mode.Outline, work *mode.Plan) *configs.Config {
 	saved := c.Clone()
@@ -83,7 +98,13 @@ func (p *plan) facts() map[string]string {
 }
 
 // notes returns what the user should know before the run starts.
-func (p *plan) notes() []string { return slices.Concat(p.task.notes, p.work.Notes) }
+func (p *plan) notes() []string {
+	notes := slices.Concat(p.task.notes, p.work.Notes)
+	if p.ofSweep {
+		return notes
+	}
+	return append(notes, ignoredNotes(p.config, p.config.Ignored())...)
+}
 
 // rounds returns how many of the outline's unit the run has.
 func (p *plan) rounds() int { return p.outline.Rounds }

@@ -76,6 +76,11 @@ func Sweep(ctx context.Context, config *configs.Config, grid Grid, o Options) (*
 		return nil, refused(err)
 	}
 	defer s.Close()
+	for _, note := range ignoredNotes(config, s.Ignored()) {
+		if o.Notice != nil {
+			o.Notice(note)
+		}
+	}
 	rows, err := s.Run(ctx)
 	if rows == nil {
 		return nil, err
@@ -95,6 +100,7 @@ func sweepOptions(grid Grid, o Options) sweep.Options {
 		run.Resume = resume
 		run.Machine = 0
 		run.Without = nil
+		run.ofSweep = true
 		return run
 	}
 	return sweep.Options{

@@ -2,10 +2,8 @@ package experiment
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/experiment/internal/python"
@@ -32,22 +30,9 @@ func pythonTask(ctx context.Context, c *configs.Config, outline mode.Outline, wh
 	t.Task = learning.Task{Model: team.Model, Data: &learning.Data{}}
 	t.release = team.Close
 	t.details = team.Details
-	t.notes = slices.Concat(t.notes, team.Notes, ignoredByPython(c))
+	t.notes = slices.Concat(t.notes, team.Notes)
 	maps.Copy(t.facts, team.Facts)
 	return t, nil
-}
-
-// ignoredByPython notes the keys that the user has set for a built-in model.
-func ignoredByPython(c *configs.Config) []string {
-	native := c.Clone()
-	native.Python.Learner = ""
-	idleAnyway := native.Ignored()
-	keys := slices.DeleteFunc(c.Ignored(), func(key string) bool { return slices.Contains(idleAnyway, key) })
-	if len(keys) == 0 {
-		return nil
-	}
-	return []string{fmt.Sprintf("a Python learner has its own model and training, so these keys have no effect: %s; "+
-		"[python.options] passes values to it", strings.Join(keys, ", "))}
 }
 
 // rateKey says what to lower if a model diverges.

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/starling-learn/starling/configs"
@@ -96,6 +97,9 @@ func names(ours, theirs map[string]string) []string {
 // isDefault reports whether a key would have this value if it were left out of a config with the given others.
 // They matter because a default can follow from them, as that of data.seed does from seed.
 func isDefault(key, value string, others map[string]string) bool {
+	if key == rulesKey {
+		return value == strconv.Itoa(firstRules)
+	}
 	without := configs.Default()
 	if _, isKey := fieldsOf(without)[key]; !isKey {
 		return false

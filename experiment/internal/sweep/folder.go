@@ -1,11 +1,13 @@
 package sweep
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/experiment/internal/configdiff"
@@ -29,6 +31,31 @@ func checkFolder(dir string) error {
 		return err
 	}
 	return nil
+}
+
+// settleRules gives the jobs that leave data.rules open those of the runs that the folder has, so that
+// all of a sweep's runs are scored on test sets that were drawn alike.
+func (s *Sweep) settleRules() {
+	rules := s.storedRules()
+	for _, j := range s.jobs {
+		j.config.Data.Rules = cmp.Or(j.config.Data.Rules, &rules)
+	}
+}
+
+func (s *Sweep) storedRules() int {
+	cells := s.plan.Cells
+	if earlier, err := plan.Read(s.options.Out); err == nil { // its grid may have been another
+		cells = slices.Concat(cells, earlier.Cells)
+	}
+	for _, cell := range cells {
+		for _, run := range cell.Runs {
+			folder := runlog.Folder{Dir: filepath.Join(s.options.Out, filepath.FromSlash(run))}
+			if rules, found := configdiff.StoredRules(&folder); found {
+				return rules
+			}
+		}
+	}
+	return configdiff.LatestRules
 }
 
 // askedFile holds the config that a run was given. Unlike the run's own config.toml, it shows

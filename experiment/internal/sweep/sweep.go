@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/starling-learn/starling/configs"
@@ -53,6 +54,7 @@ func New(ctx context.Context, base *configs.Config, o Options) (*Sweep, error) {
 		return nil, err
 	}
 	s := &Sweep{options: o, plan: p, jobs: jobs, resumable: map[int]bool{}}
+	s.settleRules()
 	byConfig := map[string]*job{}
 	for i, j := range jobs {
 		if ctx.Err() != nil {
@@ -86,6 +88,16 @@ func (s *Sweep) check(ctx context.Context, j *job) (resolved string, err error) 
 		s.resumable[j.cell], err = s.options.Check(ctx, j.config, s.dir(j))
 	}
 	return resolved, err
+}
+
+// Ignored lists the keys that the user has set, and that no run of the sweep uses.
+func (s *Sweep) Ignored() []string {
+	common := s.jobs[0].config.Ignored()
+	for _, j := range s.jobs[1:len(s.plan.Cells)] { // the first seed has every cell
+		ignored := j.config.Ignored()
+		common = slices.DeleteFunc(common, func(key string) bool { return !slices.Contains(ignored, key) })
+	}
+	return common
 }
 
 // Close lets other sweeps use the folder.
