@@ -37,7 +37,7 @@ func predictCommand(own Options) *cobra.Command {
 		Long: "Apply a saved model, with its scaling and class names, to a CSV or TSV file, an image,\n" +
 			"a folder of images, or a .npz or .npy file. " +
 			"Prints CSV: the input, its class, and every class's probability.\n" +
-			"--set takes data.missing, data.decimal and data.encoding.",
+			"--set takes data.decimal, data.encoding and data.sheet.",
 		Args: arguments(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			m, about, err := own.openModel(args[0])
@@ -51,6 +51,7 @@ func predictCommand(own Options) *cobra.Command {
 			o.Path = args[1]
 			o.User = id
 			o.Schema = &about.Schema
+			o.Note = func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), "note:", text) }
 			set, names, err := datasets.LoadInputs(o)
 			if err != nil {
 				return err
@@ -86,9 +87,9 @@ func predictCommand(own Options) *cobra.Command {
 func inputOptions(sets overrides) (datasets.Options, error) {
 	for _, assignment := range sets {
 		isFor := func(key string) bool { return strings.HasPrefix(assignment, key) }
-		if !isFor("data.missing") && !isFor("data.decimal") && !isFor("data.encoding") {
-			return datasets.Options{}, fmt.Errorf("--set %s: only data.missing, data.decimal and data.encoding can be set; "+
-				"the model file fixes the rest", assignment)
+		if !isFor("data.missing") && !isFor("data.decimal") && !isFor("data.encoding") && !isFor("data.sheet") {
+			return datasets.Options{}, fmt.Errorf("--set %s: only data.missing, data.decimal, data.encoding and data.sheet "+
+				"can be set; the model file fixes the rest", assignment)
 		}
 	}
 	config := configs.Default()
@@ -98,7 +99,11 @@ func inputOptions(sets overrides) (datasets.Options, error) {
 	if config.Data.Missing == "drop" {
 		return datasets.Options{}, errors.New(`predict answers for every row, so data.missing cannot be "drop"; use "mean"`)
 	}
-	return datasets.Options{Missing: config.Data.Missing, Decimal: config.Data.Decimal, Encoding: config.Data.Encoding}, nil
+	o := datasets.Options{Decimal: config.Data.Decimal, Encoding: config.Data.Encoding, Sheet: config.Data.Sheet}
+	if config.IsSet("data.missing") { // otherwise gaps are filled in
+		o.Missing = config.Data.Missing
+	}
+	return o, nil
 }
 
 func writePredictions(w io.Writer, classes []string, predictions []prediction) error {

@@ -41,6 +41,11 @@ func LoadInputs(o Options) (set *Set, names []string, err error) {
 	if names == nil {
 		names = rowNames(samples)
 	}
+	if o.Note != nil {
+		for _, note := range r.notes {
+			o.Note(note)
+		}
+	}
 	return set, names, nil
 }
 

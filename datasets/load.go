@@ -57,6 +57,9 @@ type Options struct {
 	Rules int
 	// Schema prepares the data as for a saved model. It overrides Mean, Std, Classes, Regression, Ignore and Categorical.
 	Schema *Schema
+	// Note is called by LoadInputs with each thing that the user should know about how the inputs were read.
+	// It may be nil. Load returns its notes in the Dataset.
+	Note func(text string)
 }
 
 // firstRules reports whether the data must come out as it did under the first version of the rules.

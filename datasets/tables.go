@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,6 +32,7 @@ func (r *reader) setUpTables() error {
 	r.tables = table.Reader{
 		Label: o.Label, User: o.User, Ignore: o.Ignore, Categorical: o.Categorical,
 		Missing: o.Missing, Decimal: o.Decimal, Encoding: encoding, Classes: vocab.New(o.Classes),
+		Relabel: o.Relabel, Regression: o.regression(),
 	}
 	if o.Schema != nil {
 		r.followColumns(o.Schema)
@@ -43,6 +45,9 @@ func (r *reader) followColumns(s *Schema) {
 	r.tables.ForModel = true
 	r.tables.Classes = vocab.New(s.Labels)
 	r.tables.Label = cmp.Or(r.tables.Label, s.LabelColumn)
+	r.tables.Relabel = map[string]string{}
+	maps.Copy(r.tables.Relabel, s.Relabel)
+	maps.Copy(r.tables.Relabel, r.options.Relabel) // a new test set may have labels of its own
 	for _, c := range s.Columns {
 		f := raw.Field{Name: c.Name}
 		if len(c.Categories) > 0 {

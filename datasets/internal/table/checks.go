@@ -14,7 +14,7 @@ func (p *parser) checkChoices() error {
 	if p.out.Len() < minCheckedRows {
 		return nil
 	}
-	if !p.Classes.Closed {
+	if !p.Classes.Closed && !p.Regression {
 		if err := p.checkLabels(); err != nil {
 			return err
 		}

@@ -27,8 +27,9 @@ type decimalMark struct {
 
 // ambiguousCell is a cell with two readings that came before the decimal mark was known.
 type ambiguousCell struct {
-	at        int // its place among the table's floats
-	withComma float32
+	at        int  // its place among the table's floats
+	isTarget  bool // or else among its targets
+	withComma float64
 }
 
 func (d *decimalMark) decide(mark, evidence string) {
@@ -37,10 +38,10 @@ func (d *decimalMark) decide(mark, evidence string) {
 }
 
 // number returns the reading of a cell that the file's decimal mark gives.
-func (p *parser) number(n number, f raw.Field, cell string) (float32, error) {
+func (p *parser) number(n number, column, cell string, place ambiguousCell) (float64, error) {
 	d := &p.decimal
 	if d.mark == "" && n.point != n.comma {
-		p.learnDecimalMark(n, f, cell)
+		p.learnDecimalMark(n, column, cell, place)
 	}
 	v := n.point
 	if d.mark == comma {
@@ -53,11 +54,11 @@ func (p *parser) number(n number, f raw.Field, cell string) (float32, error) {
 	case raw.NotFinite(float32(v)):
 		return 0, fmt.Errorf("%.40q is too large for a 32-bit float; correct the cell, or change the column's unit", cell)
 	}
-	return float32(v), nil
+	return v, nil
 }
 
 // learnDecimalMark takes note of a cell whose two readings differ.
-func (p *parser) learnDecimalMark(n number, f raw.Field, cell string) {
+func (p *parser) learnDecimalMark(n number, column, cell string, place ambiguousCell) {
 	d := &p.decimal
 	switch {
 	case math.IsNaN(n.comma):
@@ -65,25 +66,30 @@ func (p *parser) learnDecimalMark(n number, f raw.Field, cell string) {
 	case math.IsNaN(n.point):
 		d.decide(comma, fmt.Sprintf("%.40q in line %d", cell, p.rows.line()))
 	default:
-		d.ambiguous = append(d.ambiguous, ambiguousCell{at: len(p.out.Floats), withComma: float32(n.comma)})
+		place.withComma = n.comma
+		d.ambiguous = append(d.ambiguous, place)
 		// Between commas, a point is a decimal point unless another cell says otherwise.
 		presumed := p.rows.csv.Comma == ',' && !strings.Contains(cell, ",")
 		if d.undecided == nil && !presumed {
 			err := fmt.Errorf(`column %.40q: %q is %v with a decimal point and %v with a decimal comma, `+
-				`and no other cell tells which; set data.decimal to "point" or "comma"`, f.Name, cell, n.point, n.comma)
+				`and no other cell tells which; set data.decimal to "point" or "comma"`, column, cell, n.point, n.comma)
 			d.undecided = lineError{p.rows.line(), err}
 		}
 	}
 }
 
 // settle corrects the ambiguous cells among a table's floats, once the whole file has been read.
-func (d *decimalMark) settle(floats []float32) error {
+func (d *decimalMark) settle(out *raw.Samples) error {
 	switch d.mark {
 	case "":
 		return d.undecided
 	case comma:
 		for _, cell := range d.ambiguous {
-			floats[cell.at] = cell.withComma
+			if cell.isTarget {
+				out.Targets[cell.at] = cell.withComma
+			} else {
+				out.Floats[cell.at] = float32(cell.withComma)
+			}
 		}
 	}
 	return nil

@@ -19,6 +19,7 @@ type parser struct {
 	rows    *rows
 	columns layout
 	decimal decimalMark
+	relabel relabeller
 	out     *raw.Samples
 
 	dropped int // rows
@@ -26,7 +27,7 @@ type parser struct {
 }
 
 func newParser(r *Reader, file *rows, columns layout) *parser {
-	p := &parser{Reader: r, rows: file, columns: columns}
+	p := &parser{Reader: r, rows: file, columns: columns, relabel: newRelabeller(r.Relabel)}
 	p.out = &raw.Samples{Shape: [3]int{len(r.Fields), 1, 1}, Fields: r.Fields}
 	if r.Decimal == point || r.Decimal == comma {
 		p.decimal.decide(r.Decimal, "data.decimal")
@@ -58,7 +59,7 @@ func (p *parser) readRows(fileSize int64) error {
 	case p.out.Len() == 0:
 		return errors.New("there are no rows below the header")
 	}
-	return p.decimal.settle(p.out.Floats)
+	return p.decimal.settle(p.out)
 }
 
 // reserve makes room for as many rows as the file's size and those so far suggest.
@@ -101,6 +102,13 @@ func (p *parser) addRow(cells []string) error {
 		}
 		p.out.Users.Add(cells[column])
 	}
+	if p.Regression && p.columns.label != absent {
+		if err := p.addTarget(cells[p.columns.label]); err != nil {
+			return p.blame(p.columns.label, err)
+		}
+		p.out.Labels.Add("")
+		return nil
+	}
 	label, err := p.label(cells)
 	if err != nil {
 		return p.blame(p.columns.label, err)
@@ -116,7 +124,7 @@ func (p *parser) isIncomplete(cells []string) bool {
 			return true
 		}
 	}
-	if p.columns.label != absent && isMissingText(p.Classes, cells[p.columns.label]) {
+	if p.columns.label != absent && p.lacksLabel(cells[p.columns.label]) {
 		return true
 	}
 	return p.columns.user != absent && cells[p.columns.user] == ""
@@ -128,11 +136,15 @@ func (p *parser) label(cells []string) (string, error) {
 		return "", nil
 	}
 	cell := cells[p.columns.label]
-	if isMissingText(p.Classes, cell) {
+	if p.lacksLabel(cell) {
 		return "", fmt.Errorf(`the label is missing (%q); fill it in, or set data.missing = "drop"`, cell)
 	}
+	cell = p.relabel.apply(cell)
 	known := len(p.Classes.Names)
 	code, err := p.Classes.Code(cell, limits.Classes, "data.classes")
+	if err != nil && p.Classes.Closed {
+		return "", fmt.Errorf("%w, or map it to a class with data.relabel", err)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -143,6 +155,28 @@ func (p *parser) label(cells []string) (string, error) {
 			"set data.label to the column of classes, or list such labels in data.classes", cell)
 	}
 	return label, nil
+}
+
+func (p *parser) lacksLabel(cell string) bool {
+	if p.Regression {
+		return isMissingNumber(cell)
+	}
+	_, mapped := p.Relabel[cell]
+	return !mapped && isMissingText(p.Classes, cell)
+}
+
+// addTarget reads the number to predict.
+func (p *parser) addTarget(cell string) error {
+	if p.lacksLabel(cell) {
+		return fmt.Errorf(`the label is missing (%q); fill it in, or set data.missing = "drop"`, cell)
+	}
+	n, ok := parseNumber(cell)
+	if !ok {
+		return fmt.Errorf(`%.40q is not a number, which data.task = "regression" needs`, cell)
+	}
+	v, err := p.number(n, p.Label, cell, ambiguousCell{at: len(p.out.Targets), isTarget: true})
+	p.out.Targets = append(p.out.Targets, v)
+	return err
 }
 
 // value returns a cell as a float: a number, a category's code, or NaN for a missing value.
@@ -157,7 +191,8 @@ func (p *parser) value(f raw.Field, cell string) (float32, error) {
 	n, ok := parseNumber(cell)
 	switch {
 	case ok:
-		return p.number(n, f, cell)
+		v, err := p.number(n, f.Name, cell, ambiguousCell{at: len(p.out.Floats)})
+		return float32(v), err
 	case isMissingNumber(cell):
 		return p.missing(cell)
 	case p.ForModel:
@@ -185,6 +220,9 @@ func (p *parser) notes() (notes []string) {
 	}
 	if !p.rows.hasHeader {
 		notes = append(notes, fmt.Sprintf("there is no header, so the columns are named 1 to %d", len(p.rows.names)))
+	}
+	if unused := p.relabel.unused(); len(unused) > 0 && !p.ForModel {
+		notes = append(notes, fmt.Sprintf("no row has the labels %.40q, which data.relabel names", unused))
 	}
 	if p.dropped > 0 {
 		total := p.dropped + p.out.Len()

@@ -35,6 +35,8 @@ type Reader struct {
 	Label, User         string
 	Ignore, Categorical []string
 	Missing, Decimal    string
+	Relabel             map[string]string
+	Regression          bool
 
 	// Encoding is that of the files, or nil to detect it.
 	Encoding encoding.Encoding

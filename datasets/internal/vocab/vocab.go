@@ -51,6 +51,27 @@ func (v *Vocabulary) add(name string) int {
 // wholeNumber matches 3.0, 3,00 and 3.0000, as programs write a 3. It leaves out 3.000, which may be three thousand.
 var wholeNumber = regexp.MustCompile(`^(-?\d+)[.,]0{1,2}$|^(-?\d+)\.0{4,}$`)
 
+// Find returns the code of the name that a cell spells, in any of the ways that a closed vocabulary accepts.
+func (v *Vocabulary) Find(cell string) (code int, found bool) {
+	if code, known := v.Codes[cell]; known {
+		return code, true
+	}
+	if plain := Plain(cell); plain != cell {
+		return v.Find(plain)
+	}
+	code, alike := v.folded[Fold(cell)]
+	return code, alike && code != ambiguous
+}
+
+// Plain returns a cell as it is stored: with its accents composed, and 3.0 as 3.
+func Plain(cell string) string {
+	cell = norm.NFC.String(cell)
+	if m := wholeNumber.FindStringSubmatch(cell); m != nil {
+		return m[1] + m[2] // one of the two groups is empty
+	}
+	return cell
+}
+
 // Code returns a cell's number. An open vocabulary grows to at most limit names.
 // The key is the way to list the values in a config, for messages.
 func (v *Vocabulary) Code(cell string, limit int, key string) (int, error) {
