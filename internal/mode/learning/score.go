@@ -14,6 +14,15 @@ const (
 	TrainLoss = TrainPrefix + Loss
 )
 
+// The built-in models' other metrics. A user's learner may report its own under the same names.
+const (
+	BalancedAccuracy = "balanced_accuracy"
+	AUC              = "auc"
+	RMSE             = "rmse"
+	MAE              = "mae"
+	R2               = "r2"
+)
+
 // TrainPrefix starts the names under which the metrics from training are logged.
 const TrainPrefix = "train_"
 
