@@ -3,7 +3,6 @@ package configs
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,37 +45,65 @@ func parse(name, text, dir string) (*Config, error) {
 		return nil, syntaxError(name, text, err)
 	}
 	c := Default()
-	given := c.flatten(document)
-	lines := findKeyLines(text)
-	inOrder := func(a, b string) int { return cmp.Or(lines.of(a)-lines.of(b), strings.Compare(a, b)) }
-	for _, key := range slices.SortedFunc(maps.Keys(given), inOrder) {
-		origin := fmt.Sprintf("%s:%d", name, lines.of(key))
-		// TOML tells lr from LR, and we do not.
-		if first := c.origins[strings.ToLower(key)]; first != "" && !isOptions(strings.ToLower(key)) {
-			return nil, fmt.Errorf("%s: %s is already set, in another letter case, at %s", origin, key, first)
-		}
-		if err := c.set(key, given[key], origin, dir); err != nil {
+	given := c.flatten(document, findKeyLines(text))
+	if err := refuseRepeats(name, given); err != nil {
+		return nil, err
+	}
+	for _, e := range given {
+		if err := c.set(e.key, e.value, fmt.Sprintf("%s:%d", name, e.line), dir); err != nil {
 			return nil, err
 		}
 	}
 	return c, nil
 }
 
-// flatten lists a document's values by dotted name. An empty table that we know adds nothing.
+// entry is a value in a document, with its dotted name.
+type entry struct {
+	key   string
+	value any
+	line  int
+}
+
+// flatten lists a document's values in the order of their lines. An empty table that we know adds nothing.
 // One that we do not know is listed itself, so that it is refused.
-func (c *Config) flatten(document map[string]any) map[string]any {
-	given := map[string]any{}
+func (c *Config) flatten(document map[string]any, lines keyLines) (given []entry) {
 	for name, value := range document {
 		table, isTable := value.(map[string]any)
 		if !isTable || (len(table) == 0 && !c.hasTable(name)) {
-			given[name] = value
+			given = append(given, entry{name, value, lines.of(name)})
 			continue
 		}
 		for key, value := range table {
-			given[name+"."+key] = value
+			given = append(given, entry{name + "." + key, value, lines.of(name, key)})
 		}
 	}
+	slices.SortFunc(given, func(a, b entry) int { return cmp.Or(a.line-b.line, strings.Compare(a.key, b.key)) })
 	return given
+}
+
+// refuseRepeats finds a key that is set twice in ways that TOML tells apart, and we do not: lr and LR,
+// "train.lr" in quotes and lr under [train], or a table of options and a quoted name within it.
+func refuseRepeats(file string, given []entry) error {
+	first := map[string]entry{} // by the key's name in lower case
+	for _, e := range given {
+		key, _ := splitEntry(e.key)
+		earlier, repeated := first[strings.ToLower(key)]
+		if !repeated {
+			first[strings.ToLower(key)] = e
+			continue
+		}
+		_, inner := splitEntry(e.key)
+		_, earlierInner := splitEntry(earlier.key)
+		if inner != "" && earlierInner != "" && inner != earlierInner {
+			continue // two entries of one table
+		}
+		how := "as a duplicate"
+		if e.key != earlier.key && strings.EqualFold(e.key, earlier.key) {
+			how = "in another letter case"
+		}
+		return fmt.Errorf("%s:%d: %s is already set, %s, at %s:%d", file, e.line, e.key, how, file, earlier.line)
+	}
+	return nil
 }
 
 func (c *Config) hasTable(name string) bool {
@@ -85,7 +112,10 @@ func (c *Config) hasTable(name string) bool {
 }
 
 // keyLines holds the line on which each key or table of a document first appears. The decoder does not keep them.
+// The parts of a name are joined by partBreak, since a part in quotes may have dots.
 type keyLines map[string]int
+
+const partBreak = "\x00"
 
 // findKeyLines scans a valid document.
 func findKeyLines(text string) keyLines {
@@ -104,7 +134,7 @@ func findKeyLines(text string) keyLines {
 		}
 		for parts := e.Key(); parts.Next(); {
 			part := parts.Node()
-			name = strings.TrimPrefix(name+"."+string(part.Data), ".")
+			name = strings.TrimPrefix(name+partBreak+string(part.Data), partBreak)
 			if offset := int(part.Raw.Offset); offset > counted {
 				line += strings.Count(text[counted:offset], "\n")
 				counted = offset
@@ -119,9 +149,6 @@ func findKeyLines(text string) keyLines {
 }
 
 // of returns a key's line. For a key inside an inline table, that is the table's.
-func (l keyLines) of(key string) int {
-	for l[key] == 0 && strings.Contains(key, ".") {
-		key = key[:strings.LastIndexByte(key, '.')]
-	}
-	return l[key]
+func (l keyLines) of(parts ...string) int {
+	return cmp.Or(l[strings.Join(parts, partBreak)], l[parts[0]])
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -21,31 +23,84 @@ func (c *Config) Set(assignment string) error {
 	name = strings.TrimSpace(name)
 	text = strings.TrimSpace(text)
 	value := parseValue(text)
-	if k, err := find(c.keys(), name); err == nil {
-		_, isText := value.(string)
-		isBare := value == text
-		switch {
-		case k.value.Kind() == reflect.String && !isText:
-			value = text // a label such as 1.50 keeps its spelling
-		case k.value.Kind() == reflect.Slice && isBare:
-			value = parseBareList(text)
-		}
+	key, inner := splitEntry(name)
+	if k, err := find(c.keys(), key); err == nil {
+		value = asTyped(k.value.Interface(), inner != "", text, value)
 	}
 	return c.set(name, value, "--set "+name, "")
 }
 
-// parseBareList reads entries between commas. The brackets, and the quotes around text, may be left out.
-func parseBareList(text string) []any {
-	if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
-		text = text[1 : len(text)-1]
-	}
-	list := []any{}
-	for entry := range strings.SplitSeq(text, ",") {
-		if entry != "" {
-			list = append(list, parseValue(strings.TrimSpace(entry)))
+// asTyped reads a command line's text for a key of like's type, or for an entry of it. parsed is what parseValue
+// made of it. Text stays as it was typed, although TOML would take a label such as 1_1 or 1.50 for a number.
+func asTyped(like any, isEntry bool, text string, parsed any) any {
+	isBare := parsed == text
+	switch like.(type) {
+	case string:
+		return parseText(text)
+	case []string:
+		if list, isList := parsed.([]any); isList && !slices.ContainsFunc(list, isNotText) {
+			return list
+		}
+		return parseBareList(text, parseText)
+	case map[string]string:
+		if isEntry {
+			return parseText(text)
+		}
+		return parsePairs(text, parsed)
+	case *ClassWeights:
+		if isBare && strings.Contains(text, ",") {
+			return parseBareList(text, parseValue)
 		}
 	}
+	if isBare && reflect.TypeOf(like).Kind() == reflect.Slice {
+		return parseBareList(text, parseValue)
+	}
+	return parsed
+}
+
+func isNotText(value any) bool {
+	_, isText := value.(string)
+	return !isText
+}
+
+// parseText returns the text within quotes, if it has them, and else all of it.
+func parseText(text string) any {
+	if unquoted, isText := parseValue(text).(string); isText {
+		return unquoted
+	}
+	return text
+}
+
+// listEntry matches an entry of a list: text in quotes, which may have commas, or whatever comes before the next comma.
+var listEntry = regexp.MustCompile(`\s*("(\\.|[^"\\])*"|'[^']*')\s*(,|$)|[^,]+`)
+
+// parseBareList reads entries between commas. The brackets, and the quotes around text, may be left out.
+func parseBareList(text string, parse func(string) any) []any {
+	if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
+		text = strings.TrimSpace(text[1 : len(text)-1])
+	}
+	list := []any{}
+	for _, entry := range listEntry.FindAllString(text, -1) {
+		list = append(list, parse(strings.TrimSpace(strings.TrimSuffix(entry, ","))))
+	}
 	return list
+}
+
+// parsePairs reads a table of labels as in 2=1,3=1. The braces and the quotes may be left out.
+// What is no such list is returned as it was parsed.
+func parsePairs(text string, parsed any) any {
+	if table, isTable := parsed.(map[string]any); isTable && strings.ContainsAny(text, `"'`) {
+		return table
+	}
+	table := map[string]any{}
+	for pair := range strings.FieldsFuncSeq(strings.Trim(text, "{} "), func(r rune) bool { return r == ',' }) {
+		from, to, complete := strings.Cut(pair, "=")
+		if !complete {
+			return parsed
+		}
+		table[parseText(strings.TrimSpace(from)).(string)] = parseText(strings.TrimSpace(to))
+	}
+	return table
 }
 
 // parseValue returns the TOML value that a text spells, or else the text.
@@ -62,13 +117,9 @@ func parseValue(text string) any {
 
 // set assigns a key, and records its origin for later errors. A path is relative to dir.
 func (c *Config) set(name string, value any, origin, dir string) error {
-	if parts := strings.Split(name, "."); len(parts) > 2 && isOptions(parts[0]+"."+parts[1]) {
-		name = parts[0] + "." + parts[1]
-		if parts[0] == "python" {
-			value = withEntry(c.Python.Options, parts[2:], value)
-		} else { // a strategy's options are not nested, so a dot is a part of the name
-			value = withEntry(c.Sharing.Options, []string{strings.Join(parts[2:], ".")}, value)
-		}
+	name, inner := splitEntry(name)
+	if inner != "" {
+		value = c.tableWith(name, inner, value)
 	}
 	k, err := find(c.keys(), name)
 	if err != nil {
@@ -91,8 +142,33 @@ func (c *Config) set(name string, value any, origin, dir string) error {
 	return nil
 }
 
-// isOptions reports whether a key is a table whose entries are the user's to name.
-func isOptions(key string) bool { return key == "sharing.options" || key == "python.options" }
+// splitEntry divides a name such as sharing.options.rate into a key whose entries are the user's to name,
+// and the entry. Any other name is all key.
+func splitEntry(name string) (key, inner string) {
+	for _, key := range []string{"data.relabel", "sharing.options", "python.options"} {
+		if inner, isInside := strings.CutPrefix(name, key+"."); isInside {
+			return key, inner
+		}
+	}
+	return name, ""
+}
+
+// tableWith returns a copy of a key's table in which one entry is set. Only a Python learner's options are nested,
+// so elsewhere a dot is a part of the entry's name.
+func (c *Config) tableWith(key, inner string, value any) map[string]any {
+	switch key {
+	case "python.options":
+		return withEntry(c.Python.Options, strings.Split(inner, "."), value)
+	case "sharing.options":
+		return withEntry(c.Sharing.Options, []string{inner}, value)
+	}
+	labels := map[string]any{}
+	for from, to := range c.Data.Relabel {
+		labels[from] = to
+	}
+	labels[inner] = value
+	return labels
+}
 
 // withEntry returns a copy of a table in which one entry is set, through the tables that lead to it.
 func withEntry(table map[string]any, path []string, value any) map[string]any {

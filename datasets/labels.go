@@ -1,7 +1,9 @@
 package datasets
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -9,6 +11,46 @@ import (
 	"github.com/starling-learn/starling/datasets/internal/raw"
 	"github.com/starling-learn/starling/datasets/internal/vocab"
 )
+
+// settleLabels turns the labels that were read into those to learn. Either set may be nil.
+func (d *Dataset) settleLabels(o Options, train, test *raw.Samples) error {
+	if o.regression() {
+		return cmp.Or(parseTargets(train), parseTargets(test))
+	}
+	mapping := o.Relabel
+	if o.Schema != nil && len(mapping) == 0 {
+		mapping = o.Schema.Relabel
+	}
+	// A table's reader has relabelled its cells, as it checks them against the classes line by line.
+	if len(mapping) == 0 || cmp.Or(train, test).IsTable() {
+		return nil
+	}
+	unmatched := maps.Clone(mapping)
+	for _, samples := range []*raw.Samples{train, test} {
+		if samples == nil {
+			continue
+		}
+		for _, label := range samples.Labels.Values {
+			delete(unmatched, label)
+		}
+		samples.Labels = relabelled(&samples.Labels, mapping)
+	}
+	if len(unmatched) > 0 && o.Schema == nil {
+		d.notef("data.relabel names labels that do not occur: %s", vocab.Abbreviate(slices.Sorted(maps.Keys(unmatched))))
+	}
+	return nil
+}
+
+func relabelled(labels *raw.Column, mapping map[string]string) (changed raw.Column) {
+	for row := range labels.Codes {
+		label, mapped := mapping[labels.At(row)]
+		if !mapped {
+			label = labels.At(row)
+		}
+		changed.Add(label)
+	}
+	return changed
+}
 
 // labelledSet applies the schema to what a reader returned. The set takes over the samples' memory.
 func (s *Schema) labelledSet(samples *raw.Samples) (*Set, error) {
@@ -36,9 +78,24 @@ func (d *Dataset) inferOutputs(o Options, train, test *raw.Samples) error {
 		return err
 	}
 	d.Schema.Labels = labels
+	d.Schema.Relabel = maps.Clone(o.Relabel)
 	d.Schema.Classes = slices.Clone(labels)
 	d.noteLabels(train, test)
 	return nil
+}
+
+// checkTestLabels refuses a test set on which every answer would count as wrong. Its labels are then
+// no labels, as with a folder of unlabelled images, or are spelt in another way.
+func checkTestLabels(o Options, train, test *raw.Samples) error {
+	// Listed classes say that the labels are meant, as at a site that has few of them.
+	meant := len(o.Classes) > 0 || o.Schema != nil || o.regression() || o.firstRules()
+	if meant || train == nil || test == nil || slices.ContainsFunc(test.Labels.Values, train.Labels.Has) {
+		return nil
+	}
+	return fmt.Errorf("the test set has no label of the training set: its labels are %s, and those in training are %s; "+
+		"name a labelled test set in data.test_path, or map the one spelling to the other with data.relabel",
+		vocab.Abbreviate(vocab.Sort(slices.Clone(test.Labels.Values))),
+		vocab.Abbreviate(vocab.Sort(slices.Clone(train.Labels.Values))))
 }
 
 // chooseLabels returns the labels in the order of their classes: the listed ones, or else those found, sorted.
@@ -69,6 +126,11 @@ func (d *Dataset) noteLabels(train, test *raw.Samples) {
 	unseen := slices.DeleteFunc(slices.Clone(test.Labels.Values), train.Labels.Has)
 	if len(unseen) > 0 {
 		d.notef("these test labels never occur in training: %s", vocab.Abbreviate(vocab.Sort(unseen)))
+	}
+	untested := slices.DeleteFunc(slices.Clone(train.Labels.Values), test.Labels.Has)
+	if len(untested) > 0 {
+		d.notef("these classes have no test sample, so the scores say nothing of them: %s",
+			vocab.Abbreviate(vocab.Sort(untested)))
 	}
 }
 

@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
-	"slices"
 
 	"github.com/starling-learn/starling/datasets/internal/raw"
 	"github.com/starling-learn/starling/internal/numeric/flat"
-	"github.com/starling-learn/starling/internal/numeric/rng"
 )
+
+const defaultTestFraction = 0.2
 
 // Options says which data to load and how to prepare it. The zero value loads fashion-mini.
 type Options struct {
@@ -19,10 +18,12 @@ type Options struct {
 	// Path is own data, or a local copy of the named set. Its format is detected.
 	Path string
 	// TestPath holds the test set. If there is none here or at Path, TestFraction (0.2)
-	// of the samples are held out, drawn from Seed.
+	// of each class is held out, drawn from Seed. If User is set, whole users are.
 	TestPath     string
 	TestFraction float64
 	Seed         int64
+	// MinUsers is how many users the hold-out must leave for training, as the natural partition needs one for each node.
+	MinUsers int
 	// Mean and Std scale bytes. Each has one value, or one per channel; the default is 0.5.
 	// A table's columns of numbers are scaled by them if both are given, and else by the training rows' own.
 	Mean, Std []float64
@@ -88,11 +89,13 @@ func Load(o Options) (*Dataset, error) {
 		return nil, err
 	}
 	d := &Dataset{Source: cmp.Or(o.Path, entry.Name), Notes: r.notes}
-	if o.regression() {
-		if err := errors.Join(parseTargets(train), parseTargets(test)); err != nil {
-			return nil, d.blame(err)
-		}
+	if err := d.settleLabels(o, train, test); err != nil {
+		return nil, d.blame(err)
 	}
+	if err := checkTestLabels(o, train, test); err != nil {
+		return nil, d.blame(err)
+	}
+	hadTest := test != nil
 	train, test, err = d.completeSets(o, train, test)
 	if err != nil {
 		return nil, err
@@ -103,8 +106,10 @@ func Load(o Options) (*Dataset, error) {
 		if err := d.inferSchema(o, train, test); err != nil {
 			return nil, d.blame(err)
 		}
+		d.noteUnused(o, train, hadTest)
 		// With a path, the default name does not mean that the data is a copy of that set.
-		if o.Path == "" || entry.Name != miniName {
+		isNamed := o.Path == "" || entry.Name != miniName
+		if isNamed && len(o.Relabel) == 0 {
 			entry.nameClasses(&d.Schema)
 		}
 		if train.IsTable() {
@@ -163,31 +168,10 @@ func (d *Dataset) completeSets(o Options, train, test *raw.Samples) (_, _ *raw.S
 	case train == nil:
 		return nil, nil, d.blame(errors.New("there is a test set here, but no training set"))
 	case test == nil:
-		return d.holdOut(train, cmp.Or(o.TestFraction, 0.2), o.Seed)
+		return d.holdOut(o, train)
 	case train.Describe() != test.Describe():
 		err = fmt.Errorf("the training samples are %s, but the test samples are %s", train.Describe(), test.Describe())
 		return nil, nil, d.blame(err)
 	}
 	return train, test, nil
-}
-
-// holdOut draws a test set. Each set gets at least one sample, and keeps the order of the file.
-func (d *Dataset) holdOut(all *raw.Samples, fraction float64, seed int64) (train, test *raw.Samples, err error) {
-	if !(fraction > 0 && fraction < 1) {
-		return nil, nil, errors.New("the test fraction must be between 0 and 1")
-	}
-	if all.Len() < 2 {
-		return nil, nil, d.blame(errors.New("one sample cannot be split into a training and a test set"))
-	}
-	if err := all.AllowCopy(); err != nil {
-		return nil, nil, d.blame(err)
-	}
-	held := int(math.Round(fraction * float64(all.Len())))
-	held = min(max(1, held), all.Len()-1)
-	order := rng.New(seed, "test split").Perm(all.Len())
-	testRows, trainRows := order[:held], order[held:]
-	slices.Sort(testRows)
-	slices.Sort(trainRows)
-	d.notef("there is no test set, so %d of the %d samples are held out", held, all.Len())
-	return all.Pick(trainRows), all.Pick(testRows), nil
 }

@@ -46,7 +46,9 @@ func newPlan(ctx context.Context, config *configs.Config, o Options, server *mod
 	if err != nil {
 		return nil, err
 	}
-	task, err := loadTask(ctx, c, outline, where, o.Learners)
+	counted := c.Clone() // the hold-out depends on the number of nodes, which a saved config has too
+	counted.Nodes = &outline.Nodes
+	task, err := loadTask(ctx, counted, outline, where, o.Learners)
 	if err != nil {
 		return nil, err
 	}

@@ -3,21 +3,37 @@ package graph
 import (
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"strconv"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/starling-learn/starling/internal/text/textfile"
 )
 
 const maxFileBytes = 128 << 20
 
-// Load reads a graph file. The first line is the number of nodes. In a file named *.adj,
-// line i after it lists node i's neighbours. In any other, each line is an edge "a b",
-// and the count may be left out.
+// Load reads a graph file. In one named *.adj, the first line is the number of nodes, and line i after it lists
+// node i's neighbours. In one named *.adjlist, each line has a node and then its neighbours, as NetworkX writes them.
+// In any other, each line is an edge "a b", after the number of nodes if that is given. A name may end in .gz.
 //
-// Fields may be separated by spaces, tabs, commas or semicolons. Comments after # or %,
-// blank lines, titles above the first number, Markdown fences and NetworkX's trailing {} are skipped.
+// Fields may be separated by spaces, tabs, commas or semicolons. Comments after # or %, blank lines, titles above
+// the first number, Markdown fences, weights of 1 and NetworkX's other attributes are skipped.
 func Load(path string) (*Graph, error) {
-	text, err := textfile.Read(path, maxFileBytes)
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, textfile.Blame(path, err)
+	}
+	defer file.Close()
+	content := io.Reader(file)
+	if strings.EqualFold(filepath.Ext(path), ".gz") {
+		if content, err = gzip.NewReader(file); err != nil {
+			return nil, textfile.Blame(path, err)
+		}
+	}
+	text, err := textfile.ReadFrom(content, path, maxFileBytes)
 	if err != nil {
 		return nil, err
 	}

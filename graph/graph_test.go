@@ -1,7 +1,12 @@
 package graph
 
 import (
+	"bytes"
+	"compress/gzip"
+	"io"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -120,16 +125,22 @@ func TestImpossibleGraphsAreRefused(t *testing.T) {
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	want := [][2]int{{0, 1}, {1, 2}, {1, 3}}
 	for name, text := range map[string]string{
-		"clean":           "4\n0 1\n1 2\n1 3\n",
-		"both ways":       "4\n0 1\n1 0\n2 1\n1 2\n3 1",
-		"NetworkX":        "# made by a script\n0 1 {}\n1 2 {}\n\n1 3 {}\n",
-		"spreadsheet":     "My graph;\nsource;target\n\"0\";\"1\"\n1;2\n;\n1;3\n",
-		"padded count":    "4,\n0,1\n1,\t2 # a comment\n1,3\n",
-		"numbered header": "A tree of 4 nodes\nnode1,node2\n0,1\n1,2\n1,3\n",
-		"Markdown":        "```text\n0 1\n1 2\n1 3\n```\n",
-		"NumPy":           "0.0e+00 1.0e+00\n1.0e+00 2.0e+00\n1.0e+00 3.0e+00\n",
-		"a.adj":           "4\n1\n\n0 2 3\n1\n1\n\n",
-		"one way.ADJ":     "4\n# hub\n\n0 2 3\n\n\n",
+		"clean":                "4\n0 1\n1 2\n1 3\n",
+		"both ways":            "4\n0 1\n1 0\n2 1\n1 2\n3 1",
+		"NetworkX":             "# made by a script\n0 1 {}\n1 2 {}\n\n1 3 {}\n",
+		"spreadsheet":          "My graph;\nsource;target\n\"0\";\"1\"\n1;2\n;\n1;3\n",
+		"padded count":         "4,\n0,1\n1,\t2 # a comment\n1,3\n",
+		"numbered header":      "A tree of 4 nodes\nnode1,node2\n0,1\n1,2\n1,3\n",
+		"Markdown":             "```text\n0 1\n1 2\n1 3\n```\n",
+		"NumPy":                "0.0e+00 1.0e+00\n1.0e+00 2.0e+00\n1.0e+00 3.0e+00\n",
+		"unit weights":         "0 1 {'weight': 1.0}\n1 2 {'colour': '#f00', 'weight': 1}\n1 3 {'weight': np.float64(1.0)}\n",
+		"a column of ones":     "source,target,weight\n0,1,1.0\n1,2,1\n1,3,1\n",
+		"an empty column":      ",4\n,0,1\n,1,2\n,1,3\n",
+		"a.adjlist":            "# by NetworkX\n0 1\n1 2 3\n2\n3\n",
+		"unordered.adjlist.gz": "3\n1 0 2 3\n2\n0\n",
+		"edges.adjlist":        "4\n0 1\n1 2\n1 3\n",
+		"a.adj":                "4\n1\n\n0 2 3\n1\n1\n\n",
+		"one way.ADJ":          "4\n# hub\n\n0 2 3\n\n\n",
 	} {
 		if g, err := parse(name, text); err != nil || g.Nodes() != 4 || !slices.Equal(g.Edges(), want) {
 			t.Errorf("%s: graph %v, error %v", name, g, err)
@@ -139,17 +150,25 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestBadFilesNameTheLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"16\n0 1\n\n3 16\n": "g:4: node 16 does not exist: line 1 declares 16 nodes, numbered 0 to 15",
-		"0 1\n2 2\n":        "g:2: node 2 is linked to itself",
-		"0 1 0.5\n":         `g:1: "0.5" is not a node id`,
-		"n0 n1\n":           `g:1: "n0" is not a node id`,
-		"3\n1 2\n0\n0\n":    "g:3: an edge is two node ids",
-		"0,1\n#REF!,2\n":    `g:2: "#REF!" is not a node id`,
-		"n/a,1\n0,1\n":      `g:1: "n/a" is not a node id`,
-		"0 -1\n":            "g:1: node -1 does not exist",
-		"1000000\n":         "g:1: 1000000 nodes is out of range",
-		"0 99999999999\n":   "g:1: node 99999999999 is over the limit",
-		"# nothing\n":       "g: the file holds no graph",
+		"16\n0 1\n\n3 16\n":              "g:4: node 16 does not exist: line 1 declares 16 nodes, numbered 0 to 15",
+		"0 1\n2 2\n":                     "g:2: node 2 is linked to itself",
+		"0 1 0.5\n":                      `g:1: "0.5" is not a node id`,
+		"n0 n1\n":                        `g:1: "n0" is not a node id`,
+		"3\n1 2\n0\n0\n":                 "g:3: an edge is two node ids",
+		"0,1\n#REF!,2\n":                 `g:2: "#REF!" is not a node id`,
+		"n/a,1\n0,1\n":                   `g:1: "n/a" is not a node id`,
+		"from,to\n,1\n1,2\n":             "g:2: this edge lacks its second node",
+		"from,to\n,7\n1,2\n":             "g:2: this edge lacks its second node",
+		"from,to\n0,\n1,2\n":             "g:2: this edge lacks its second node",
+		"0,1\n1,\n2,3\n":                 "g:2: this edge lacks its second node",
+		"6 5\n0 1\n1 2\n2 3\n3 4\n4 5\n": "g:1: this line may be an edge, or say that there are 6 nodes and 5 edges",
+		"4 3\n1 2\n2 3\n3 4\n":           "g:1: this line may be an edge",
+		"0 1 {'weight': 0.5}\n":          "g:1: this edge has the weight 0.5",
+		"0 1 1\n1 2 2\n":                 "g:1: an edge is two node ids",
+		"0 -1\n":                         "g:1: node -1 does not exist",
+		"1000000\n":                      "g:1: 1000000 nodes is out of range",
+		"0 99999999999\n":                "g:1: node 99999999999 is over the limit",
+		"# nothing\n":                    "g: the file holds no graph",
 	} {
 		if _, err := parse("g", text); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q: error %v, want %q", text, err, want)
@@ -176,4 +195,25 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("%q does not survive saving: %v", text, err)
 		}
 	})
+}
+
+func TestNetworkXRingIsReadWhenGzipped(t *testing.T) {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, _ = io.WriteString(w, "# ring\n0 1 5\n1 2\n2 3\n3 4\n4 5\n5\n")
+	_ = w.Close()
+	path := filepath.Join(t.TempDir(), "ring.adjlist.gz")
+	if err := os.WriteFile(path, packed.Bytes(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	g, err := Load(path)
+	if want := [][2]int{{0, 1}, {0, 5}, {1, 2}, {2, 3}, {3, 4}, {4, 5}}; err != nil || !slices.Equal(g.Edges(), want) {
+		t.Fatalf("graph %v, error %v", g, err)
+	}
+	if err := os.WriteFile(path, packed.Bytes()[:packed.Len()-4], 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Load(path); err == nil {
+		t.Error("a file that is cut short was read")
+	}
 }

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -24,19 +25,13 @@ func parse(path, text string) (*Graph, error) {
 	if len(rows) == 0 {
 		return nil, fmt.Errorf("%s: the file holds no graph: expected a node count, then one edge a line", path)
 	}
-	if first := rows[0]; len(first.ids) == 1 {
-		p.nodes = first.ids[0]
-		p.countLine = first.line
-		rows = rows[1:]
-		if err := checkSize(p.nodes, 0); err != nil {
-			err = fmt.Errorf("%w; a first line with one number is the node count, and an edge needs two", err)
-			return nil, p.at(first.line, err)
-		}
-	}
-	if strings.EqualFold(filepath.Ext(path), ".adj") {
+	switch kind := filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz")); {
+	case kind == ".adj":
 		err = p.adjacency(rows)
-	} else {
-		err = p.edgeList(rows)
+	case kind == ".adjlist" && !isCountedEdges(filled(rows)):
+		err = p.namedAdjacency(filled(rows))
+	default:
+		err = p.edgeList(filled(rows))
 	}
 	if err != nil {
 		return nil, err
@@ -50,12 +45,39 @@ func parse(path, text string) (*Graph, error) {
 
 func (p *parser) at(line int, err error) error { return fmt.Errorf("%s:%d: %w", p.path, line, err) }
 
-// edgeList reads rows that are one edge each.
+// takeCount reads a first line that has one number.
+func (p *parser) takeCount(first row) error {
+	p.nodes = first.ids[0]
+	p.countLine = first.line
+	if err := checkSize(p.nodes, 0); err != nil {
+		return p.at(first.line, fmt.Errorf("%w; a first line with one number is the node count, and an edge needs two", err))
+	}
+	return nil
+}
+
+// isCountedEdges reports whether the rows are a count and then pairs. In NetworkX's adjacency lists, the last node is alone.
+func isCountedEdges(rows []row) bool {
+	return len(rows[0].ids) == 1 && !slices.ContainsFunc(rows[1:], func(r row) bool { return len(r.ids) != 2 })
+}
+
+// edgeList reads rows that are one edge each, after a count if there is one.
 func (p *parser) edgeList(rows []row) error {
-	for _, r := range slices.DeleteFunc(rows, row.blank) {
+	if first := rows[0]; len(first.ids) == 1 {
+		rows = rows[1:]
+		if err := cmp.Or(p.checkCount(first, rows), p.takeCount(first)); err != nil {
+			return err
+		}
+	} else if err := p.checkFirstEdge(rows); err != nil {
+		return err
+	}
+	dropUnitWeights(rows)
+	for _, r := range rows {
+		if len(r.ids) == 1 && r.hasCells {
+			return p.at(r.line, errLoneNode)
+		}
 		if len(r.ids) != 2 {
-			return p.at(r.line, fmt.Errorf("an edge is two node ids, and this line has %d; "+
-				"if each line lists a node's neighbours, name the file *.adj", len(r.ids)))
+			return p.at(r.line, fmt.Errorf("an edge is two node ids, and this line has %d; edges have no weights other than 1. %s",
+				len(r.ids), p.adjacencyHint()))
 		}
 		if err := p.add(r.ids[0], r.ids[1]); err != nil {
 			return p.at(r.line, err)
@@ -64,14 +86,42 @@ func (p *parser) edgeList(rows []row) error {
 	return nil
 }
 
+// adjacencyHint gives the name under which this file would be read as adjacency lists.
+func (p *parser) adjacencyHint() string {
+	if p.countLine > 0 {
+		return "If each line lists a node's neighbours, name the file *.adj"
+	}
+	return "If each line has a node and then its neighbours, as NetworkX writes them, name the file *.adjlist"
+}
+
+// namedAdjacency reads rows that each have a node, and then some of its neighbours.
+func (p *parser) namedAdjacency(rows []row) error {
+	for _, r := range rows {
+		node := r.ids[0]
+		if err := p.include(node); err != nil {
+			return p.at(r.line, err)
+		}
+		for _, neighbour := range r.ids[1:] {
+			if err := p.add(node, neighbour); err != nil {
+				return p.at(r.line, err)
+			}
+		}
+	}
+	return nil
+}
+
 // adjacency reads one row for each node, which lists its neighbours.
 func (p *parser) adjacency(rows []row) error {
-	if p.countLine == 0 {
-		return fmt.Errorf("%s: an adjacency file starts with a line that holds the number of nodes", p.path)
+	if len(rows[0].ids) != 1 {
+		return fmt.Errorf("%s: a *.adj file starts with a line that holds the number of nodes. %s", p.path, p.adjacencyHint())
 	}
+	if err := p.takeCount(rows[0]); err != nil {
+		return err
+	}
+	rows = rows[1:]
 	// A blank line is a node that lists no neighbours, unless every node has a line without them.
-	if filled := slices.DeleteFunc(slices.Clone(rows), row.blank); len(filled) >= p.nodes {
-		rows = filled
+	if listed := filled(rows); len(listed) >= p.nodes {
+		rows = listed
 	}
 	for len(rows) > p.nodes && rows[len(rows)-1].blank() {
 		rows = rows[:len(rows)-1]
@@ -90,23 +140,32 @@ func (p *parser) adjacency(rows []row) error {
 	return nil
 }
 
-// add takes an edge. Without a stated count, the highest id so far decides the number of nodes.
-func (p *parser) add(a, b int) error {
-	low, high := min(a, b), max(a, b)
+// include takes a node. Without a stated count, the highest id so far decides the number of nodes.
+func (p *parser) include(node int) error {
 	switch {
-	case low < 0:
-		return fmt.Errorf("node %d does not exist: ids start at 0", low)
-	case p.countLine > 0 && high >= p.nodes:
+	case node < 0:
+		return fmt.Errorf("node %d does not exist: ids start at 0", node)
+	case p.countLine > 0 && node >= p.nodes:
 		return fmt.Errorf("node %d does not exist: line %d declares %d nodes, numbered 0 to %d",
-			high, p.countLine, p.nodes, p.nodes-1)
-	case high >= maxNodes:
-		return fmt.Errorf("node %d is over the limit of %d nodes", high, maxNodes)
+			node, p.countLine, p.nodes, p.nodes-1)
+	case node >= maxNodes:
+		return fmt.Errorf("node %d is over the limit of %d nodes", node, maxNodes)
+	}
+	p.nodes = max(p.nodes, node+1)
+	return nil
+}
+
+// add takes an edge.
+func (p *parser) add(a, b int) error {
+	if err := cmp.Or(p.include(a), p.include(b)); err != nil {
+		return err
+	}
+	switch {
 	case a == b:
 		return fmt.Errorf("node %d is linked to itself; remove the self-loop", a)
 	case len(p.edges) >= 2*maxEdges: // a file may list both directions
 		return fmt.Errorf("the file is over the limit of %d edges", maxEdges)
 	}
-	p.nodes = max(p.nodes, high+1)
 	p.edges = append(p.edges, [2]int{a, b})
 	return nil
 }

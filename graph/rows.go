@@ -14,7 +14,12 @@ import (
 type row struct {
 	line int
 	ids  []int
+	// hasCells is set if the line has commas or semicolons, and indented if it starts with one.
+	hasCells, indented bool
 }
+
+// filled returns the rows that are not blank.
+func filled(rows []row) []row { return slices.DeleteFunc(slices.Clone(rows), row.blank) }
 
 func (r row) blank() bool { return len(r.ids) == 0 }
 
@@ -29,7 +34,11 @@ func (p *parser) rows(text string) ([]row, error) {
 		if err != nil {
 			return nil, p.at(number, err)
 		}
-		fields := strings.FieldsFunc(strings.Replace(content, "{}", "", 1), isSeparator)
+		numbers, err := withoutAttributes(content)
+		if err != nil {
+			return nil, p.at(number, err)
+		}
+		fields := strings.FieldsFunc(numbers, isSeparator)
 		if len(rows) == 0 && isTitle(fields) {
 			if namedNodes == nil && hasDigit(content) {
 				namedNodes = p.at(number, notAnID(fields[0]))
@@ -46,7 +55,8 @@ func (p *parser) rows(text string) ([]row, error) {
 		if err != nil {
 			return nil, p.at(number, err)
 		}
-		rows = append(rows, row{number, ids})
+		cell := strings.IndexAny(strings.TrimLeft(numbers, ` "`), ",;")
+		rows = append(rows, row{line: number, ids: ids, hasCells: cell >= 0, indented: cell == 0})
 	}
 	if len(rows) == 0 {
 		return nil, namedNodes

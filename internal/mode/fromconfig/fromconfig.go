@@ -2,6 +2,7 @@
 package fromconfig
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/starling-learn/starling/configs"
@@ -20,6 +21,9 @@ func Data(c *configs.Config) datasets.Options {
 	}
 	if d.Rules != nil {
 		o.Rules = *d.Rules
+	}
+	if c.Nodes != nil && slices.Contains(c.Settings(), configs.Setting{Key: "data.partition", Value: `"natural"`}) {
+		o.MinUsers = *c.Nodes
 	}
 	if d.Seed != nil {
 		o.Seed = *d.Seed

@@ -20,7 +20,12 @@ func Read(path string, limit int64) (string, error) {
 		return "", Blame(path, err)
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(NewReader(f), limit+1))
+	return ReadFrom(f, path, limit)
+}
+
+// ReadFrom is Read for the content of a file that is open already.
+func ReadFrom(content io.Reader, path string, limit int64) (string, error) {
+	text, err := io.ReadAll(io.LimitReader(NewReader(content), limit+1))
 	switch {
 	case err != nil:
 		return "", Blame(path, err)
