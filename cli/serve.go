@@ -14,10 +14,11 @@ func serveCommand(own Options, stop *stopper) *cobra.Command {
 	var sets overrides
 	var address string
 	cmd := &cobra.Command{
-		Use:     "serve MODEL",
-		Short:   "Answer inference requests over HTTP, through coded workers",
-		Long:    "Answer Open Inference Protocol (KServe v2) requests over HTTP. The [serve] keys choose the scheme.",
-		Example: "  starling serve model.safetensors --set serve.scheme=replicate",
+		Use:   "serve MODEL",
+		Short: "Answer inference requests over HTTP",
+		Long: "Answer Open Inference Protocol (KServe v2) requests over HTTP, with the model's own answers.\n" +
+			"Setting serve.scheme, serve.k, serve.stragglers or serve.errors asks for a coded scheme, which may estimate.",
+		Example: "  starling serve model.safetensors\n  starling serve model.safetensors --set serve.scheme=replicate",
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			_, about, err := own.openModel(args[0])

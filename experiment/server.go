@@ -11,8 +11,12 @@ import (
 )
 
 // Serve answers Open Inference Protocol requests on a listener, with the model in config's
-// model.init and the scheme in its [serve]. When ctx ends, it finishes the requests under way and
-// returns nil. It closes the listener. Of the options, only Notice is used.
+// model.init. When ctx ends, it finishes the requests under way and returns nil. It closes the
+// listener. Of the options, only Notice is used.
+//
+// The answers are the model's own, unless the config asks for a coded scheme by serve.scheme, k, stragglers or
+// errors: in its file, through Set, or by a field that differs from its default. So "berrut" with
+// nothing else changed needs config.Set("serve.scheme=berrut").
 func Serve(ctx context.Context, config *configs.Config, listener net.Listener, o Options) error {
 	defer listener.Close()
 	config = config.Clone()

@@ -66,7 +66,7 @@ func TestServeAnswersALoneQueryAndDrains(t *testing.T) {
 			Outputs []struct{ Data json.RawMessage }
 		}
 		var got []float32
-		if err := json.NewDecoder(response.Body).Decode(&reply); err != nil || len(reply.Outputs) != 2 ||
+		if err := json.NewDecoder(response.Body).Decode(&reply); err != nil || len(reply.Outputs) != 4 ||
 			json.Unmarshal(reply.Outputs[0].Data, &got) != nil ||
 			!slices.Equal(got, want) ||
 			string(reply.Outputs[1].Data) != "[false]" {

@@ -11,7 +11,7 @@ import (
 )
 
 // maxOutstanding is how many queries may be unanswered at once.
-const maxOutstanding = 4096
+const maxOutstanding = inference.MaxQueries
 
 // clientRole is what the load generator and the gateway have in common.
 type clientRole struct {
@@ -33,7 +33,7 @@ func (c *clientRole) receive(ctx context.Context, deadline time.Time) (int, infe
 			return 0, inference.Answer{}, errors.New("the client lost the front end")
 		case e.Kind == transport.Received:
 			defer e.Frame.Release()
-			tag, logits, _ := unpack(e.Frame, c.classes()) // there are none if no worker could answer
+			tag, logits, _ := unpack(e.Frame, c.outputs()) // there are none if no worker could answer
 			return e.Frame.Round, inference.Answer{Logits: logits, Reconstructed: tag == tagEstimate}, nil
 		}
 	}

@@ -120,7 +120,7 @@ func (f *frontEnd) takeQuery(frame *wire.Frame) error {
 
 // takeResult passes a worker's result on. A bad one ends its task too, with no logits.
 func (f *frontEnd) takeResult(worker int, frame *wire.Frame) error {
-	_, logits, err := unpack(frame, f.classes())
+	_, logits, err := unpack(frame, f.outputs())
 	f.dispatcher.result(time.Now(), worker, frame.Round, logits)
 	if err != nil {
 		return f.NoteRejection(f.queries, worker, err)

@@ -11,7 +11,7 @@ import (
 
 // maxPayload returns the largest payload that a node sends.
 func (o *options) maxPayload() int {
-	return max(4+4*o.inputSize(), 4+4*o.classes(), o.Background)
+	return max(4+4*o.inputSize(), 4+4*o.outputs(), o.Background)
 }
 
 // A job or a result is a 32-bit tag and then floats, and its Round is the query's or the task's number.

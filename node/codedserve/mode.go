@@ -23,14 +23,20 @@ import (
 // maxSubsets bounds the work of locating wrong answers in one group.
 const maxSubsets = 2000
 
+var errRegression = errors.New(`mode = "coded-serve" counts the answers that have the right class, ` +
+	`so it cannot measure regression; "starling serve" serves such a model, with any scheme`)
+
 // Mode joins this package to package experiment. Its type is internal, so programs have no use for it.
 func Mode() mode.Mode { return mode.Mode{Name: "coded-serve", Outline: outline} }
 
 func outline(c *configs.Config, server *mode.Server) (mode.Outline, error) {
 	s := c.Serve
-	chosen := scheme{
-		Name: s.Scheme, K: s.K, Stragglers: s.Stragglers, Errors: s.Errors,
-		Window: s.Window, Grace: s.Grace,
+	chosen := schemeOf(c)
+	switch {
+	case server != nil && !asksForScheme(c):
+		chosen = uncoded(c)
+	case server == nil && c.Data.Task == "regression":
+		return mode.Outline{}, c.Blame("data.task", errRegression)
 	}
 	if err := checkScheme(c, chosen); err != nil {
 		return mode.Outline{}, err
@@ -41,11 +47,16 @@ func outline(c *configs.Config, server *mode.Server) (mode.Outline, error) {
 		Data: mode.Whole, Native: "predictions", Saved: true,
 		Plan: func(site mode.Site) (*mode.Plan, error) { return plan(c, site, chosen, server) },
 	}
-	trainsParity := s.Scheme == parity && s.ParityModel == ""
+	trainsParity := chosen.Name == parity && s.ParityModel == ""
 	if server != nil && !trainsParity {
 		o.Data = mode.NoData
 	}
 	return o, mode.CheckNodes(c, o.Nodes, "the scheme in [serve]")
+}
+
+func schemeOf(c *configs.Config) scheme {
+	s := c.Serve
+	return scheme{Name: s.Scheme, K: s.K, Stragglers: s.Stragglers, Errors: s.Errors, Window: s.Window, Grace: s.Grace}
 }
 
 func checkScheme(c *configs.Config, s scheme) error {
@@ -71,6 +82,9 @@ func plan(c *configs.Config, site mode.Site, chosen scheme, server *mode.Server)
 		return nil, errors.New("this model normalises with each batch's own statistics, " +
 			"so it cannot answer single queries; of a scalefl run, serve a level-N.safetensors")
 	}
+	if server == nil && model.Schema().Target != nil { // the file in model.init says so, and the config need not
+		return nil, c.Blame("model.init", errRegression)
+	}
 	s := c.Serve
 	workers := chosen.Workers()
 	o := &options{
@@ -79,13 +93,16 @@ func plan(c *configs.Config, site mode.Site, chosen scheme, server *mode.Server)
 	}
 	p := &mode.Plan{MaxPayload: o.maxPayload()}
 	var err error
-	if s.ParityModel != "" && s.Scheme == parity {
+	if s.ParityModel != "" && chosen.Name == parity {
 		o.Parity, err = model.Read(s.ParityModel)
 		if err != nil {
 			return nil, c.Blame("serve.parity_model", err)
 		}
 		fingerprint := flat.Digest(o.Parity)[:mode.FingerprintLength]
 		p.Facts = map[string]string{"the content of serve.parity_model": fingerprint}
+	}
+	if server != nil {
+		p.Notes = idleKeyNotes(c, chosen)
 	}
 	p.Links, err = links(c, workers)
 	if err != nil {
@@ -108,7 +125,7 @@ func plan(c *configs.Config, site mode.Site, chosen scheme, server *mode.Server)
 		return newGenerator(n, o, site.Data.Test, s.Rate), nil
 	}
 	// A group has a job and a result for each of its K queries, and for each worker.
-	exchange := 2*(mode.FrameOverhead+4) + 4*(o.inputSize()+o.classes())
+	exchange := 2*(mode.FrameOverhead+4) + 4*(o.inputSize()+o.outputs())
 	p.Traffic = int64(s.Queries) * int64(exchange*(s.K+workers)+s.Background) / int64(s.K)
 	p.Details = [][2]string{{"serving", fmt.Sprintf("%s in groups of %d, at %v queries a second", s.Scheme, s.K, s.Rate)}}
 	p.Memory, err = site.CoreMemory(model, 16*int64(model.Layout().Size))

@@ -53,7 +53,7 @@ func (o *options) trainServed(ctx context.Context, data learning.Shard, steps in
 // trainParity trains a parity model, so that its output for a sum of K samples is
 // the sum of the served model's logits for them.
 func (o *options) trainParity(ctx context.Context, data learning.Shard, steps int, seed int64) error {
-	classes := o.classes()
+	outputs := o.outputs()
 	var logits []float32
 	err := o.Model.EachLogits(ctx, o.Served, data, func(_ int, z []float32) { logits = append(logits, z...) })
 	if err != nil {
@@ -61,16 +61,16 @@ func (o *options) trainParity(ctx context.Context, data learning.Shard, steps in
 	}
 	r := rng.New(seed, "parity model")
 	sample := make([]float32, o.inputSize())
-	targets := make([]float32, trainingBatch*classes)
+	targets := make([]float32, trainingBatch*outputs)
 	fill := func(sum []float32, row int) {
-		target := targets[row*classes:][:classes]
+		target := targets[row*outputs:][:outputs]
 		clear(sum)
 		clear(target)
 		for range o.K {
 			i := r.IntN(len(data.Indices))
 			data.Set.Fill(sample, data.Indices[i])
 			kernel.Add(sum, sum, sample)
-			kernel.Add(target, target, logits[i*classes:])
+			kernel.Add(target, target, logits[i*outputs:])
 		}
 	}
 	o.Parity = slices.Clone(o.Served) // it learns faster from there than from nothing

@@ -30,4 +30,5 @@ func (o *options) inputSize() int {
 	return shape[0] * shape[1] * shape[2]
 }
 
-func (o *options) classes() int { return len(o.Model.Schema().Classes) }
+// outputs returns how many values an answer has.
+func (o *options) outputs() int { return o.Model.Schema().Outputs() }

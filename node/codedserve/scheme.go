@@ -37,6 +37,9 @@ func (s scheme) Workers() int {
 	return s.K
 }
 
+// estimates reports whether the scheme has a code, and so may give other answers than the model's own.
+func (s scheme) estimates() bool { return s.Name == parity || s.Name == berrut }
+
 // quorum returns how many answers a coded group is decoded from.
 func (s scheme) quorum() int {
 	if s.Errors > 0 {

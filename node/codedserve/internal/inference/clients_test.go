@@ -169,8 +169,8 @@ func TestARequestThatIsWorkedOnIsNeverCutOff(t *testing.T) {
 func TestAnAnswerTakesTheBodysPlaceUntilItIsRead(t *testing.T) {
 	ctx := newClients().admit(t.Context(), nil)
 	r := httptest.NewRequestWithContext(ctx, http.MethodPost, infer, bytes.NewReader(padded(5000)))
-	text, err := echo.infer(r, make(chan struct{}, 1))
-	if held := clientOf(r).pool.held; err != nil || held != len(text)-1 {
-		t.Errorf("%d bytes are held for an answer of %d; error %v", held, len(text), err)
+	reply, err := echo.infer(r, newCapacity())
+	if held := clientOf(r).pool.held; err != nil || held != len(reply.body) {
+		t.Errorf("%d bytes are held for an answer of %d; error %v", held, len(reply.body), err)
 	}
 }

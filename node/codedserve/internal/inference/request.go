@@ -5,30 +5,57 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf8"
-
-	"github.com/starling-learn/starling/datasets"
-	"github.com/starling-learn/starling/internal/kernel"
 )
 
-// maxField bounds the JSON text of the id, the shape and the datatype.
-const maxField = 4 << 10
+const (
+	// maxField bounds the JSON text of the id, and of each name, shape and datatype.
+	maxField = 4 << 10
+	// maxSpareInputs is how many columns a request may have that the model does not take.
+	maxSpareInputs = 1000
+	// lengthHeader says how much of a body is JSON. The binary tensors follow that.
+	lengthHeader = "Inference-Header-Content-Length"
+)
 
-// request is the part of a body that is used. Nothing in it can grow to more than the text that it came from.
+// request is what a client asks for.
 type request struct {
-	ID short[string] `json:"id"`
-	// An array, unlike a slice, makes the decoder skip further entries. A second one shows that there are too many.
-	Inputs [2]*tensor `json:"inputs"`
+	id      string
+	inputs  []tensor
+	outputs []wanted
 }
 
-// tensor is an input. Its data stays text until the shape has said how many values to expect.
-type tensor struct {
-	Shape    short[[]int]    `json:"shape"`
-	Datatype short[string]   `json:"datatype"`
-	Data     json.RawMessage `json:"data"`
+// wanted is an output that a request asks for, and the form that it is to have.
+type wanted struct {
+	output
+	binary bool
+}
+
+// requestJSON is the part of a body that is used. Nothing in it can grow to more than the text that it came from.
+type requestJSON struct {
+	ID         short[string]   `json:"id"`
+	Inputs     json.RawMessage `json:"inputs"`
+	Outputs    json.RawMessage `json:"outputs"`
+	Parameters struct {
+		BinaryOutput bool `json:"binary_data_output"`
+	} `json:"parameters"`
+}
+
+// tensorJSON is an entry of a request's inputs or outputs.
+type tensorJSON struct {
+	Name       short[string]   `json:"name"`
+	Shape      short[[]int]    `json:"shape"`
+	Datatype   short[string]   `json:"datatype"`
+	Data       json.RawMessage `json:"data"`
+	Parameters struct {
+		BinarySize *int  `json:"binary_data_size"`
+		Binary     *bool `json:"binary_data"`
+		// These belong to extensions that the server lacks. To ignore them would be to answer another question.
+		Classification int           `json:"classification"`
+		SharedMemory   short[string] `json:"shared_memory_region"`
+	} `json:"parameters"`
 }
 
 // short is a field that is refused before it is decoded, if its text is long.
@@ -36,124 +63,166 @@ type short[T any] struct{ value T }
 
 func (s *short[T]) UnmarshalJSON(text []byte) error {
 	if len(text) > maxField {
-		return fmt.Errorf("the id, shape or datatype is over the limit of %d KiB", maxField>>10)
+		return fmt.Errorf("the id, or a name, shape or datatype, is over the limit of %d KiB", maxField>>10)
 	}
 	return json.Unmarshal(text, &s.value)
 }
 
-// parseRequest returns a request's id and its samples, ready for the model.
-func parseRequest(body []byte, schema datasets.Schema) (id string, samples [][]float32, err error) {
-	if !utf8.Valid(body) {
-		body = bytes.ToValidUTF8(body, []byte("?")) // the decoder would put three bytes in the place of each
+// parseRequest reads a body, given the value of its lengthHeader, which is empty if it is all JSON.
+func (m Model) parseRequest(body []byte, length string) (request, error) {
+	if length == "" {
+		return m.parseParts(body, nil)
 	}
-	var r request
-	if err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\xef\xbb\xbf")), &r); err != nil {
-		return "", nil, fmt.Errorf(`the body is not {"inputs":[{"name","shape","datatype","data"}]}: %w`, err)
-	}
+	n, err := strconv.Atoi(length)
 	switch {
-	case r.Inputs[0] == nil:
-		return "", nil, errors.New("the model takes one input, and the request has none")
-	case r.Inputs[1] != nil:
-		return "", nil, errors.New("the model takes one input, and the request has more")
+	case err != nil || n < 0 || n > len(body):
+		return request{}, fmt.Errorf("%s is %.20q; it must be the length of the JSON that starts this body of %d bytes",
+			lengthHeader, length, len(body))
+	case n == 0:
+		return m.rawRequest(body)
 	}
-	samples, err = r.Inputs[0].samples(schema)
-	return r.ID.value, samples, err
+	return m.parseParts(body[:n], body[n:])
 }
 
-// layout returns the number of rows, and whether their channels come last.
-func (t tensor) layout(want [3]int) (rows int, channelsLast bool, err error) {
-	c := want[0]
-	h := want[1]
-	w := want[2]
-	given := t.Shape.value
-	// Sizes of 1 say nothing about the order, so [N,28,28] is as good as [N,1,28,28].
-	squeeze := func(shape ...int) []int {
-		return slices.DeleteFunc(slices.Clone(shape), func(n int) bool { return n == 1 })
-	}
-	for _, batched := range []bool{true, false} {
-		rows := 1
-		sample := squeeze(given...)
-		if batched && len(given) > 0 {
-			rows = given[0]
-			sample = squeeze(given[1:]...)
-		}
-		channelsFirst := slices.Equal(sample, squeeze(c, h, w)) || slices.Equal(sample, squeeze(c*h*w))
-		if !channelsFirst && !slices.Equal(sample, squeeze(h, w, c)) {
-			continue
-		}
-		if rows < 1 || rows > maxRows {
-			return 0, false, fmt.Errorf("%d rows is out of range: 1 to %d a request", rows, maxRows)
-		}
-		return rows, !channelsFirst, nil
-	}
-	return 0, false, fmt.Errorf("the shape %v does not fit the model, which takes [N,%d,%d,%d] or [N,%d]",
-		given[:min(8, len(given))], c, h, w, c*h*w)
+// rawRequest takes a body without JSON, which is one sample of the type and shape that the metadata gives.
+func (m Model) rawRequest(body []byte) (request, error) {
+	datatype, err := findDatatype(m.inputType())
+	input := tensor{name: inputName, shape: m.inputShape(1), datatype: datatype, data: body, binary: true}
+	return request{inputs: []tensor{input}, outputs: m.allOutputs(true)}, err
 }
 
-// numbers reads the data, which is valid JSON, flat or nested, without building the nesting.
-func (t tensor) numbers(count int) ([]float32, error) {
-	values := make([]float32, 0, min(count, len(t.Data)/2+1)) // a value takes a digit and a comma
-	separates := func(r rune) bool { return r == '[' || r == ']' || r == ',' || r <= ' ' }
-	for field := range bytes.FieldsFuncSeq(t.Data, separates) {
-		v, err := strconv.ParseFloat(string(field), 32)
-		switch {
+func (m Model) parseParts(head, binary []byte) (r request, err error) {
+	if !utf8.Valid(head) {
+		head = bytes.ToValidUTF8(head, []byte("?")) // the decoder would put three bytes in the place of each
+	}
+	head = nullForNaN(bytes.TrimPrefix(head, []byte("\xef\xbb\xbf")))
+	var given requestJSON
+	if err := json.Unmarshal(head, &given); err != nil {
+		if _, notJSON := errors.AsType[*json.SyntaxError](err); notJSON && bytes.Contains(head, []byte("binary_data_size")) {
+			return r, fmt.Errorf("%w; with binary tensors, the header %s must give the JSON's length", err, lengthHeader)
+		}
+		return r, errMalformed(err)
+	}
+	r.id = given.ID.value
+	if r.inputs, err = m.parseInputs(given.Inputs, binary); err != nil {
+		return r, err
+	}
+	r.outputs, err = m.parseOutputs(given.Outputs, given.Parameters.BinaryOutput)
+	return r, err
+}
+
+func errMalformed(err error) error {
+	return fmt.Errorf(`the body is not {"inputs":[{"name","shape","datatype","data"}]}: %w`, err)
+}
+
+// parseList decodes a request's inputs or outputs. It returns errTooMany as soon as they pass a limit.
+func parseList(list []byte, limit int, errTooMany error) ([]tensorJSON, error) {
+	if len(list) > 0 && list[0] != '[' && string(list) != "null" {
+		return nil, errMalformed(errors.New("inputs and outputs must be arrays"))
+	}
+	var all []tensorJSON
+	for entry := range entries(list) {
+		if len(all) == limit {
+			return nil, errTooMany
+		}
+		var t tensorJSON
+		switch err := json.Unmarshal(entry, &t); {
 		case err != nil:
-			return nil, fmt.Errorf("value %d of the data is %.20s, not a number that fits %s",
-				len(values), field, t.Datatype.value)
-		case t.Datatype.value == "UINT8" && (v < 0 || v > 255 || v != math.Trunc(v)):
-			return nil, fmt.Errorf("value %d of the data is %v, and UINT8 is a whole number from 0 to 255", len(values), v)
-		case len(values) == count:
-			return nil, fmt.Errorf("the data has more than the %d values that the shape needs", count)
+			return nil, errMalformed(err)
+		case t.Parameters.SharedMemory.value != "":
+			return nil, errors.New("the shared-memory extension is not supported; send and ask for the data itself")
+		case t.Parameters.Classification != 0:
+			return nil, errors.New(`the classification extension is not supported; ask for "class" and "probabilities"`)
 		}
-		values = append(values, float32(v))
+		all = append(all, t)
 	}
-	if len(values) != count {
-		return nil, fmt.Errorf("the data has %d values, and the shape needs %d", len(values), count)
-	}
-	return values, nil
+	return all, nil
 }
 
-// samples returns the rows, scaled and channels-last.
-func (t tensor) samples(schema datasets.Schema) ([][]float32, error) {
-	datatype := t.Datatype.value
-	if datatype != "FP32" && datatype != "UINT8" {
-		return nil, fmt.Errorf("the datatype %.20q is not supported; use FP32 or UINT8", datatype)
+// parseInputs gives each binary input its part of what follows the JSON.
+func (m Model) parseInputs(list, binary []byte) ([]tensor, error) {
+	limit := 1
+	errTooMany := errors.New("the model takes one input, and the request has more")
+	if m.isTable() {
+		limit = len(m.Schema.Columns) + maxSpareInputs
+		errTooMany = fmt.Errorf("the request has more inputs than the limit of %d; send only the model's columns", limit)
 	}
-	rows, channelsLast, err := t.layout(schema.Shape)
+	given, err := parseList(list, limit, errTooMany)
 	if err != nil {
 		return nil, err
 	}
-	channels := schema.Shape[0]
-	pixels := schema.Shape[1] * schema.Shape[2]
-	values, err := t.numbers(rows * channels * pixels)
-	if err != nil {
-		return nil, err
+	if len(given) == 0 {
+		return nil, errors.New("the model needs at least one input, and the request has none")
 	}
-	samples := slices.Collect(slices.Chunk(values, channels*pixels))
-	planes := make([]float32, channels*pixels)
-	for _, sample := range samples {
-		if !channelsLast {
-			copy(planes, sample)
-			kernel.Transpose(sample, planes, channels, pixels)
+	inputs := make([]tensor, len(given))
+	for i, g := range given {
+		t := tensor{name: g.Name.value, shape: g.Shape.value, data: g.Data}
+		if t.datatype, err = findDatatype(g.Datatype.value); err != nil {
+			return nil, t.blame(err)
 		}
-		scale(sample, schema, datatype == "UINT8")
-		if !kernel.Finite(sample) {
-			return nil, errors.New("a value is too large for the model")
+		switch size := g.Parameters.BinarySize; {
+		case size == nil:
+		case len(g.Data) > 0 && string(g.Data) != "null":
+			return nil, t.blame(errors.New("it has both data and binary_data_size; give one"))
+		case *size < 0 || *size > len(binary):
+			return nil, t.blame(fmt.Errorf("binary_data_size is %d, and %d bytes are left after the JSON, "+
+				"whose length the header %s must give", *size, len(binary), lengthHeader))
+		default:
+			t.binary = true
+			t.data = binary[:*size]
+			binary = binary[*size:]
 		}
+		inputs[i] = t
 	}
-	return samples, nil
+	if len(binary) > 0 {
+		return nil, fmt.Errorf("%d bytes at the end of the body belong to no input; check each binary_data_size", len(binary))
+	}
+	return inputs, nil
 }
 
-// scale treats values as training did: bytes and a table's columns are standardised, and other floats are not.
-func scale(sample []float32, s datasets.Schema, isBytes bool) {
-	table := len(s.Columns) > 0
-	if len(s.Mean) == 0 || (!isBytes && !table) {
-		return
+// blame names the input that an error is about.
+func (t tensor) blame(err error) error {
+	if err == nil {
+		return nil
 	}
-	for i, v := range sample {
-		if !table {
-			v /= 255
+	return fmt.Errorf("input %.40q: %w", t.name, err)
+}
+
+// parseOutputs returns the listed outputs, or all if none is. They are binary or not, unless they say otherwise.
+func (m Model) parseOutputs(list []byte, binary bool) ([]wanted, error) {
+	all := m.allOutputs(binary)
+	var names []string
+	for _, o := range all {
+		names = append(names, strconv.Quote(o.name))
+	}
+	known := strings.Join(names, ", ")
+	given, err := parseList(list, len(all), fmt.Errorf("the request asks for more outputs than the model's %s", known))
+	if err != nil || len(given) == 0 {
+		return all, err
+	}
+	var chosen []wanted
+	for _, g := range given {
+		named := func(w wanted) bool { return w.name == g.Name.value }
+		at := slices.IndexFunc(all, named)
+		switch {
+		case at < 0:
+			return nil, fmt.Errorf("there is no output %.40q; the model has %s", g.Name.value, known)
+		case slices.ContainsFunc(chosen, named):
+			return nil, fmt.Errorf("the output %q is asked for twice", g.Name.value)
 		}
-		sample[i] = (v - s.Mean[i%len(s.Mean)]) / s.Std[i%len(s.Std)]
+		w := all[at]
+		if g.Parameters.Binary != nil {
+			w.binary = *g.Parameters.Binary
+		}
+		chosen = append(chosen, w)
 	}
+	return chosen, nil
+}
+
+func (m Model) allOutputs(binary bool) []wanted {
+	var all []wanted
+	for _, o := range m.outputs() {
+		all = append(all, wanted{output: o, binary: binary})
+	}
+	return all
 }

@@ -20,8 +20,25 @@ func wasteful(size int) map[string]string {
 		"key":            `{"\n` + repeat("a\xff") + `":0}`,
 		"ignored":        `{"parameters":[` + repeat("{},") + `{}]}`,
 		"number":         input("[1,1024]", "FP32", "["+repeat("9")+"]"),
+		"outputs":        `{"outputs":[` + repeat("{},") + `{}],"inputs":[{"datatype":"FP32"}]}`,
+		"gaps":           input("[1024,1024]", "FP32", "["+repeat("NaN,")+"0]"),
 		"values":         input("[1024,1024]", "FP32", "["+repeat("0,")+"0]"),
 	}
+}
+
+var wide = Model{Schema: datasets.Schema{Shape: [3]int{1024, 1, 1}}}
+
+func decode(m Model, body []byte) error {
+	r, err := m.parseRequest(body, "")
+	if err != nil {
+		return err
+	}
+	b, err := m.batchOf(r.inputs)
+	if err != nil {
+		return err
+	}
+	_, _, err = b.decode()
+	return err
 }
 
 // The total allocated depends on neither the clock nor the collector.
@@ -31,7 +48,7 @@ func TestDecodingTakesMemoryInProportionToTheBody(t *testing.T) {
 		body := []byte(text)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, _, err := parseRequest(body, datasets.Schema{Shape: [3]int{1024, 1, 1}})
+		err := decode(wide, body)
 		runtime.ReadMemStats(&after)
 		if taken := after.TotalAlloc - before.TotalAlloc; err == nil || taken > 10*size {
 			t.Errorf("%s: %.1f times the body, and the error %.100v", name, float64(taken)/size, err)
@@ -45,7 +62,7 @@ func BenchmarkWastefulBodies(b *testing.B) {
 			body := []byte(text)
 			b.ReportAllocs()
 			for b.Loop() {
-				_, _, _ = parseRequest(body, datasets.Schema{Shape: [3]int{1024, 1, 1}})
+				_ = decode(wide, body)
 			}
 		})
 	}

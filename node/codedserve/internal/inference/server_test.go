@@ -59,7 +59,7 @@ func TestRoutes(t *testing.T) {
 		{"POST", infer, input("[1,4]", "FP32", "[1,2,3,4,5]"), 400, "more than the 4"},
 		{"POST", infer, input("[1,4]", "FP32", `[1,2,null,4]`), 400, "value 2 of the data is null"},
 		{"POST", infer, input("[1,4]", "FP32", "[1,2,3,1e99]"), 400, "value 3"},
-		{"POST", infer, input("[1,4]", "FP64", "[1,2,3,4]"), 400, "FP32 or UINT8"},
+		{"POST", infer, input("[1,4]", "FP128", "[1,2,3,4]"), 400, "is not one of BF16, BOOL"},
 		{"POST", infer, input("[1099511627776,4]", "FP32", "[]"), 400, "1 to 1024"},
 		{"POST", infer, `{"inputs":[]}`, 400, "one input"},
 		{"POST", infer, `{"inputs":[{},{},{}]}`, 400, "one input"},
