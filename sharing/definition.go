@@ -37,6 +37,8 @@ type Plan struct {
 
 	// NeedsFixedGraph refuses graphs that change, for a strategy whose nodes track their neighbours.
 	NeedsFixedGraph bool
+	// IgnoresWeights refuses weighting by samples, for a strategy that does not go by Message.Weight.
+	IgnoresWeights bool
 
 	// ChoosesIndices promises that Share calls Setup.Observe, so that log.shared has something to record.
 	ChoosesIndices bool

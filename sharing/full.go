@@ -11,11 +11,11 @@ func init() {
 }
 
 func planFull(s Setup) (Plan, error) {
-	return Plan{New: newFull, Payload: 4 * len(s.Initial)}, nil
+	return Plan{New: newFull, Payload: 4 * len(s.Initial), IgnoresWeights: takesPlainMean(s)}, nil
 }
 
-// full sends the whole vector. The graph's weights are symmetric, so averaging with them preserves the
-// mean of the nodes' models.
+// full sends the whole vector. Averaging with the graph's weights preserves the mean of the nodes'
+// models, or the sample-weighted mean if the weights go by samples.
 type full struct {
 	Stateless
 	plainMean bool

@@ -17,6 +17,7 @@ func planRandom(s Setup) (Plan, error) {
 		Payload:        int(4 * s.number(alphaKey) * float64(n)),
 		Scratch:        12 * n,
 		ChoosesIndices: true,
+		IgnoresWeights: takesPlainMean(s),
 	}, nil
 }
 

@@ -51,7 +51,8 @@ type Resynchroniser interface {
 type Message struct {
 	From int
 	// Weight is the neighbour's Metropolis-Hastings weight. What the weights of the
-	// received messages leave of 1 is the node's own.
+	// received messages leave of 1 is the node's own. Under weighting by samples,
+	// the two ends of a link differ in the weight that they give each other.
 	Weight  float64
 	Payload []byte
 }

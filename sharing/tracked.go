@@ -22,7 +22,8 @@ import (
 //	x += gain · Σ_j w_ij·(x̂_j − x̂_i)
 //
 // Both ends of a link use the same two copies and the same weight, so what one gains the other loses,
-// and the nodes' mean is preserved however coarse the copies are.
+// and the nodes' mean is preserved however coarse the copies are. Under weighting by samples n, the two
+// ends have the same n_i·w_ij, which preserves the sample-weighted mean likewise.
 //
 // A payload starts with two 32-bit words: its kind, and a checksum of the messages that it builds on.
 // A receiver whose checksum differs has missed one, and rejects it. The sender hears of that, and next

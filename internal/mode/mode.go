@@ -79,6 +79,8 @@ type Site struct {
 	learning.Task
 	// Local lists the ids of the nodes here.
 	Local []int
+	// Samples has the training samples of nodes with private files, by id, if the sites have exchanged their totals.
+	Samples map[int]int
 	// Machines is 0 without a cluster. OverSockets is false on the memory transport.
 	Machines    int
 	OverSockets bool

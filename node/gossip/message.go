@@ -16,11 +16,12 @@ import (
 	"github.com/starling-learn/starling/sharing"
 )
 
-// A Model frame's payload is batch norm's running statistics, if there are any, and then the
-// strategy's. Statistics bypass the strategy: averaged whole, a variance cannot turn negative.
+// A Model frame's payload is the sender's number of samples, if the weights go by that, then batch norm's running
+// statistics, if there are any, and then the strategy's. Statistics bypass the strategy: averaged whole, a variance
+// cannot turn negative.
 
 // maxPayload returns the largest payload that a peer may send.
-func maxPayload(a *flat.Layout) int { return 16*a.Size + 1<<20 }
+func (o *options) maxPayload() int { return o.Weighting.overhead() + 16*o.Model.Layout().Size + 1<<20 }
 
 var gathered = sync.Pool{New: func() any { return new([]float32) }}
 
@@ -40,12 +41,13 @@ func (p *peer) withTrainable(use func(x []float32) error) error {
 // share encodes round t's message once, and sends it to every neighbour.
 func (p *peer) share(t int, w *wiring) error {
 	f := wire.New(wire.Header{Kind: wire.Model, Round: t, Degree: len(w.to[p.ID])}, p.payloadSize)
+	f.Payload = p.Weighting.appendCount(f.Payload, p.samples)
 	f.Payload = append(f.Payload, rawfloat.Bytes(flat.Gather(nil, p.params, p.Model.Layout().Statistics))...)
 	err := p.withTrainable(func(x []float32) (err error) {
 		f.Payload, err = p.strategy.Share(f.Payload, t, x)
 		return err
 	})
-	if limit := maxPayload(p.Model.Layout()); err == nil && len(f.Payload) > limit {
+	if limit := p.maxPayload(); err == nil && len(f.Payload) > limit {
 		err = fmt.Errorf("its payload of %d bytes is over the limit of %d", len(f.Payload), limit)
 	}
 	if err != nil {
@@ -90,18 +92,25 @@ func (p *peer) mergeAll(t int, w *wiring, received []arrival) (err error) {
 	statistics := flat.Gather(nil, p.params, spans)
 	messages := make([]sharing.Message, len(received))
 	theirs := make([][]float32, len(received))
-	weights := make([]float32, len(received))
+	samples := make([]float64, len(received))
 	for j, r := range received {
-		split := min(4*len(statistics), len(r.frame.Payload))
-		weight := w.weight(p.ID, r.from, len(received))
-		messages[j] = sharing.Message{From: r.from, Weight: weight, Payload: r.frame.Payload[split:]}
+		var payload []byte
+		if samples[j], payload, err = p.Weighting.cutCount(r.from, r.frame.Payload); err != nil {
+			return &sharing.MessageError{From: r.from, Err: err}
+		}
+		split := min(4*len(statistics), len(payload))
+		messages[j] = sharing.Message{From: r.from, Payload: payload[split:]}
 		if r.frame.Degree != len(w.to[r.from]) {
 			return messages[j].Reject("the sender's degree is not the graph's")
 		}
-		if theirs[j], err = sparse.Values(r.frame.Payload[:split], len(statistics)); err != nil {
+		if theirs[j], err = sparse.Values(payload[:split], len(statistics)); err != nil {
 			return &sharing.MessageError{From: r.from, Err: err}
 		}
-		weights[j] = float32(messages[j].Weight)
+	}
+	weights := make([]float32, len(received))
+	for j, weight := range w.weights(p.ID, float64(p.samples), received, samples) {
+		messages[j].Weight = weight
+		weights[j] = float32(weight)
 	}
 	if err := p.withTrainable(func(x []float32) error { return p.strategy.Merge(t, x, messages) }); err != nil {
 		return err

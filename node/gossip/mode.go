@@ -31,17 +31,22 @@ func plan(c *configs.Config, chosen chosenGraph, site mode.Site) (*mode.Plan, er
 	if err != nil {
 		return nil, err
 	}
+	weights, err := chooseWeighting(c, site, rule)
+	if err != nil {
+		return nil, err
+	}
 	layout := site.Model.Layout()
 	o := &options{
-		Model: site.Model, Topology: top, NewStrategy: rule.make, ResetOptimizer: c.Train.ResetOptimizer,
-		Payload:   rule.payload + 4*(layout.Size-layout.Parameters()),
-		SharedLog: rule.log, LogScores: c.Log.Scores,
+		Model: site.Model, Topology: top, NewStrategy: rule.make, Weighting: weights,
+		ResetOptimizer: c.Train.ResetOptimizer,
+		Payload:        weights.overhead() + rule.payload + 4*(layout.Size-layout.Parameters()),
+		SharedLog:      rule.log, LogScores: c.Log.Scores,
 	}
 	p := &mode.Plan{
 		Links: mode.Links{
 			Graph: top.First(), Linked: top.Linked, Peers: func(id int) []int { return top.Peers(id, 0) },
 		},
-		MaxPayload: maxPayload(layout),
+		MaxPayload: o.maxPayload(),
 		Role: func(n *role.Node) (role.Role, error) {
 			return newPeer(n, o, site.Model.NewLearner(site.Data.Peer(n.ID)))
 		},
@@ -50,7 +55,7 @@ func plan(c *configs.Config, chosen chosenGraph, site mode.Site) (*mode.Plan, er
 				saved.Graph.Degree = new(chosen.degree)
 			}
 		},
-		Facts: chosen.facts, Notes: rule.notes,
+		Facts: chosen.facts, Notes: append(rule.notes, weights.notes(c, rule)...),
 	}
 	if top.Changes() {
 		p.Idle = min(chosen.nodes, 4*chosen.degree+4)
@@ -59,6 +64,9 @@ func plan(c *configs.Config, chosen chosenGraph, site mode.Site) (*mode.Plan, er
 	p.Details = [][2]string{
 		{"graph", fmt.Sprintf("%s, %d edges", chosen.name, len(p.Graph.Edges()))},
 		{"sharing", fmt.Sprintf("%s, about %s a message", c.Sharing.Strategy, mode.Bytes(message))},
+	}
+	if weights.bySamples {
+		p.Details[1][1] += ", weighted by samples"
 	}
 	p.Traffic = message * int64(top.Messages()) * int64(c.Rounds)
 	p.Memory, err = estimateMemory(c, site, top, rule, message)

@@ -22,6 +22,7 @@ type options struct {
 	Model          learning.Model
 	Topology       *topology
 	NewStrategy    func(node int, observe observer) (sharing.Strategy, error)
+	Weighting      weighting
 	ResetOptimizer bool
 	// Payload is a guess at the size of a message.
 	Payload int
@@ -40,6 +41,7 @@ type peer struct {
 	*role.Node
 	*options
 	learner  node.Learner
+	samples  int // that it counts for: its learner's, or 1 under uniform weights
 	params   []float32
 	strategy sharing.Strategy
 	inbox    *inbox
@@ -61,10 +63,14 @@ func newPeer(n *role.Node, o *options, learner node.Learner) (role.Role, error) 
 		Node:        n,
 		options:     o,
 		learner:     learner,
+		samples:     1,
 		params:      slices.Clone(o.Model.Initial()),
 		inbox:       newInbox(n.Machine.Rounds, window),
 		wants:       map[int]wire.Header{},
 		payloadSize: o.Payload,
+	}
+	if o.Weighting.bySamples {
+		p.samples = learner.Samples()
 	}
 	strategy, err := o.NewStrategy(n.ID, p.sharedLogger())
 	if err != nil {

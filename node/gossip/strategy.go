@@ -27,6 +27,8 @@ type chosenStrategy struct {
 	make func(node int, observe observer) (sharing.Strategy, error)
 	// These are bytes: of a message, of a node, of a node for each neighbour, and of a core.
 	payload, state, statePerNeighbour, scratch int
+	// ignoresWeights is set if it counts all neighbours alike.
+	ignoresWeights bool
 	// log is set if the shared indices are to be logged.
 	log   *sharedlog.Header
 	notes []string
@@ -64,6 +66,7 @@ func chooseStrategy(c *configs.Config, site mode.Site, graphChanges bool) (chose
 			return rule.New(own)
 		},
 		payload: rule.Payload, state: rule.State, statePerNeighbour: rule.StatePerNeighbour, scratch: rule.Scratch,
+		ignoresWeights: rule.IgnoresWeights,
 	}
 	if logged {
 		chosen.log = sharedLogHeader(setup, rule)

@@ -161,11 +161,3 @@ func (top *topology) round(t int) *wiring {
 	top.mu.Unlock()
 	return w()
 }
-
-// weight returns what a node gives to one of the messages that it has received.
-func (w *wiring) weight(node, sender, received int) float64 {
-	if w.directed {
-		return 1 / float64(received+1)
-	}
-	return w.graph.Weight(node, sender)
-}
