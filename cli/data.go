@@ -134,6 +134,10 @@ func printData(w io.Writer, d *datasets.Dataset) {
 	for _, note := range d.Notes {
 		fmt.Fprintf(w, "note         %s\n", note)
 	}
+	if target := d.Schema.Target; target != nil {
+		fmt.Fprintf(w, "target       mean %.6g, std %.6g\n", target.Mean, target.Std)
+		return
+	}
 	count := func(s *datasets.Set) []int {
 		return learning.Whole(s).Labels(len(d.Schema.Classes))
 	}
