@@ -1,19 +1,15 @@
 package modelfile
 
 import (
-	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/numeric/flat"
-	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 	"github.com/starling-learn/starling/internal/text/textfile"
 )
 
@@ -47,6 +43,22 @@ func Read(path string, layout *flat.Layout, name string) (x []float32, err error
 	return x, err
 }
 
+// Shapes returns the shapes that a file gives to the tensors of a layout, whatever their shapes there.
+func Shapes(path string, layout *flat.Layout) (shapes [][]int, err error) {
+	err = read(path, func(f *file) error {
+		f.unwrap(layout)
+		for _, t := range layout.Tensors {
+			e, present := f.entries[t.Name]
+			if !present {
+				return f.errMissing(t.Name)
+			}
+			shapes = append(shapes, e.Shape)
+		}
+		return nil
+	})
+	return shapes, err
+}
+
 // file is an open safetensors file whose header has been parsed.
 type file struct {
 	metadata map[string]string
@@ -75,42 +87,9 @@ func read(path string, use func(*file) error) error {
 	return nil
 }
 
-// parse reads the header. It leaves out batch norm's counters, which PyTorch saves and our models do not have.
-func parse(source io.ReaderAt, size int64) (*file, error) {
-	var start [9]byte // the length, and the brace that opens the JSON
-	if _, err := source.ReadAt(start[:], 0); err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	length := binary.LittleEndian.Uint64(start[:])
-	switch {
-	case string(start[:2]) == "PK" && start[8] != '{':
-		return nil, errors.New("this is a torch.save archive; save the model with safetensors.torch.save_file")
-	case start[8] != '{' || length > maxHeader:
-		return nil, errors.New("this is not a safetensors file")
-	case int64(8+length) > size:
-		return nil, errors.New("the file is cut short")
-	}
-	var fields map[string]json.RawMessage
-	err := json.NewDecoder(io.NewSectionReader(source, 8, int64(length))).Decode(&fields)
-	dataStart := int64(8 + length)
-	f := &file{entries: map[string]entry{}, data: io.NewSectionReader(source, dataStart, size-dataStart)}
-	for name, field := range fields {
-		if name == Reserved {
-			err = errors.Join(err, json.Unmarshal(field, &f.metadata))
-		} else if !strings.HasSuffix(name, "num_batches_tracked") {
-			var e entry
-			err = errors.Join(err, json.Unmarshal(field, &e))
-			f.entries[name] = e
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("its header is damaged: %w", err)
-	}
-	return f, nil
-}
-
 // vector reads the tensors of a layout. It allocates nothing large until it knows that the file has exactly those.
 func (f *file) vector(layout *flat.Layout, name string) ([]float32, error) {
+	f.unwrap(layout)
 	unused := maps.Clone(f.entries)
 	for _, t := range layout.Tensors {
 		if err := f.check(t); err != nil {
@@ -124,31 +103,42 @@ func (f *file) vector(layout *flat.Layout, name string) ([]float32, error) {
 	}
 	params := make([]float32, layout.Size)
 	for _, t := range layout.Tensors {
-		stored := make([]byte, 4*t.Size)
-		if _, err := f.data.ReadAt(stored, f.entries[t.Name].Offsets[0]); err != nil {
+		e := f.entries[t.Name]
+		stored := make([]byte, e.Offsets[1]-e.Offsets[0])
+		if _, err := f.data.ReadAt(stored, e.Offsets[0]); err != nil {
 			return nil, err
 		}
-		copy(t.Of(params), rawfloat.Floats(stored))
+		floatTypes[e.Type].decode(t.Of(params), stored)
 		if !kernel.Finite(t.Of(params)) {
-			return nil, fmt.Errorf("the tensor %s holds NaN or infinity", t.Name)
+			return nil, fmt.Errorf("the tensor %s holds NaN, infinity or a value too large for float32", t.Name)
 		}
 	}
 	return params, nil
 }
 
-// check refuses a tensor that the file does not hold whole, as float32 and in its shape.
+// check refuses a tensor that the file does not hold whole, as floats and in its shape.
 func (f *file) check(t flat.Tensor) error {
 	e, present := f.entries[t.Name]
+	kind, isFloat := floatTypes[e.Type]
 	switch {
 	case !present:
-		return fmt.Errorf("the tensor %s is missing; is this a file of another model?", t.Name)
+		return f.errMissing(t.Name)
 	case !slices.Equal(e.Shape, t.Shape):
 		return fmt.Errorf("the tensor %s is %s, but the model needs %s",
 			t.Name, flat.Dimensions(e.Shape), flat.Dimensions(t.Shape))
-	case e.Type != "F32":
-		return fmt.Errorf("the tensor %s is %.20s; save the model as float32", t.Name, e.Type)
-	case e.Offsets[0] < 0 || e.Offsets[1]-e.Offsets[0] != 4*int64(t.Size) || e.Offsets[1] > f.data.Size():
-		return fmt.Errorf("the file is cut short or damaged at the tensor %s", t.Name)
+	case !isFloat:
+		return fmt.Errorf("the tensor %s is %.20s, and only F16, BF16, F32 and F64 are read; save the model as float32",
+			t.Name, e.Type)
+	case e.Offsets[1]-e.Offsets[0] != kind.bytes*int64(t.Size):
+		return fmt.Errorf("the file is damaged: the offsets of the tensor %s do not fit its shape and type", t.Name)
 	}
 	return nil
+}
+
+// errMissing also shows what the file has, since the names often tell which model it is of.
+func (f *file) errMissing(name string) error {
+	const shown = 6
+	names := slices.Sorted(maps.Keys(f.entries))
+	return fmt.Errorf("the tensor %s is missing; is this a file of another model? It has %d tensors, starting with %.80q",
+		name, len(names), names[:min(len(names), shown)])
 }
