@@ -1,18 +1,13 @@
 package cli
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/datasets"
-	"github.com/starling-learn/starling/internal/mode/fromconfig"
 	"github.com/starling-learn/starling/internal/mode/learning"
-	"github.com/starling-learn/starling/internal/runlog"
-	"github.com/starling-learn/starling/internal/runlog/modelfile"
 )
 
 func evalCommand(own Options) *cobra.Command {
@@ -26,7 +21,14 @@ func evalCommand(own Options) *cobra.Command {
 			"For a file saved from PyTorch, say what it holds with --set model.name=... and the like.",
 		Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			m, data, err := loadForEval(own, args[0], source, sets)
+			f, err := own.findModel(cmd, args[0], source, sets)
+			if err != nil {
+				return err
+			}
+			if !f.fromRun && source == "" && !sets.touches("data.") {
+				return fmt.Errorf("%s does not say where its data is; name a test set with --data", f.path)
+			}
+			m, data, err := f.openWithTestSet()
 			if err != nil {
 				return err
 			}
@@ -60,62 +62,30 @@ func evalCommand(own Options) *cobra.Command {
 	return cmd
 }
 
-// loadForEval returns a saved model and the data to score it on. A file without
-// metadata, such as PyTorch's, is taken for the model that the config and the overrides name.
-func loadForEval(own Options, path, source string, sets overrides) (learning.Predictor, *datasets.Dataset, error) {
-	m, about, err := own.openModel(path)
-	foreign := errors.Is(err, modelfile.ErrForeign)
-	if _, ofLearner := errors.AsType[learnerError](err); ofLearner && !sets.touches("model.name") {
-		return nil, nil, err
-	}
-	if err != nil && !foreign {
-		return nil, nil, err
-	}
-	config, known, err := configOfModel(path, about)
+// openWithTestSet returns the model and the data to score it on, whose Source names the test set.
+func (f *modelFile) openWithTestSet() (m learning.Predictor, data *datasets.Dataset, err error) {
+	o, err := f.dataOptions()
 	if err != nil {
 		return nil, nil, err
 	}
-	if source != "" {
-		selectData(config, source)
+	if f.foreign {
+		m, data, err = f.openForData(o)
+	} else {
+		m, err = openOwn(f.path, f.about)
 	}
-	if err := sets.apply(config); err != nil {
-		return nil, nil, err
-	}
-	if !known && source == "" && !sets.touches("data.") {
-		return nil, nil, fmt.Errorf("%s does not say where its data is; name a test set with --data", path)
-	}
-	o, err := testSetOf(path, config, source != "")
 	if err != nil {
 		return nil, nil, err
 	}
-	if !foreign {
-		o.Schema = &about.Schema
+	if data == nil || m.Schema().Target != data.Schema.Target {
+		o.Schema = new(m.Schema())
+		o.Path = cmp.Or(o.TestPath, o.Path) // the schema has all that the training set could tell
+		if data, err = datasets.Load(o); err != nil {
+			return nil, nil, err
+		}
 	}
-	data, err := datasets.Load(o)
-	if err != nil || !foreign {
-		return m, data, err
+	data.Source = cmp.Or(o.TestPath, data.Source)
+	for _, note := range data.Notes {
+		f.note(note)
 	}
-	config.Model.Init = path
-	m, err = nativeModel(learning.Request{Config: config, Schema: data.Schema})
-	return m, data, err
-}
-
-// testSetOf says what data the model in a file is scored on. named is set if the user named it with --data.
-func testSetOf(path string, config *configs.Config, named bool) (datasets.Options, error) {
-	o := fromconfig.Data(config)
-	owner := filepath.Base(filepath.Dir(path))
-	switch {
-	case named && o.TestPath == "":
-		o.TestPath = o.Path // all of it, if it has no test set of its own
-	case !fromconfig.PerNode(o.Path):
-		// All nodes had the same files, so the config says it all.
-	case o.TestPath != "" && !fromconfig.PerNode(o.TestPath):
-		o.Path = o.TestPath
-	case owner == runlog.Coordinator:
-		return o, fmt.Errorf(
-			"%s was trained on per-node files, and the coordinator has none; name a test set with --data", path)
-	default: // a node's model is scored on that node's own rows
-		o = fromconfig.ForNode(o, owner)
-	}
-	return o, nil
+	return m, data, nil
 }
