@@ -96,11 +96,28 @@ func nativeTask(c *configs.Config, outline mode.Outline, where placement) (task,
 	if err != nil {
 		return task{}, err
 	}
+	if schema == nil {
+		notes, err := checkInit(c, data.Schema, where)
+		if err != nil {
+			return task{}, err
+		}
+		info.notes = append(info.notes, notes...)
+	}
 	model, err := models.Native(learning.Request{
 		Config: c, Schema: data.Schema, DataName: info.name, Saved: schema != nil, Scale: outline.Scale,
 		ClassCounts: data.ClassCounts,
 	})
-	return task{Task: learning.Task{Model: model, Data: data}, about: info}, err
+	if err != nil {
+		return task{}, err
+	}
+	if !outline.Saved { // serving does not go by [train]
+		notes, err := model.(learning.Checker).CheckTraining(data.Train)
+		if err != nil {
+			return task{}, err
+		}
+		info.notes = append(info.notes, notes...)
+	}
+	return task{Task: learning.Task{Model: model, Data: data}, about: info}, nil
 }
 
 // customTask makes the user's learners. The data is loaded only if one of them asks for it.
@@ -146,12 +163,18 @@ func customTask(c *configs.Config, outline mode.Outline, where placement, factor
 func (t *task) loadOnDemand(c *configs.Config, outline mode.Outline, where placement) func() (*learning.Data, error) {
 	return sync.OnceValues(func() (*learning.Data, error) {
 		data, info, err := loadData(c, outline.Data, where, nil)
-		if err == nil {
-			t.about = info
+		if err != nil {
+			return nil, err
 		}
+		notes, err := checkInit(c, data.Schema, where)
+		t.about = info
+		t.notes = append(t.notes, notes...)
 		return data, err
 	})
 }
+
+// A user's learner reaches a regression's targets by asserting that its samples are node.Targets.
+var _ node.Targets = learning.Shard{}
 
 func nodeData(data *learning.Data, id int, where placement) node.Data {
 	a := data.Peer(id)

@@ -59,6 +59,9 @@ func (m *Model) Logits(sample []float32) ([]float32, error) {
 		return nil, fmt.Errorf("the sample has %d values, but the model takes %s",
 			len(sample), flat.Dimensions(shape[:]))
 	}
+	if err := m.arch.CheckInputs(1); err != nil {
+		return nil, err
+	}
 	logits, err := m.trainer.Predict(m.arch, m.params, 1, func(dst []float32, _ int) { copy(dst, sample) })
 	return slices.Clone(logits), err
 }

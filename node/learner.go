@@ -98,3 +98,11 @@ type Samples interface {
 	Fill(dst []float32, i int)
 	Label(i int) int
 }
+
+// Targets is what Samples also are in a regression, which is when the schema has a Target. That says
+// how the numbers are scaled, and its Unscale leads back to the user's units. Labels then have no use.
+type Targets interface {
+	Samples
+	// Target returns the scaled number to predict for sample i.
+	Target(i int) float32
+}

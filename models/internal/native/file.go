@@ -54,3 +54,24 @@ func (m *model) saveAs(arch *nn.Architecture, path string, x []float32) error {
 func (m *model) Read(path string) ([]float32, error) {
 	return modelfile.Read(path, &m.arch.Layout, m.arch.Spec.Name)
 }
+
+// readInitial reads the vector to start from. A regression that was trained with
+// another scaling of its targets is converted to this one, so that it predicts what it did.
+func (m *model) readInitial(path string) ([]float32, error) {
+	x, err := m.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	ours := m.Schema().Target
+	if ours == nil {
+		return x, nil
+	}
+	about, err := modelfile.ReadAbout(path)
+	if errors.Is(err, modelfile.ErrForeign) {
+		return x, nil
+	}
+	if theirs := about.Schema.Target; theirs != nil && *theirs != *ours {
+		m.arch.MapOutputs(x, theirs.Std/ours.Std, (theirs.Mean-ours.Mean)/ours.Std)
+	}
+	return x, err
+}

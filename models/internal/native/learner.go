@@ -18,6 +18,7 @@ type learner struct {
 	model     *model
 	task      learning.Assignment
 	optimizer *nn.Optimizer // nil if the assignment is Fresh
+	weights   []float64     // by class; nil if all count alike
 	details   learning.Details
 
 	epoch int   // of the latest batch
@@ -25,7 +26,7 @@ type learner struct {
 }
 
 func (m *model) NewLearner(a learning.Assignment) node.Learner {
-	l := &learner{model: m, task: a}
+	l := &learner{model: m, task: a, weights: m.weightsFor(a.Train)}
 	if !a.Fresh {
 		l.optimizer = nn.NewOptimizer(m.arch, m.optimizerOptions())
 	}
@@ -54,8 +55,13 @@ func (l *learner) Rate(round int) float64 {
 	return rate
 }
 
+// batchesPerEpoch leaves out a last batch of one sample if batch norm would see a single value in it. That would give
+// no gradient to the layers before, and drag the running variance towards 0.
 func (l *learner) batchesPerEpoch() int {
 	size := l.model.Config.Train.Batch
+	if l.model.arch.NeedsPairs && l.Samples() > size && l.Samples()%size == 1 {
+		return l.Samples() / size
+	}
 	return (l.Samples() + size - 1) / size
 }
 
@@ -87,6 +93,9 @@ func (l *learner) batch(step int) []int {
 // Train returns the mean loss per sample. It ends early once that is not finite.
 func (l *learner) Train(ctx context.Context, round int, x []float32) ([]node.Metric, error) {
 	m := l.model
+	if err := m.checkShard(l.task.Node, l.task.Train); err != nil { // a mode may have set some samples aside
+		return nil, err
+	}
 	trainer := m.trainers.take()
 	defer m.trainers.put(trainer)
 	optimizer := l.optimizer
@@ -97,7 +106,7 @@ func (l *learner) Train(ctx context.Context, round int, x []float32) ([]node.Met
 	optimizer.Rate = l.Rate(round)
 
 	steps := l.stepsPerRound()
-	b := emphasis{distill: m.distillation(round)}.batchOf(m.Schema(), l.task.Train)
+	b := emphasis{distill: m.distillation(round), weights: l.weights, relative: true}.batchOf(m.Schema(), l.task.Train)
 	b.Noise = rng.New(m.Config.Seed, "dropout", l.task.Node, round)
 	var total, samples float64
 	for step := round * steps; step < (round+1)*steps && learning.Finite(total); step++ {

@@ -22,6 +22,7 @@ type model struct {
 	arch     *nn.Architecture
 	initial  []float32
 	distill  objective.Distillation
+	weights  []float64 // by class, over all nodes' samples; nil if all count alike, or if each node has its own
 	trainers *trainers
 	// optimizers are those of the Fresh learners, which hold one only while they train.
 	optimizers sync.Pool
@@ -67,11 +68,12 @@ func newModel(r learning.Request, spec nn.Spec) (*model, error) {
 		return nil, blame(c, "model.name", "the model alone needs %w; use a smaller one or a higher limit", err)
 	}
 	m := &model{Request: r, arch: arch, trainers: new(trainers)}
+	m.weights = classWeights(c.Train.ClassWeights, r.ClassCounts)
 	if c.Model.Init == "" {
 		m.initial = arch.Init(c.Seed)
 		return m, nil
 	}
-	m.initial, err = m.Read(c.Model.Init)
+	m.initial, err = m.readInitial(c.Model.Init)
 	return m, c.Blame("model.init", err)
 }
 

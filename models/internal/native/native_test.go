@@ -7,6 +7,7 @@ import (
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/flat"
+	"github.com/starling-learn/starling/models/internal/nn"
 )
 
 func TestBatchesContinueThroughTheShard(t *testing.T) {
@@ -14,7 +15,7 @@ func TestBatchesContinueThroughTheShard(t *testing.T) {
 	c.Train.Batch = 4
 	for _, size := range []int{3, 10, 12} { // smaller than a batch, with a short last batch, and without
 		fresh := func() *learner {
-			m := &model{Request: learning.Request{Config: c}}
+			m := &model{Request: learning.Request{Config: c}, arch: new(nn.Architecture)}
 			return &learner{model: m, task: learning.Assignment{Train: learning.Shard{Indices: flat.Indices(size)}}}
 		}
 		l := fresh()

@@ -10,6 +10,9 @@ import (
 // emphasis is what training adds to an objective, and evaluation leaves out.
 type emphasis struct {
 	distill objective.Distillation
+	// weights and relative are as in objective.CrossEntropy.
+	weights  []float64
+	relative bool
 }
 
 // BatchOf pairs samples with the plain objective of their task, as an evaluation has it.
@@ -23,7 +26,9 @@ func (e emphasis) batchOf(schema datasets.Schema, samples learning.Shard) nn.Bat
 	if schema.Target != nil {
 		b.Objective = &objective.Regression{Targets: samples.Set, Scaling: *schema.Target, Distill: e.distill}
 	} else {
-		b.Objective = &objective.CrossEntropy{Labels: samples.Set, Distill: e.distill}
+		b.Objective = &objective.CrossEntropy{
+			Labels: samples.Set, Distill: e.distill, Weights: e.weights, Relative: e.relative,
+		}
 	}
 	return b
 }

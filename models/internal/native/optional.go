@@ -20,7 +20,7 @@ func (m *model) Additive() bool    { return !m.arch.BatchNorm }
 func (m *model) Independent() bool { return !m.arch.Spec.BatchStats }
 
 func (m *model) Gradient(dst, x []float32, batch learning.Shard, noise *rand.Rand) ([]float32, float64, error) {
-	b := BatchOf(m.Schema(), batch)
+	b := emphasis{weights: m.weights}.batchOf(m.Schema(), batch)
 	b.Noise = noise
 	trainer := m.trainers.take()
 	defer m.trainers.put(trainer)
@@ -36,6 +36,9 @@ func (m *model) Logits(dst, x, sample []float32) ([]float32, error) {
 }
 
 func (m *model) EachLogits(ctx context.Context, x []float32, samples learning.Shard, visit func(int, []float32)) error {
+	if err := m.arch.CheckInputs(samples.Len()); err != nil {
+		return err
+	}
 	trainer := m.trainers.take()
 	defer m.trainers.put(trainer)
 	return trainer.PredictEach(ctx, m.arch, x, samples.Set, samples.Indices, visit)

@@ -45,7 +45,9 @@ func newScalable(r learning.Request) (learning.Model, error) {
 			return nil, blame(r.Config, "federated.widths", "federated.widths, level %d: %w", level, err)
 		}
 		distill := objective.Distillation{Weight: f.Distill, Temperature: f.Temperature}
-		s.levels = append(s.levels, &model{Request: r, arch: arch, distill: distill, trainers: global.trainers})
+		s.levels = append(s.levels, &model{
+			Request: r, arch: arch, distill: distill, weights: global.weights, trainers: global.trainers,
+		})
 	}
 	return s, nil
 }

@@ -7,6 +7,7 @@ package nn
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
@@ -41,6 +42,10 @@ type Architecture struct {
 
 	// BatchNorm is set if a sample's gradient depends on the rest of its batch.
 	BatchNorm bool
+	// NeedsPairs is set if a batch norm gets one value a channel from a sample, which it cannot normalise by itself.
+	NeedsPairs bool
+	// LoneGroups is set if a group norm has one value in a group, so that its output is its bias whatever the input.
+	LoneGroups bool
 
 	draws   []draw // by tensor
 	widest  int    // floats in the largest activation of a sample
@@ -112,6 +117,23 @@ func (a *Architecture) Init(seed int64) []float32 {
 		}
 	}
 	return params
+}
+
+// MapOutputs changes the last layer of every exit, so that an output y becomes factor·y + offset.
+func (a *Architecture) MapOutputs(params []float32, factor, offset float64) {
+	for i, t := range a.Tensors {
+		// An exit ends with a dense layer, whose bias follows its weight. The final exit is declared last.
+		if i < len(a.Tensors)-1 && !strings.HasSuffix(t.Name, ".fc.bias") {
+			continue
+		}
+		weight, bias := a.Tensors[i-1].Of(params), t.Of(params)
+		for j, v := range weight {
+			weight[j] = float32(factor * float64(v))
+		}
+		for j, v := range bias {
+			bias[j] = float32(float64(factor*float64(v)) + offset) // the inner conversion forbids fusing
+		}
+	}
 }
 
 // Memory returns the bytes that a Trainer takes to train at this batch size and to evaluate.

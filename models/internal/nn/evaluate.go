@@ -2,6 +2,7 @@ package nn
 
 import (
 	"context"
+	"errors"
 	"slices"
 )
 
@@ -31,12 +32,25 @@ func (t *Trainer) Predict(a *Architecture, params []float32, rows int, fill Fill
 	return p.Output(0), nil
 }
 
-// PredictEach calls visit with the output for each of the listed samples in turn, which it must not keep.
+// CheckInputs refuses to predict for so few samples that the outputs would not depend on them.
+func (a *Architecture) CheckInputs(count int) error {
+	if count == 1 && a.NeedsPairs && a.Spec.BatchStats {
+		return errors.New("this model normalises with each batch's own statistics, and a single input gives it none")
+	}
+	return nil
+}
+
+// PredictEach calls visit with the output for each of the listed samples, which it must not keep.
+// They come in the order of the list, unless the model normalises with each batch's own statistics.
 func (t *Trainer) PredictEach(ctx context.Context, a *Architecture, params []float32, data Inputs, indices []int,
 	visit func(i int, output []float32),
 ) error {
 	width := a.Outputs()
-	for batch := range slices.Chunk(indices, a.evaluationBatch()) {
+	batches := slices.Chunk(indices, a.evaluationBatch())
+	if a.Spec.BatchStats {
+		batches = slices.Values(a.mixedBatches(data, indices))
+	}
+	for batch := range batches {
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
@@ -64,7 +78,7 @@ func (t *Trainer) Evaluate(ctx context.Context, a *Architecture, params []float3
 // A momentum of each batch's share of the samples so far makes the running mean a plain one.
 func (t *Trainer) Calibrate(a *Architecture, params []float32, data Inputs, indices []int) error {
 	seen := 0
-	for batch := range slices.Chunk(indices, statisticsBatch) {
+	for _, batch := range a.mixedBatches(data, indices) {
 		p, err := t.load(a, false, len(batch), Rows(data, batch))
 		if err != nil {
 			return err

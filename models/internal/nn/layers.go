@@ -62,6 +62,7 @@ func (d *declaration) perChannel(name string, fill float32, statistic bool) ops.
 func (d *declaration) groupNorm(name string, groups int) layer {
 	weight := d.perChannel(name+".weight", 1, false)
 	bias := d.perChannel(name+".bias", 0, false)
+	d.LoneGroups = d.LoneGroups || d.shape.Size() == groups
 	return func(g *ops.Graph, x ops.Tensor) ops.Tensor { return g.GroupNorm(x, groups, weight, bias) }
 }
 
@@ -71,6 +72,7 @@ func (d *declaration) batchNorm(name string, divisor float64) layer {
 	bias := d.perChannel(name+".bias", 0, false)
 	var mean, variance ops.Param
 	d.BatchNorm = true
+	d.NeedsPairs = d.NeedsPairs || d.shape.H*d.shape.W == 1
 	if !d.Spec.BatchStats {
 		mean = d.perChannel(name+".running_mean", 0, true)
 		variance = d.perChannel(name+".running_var", 1, true)

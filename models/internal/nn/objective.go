@@ -14,8 +14,8 @@ type Objective interface {
 	// filled, so a target may be made together with its input.
 	//
 	// The loss is the mean of what each sample would have alone. Gradient coding relies on that when it adds
-	// up the gradients of parts of a batch. How the exits are weighted is not promised, and the terms
-	// of the early exits may treat the last exit's output as a constant.
+	// up the gradients of parts of a batch, so a setting that breaks it must say so. How the exits are weighted
+	// is not promised, and the terms of the early exits may treat the last exit's output as a constant.
 	Loss(exits []Exit, samples []int) float64
 
 	// NewScore starts an evaluation of a model that has this many outputs.
@@ -32,6 +32,7 @@ type Score interface {
 	Add(sample int, output []float32)
 
 	// Metrics returns the results so far, each weighted by the number of samples. They include "loss", which is
-	// what Loss gives for those samples in a model with one exit. The order of the samples may change the last bits.
+	// what Loss gives for those samples in a model with one exit, and without class weights. The order of the samples
+	// may change the last bits.
 	Metrics() []node.Metric
 }

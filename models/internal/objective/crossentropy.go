@@ -2,6 +2,8 @@
 package objective
 
 import (
+	"cmp"
+
 	"github.com/starling-learn/starling/internal/numeric/softmax"
 	"github.com/starling-learn/starling/models/internal/nn"
 )
@@ -22,6 +24,11 @@ func exitWeight(j, m int) float64 { return float64(j+1) / float64(m*(m+1)/2) }
 type CrossEntropy struct {
 	Labels  Labels
 	Distill Distillation
+	// Weights, if set, has a factor for the loss of each class's samples. A score leaves them out.
+	Weights []float64
+	// Relative divides a batch's loss by the sum of its samples' weights, as PyTorch does, and not by their number.
+	// It is then no mean of what each sample would have alone, so the gradients of parts of a batch do not add up.
+	Relative bool
 
 	scratch []float64 // three values for each class
 }
@@ -36,12 +43,13 @@ func (c *CrossEntropy) Loss(exits []nn.Exit, samples []int) float64 {
 	}
 	gradient := c.scratch[:classes]
 
+	divisor := c.divisor(samples)
 	total := 0.0
 	for j, exit := range exits {
-		scale := exitWeight(j, m) / float64(len(samples))
 		for r, i := range samples {
 			logits := exit.Output[r*classes:][:classes]
 			label := c.Labels.Label(i)
+			scale := exitWeight(j, m) * c.weight(label) / divisor
 			loss := crossEntropy(gradient, logits, label)
 			gradient[label]-- // the gradient is the probabilities less the one-hot label
 			if c.Distill.Weight > 0 && j < m-1 {
@@ -54,6 +62,25 @@ func (c *CrossEntropy) Loss(exits []nn.Exit, samples []int) float64 {
 		}
 	}
 	return total
+}
+
+func (c *CrossEntropy) weight(class int) float64 {
+	if c.Weights == nil {
+		return 1
+	}
+	return c.Weights[class]
+}
+
+// divisor returns what the sum of a batch's weighted losses is divided by.
+func (c *CrossEntropy) divisor(samples []int) float64 {
+	if !c.Relative {
+		return float64(len(samples))
+	}
+	sum := 0.0
+	for _, i := range samples {
+		sum += c.weight(c.Labels.Label(i))
+	}
+	return cmp.Or(sum, 1) // a batch in which nothing counts has the loss 0, where PyTorch has NaN
 }
 
 // crossEntropy sets p to the softmax of the logits, and returns −log p[label].

@@ -1,0 +1,92 @@
+package native
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/starling-learn/starling/internal/mode/learning"
+)
+
+var _ learning.Checker = (*model)(nil)
+
+// CheckTraining implements [learning.Checker].
+func (m *model) CheckTraining(shards map[int]learning.Shard) (notes []string, err error) {
+	if err := errors.Join(m.checkNorms(), m.checkWeights()); err != nil {
+		return nil, err
+	}
+	for _, id := range slices.Sorted(maps.Keys(shards)) {
+		if err := m.checkShard(id, shards[id]); err != nil {
+			return nil, err
+		}
+	}
+	return m.weightNotes(len(shards) > 0), nil
+}
+
+// lenient reports whether this is a run from before the norms were checked, which must still resume.
+func (m *model) lenient() bool {
+	rules := m.Config.Data.Rules
+	return rules != nil && *rules == 1
+}
+
+// checkNorms refuses a model in which a norm would see one value. It turns that into 0, and all input is lost.
+func (m *model) checkNorms() error {
+	switch {
+	case m.lenient():
+		return nil
+	case m.arch.LoneGroups:
+		return blame(m.Config, "model.layers",
+			"model.layers has a norm with one value in each of its groups, which it cannot normalise; give it fewer groups")
+	case m.arch.NeedsPairs && m.Config.Train.Batch == 1:
+		return blame(m.Config, "train.batch", "train.batch = 1 leaves the batch norm of the model %s one value to "+
+			"normalise; use a batch of at least 2, or a model without batch norm", m.arch.Spec.Name)
+	}
+	return nil
+}
+
+func (m *model) checkShard(node int, shard learning.Shard) error {
+	if !m.arch.NeedsPairs || shard.Len() != 1 || m.lenient() {
+		return nil
+	}
+	return blame(m.Config, "model.name", "node %d has one training sample, which leaves the batch norm of the model %s "+
+		"one value to normalise; give every node at least 2, or use a model without batch norm", node, m.arch.Spec.Name)
+}
+
+func (m *model) checkWeights() error {
+	asked := m.Config.Train.ClassWeights
+	classes := m.Schema().Classes
+	if asked == nil || len(asked.PerClass) == 0 || m.Schema().Target != nil {
+		return nil
+	}
+	if len(asked.PerClass) != len(classes) {
+		const shown = 20
+		return blame(m.Config, "train.class_weights", "train.class_weights has %d weights, but there are %d classes; "+
+			`give one for each in their order, which starts %.40q, or use "balanced"`,
+			len(asked.PerClass), len(classes), classes[:min(len(classes), shown)])
+	}
+	for class, count := range m.ClassCounts {
+		if count > 0 && asked.PerClass[class] > 0 {
+			return nil
+		}
+	}
+	if m.ClassCounts == nil {
+		return nil
+	}
+	return blame(m.Config, "train.class_weights", "train.class_weights is 0 for every class that has training samples")
+}
+
+// weightNotes says where class weights do other than the user may expect. local is set if nodes take their own steps.
+func (m *model) weightNotes(local bool) (notes []string) {
+	asked := m.Config.Train.ClassWeights
+	if asked == nil || (!asked.Balanced && len(asked.PerClass) == 0) || m.Schema().Target != nil {
+		return nil
+	}
+	if asked.Balanced && m.ClassCounts == nil {
+		notes = append(notes, "each node balances the classes of its own rows; with data.agree = true, all go by the totals")
+	}
+	if local && m.Config.Train.Batch == 1 {
+		notes = append(notes, "train.class_weights weighs the samples of a batch against each other, "+
+			"so it has no effect with train.batch = 1")
+	}
+	return notes
+}

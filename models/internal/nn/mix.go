@@ -1,0 +1,40 @@
+package nn
+
+import (
+	"cmp"
+	"hash/fnv"
+	"slices"
+
+	"github.com/starling-learn/starling/internal/numeric/rawfloat"
+)
+
+// mixedBatches divides samples into batches whose statistics can each stand in for those of all.
+//
+// Files are often sorted by class, and batch norm would take out of a run of one class just what sets it apart. So the
+// samples are sorted by a hash of their values, which mixes them alike whatever order they came in. They are then dealt
+// out in turn, which spreads copies of one sample over the batches, and leaves no small batch at the end.
+func (a *Architecture) mixedBatches(data Inputs, indices []int) [][]int {
+	count := (len(indices) + statisticsBatch - 1) / statisticsBatch
+	if count == 1 {
+		return [][]int{indices}
+	}
+	type hashed struct {
+		index int
+		hash  uint64
+	}
+	samples := make([]hashed, len(indices))
+	values := make([]float32, a.input().Size())
+	hash := fnv.New64a()
+	for at, i := range indices {
+		data.Fill(values, i)
+		hash.Reset()
+		_, _ = hash.Write(rawfloat.Bytes(values)) // a hash takes every write
+		samples[at] = hashed{i, hash.Sum64()}
+	}
+	slices.SortStableFunc(samples, func(a, b hashed) int { return cmp.Compare(a.hash, b.hash) })
+	batches := make([][]int, count)
+	for at, sample := range samples {
+		batches[at%count] = append(batches[at%count], sample.index)
+	}
+	return batches
+}
