@@ -55,7 +55,7 @@ func (m *model) checkShard(node int, shard learning.Shard) error {
 func (m *model) checkWeights() error {
 	asked := m.Config.Train.ClassWeights
 	classes := m.Schema().Classes
-	if asked == nil || len(asked.PerClass) == 0 || m.Schema().Target != nil {
+	if !m.listsWeights() || m.Schema().Target != nil {
 		return nil
 	}
 	if len(asked.PerClass) != len(classes) {
@@ -77,15 +77,14 @@ func (m *model) checkWeights() error {
 
 // weightNotes says where class weights do other than the user may expect. local is set if nodes take their own steps.
 func (m *model) weightNotes(local bool) (notes []string) {
-	asked := m.Config.Train.ClassWeights
-	if asked == nil || (!asked.Balanced && len(asked.PerClass) == 0) || m.Schema().Target != nil {
+	if m.Schema().Target != nil {
 		return nil
 	}
-	if asked.Balanced && m.ClassCounts == nil {
+	if m.balances() && m.ClassCounts == nil {
 		notes = append(notes, "each node balances the classes of its own rows; with data.agree = true, all go by the totals")
 	}
-	if local && m.Config.Train.Batch == 1 {
-		notes = append(notes, "train.class_weights weighs the samples of a batch against each other, "+
+	if m.listsWeights() && local && m.Config.Train.Batch == 1 {
+		notes = append(notes, "a list in train.class_weights weighs the samples of a batch against each other, "+
 			"so it has no effect with train.batch = 1")
 	}
 	return notes

@@ -106,7 +106,8 @@ func (l *learner) Train(ctx context.Context, round int, x []float32) ([]node.Met
 	optimizer.Rate = l.Rate(round)
 
 	steps := l.stepsPerRound()
-	b := emphasis{distill: m.distillation(round), weights: l.weights, relative: true}.batchOf(m.Schema(), l.task.Train)
+	e := emphasis{distill: m.distillation(round), weights: l.weights, relative: m.listsWeights()}
+	b := e.batchOf(m.Schema(), l.task.Train)
 	b.Noise = rng.New(m.Config.Seed, "dropout", l.task.Node, round)
 	var total, samples float64
 	for step := round * steps; step < (round+1)*steps && learning.Finite(total); step++ {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/internal/mode/learning"
-	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/models/internal/nn"
 	"github.com/starling-learn/starling/models/internal/objective"
 )
@@ -96,19 +95,11 @@ func defaultExits(blocks, levels int) []int {
 }
 
 func (m *model) SaveCalibrated(path string, x []float32, samples learning.Shard) error {
-	spec := m.arch.Spec
-	spec.BatchStats = false
-	arch, err := nn.New(spec)
+	trainer := m.trainers.take()
+	defer m.trainers.put(trainer)
+	calibrated, err := trainer.Calibrate(m.arch, x, samples.Set, samples.Indices)
 	if err != nil {
 		return err
 	}
-	// The two layouts differ only in the running statistics, so x is the trainable part of the new one.
-	calibrated := arch.Init(0)
-	flat.Scatter(calibrated, x, arch.Trainable)
-	trainer := m.trainers.take()
-	defer m.trainers.put(trainer)
-	if err := trainer.Calibrate(arch, calibrated, samples.Set, samples.Indices); err != nil {
-		return err
-	}
-	return m.saveAs(arch, path, calibrated)
+	return m.saveAs(m.arch.WithRunningStats(), path, calibrated)
 }

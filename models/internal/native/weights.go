@@ -10,8 +10,8 @@ import (
 // classWeights returns a weight for each class, or nil if all count alike. counts has the training samples by class,
 // and is nil if they are not known.
 //
-// Given the counts, the samples' mean weight is 1. A step that divides by its batch's weights is the same for any
-// common factor, and this one makes gradient coding's steps, which divide by the batch's size, as large on average.
+// Given the counts, the samples' mean weight is 1. A batch's loss can then be divided by
+// its size, and is on average what PyTorch's weighted mean gives for the whole set.
 func classWeights(asked *configs.ClassWeights, counts []int) []float64 {
 	if asked == nil || (!asked.Balanced && len(asked.PerClass) == 0) {
 		return nil
@@ -48,11 +48,24 @@ func inverses(counts []int) (weights []float64) {
 	return weights
 }
 
+// listsWeights reports whether train.class_weights is a list. A node's steps then divide by the sum of the batch's
+// weights, as PyTorch's do. That would not do for "balanced": a batch without the rare class would count as
+// much as ever, and most batches lack it. Nor does it for gradient coding, whose parts must add up.
+func (m *model) listsWeights() bool {
+	asked := m.Config.Train.ClassWeights
+	return asked != nil && len(asked.PerClass) > 0
+}
+
+// balances reports whether train.class_weights is "balanced".
+func (m *model) balances() bool {
+	asked := m.Config.Train.ClassWeights
+	return asked != nil && asked.Balanced
+}
+
 // weightsFor returns the class weights of a node. It balances its own samples if it knows of no others.
 func (m *model) weightsFor(shard learning.Shard) []float64 {
-	asked := m.Config.Train.ClassWeights
-	if m.ClassCounts != nil || asked == nil || !asked.Balanced {
+	if m.ClassCounts != nil || !m.balances() {
 		return m.weights
 	}
-	return classWeights(asked, shard.Labels(len(m.Schema().Classes)))
+	return classWeights(m.Config.Train.ClassWeights, shard.Labels(len(m.Schema().Classes)))
 }

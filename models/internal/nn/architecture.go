@@ -50,6 +50,7 @@ type Architecture struct {
 	draws   []draw // by tensor
 	widest  int    // floats in the largest activation of a sample
 	network network
+	running *Architecture // the same with running statistics, if this has none
 }
 
 // draw says that initial values are uniform in centre ± spread.
@@ -78,7 +79,13 @@ func New(spec Spec) (*Architecture, error) {
 	if d.err != nil {
 		return nil, fmt.Errorf("model %s: %w", spec.Name, d.err)
 	}
-	return a, nil
+	if !a.Spec.BatchStats {
+		return a, nil
+	}
+	spec.BatchStats = false
+	running, err := New(spec)
+	a.running = running
+	return a, err
 }
 
 // inRange reports whether a sample of this shape has from 1 to maxActivations values.

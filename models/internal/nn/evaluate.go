@@ -11,10 +11,12 @@ const (
 	cacheBatch = 32
 	// statisticsBatch is enough samples for their own statistics to stand in for the data's.
 	statisticsBatch = 500
+	// evaluationBatches of that size measure the statistics of a larger test set. More would only cost time.
+	evaluationBatches = 4
 )
 
-// evaluationBatch returns how many samples are evaluated at a time. Only a model
-// that normalises with the batch's own statistics has a score that depends on it.
+// evaluationBatch returns how many samples are evaluated at a time. A model that
+// normalises with the batch's own statistics is given all in one batch, up to this many.
 func (a *Architecture) evaluationBatch() int {
 	if a.Spec.BatchStats {
 		return statisticsBatch
@@ -40,17 +42,22 @@ func (a *Architecture) CheckInputs(count int) error {
 	return nil
 }
 
-// PredictEach calls visit with the output for each of the listed samples, which it must not keep.
-// They come in the order of the list, unless the model normalises with each batch's own statistics.
+// PredictEach calls visit with the output for each of the listed samples in turn, which it must not keep.
+// A model without running statistics normalises with those of the listed samples, whatever their order.
 func (t *Trainer) PredictEach(ctx context.Context, a *Architecture, params []float32, data Inputs, indices []int,
 	visit func(i int, output []float32),
 ) error {
-	width := a.Outputs()
-	batches := slices.Chunk(indices, a.evaluationBatch())
-	if a.Spec.BatchStats {
-		batches = slices.Values(a.mixedBatches(data, indices))
+	if a.Spec.BatchStats && len(indices) > statisticsBatch {
+		batches := a.mixedBatches(data, indices)
+		calibrated, err := t.calibrate(a, params, data, batches[:min(len(batches), evaluationBatches)])
+		if err != nil {
+			return err
+		}
+		a = a.WithRunningStats()
+		params = calibrated
 	}
-	for batch := range batches {
+	width := a.Outputs()
+	for batch := range slices.Chunk(indices, a.evaluationBatch()) {
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
@@ -72,21 +79,4 @@ func (t *Trainer) Evaluate(ctx context.Context, a *Architecture, params []float3
 		return nil, err
 	}
 	return score, nil
-}
-
-// Calibrate sets the running statistics on the way to the last exit to their means over the listed samples.
-// A momentum of each batch's share of the samples so far makes the running mean a plain one.
-func (t *Trainer) Calibrate(a *Architecture, params []float32, data Inputs, indices []int) error {
-	seen := 0
-	for _, batch := range a.mixedBatches(data, indices) {
-		p, err := t.load(a, false, len(batch), Rows(data, batch))
-		if err != nil {
-			return err
-		}
-		seen += len(batch)
-		p.Momentum = float32(len(batch)) / float32(seen)
-		p.Forward(params)
-		p.Momentum = 0
-	}
-	return nil
 }

@@ -5,8 +5,38 @@ import (
 	"hash/fnv"
 	"slices"
 
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 )
+
+// WithRunningStats returns the same model with running statistics in its batch norms.
+func (a *Architecture) WithRunningStats() *Architecture { return cmp.Or(a.running, a) }
+
+// Calibrate returns a model's vector for a.WithRunningStats().
+// The statistics on the way to the last exit are their means over the listed samples.
+func (t *Trainer) Calibrate(a *Architecture, params []float32, data Inputs, indices []int) ([]float32, error) {
+	return t.calibrate(a, params, data, a.mixedBatches(data, indices))
+}
+
+func (t *Trainer) calibrate(a *Architecture, params []float32, data Inputs, batches [][]int) ([]float32, error) {
+	running := a.WithRunningStats()
+	// The two layouts differ only in the statistics, so their trainable parts are alike.
+	calibrated := running.Init(0)
+	flat.Scatter(calibrated, flat.Gather(nil, params, a.Trainable), running.Trainable)
+	seen := 0
+	for _, batch := range batches {
+		p, err := t.load(running, false, len(batch), Rows(data, batch))
+		if err != nil {
+			return nil, err
+		}
+		// A momentum of each batch's share of the samples so far makes the running mean a plain one.
+		seen += len(batch)
+		p.Momentum = float32(len(batch)) / float32(seen)
+		p.Forward(calibrated)
+		p.Momentum = 0
+	}
+	return calibrated, nil
+}
 
 // mixedBatches divides samples into batches whose statistics can each stand in for those of all.
 //
