@@ -133,17 +133,22 @@ func (e Entry) Location() string {
 	return ""
 }
 
-// read reads the set from wherever it is on this machine.
-func (e Entry) read() (train, test *raw.Samples, err error) {
-	if e.Name == miniName {
+// readNamed reads a set from wherever it is on this machine.
+func (r *reader) readNamed(e Entry) (train, test *raw.Samples, err error) {
+	switch dir := e.Location(); {
+	case e.Name == miniName:
 		mini, _ := fs.Sub(embedded, miniName)
-		return readBinaryFile(files.Folder{FS: mini, Path: miniName}, "train-images-idx3-ubyte.gz")
+		train, test, err = r.readBinaryFile(files.Folder{FS: mini, Path: miniName}, "train-images-idx3-ubyte.gz")
+	case dir != "":
+		train, test, err = r.readBinaryFolder(dir)
+	default:
+		err = fmt.Errorf("%s is not on this machine; "+
+			"download it with `starling data get %[1]s`, or set data.path to a copy", e.Name)
 	}
-	if dir := e.Location(); dir != "" {
-		return readBinaryFolder(dir)
+	if err != nil {
+		return nil, nil, err
 	}
-	return nil, nil, fmt.Errorf("%s is not on this machine; "+
-		"download it with `starling data get %[1]s`, or set data.path to a copy", e.Name)
+	return train, test, r.resize(e.Name, train, test)
 }
 
 // nameClasses replaces numeric labels by the set's names for them.

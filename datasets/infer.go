@@ -9,7 +9,7 @@ import (
 // inferSchema sets the schema from the options and the data. The test set adds only its labels and
 // categories, and nothing of its values, so that a score on it stays honest.
 func (d *Dataset) inferSchema(o Options, train, test *raw.Samples) error {
-	d.Schema = Schema{Shape: train.Shape}
+	d.Schema = Schema{Shape: train.Shape, Resize: len(o.Resize) > 0 && !train.IsTable()}
 	err := d.inferOutputs(o, train, test)
 	if err != nil {
 		return err
@@ -17,7 +17,8 @@ func (d *Dataset) inferSchema(o Options, train, test *raw.Samples) error {
 	switch {
 	case train.IsTable():
 		return d.inferColumns(o, train)
-	case train.Bytes != nil:
+	case train.HasPixels():
+		d.noteNarrowRange(o, train)
 		d.Schema.Mean, d.Schema.Std, err = givenScaling(o, train.Shape[0])
 	}
 	return err

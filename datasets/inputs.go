@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/starling-learn/starling/datasets/internal/files"
+	"github.com/starling-learn/starling/datasets/internal/folders"
 	"github.com/starling-learn/starling/datasets/internal/images"
 	"github.com/starling-learn/starling/datasets/internal/numpy"
 	"github.com/starling-learn/starling/datasets/internal/raw"
@@ -68,19 +69,33 @@ func (r *reader) readInputs(path string) (samples *raw.Samples, imagePaths []str
 	if err != nil {
 		return nil, nil, textfile.Blame(path, err)
 	}
-	if !info.IsDir() && !images.IsName(path) {
+	list := images.List{Paths: []string{path}, Labels: []string{""}}
+	if info.IsDir() {
+		list, err = r.findInputs(path)
+		if err != nil {
+			return nil, nil, err
+		}
+	} else if isImage, unsupported := images.Identify(path, false); !isImage && unsupported == "" {
 		samples, err = r.readInputFile(path)
-		return samples, nil, err
+		if err != nil {
+			return nil, nil, err
+		}
+		return samples, nil, r.resize(path, samples)
 	}
-	found, err := images.Find(path, "")
+	sets, err := r.readImages(list)
 	if err != nil {
 		return nil, nil, err
 	}
-	if len(found.Paths) == 0 {
-		return nil, nil, fmt.Errorf("%s: there are no PNG or JPEG images in this folder", path)
+	return sets[0], list.Paths, nil
+}
+
+// findInputs lists the images at any depth of a folder.
+func (r *reader) findInputs(path string) (images.List, error) {
+	root, err := folders.Scan(path, r.options.firstRules())
+	if err != nil {
+		return images.List{}, err
 	}
-	samples, err = r.readImages(found)
-	return samples, found.Paths, err
+	return root.Unlabelled(r.request())
 }
 
 // readInputFile reads a .npy file, a .npz file or a table, as its first bytes say.
@@ -94,7 +109,7 @@ func (r *reader) readInputFile(path string) (samples *raw.Samples, err error) {
 		head, _ := body.Peek(len(numpy.Magic))
 		isArchive = numpy.IsArchive(head)
 		if string(head) == numpy.Magic {
-			samples, err = numpy.ReadInputs(body, size)
+			samples, err = numpy.ReadInputs(body, size, r.request())
 		}
 		return err
 	})
@@ -104,7 +119,7 @@ func (r *reader) readInputFile(path string) (samples *raw.Samples, err error) {
 	case samples != nil:
 		return samples, nil
 	case isArchive:
-		return numpy.ReadArchiveInputs(path)
+		return numpy.ReadArchiveInputs(path, r.request())
 	default:
 		return r.readTable(f, name)
 	}

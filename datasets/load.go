@@ -139,7 +139,7 @@ func (r *reader) readSets(o Options, entry Entry) (train, test *raw.Samples, err
 	if o.Path != "" {
 		train, test, err = r.readPath(o.Path)
 	} else {
-		train, test, err = entry.read()
+		train, test, err = r.readNamed(entry)
 	}
 	switch {
 	case err != nil:

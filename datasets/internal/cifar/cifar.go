@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/starling-learn/starling/datasets/internal/files"
 	"github.com/starling-learn/starling/datasets/internal/limits"
@@ -35,13 +36,17 @@ const (
 var ErrPickles = errors.New(
 	"this is CIFAR-10 as Python pickles; the binary version is needed: starling data get cifar10")
 
+var wholeSet = []string{
+	"data_batch_1.bin", "data_batch_2.bin", "data_batch_3.bin", "data_batch_4.bin", "data_batch_5.bin", "test_batch.bin",
+}
+
 var batchName = regexp.MustCompile(`^(data_batch_\d+|test_batch)\.bin$`)
 
 // IsBatch reports whether a name is that of a file of records.
 func IsBatch(name string) bool { return batchName.MatchString(name) }
 
 // ReadFolder reads the batches among the names in a folder. A part that has none is nil.
-func ReadFolder(f files.Folder, names []string) (train, test *raw.Samples, err error) {
+func ReadFolder(f files.Folder, names []string, q raw.Request) (train, test *raw.Samples, err error) {
 	b := newBatches()
 	for _, name := range names {
 		if !IsBatch(name) {
@@ -51,19 +56,26 @@ func ReadFolder(f files.Folder, names []string) (train, test *raw.Samples, err e
 			return nil, nil, fmt.Errorf("%s: %w", f.Path, err)
 		}
 	}
+	b.noteMissing(f.Path, q)
 	train, test = b.sets()
 	return train, test, nil
 }
 
 // ReadArchive reads the batches at any depth of a tar archive. A part that has none is nil.
-func ReadArchive(f files.Folder, name string) (train, test *raw.Samples, err error) {
+func ReadArchive(f files.Folder, name string, q raw.Request) (train, test *raw.Samples, err error) {
 	b := newBatches()
 	err = f.Read(name, func(r *bufio.Reader, _ int64) error {
-		return b.addArchive(tar.NewReader(io.LimitReader(r, 2*maxBytes)))
+		body := io.LimitReader(r, 2*maxBytes)
+		err := b.addArchive(tar.NewReader(body))
+		if err != nil || q.FirstRules {
+			return err
+		}
+		return files.Drain(body)
 	})
 	if err != nil {
 		return nil, nil, err
 	}
+	b.noteMissing(f.Join(name), q)
 	train, test = b.sets()
 	return train, test, nil
 }
@@ -128,6 +140,14 @@ func (b *batches) add(name string, r io.Reader) error {
 	}
 	b.records[name] = records
 	return nil
+}
+
+// noteMissing names the files of the real set that are not there. That is no error, since a site may hold a part.
+func (b *batches) noteMissing(source string, q raw.Request) {
+	missing := slices.DeleteFunc(slices.Clone(wholeSet), func(name string) bool { return b.records[name] != nil })
+	if len(missing) > 0 {
+		q.Notef("%s is only a part of CIFAR-10: it lacks %s", source, strings.Join(missing, ", "))
+	}
 }
 
 // sets takes out the test batch, and then all that are left in order of name.

@@ -3,13 +3,16 @@ package files
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
+	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/starling-learn/starling/internal/text/textfile"
@@ -19,6 +22,8 @@ const (
 	bufferSize = 64 << 10
 	gzipMagic  = "\x1f\x8b"
 )
+
+var errDamaged = errors.New("the file is damaged: its compressed data or checksum is wrong; copy or download it again")
 
 // Folder is a directory on disk or in the binary.
 type Folder struct {
@@ -35,19 +40,23 @@ func Split(path string) (Folder, string) { return OnDisk(filepath.Dir(path)), fi
 // Join returns the path of an entry.
 func (f Folder) Join(name string) string { return filepath.Join(f.Path, name) }
 
-// Names lists the entries in order, without the hidden ones.
-func (f Folder) Names() ([]string, error) {
+// Entries lists the entries in order, without the hidden ones.
+func (f Folder) Entries() ([]fs.DirEntry, error) {
 	entries, err := fs.ReadDir(f, ".")
 	if err != nil {
 		return nil, textfile.Blame(f.Path, err)
 	}
+	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return IsHidden(entry.Name()) }), nil
+}
+
+// Names returns the names of Entries.
+func (f Folder) Names() ([]string, error) {
+	entries, err := f.Entries()
 	var names []string
 	for _, entry := range entries {
-		if name := entry.Name(); !IsHidden(name) {
-			names = append(names, name)
-		}
+		names = append(names, entry.Name())
 	}
-	return names, nil
+	return names, err
 }
 
 // HasFolder reports whether an entry is a folder, or a link to one.
@@ -81,7 +90,7 @@ func (f Folder) Use(name string, use func(r *bufio.Reader, size int64) error) er
 		return err
 	}
 	r := bufio.NewReaderSize(file, bufferSize)
-	if head, _ := r.Peek(len(gzipMagic)); string(head) == gzipMagic {
+	if head, _ := r.Peek(len(gzipMagic)); IsGzip(head) {
 		unzipped, err := gzip.NewReader(r)
 		if err != nil {
 			return CutShort(err)
@@ -91,8 +100,14 @@ func (f Folder) Use(name string, use func(r *bufio.Reader, size int64) error) er
 	return use(r, info.Size())
 }
 
-// CutShort explains an early end of file, and returns any other error as it is.
+// IsGzip reports whether a file's first bytes are those of gzip.
+func IsGzip(head []byte) bool { return bytes.HasPrefix(head, []byte(gzipMagic)) }
+
+// CutShort explains an early end of file or a damaged gzip stream, and returns any other error as it is.
 func CutShort(err error) error {
+	if _, corrupt := errors.AsType[flate.CorruptInputError](err); corrupt || errors.Is(err, gzip.ErrChecksum) {
+		return errDamaged
+	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return errors.New("the file is cut short; copy or download it again")
 	}
@@ -107,7 +122,18 @@ func ExpectEnd(r io.Reader) error {
 		return errors.New("there is more data than the header says")
 	case errors.Is(err, io.EOF):
 		return nil
+	case errors.Is(CutShort(err), errDamaged):
+		return errDamaged
 	default:
 		return fmt.Errorf("the file is damaged: %w", CutShort(err))
 	}
+}
+
+// Drain reads what is left of a file whose format ends before it does, since gzip has its checksum at the very end.
+func Drain(r io.Reader) error {
+	_, err := io.Copy(io.Discard, r)
+	if errors.Is(err, gzip.ErrHeader) {
+		return nil // the checksum was right, and padding follows it
+	}
+	return CutShort(err)
 }

@@ -62,19 +62,19 @@ func Sets(f files.Folder, names []string) map[string]Set {
 }
 
 // Read reads the training files and the test files. A part that has no files is nil.
-func (s Set) Read(f files.Folder) (train, test *raw.Samples, err error) {
-	train, err = s.train.read(f)
+func (s Set) Read(f files.Folder, q raw.Request) (train, test *raw.Samples, err error) {
+	train, err = s.train.read(f, q)
 	if err != nil {
 		return nil, nil, err
 	}
-	test, err = s.test.read(f)
+	test, err = s.test.read(f, q)
 	if err != nil {
 		return nil, nil, err
 	}
 	return train, test, nil
 }
 
-func (p pair) read(f files.Folder) (*raw.Samples, error) {
+func (p pair) read(f files.Folder, q raw.Request) (*raw.Samples, error) {
 	if p == (pair{}) {
 		return nil, nil
 	}
@@ -97,7 +97,7 @@ func (p pair) read(f files.Folder) (*raw.Samples, error) {
 		return nil, fmt.Errorf("%s: there are %d labels for %d samples", f.Join(p.labels), len(labels), shape[0])
 	}
 	samples := &raw.Samples{Bytes: images}
-	if err := samples.Arrange(shape); err != nil {
+	if err := samples.Arrange(shape, q); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Join(p.images), err)
 	}
 	for _, label := range labels {

@@ -1,140 +1,208 @@
-// Package images finds PNG and JPEG files, and decodes them into samples of one shape.
+// Package images decodes image files into samples of one shape, and resizes them.
+//
+// All headers are checked before any memory is taken for pixels. The files are then decoded a few at a time, straight
+// into their places, so a photo is at its full size only while it is being resized.
 package images
 
 import (
-	"bufio"
 	"fmt"
 	"image"
-	"image/color"
-	_ "image/jpeg" // for image.Decode
-	_ "image/png"
-	"io"
-	"os"
+	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/starling-learn/starling/datasets/internal/files"
 	"github.com/starling-learn/starling/datasets/internal/limits"
 	"github.com/starling-learn/starling/datasets/internal/raw"
 	"github.com/starling-learn/starling/internal/numeric/flat"
 )
 
-const maxPixels = 4096 * 4096 // of one image
+const (
+	// concurrentBytes bounds the memory of the images that are being decoded at once, unless one alone needs more.
+	concurrentBytes = 1 << 30
+	// largeBytes is the memory from which an image is collected at once, so that photos do not pile up as garbage.
+	largeBytes = 16 << 20
+	// largePixels is the size from which images that are not resized get a note.
+	largePixels = 512 * 512
+)
 
-// Read decodes a list of one or more images into the given shape. If that is zero, the images decide it:
-// they have the size of the first, and one channel if all are grey.
-func (l List) Read(shape [3]int) (*raw.Samples, error) {
-	shape, err := measure(l.Paths, shape)
+// List is the images of one set.
+type List struct {
+	Paths  []string
+	Labels []string // one for each path
+}
+
+// Read decodes lists of one or more images each into the given shape. If that is zero, the first list decides it: its
+// images have one channel if all are grey, and the size of the first unless they are resized.
+// An error lists the bad files of all the lists.
+func Read(lists []List, shape [3]int, q raw.Request) ([]*raw.Samples, error) {
+	var all []file
+	for _, list := range lists {
+		for _, path := range list.Paths {
+			all = append(all, file{path: path})
+		}
+	}
+	open := shape == [3]int{}
+	if !open && (shape[0] != 1 && shape[0] != 3) {
+		return nil, fmt.Errorf("%s: this is an image, and the model takes %s", all[0].path, flat.Dimensions(shape[:]))
+	}
+	inParallel(len(all), runtime.GOMAXPROCS(0), func(i int) { all[i].problem = all[i].readHeader(q) })
+	size, misfits := commonSize(all, shape, q)
+	if len(misfits) > 0 || slices.ContainsFunc(all, isBad) {
+		return nil, refusal(all, misfits, decodeSome(all), q)
+	}
+	workers, scratch, err := planDecoding(all, size)
 	if err != nil {
 		return nil, err
 	}
-	samples := &raw.Samples{Shape: shape}
-	if err := limits.Allow(int64(len(l.Paths)) * int64(samples.Width())); err != nil {
-		return nil, blameAll(l.Paths, err)
+	if open {
+		shape = [3]int{channelsOf(all[:len(lists[0].Paths)], q), size.Y, size.X}
 	}
-	samples.Bytes = make([]byte, 0, len(l.Paths)*samples.Width())
-	for i, path := range l.Paths {
-		picture, err := decodeFile(path, image.Decode)
+	sets := make([]*raw.Samples, len(lists))
+	rest := all
+	for i, list := range lists {
+		own := rest[:len(list.Paths)]
+		rest = rest[len(own):]
+		sets[i], err = newSet(own, list.Labels, shape, scratch, q)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%s and the images beside it: %w; a small data.resize needs less", own[0].path, err)
 		}
-		samples.Bytes = appendPixels(samples.Bytes, picture, shape)
-		samples.Labels.Add(l.Labels[i])
+		inParallel(len(own), workers, func(sample int) { own[sample].problem = own[sample].decodeInto(sets[i], sample) })
 	}
-	return samples, nil
+	if slices.ContainsFunc(all, isBad) {
+		return nil, refusal(all, nil, true, q)
+	}
+	noteFiles(all, q)
+	if open && !q.Resizes() && size.X*size.Y >= largePixels {
+		q.Notef("images of %d×%d pixels make a large model; data.resize = %d would shrink them", size.X, size.Y, usualSide)
+	}
+	return sets, nil
 }
 
-func blameAll(paths []string, err error) error {
-	return fmt.Errorf("%s and the images beside it: %w", paths[0], err)
-}
+func isBad(f file) bool { return f.problem != nil }
 
-// decodeFile applies image.Decode or image.DecodeConfig to a file.
-func decodeFile[T any](path string, decode func(io.Reader) (T, string, error)) (decoded T, err error) {
-	folder, name := files.Split(path)
-	err = folder.Read(name, func(r *bufio.Reader, _ int64) error {
-		decoded, _, err = decode(r)
-		if err != nil {
-			return fmt.Errorf("this is not a whole PNG or JPEG image (%w); replace or remove it", err)
-		}
-		return nil
-	})
-	return decoded, err
-}
-
-// measure checks every header before any image is decoded, and settles the shape if it is zero.
-func measure(paths []string, shape [3]int) ([3]int, error) {
-	open := shape == [3]int{}
-	if !open && shape[0] != 1 && shape[0] != 3 {
-		return shape, fmt.Errorf("%s: this is an image, and the model takes %s", paths[0], flat.Dimensions(shape[:]))
-	}
-	origin := "the model takes" // of the size, for messages
-	var stored int64
-	for i, path := range paths {
-		c, err := decodeFile(path, image.DecodeConfig)
-		if err != nil {
-			return shape, err
-		}
-		if open && i == 0 {
-			shape = [3]int{1, c.Height, c.Width}
-			origin = path + " is"
-		}
-		if int64(c.Width)*int64(c.Height) > maxPixels {
-			return shape, fmt.Errorf("%s: the image is %d×%d pixels, over the limit of %s in all",
-				path, c.Width, c.Height, humanize.Comma(maxPixels))
-		}
-		if c.Height != shape[1] || c.Width != shape[2] {
-			return shape, fmt.Errorf("%s: the image is %d×%d pixels, but %s %d×%d; resize the images to one size",
-				path, c.Width, c.Height, origin, shape[2], shape[1])
-		}
-		if open && !isGrey(c.ColorModel) {
-			shape[0] = 3
-		}
-		if info, err := os.Stat(path); err == nil {
-			stored += info.Size()
-		}
-	}
-	if _, err := limits.ArrayBytes([]int{len(paths), shape[0], shape[1], shape[2]}, 1, stored); err != nil {
-		return shape, blameAll(paths, err)
-	}
-	return shape, nil
-}
-
-func isGrey(model color.Model) bool {
-	if palette, ok := model.(color.Palette); ok {
-		return !slices.ContainsFunc(palette, func(c color.Color) bool {
-			r, g, b, _ := c.RGBA()
-			return r != g || g != b
+// inParallel calls do with 0 to n-1, from so many goroutines.
+func inParallel(n, workers int, do func(i int)) {
+	var next atomic.Int64
+	var group sync.WaitGroup
+	for range min(workers, n) {
+		group.Go(func() {
+			for i := next.Add(1) - 1; i < int64(n); i = next.Add(1) - 1 {
+				do(int(i))
+			}
 		})
 	}
-	return model == color.GrayModel || model == color.Gray16Model
+	group.Wait()
 }
 
-// appendPixels adds an image as grey or RGB bytes.
-func appendPixels(dst []byte, picture image.Image, shape [3]int) []byte {
-	for y := range shape[1] {
-		for x := range shape[2] {
-			r, g, b := overWhite(picture.At(x, y))
-			if shape[0] == 1 {
-				dst = append(dst, highByte(luma(r, g, b)))
-			} else {
-				dst = append(dst, highByte(r), highByte(g), highByte(b))
-			}
+// planDecoding returns how many images to decode at once, and the memory that this takes.
+func planDecoding(all []file, size image.Point) (workers int, scratch int64, err error) {
+	var largest *file
+	var each int64
+	for i := range all {
+		f := &all[i]
+		if need := f.decodingBytes() + resizingBytes(f.stored, f.turn.size(size)); need > each {
+			largest = f
+			each = need
 		}
 	}
-	return dst
+	if err := limits.Allow(each); err != nil {
+		return 0, 0, fmt.Errorf("%s: the image is %d×%d pixels: %w", largest.path, largest.stored.X, largest.stored.Y, err)
+	}
+	workers = min(runtime.GOMAXPROCS(0), max(1, int(concurrentBytes/each)))
+	for workers > 1 && limits.Allow(2*int64(workers)*each) != nil { // leave as much again for the samples
+		workers /= 2
+	}
+	return workers, int64(workers) * each, nil
 }
 
-// overWhite returns the 16-bit channels of a colour that is laid over white.
-// RGBA has multiplied them by alpha already, so what shows of the white is just added.
-func overWhite(c color.Color) (r, g, b uint32) {
-	r, g, b, alpha := c.RGBA()
-	white := 0xffff - alpha
-	return r + white, g + white, b + white
+// channelsOf returns 1 if all the files are grey, and else 3. A palette may list colours that no pixel has.
+func channelsOf(files []file, q raw.Request) int {
+	if slices.ContainsFunc(files, func(f file) bool { return !f.grey && (!f.paletted || q.FirstRules) }) {
+		return 3
+	}
+	for _, f := range files {
+		if f.grey {
+			continue
+		}
+		if picture, err := f.decode(); err == nil && showsColour(picture) { // an error comes again with the pixels
+			return 3
+		}
+	}
+	return 1
 }
 
-// luma is a colour's brightness by ITU-R 601.
-func luma(r, g, b uint32) uint32 { return (299*r + 587*g + 114*b) / 1000 }
+// newSet returns labelled samples that have room for the files' pixels.
+func newSet(files []file, labels []string, shape [3]int, scratch int64, q raw.Request) (*raw.Samples, error) {
+	samples := &raw.Samples{Shape: shape}
+	var stored int64
+	for i, f := range files {
+		samples.Labels.Add(labels[i])
+		samples.Deep = samples.Deep || f.deep
+		stored += f.size
+	}
+	if !q.Resizes() { // otherwise the user has chosen the size, and not the files
+		if _, err := limits.ArrayBytes([]int{len(files), shape[0], shape[1], shape[2]}, 1, stored); err != nil {
+			return nil, err
+		}
+	}
+	return samples, allocate(samples, len(files), scratch)
+}
 
-// highByte narrows a 16-bit channel to 8 bits: it is channel/256.
-func highByte(channel uint32) byte { return byte(channel >> 8) }
+// allocate makes room for so many samples, if the limits allow that and some scratch memory besides.
+func allocate(dst *raw.Samples, count int, scratch int64) error {
+	values := int64(count) * int64(dst.Width())
+	size := values
+	if dst.Deep {
+		size *= 4
+	}
+	if size > limits.Bytes {
+		return fmt.Errorf("%d images of %s take %s, over the limit of %s",
+			count, flat.Dimensions(dst.Shape[:]), humanize.IBytes(uint64(size)), humanize.IBytes(limits.Bytes))
+	}
+	if err := limits.Allow(size + scratch); err != nil {
+		return err
+	}
+	if dst.Deep {
+		dst.Floats = make([]float32, values)
+	} else {
+		dst.Bytes = make([]byte, values)
+	}
+	return nil
+}
+
+func (f *file) decodeInto(dst *raw.Samples, sample int) error {
+	if f.decodingBytes() >= largeBytes {
+		defer runtime.GC()
+	}
+	picture, err := f.decode()
+	if err != nil {
+		return err
+	}
+	f.store(dst, sample, picture)
+	return nil
+}
+
+// noteFiles says what was done to some files that the user may not expect.
+func noteFiles(all []file, q raw.Request) {
+	note := func(what string, applies func(file) bool) {
+		first := slices.IndexFunc(all, applies)
+		if first < 0 {
+			return
+		}
+		count := 0
+		for _, f := range all[first:] {
+			if applies(f) {
+				count++
+			}
+		}
+		q.Notef("%s: %d of %d images, such as %s", what, count, len(all), all[first].path)
+	}
+	note("turned as their EXIF tags say", func(f file) bool { return f.turn != orientation{} })
+	note("only the first of several frames or pages is read", func(f file) bool { return f.hasMoreFrames })
+	if slices.ContainsFunc(all, func(f file) bool { return !f.deep }) {
+		note("16 bits among 8, each scaled from its own black to its own white", func(f file) bool { return f.deep })
+	}
+}

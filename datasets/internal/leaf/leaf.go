@@ -27,11 +27,11 @@ func IsName(name string) bool {
 }
 
 // Read joins one or more files. A user who is in several of them is one user.
-func Read(f files.Folder, names []string) (*raw.Samples, error) {
+func Read(f files.Folder, names []string, q raw.Request) (*raw.Samples, error) {
 	samples := new(raw.Samples)
 	for _, name := range names {
 		err := f.Read(name, func(body *bufio.Reader, size int64) error {
-			return addFile(samples, limits.Expansion(body, size))
+			return addFile(samples, limits.Expansion(body, size), q)
 		})
 		if err != nil {
 			return nil, err
@@ -47,8 +47,9 @@ func Read(f files.Folder, names []string) (*raw.Samples, error) {
 }
 
 // addFile decodes one user at a time, so that the text is never in memory whole.
-func addFile(dst *raw.Samples, body io.Reader) error {
+func addFile(dst *raw.Samples, body io.Reader, q raw.Request) error {
 	d := json.NewDecoder(textfile.NewReader(body))
+	d.UseNumber() // a float would merge labels beyond 2⁵³
 	hasUsers := false
 	err := eachMember(d, func(key string) error {
 		if key != "user_data" {
@@ -56,7 +57,7 @@ func addFile(dst *raw.Samples, body io.Reader) error {
 		}
 		hasUsers = true
 		return eachMember(d, func(user string) error {
-			if err := addUser(dst, d, user); err != nil {
+			if err := addUser(dst, d, user, q); err != nil {
 				return fmt.Errorf("user %.40q: %w", user, files.CutShort(err))
 			}
 			return nil
@@ -65,11 +66,15 @@ func addFile(dst *raw.Samples, body io.Reader) error {
 	if err != nil {
 		return files.CutShort(err)
 	}
-	_, err = d.Token()
-	if !hasUsers || !errors.Is(err, io.EOF) {
+	_, err = d.Token() // this reaches the end, where gzip has its checksum
+	_, strayText := errors.AsType[*json.SyntaxError](err)
+	switch {
+	case !hasUsers || err == nil || strayText:
 		return errNotLEAF
+	case errors.Is(err, io.EOF):
+		return nil
 	}
-	return nil
+	return files.CutShort(err)
 }
 
 // eachMember reads an object. Visit must read the value of the key that it is given.
@@ -107,7 +112,7 @@ func (v *value) UnmarshalJSON(text []byte) error {
 }
 
 // addUser decodes the samples of one user. The first sample of all sets the shape.
-func addUser(dst *raw.Samples, d *json.Decoder, user string) error {
+func addUser(dst *raw.Samples, d *json.Decoder, user string, q raw.Request) error {
 	var data struct {
 		X [][]value
 		Y []any
@@ -127,11 +132,11 @@ func addUser(dst *raw.Samples, d *json.Decoder, user string) error {
 		if dst.Len() == 0 {
 			dst.Shape = [3]int{len(x), 1, 1}
 		}
-		label, isLabel := labelText(data.Y[i])
+		label, isLabel := labelText(data.Y[i], q)
 		switch {
 		case !isLabel:
-			return fmt.Errorf("sample %d has the label %.20s; labels are classes, so whole numbers or text",
-				i, fmt.Sprint(data.Y[i]))
+			return fmt.Errorf("sample %d has the label %.20s; labels are classes, so whole numbers or text; %s",
+				i, fmt.Sprint(data.Y[i]), raw.OfferRegression)
 		case len(x) == 0 || len(x) != dst.Width():
 			return fmt.Errorf("sample %d has %d values, and the first has %d; all need the same number, above 0",
 				i, len(x), dst.Width())
@@ -151,13 +156,20 @@ func addUser(dst *raw.Samples, d *json.Decoder, user string) error {
 	return nil
 }
 
-// labelText spells a JSON value as a label, and reports whether it is one: text, or a whole number.
-func labelText(y any) (label string, ok bool) {
+// labelText spells a JSON value as a label, and reports whether it is one: text, a whole number, or a target.
+func labelText(y any, q raw.Request) (label string, ok bool) {
 	switch y := y.(type) {
 	case string:
 		return y, true
-	case float64:
-		return strconv.FormatInt(int64(y), 10), y == float64(int64(y))
+	case json.Number:
+		if q.Regression {
+			return y.String(), true
+		}
+		if whole, err := y.Int64(); err == nil && !q.FirstRules {
+			return strconv.FormatInt(whole, 10), true
+		}
+		number, _ := y.Float64() // one that is out of range is infinite, and so not whole
+		return strconv.FormatInt(int64(number), 10), number == float64(int64(number))
 	}
 	return "", false
 }

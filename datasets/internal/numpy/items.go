@@ -49,19 +49,23 @@ func (a *array) rowMajor(i int) int {
 	return at
 }
 
-// number decodes an item that is not text.
-func (a *array) number(item []byte) float64 {
-	var bits uint64
+// bits returns an item that is not text as an unsigned number, whatever its byte order.
+func (a *array) bits(item []byte) uint64 {
 	switch len(item) {
 	case 1:
-		bits = uint64(item[0])
+		return uint64(item[0])
 	case 2:
-		bits = uint64(a.order.Uint16(item))
+		return uint64(a.order.Uint16(item))
 	case 4:
-		bits = uint64(a.order.Uint32(item))
+		return uint64(a.order.Uint32(item))
 	default:
-		bits = a.order.Uint64(item)
+		return a.order.Uint64(item)
 	}
+}
+
+// number decodes an item that is not text.
+func (a *array) number(item []byte) float64 {
+	bits := a.bits(item)
 	switch {
 	case a.kind == kindSigned:
 		return float64(signExtend(bits, len(item)))

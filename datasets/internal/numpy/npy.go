@@ -46,13 +46,13 @@ var (
 )
 
 // ReadInputs reads samples without labels from the content of a .npy file, which takes fileSize bytes on disk.
-func ReadInputs(r io.Reader, fileSize int64) (*raw.Samples, error) {
+func ReadInputs(r io.Reader, fileSize int64, q raw.Request) (*raw.Samples, error) {
 	a, err := openArray(r, fileSize)
 	if err != nil {
 		return nil, err
 	}
 	samples := new(raw.Samples)
-	return samples, readUnlabelled(samples, a)
+	return samples, readUnlabelled(samples, a, q)
 }
 
 // openArray reads the header of an array that takes storedSize bytes on disk, and checks it against the limits.

@@ -15,7 +15,9 @@ type Samples struct {
 	Shape  [3]int    // channels, height and width
 	Bytes  []byte    // either these,
 	Floats []float32 // or these
-	Labels Column    // one for each sample, even if all are ""
+	// Deep is set if the floats are 16-bit pixels, from 0 to MaxLevel. They are then scaled as bytes are.
+	Deep   bool
+	Labels Column // one for each sample, even if all are ""
 	// Targets has a number for each sample, if the task is regression. A reader may fill it and leave the labels "",
 	// which saves keeping the text of every number. Otherwise it is made from the labels.
 	Targets []float64
@@ -23,6 +25,9 @@ type Samples struct {
 	// Fields is set for a table. A row then has a float for each: a number, a category's code, or NaN if it is missing.
 	Fields []Field
 }
+
+// MaxLevel is the brightest value of a 16-bit pixel.
+const MaxLevel = math.MaxUint16
 
 // Field is a table's column that makes features.
 type Field struct {
@@ -42,13 +47,16 @@ func (s *Samples) Width() int { return s.Shape[0] * s.Shape[1] * s.Shape[2] }
 // IsTable reports whether the samples are the rows of a table.
 func (s *Samples) IsTable() bool { return s.Fields != nil }
 
+// HasPixels reports whether the values are pixels of 8 or 16 bits, which stand for 0 to 1.
+func (s *Samples) HasPixels() bool { return s.Bytes != nil || s.Deep }
+
 // Describe words the kind of the samples. Two lists can be parts of one data set if their descriptions are equal.
 func (s *Samples) Describe() string {
 	if s.IsTable() {
 		return "rows of a table"
 	}
-	if s.Bytes != nil {
-		return flat.Dimensions(s.Shape[:]) + " bytes"
+	if s.HasPixels() {
+		return flat.Dimensions(s.Shape[:]) + " pixels"
 	}
 	return flat.Dimensions(s.Shape[:]) + " floats"
 }
@@ -81,6 +89,7 @@ func (s *Samples) Pick(rows []int) *Samples {
 		Shape:   s.Shape,
 		Bytes:   pickRows(s.Bytes, rows, s.Width()),
 		Floats:  pickRows(s.Floats, rows, s.Width()),
+		Deep:    s.Deep,
 		Targets: pickRows(s.Targets, rows, 1),
 		Fields:  s.Fields,
 	}
