@@ -75,6 +75,9 @@ func (a *attachment) run(ctx context.Context, config *configs.Config, o experime
 	summary, err := experiment.Run(ctx, config, o)
 	if summary != nil {
 		a.setFolder(o.Out)
+		for _, warning := range warningsOf(summary, config) {
+			a.notice(warning)
+		}
 	}
 	if canGoOn(summary) && config.Python.Learner == fromconfig.Peer {
 		return fmt.Errorf("%w; to go on, run the script again with out=%q", err, o.Out)

@@ -59,20 +59,39 @@ const (
 	maxProgressName    = 16
 )
 
-// scoresText words the accuracy, or else the loss, and then the first of a learner's own metrics.
+// scoresText words the scores for a progress line.
 func scoresText(metrics map[string]float64) (text string) {
-	if accuracy, measured := metrics[learning.Accuracy]; measured {
-		text = fmt.Sprintf("  accuracy %.1f%%", accuracy)
-	} else if loss, measured := metrics[learning.Loss]; measured {
-		text = fmt.Sprintf("  loss %.4g", loss)
-	}
-	names := slices.DeleteFunc(report.MetricNames(metrics), func(name string) bool {
-		return name == learning.Accuracy || name == learning.Loss
-	})
-	for _, name := range names[:min(len(names), maxProgressMetrics)] {
-		text += fmt.Sprintf("  %.*s %.4g", maxProgressName, report.Printable(name), metrics[name])
+	for _, score := range mainScores(metrics, 1) {
+		text += "  " + score
 	}
 	return text
+}
+
+// mainScores words the accuracy, to so many decimals, or else a regression's error,
+// or else the loss. Then come the first of a learner's own metrics.
+func mainScores(metrics map[string]float64, decimals int) (scores []string) {
+	has := func(name string) bool {
+		_, measured := metrics[name]
+		return measured
+	}
+	passedOver := []string{learning.Accuracy, learning.Loss}
+	switch {
+	case has(learning.Accuracy):
+		scores = append(scores, fmt.Sprintf("accuracy %.*f%%", decimals, metrics[learning.Accuracy]))
+		if has(learning.BalancedAccuracy) { // a built-in classifier, whose other scores can wait for the end
+			passedOver = append(passedOver, learning.BalancedAccuracy, learning.AUC)
+		}
+	case has(learning.RMSE) && has(learning.MAE): // a built-in regression, whose loss is not in the user's units
+		scores = append(scores, "rmse "+report.Quantity(metrics[learning.RMSE]))
+		passedOver = append(passedOver, learning.RMSE, learning.MAE)
+	case has(learning.Loss):
+		scores = append(scores, fmt.Sprintf("loss %.4g", metrics[learning.Loss]))
+	}
+	names := slices.DeleteFunc(report.MetricNames(metrics), func(name string) bool { return slices.Contains(passedOver, name) })
+	for _, name := range names[:min(len(names), maxProgressMetrics)] {
+		scores = append(scores, fmt.Sprintf("%.*s %.4g", maxProgressName, report.Printable(name), metrics[name]))
+	}
+	return scores
 }
 
 // show reports that done of total is done. The total is −1 if it is not known.

@@ -84,7 +84,7 @@ func runDisplayed(cmd *cobra.Command, config *configs.Config, o experiment.Optio
 	summary, err := experiment.Run(cmd.Context(), config, o)
 	display.close()
 	if summary != nil {
-		printSummary(cmd.OutOrStdout(), summary, o.Out)
+		printSummary(cmd.OutOrStdout(), summary, config, o.Out)
 	}
 	if canGoOn(summary) {
 		return fmt.Errorf("%w; to go on, repeat the command with --resume --out %s", err, o.Out)

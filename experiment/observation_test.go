@@ -64,15 +64,19 @@ func observeFolder(t *testing.T, out string) observation {
 	if s.DegradedAccuracy != nil {
 		accuracies += fmt.Sprintf("/%.6g", *s.DegradedAccuracy)
 	}
+	modelsOf := "*"
+	if s.Mode == "fedavg" || s.Mode == "scalefl" { // clients' copies of its models are newer than the pins
+		modelsOf = "coordinator"
+	}
 	return observation{
 		mode:    s.Mode,
 		model:   digest(hashes),
-		saved:   digestFiles(t, out, "*.safetensors", tensorsIn),
+		saved:   digestFiles(t, out, modelsOf+"/*.safetensors", tensorsIn),
 		header:  headerIn(t, out),
 		traffic: fmt.Sprint(s.BytesSent),
 		scores:  accuracies,
-		logs:    digestFiles(t, out, "metrics.jsonl", metricsText),
-		indices: digestFiles(t, out, "shared.bin", read),
+		logs:    digestFiles(t, out, "*/metrics.jsonl", metricsText),
+		indices: digestFiles(t, out, "*/shared.bin", read),
 		workers: fmt.Sprint(len(s.Nodes)),
 		clock:   fmt.Sprint(s.Seconds, s.LatencyMS),
 	}
@@ -90,7 +94,7 @@ func digest(text string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byt
 // digestFiles digests the names and the content of the nodes' files that match a pattern.
 func digestFiles(t *testing.T, out, pattern string, content func(*testing.T, string) string) string {
 	t.Helper()
-	paths, err := filepath.Glob(filepath.Join(out, "nodes", "*", pattern))
+	paths, err := filepath.Glob(filepath.Join(out, "nodes", filepath.FromSlash(pattern)))
 	check(t, err)
 	var text strings.Builder
 	for _, path := range paths {
@@ -132,6 +136,7 @@ type metricsLine struct {
 	Accuracy      float64
 	Loss          float64
 	Confusion     [][]int
+	Top5          *float64
 	Clients       []int
 	LevelAccuracy []float64 `json:"level_accuracy"`
 	LocalAccuracy float64   `json:"local_accuracy"`
@@ -154,6 +159,9 @@ func metricsText(t *testing.T, path string) string {
 	t.Helper()
 	var text strings.Builder
 	for _, m := range metricsIn(t, path) {
+		if m.Clients != nil && m.Top5 == nil { // a coordinator has pooled its clients' matrices, which no pin has
+			m.Confusion = nil
+		}
 		fmt.Fprintln(&text, m.Round, m.Confusion, m.Clients)
 		fmt.Fprintf(&text, "%.5g %.5g %.5g\n", m.TrainLoss, m.Accuracy, m.Loss)
 		fmt.Fprintf(&text, "%.5g %.5g %.5g\n", m.LevelAccuracy, m.LocalAccuracy, m.ModelAccuracy)

@@ -70,7 +70,9 @@ func (r *run) assemble() (hello cluster.Hello, err error) {
 		Rounds: r.rounds(), Seed: c.Seed, EvalEvery: c.Eval.Every, RateKey: rateKey(c),
 		AbortOnLoss: c.Faults.OnLoss == "abort", Patience: c.Network.Patience,
 		Cores: role.NewCores(runtime.GOMAXPROCS(0)), Notify: r.notify, Announce: r.announce, Name: r.name,
-		Excluded: func(id int) bool { return r.cluster.Excluded(r.places[id].Machine) },
+		CommonData: c.Data.Partition != "local", OwnTest: r.task.Data.Test.Len() == 0,
+		MachineOf: func(id int) int { return r.places[id].Machine },
+		Excluded:  func(id int) bool { return r.cluster.Excluded(r.places[id].Machine) },
 	}
 	for _, id := range r.local {
 		n := &role.Node{Machine: r.shared, ID: id, Log: runlog.NewNode(r.Out, r.folderName(id))}

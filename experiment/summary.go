@@ -9,28 +9,25 @@ import (
 
 	"github.com/starling-learn/starling/internal/analysis/report"
 	"github.com/starling-learn/starling/internal/kernel"
-	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/cluster"
 	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/internal/system/version"
 )
 
-// report returns this machine's nodes' summaries, as the machine that gathers them gets them.
+// report returns this machine's nodes, as the machine that gathers them gets them.
 func (r *run) report() []byte {
-	nodes := r.ownNodes()
-	if r.config.Data.Partition == "local" { // of private data, only models, sample counts and scores leave a machine
-		for i := range nodes {
-			nodes[i].Labels = nil
-		}
+	var nodes []role.Report
+	for _, m := range r.members {
+		nodes = append(nodes, m.Report(m.summary, !r.led())) // a coordinator has pooled its clients' scores already
 	}
-	text, _ := json.Marshal(nodes) // every number in them has been through a log already
+	text, _ := json.Marshal(nodes) // every number in them is finite, or the node has diverged
 	return text
 }
 
-func (r *run) ownNodes() []runlog.NodeSummary {
-	nodes := make([]runlog.NodeSummary, len(r.members))
-	for i, m := range r.members {
-		nodes[i] = m.summary
+func (r *run) ownNodes() (nodes []role.Report) {
+	for _, m := range r.members {
+		nodes = append(nodes, role.Report{NodeSummary: m.summary, Outcome: m.Outcome()})
 	}
 	return nodes
 }
@@ -76,7 +73,7 @@ func (r *run) summarise() *Summary {
 			continue
 		}
 		theirs := r.nodesOf(machine, report)
-		if theirs == nil {
+		if len(theirs) == 0 {
 			s.MissingMachines = append(s.MissingMachines, machine)
 		}
 		nodes = append(nodes, theirs...)
@@ -89,16 +86,18 @@ func (r *run) summarise() *Summary {
 }
 
 // nodesOf returns another machine's nodes, or nil. One that finished before this one started has left them in its summary.
-func (r *run) nodesOf(machine int, report []byte) (nodes []runlog.NodeSummary) {
-	if json.Unmarshal(report, &nodes) == nil || !r.origin.Alone {
-		return nodes
+func (r *run) nodesOf(machine int, report []byte) (nodes []role.Report) {
+	if json.Unmarshal(report, &nodes) != nil {
+		nodes = nil
+		if s := r.finalSummary(machine); s != nil && r.origin.Alone {
+			for _, n := range s.Nodes {
+				nodes = append(nodes, role.Report{NodeSummary: n})
+			}
+		}
 	}
-	if s := r.finalSummary(machine); s != nil {
-		return slices.DeleteFunc(s.Nodes, func(n runlog.NodeSummary) bool {
-			return n.ID < 0 || n.ID >= r.nodes || r.places[n.ID].Machine != machine
-		})
-	}
-	return nil
+	return slices.DeleteFunc(nodes, func(n role.Report) bool {
+		return n.ID < 0 || n.ID >= r.nodes || r.places[n.ID].Machine != machine
+	})
 }
 
 // settleStatus records in the summary how the run ended, and returns the run's error.
@@ -144,13 +143,12 @@ func (r *run) writePage() {
 }
 
 // addNodes fills in the parts of a summary that follow from its nodes'.
-func (r *run) addNodes(s *Summary, nodes []runlog.NodeSummary) {
-	slices.SortFunc(nodes, func(a, b runlog.NodeSummary) int { return a.ID - b.ID })
+func (r *run) addNodes(s *Summary, nodes []role.Report) {
+	slices.SortFunc(nodes, func(a, b role.Report) int { return a.ID - b.ID })
 	s.Rounds = r.rounds()
 	s.Nodes = []runlog.NodeSummary{}
-	var accuracies []float64
-	metrics := map[string][]float64{}
-	for _, n := range nodes {
+	for _, report := range nodes {
+		n := report.NodeSummary
 		s.Rounds = min(s.Rounds, n.Rounds)
 		s.Seconds = max(s.Seconds, n.Seconds)
 		s.BytesSent += n.BytesSent
@@ -165,30 +163,9 @@ func (r *run) addNodes(s *Summary, nodes []runlog.NodeSummary) {
 		default:
 			s.Nodes = append(s.Nodes, n)
 		}
-		// Where there are hubs, the scores are the last one's: of the coordinator's model, or of the client's answers.
-		if r.led() && n.ID != len(r.places)-1 {
-			continue
-		}
-		if n.Accuracy != nil {
-			accuracies = append(accuracies, *n.Accuracy)
-		}
-		for name, value := range n.Metrics {
-			metrics[name] = append(metrics[name], value)
-		}
-	}
-	s.Metrics = map[string]float64{}
-	for name, values := range metrics {
-		s.Metrics[name] = sum(values) / float64(len(values))
 	}
 	if s.Coordinator != nil {
 		s.Rounds = s.Coordinator.Rounds // a worker that failed has fewer
 	}
-	if s.ModelAccuracy != nil {
-		accuracies = s.ModelAccuracy
-	}
-	if accuracies != nil {
-		s.AccuracyMean = new(sum(accuracies) / float64(len(accuracies)))
-		s.AccuracyMin = new(slices.Min(accuracies))
-		s.Metrics[learning.Accuracy] = *s.AccuracyMean
-	}
+	r.addScores(s, nodes)
 }

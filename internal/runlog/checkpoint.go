@@ -40,6 +40,8 @@ type State interface {
 type checkpointHeader struct {
 	Totals Totals           `json:"totals"`
 	Logs   map[string]int64 `json:"logs"` // their sizes
+	// Outcome is the node's latest evaluation, with the counts behind it. Earlier releases kept none.
+	Outcome json.RawMessage `json:"outcome,omitempty"`
 }
 
 func (n *Node) checkpointPath(round int) string { return n.Path(fmt.Sprintf(checkpointName, round)) }
@@ -48,11 +50,11 @@ func (n *Node) checkpointPath(round int) string { return n.Path(fmt.Sprintf(chec
 func (n *Node) Checkpoints() []int { return n.checkpoints }
 
 // SaveCheckpoint puts the logs on the disk, and then the checkpoint of totals.Rounds.
-func (n *Node) SaveCheckpoint(totals Totals, state State) error {
+func (n *Node) SaveCheckpoint(totals Totals, outcome json.RawMessage, state State) error {
 	if err := n.flush(true); err != nil {
 		return err
 	}
-	header, err := json.Marshal(checkpointHeader{totals, n.sizes})
+	header, err := json.Marshal(checkpointHeader{totals, n.sizes, outcome})
 	if err != nil {
 		return err
 	}

@@ -28,9 +28,23 @@ type Summary struct {
 	BytesSent    int64    `json:"bytes_sent"`
 	AccuracyMean *float64 `json:"accuracy_mean"`
 	AccuracyMin  *float64 `json:"accuracy_min"`
-	// Metrics has the mean of each named metric, over the same nodes as AccuracyMean.
+	// Metrics has each named metric, over the same nodes as AccuracyMean.
+	// It is their mean, or if Pooled is set, the value over all their test samples.
 	Metrics map[string]float64 `json:"metrics,omitempty"`
-	Kernel  string             `json:"kernel"`
+	// Pooled is set if the nodes have test samples of their own, so that each counts by how many it has.
+	Pooled bool `json:"pooled,omitempty"`
+	// TestSamples is how many the metrics are of. Like the next three, it is known only for the built-in models.
+	TestSamples int `json:"test_samples,omitempty"`
+	// AUCError is the most by which a pooled AUC can differ from the exact one.
+	AUCError *float64 `json:"auc_error,omitempty"`
+	// Baseline compares the model with a constant guess.
+	Baseline *Baseline `json:"baseline,omitempty"`
+	// NeverPredicted lists the classes that have test samples, and that no model gave to any sample.
+	NeverPredicted []ClassCount `json:"never_predicted,omitempty"`
+	// Site is this machine's own part of a run on several. It is nil if its numbered nodes have no score.
+	Site *Site `json:"site,omitempty"`
+
+	Kernel string `json:"kernel"`
 	// Version is that of the Starling that wrote the summary, with its commit.
 	Version string `json:"version,omitempty"`
 	// CutOff lists the machines that trained as a minority, out of reach of the rest.
@@ -45,13 +59,39 @@ type Summary struct {
 	Nodes       []NodeSummary `json:"nodes"`
 }
 
+// Baseline is the best constant guess for the test samples: their commonest Class, or their Mean.
+type Baseline struct {
+	Class *string  `json:"class,omitempty"`
+	Mean  *float64 `json:"mean,omitempty"`
+	// Metrics has the guess's accuracy and balanced accuracy, or its RMSE.
+	Metrics map[string]float64 `json:"metrics"`
+	// Beaten reports whether the model has a higher accuracy than the guess, or a lower RMSE.
+	Beaten bool `json:"beaten"`
+}
+
+// ClassCount is a class's name, and how many of the test samples it has.
+type ClassCount struct {
+	Class   string `json:"class"`
+	Samples int    `json:"samples"`
+}
+
+// Site is the score of one machine's nodes.
+type Site struct {
+	Machine int `json:"machine"`
+	// Metrics and TestSamples are as in Summary, for these nodes alone.
+	Metrics     map[string]float64 `json:"metrics"`
+	TestSamples int                `json:"test_samples,omitempty"`
+}
+
 // ModeResults are the parts of a summary that only some modes have.
 type ModeResults struct {
 	LevelAccuracy []float64 `json:"level_accuracy,omitempty"`
 	LevelTop5     []float64 `json:"level_top5,omitempty"`
+	LevelRMSE     []float64 `json:"level_rmse,omitempty"`
 
 	Waits         *int      `json:"waits,omitempty"`
 	ModelAccuracy []float64 `json:"model_accuracy,omitempty"`
+	ModelRMSE     []float64 `json:"model_rmse,omitempty"`
 
 	LatencyMS             *Latency `json:"latency_ms,omitempty"`
 	Reconstructed         *int     `json:"reconstructed,omitempty"`
@@ -75,6 +115,8 @@ type NodeSummary struct {
 	// Metrics has the latest value of each metric, by name.
 	Metrics     map[string]float64 `json:"metrics,omitempty"`
 	ModelSHA256 string             `json:"model_sha256,omitempty"`
+	// TestSamples is how many the latest evaluation was of, for the built-in models.
+	TestSamples int `json:"test_samples,omitempty"`
 	// Level is a ScaleFL client's.
 	Level *int `json:"level,omitempty"`
 	// Labels counts the node's training samples by class.
@@ -148,6 +190,8 @@ type Metrics struct {
 	AUC        *float64  `json:"auc,omitempty"`
 	Confusion  [][]int   `json:"confusion,omitempty"`
 	Projection []float32 `json:"projection,omitempty"`
+	// TestSamples is how many an evaluation was of. Only the built-in models give it.
+	TestSamples int `json:"test_samples,omitempty"`
 
 	// Metrics has whatever else the learner measured, by name.
 	Metrics map[string]float64 `json:"metrics,omitempty"`
@@ -157,11 +201,14 @@ type Metrics struct {
 	Top5          *float64  `json:"top5,omitempty"`
 	LevelAccuracy []float64 `json:"level_accuracy,omitempty"`
 	LevelTop5     []float64 `json:"level_top5,omitempty"`
+	LevelRMSE     []float64 `json:"level_rmse,omitempty"`
 	LocalAccuracy *float64  `json:"local_accuracy,omitempty"`
+	LocalRMSE     *float64  `json:"local_rmse,omitempty"`
 
 	// Coded training.
 	Model         *int      `json:"model,omitempty"`
 	ModelAccuracy []float64 `json:"model_accuracy,omitempty"`
+	ModelRMSE     []float64 `json:"model_rmse,omitempty"`
 	SlotSeconds   float64   `json:"slot_seconds,omitempty"`
 	Late          []int     `json:"late,omitempty"`
 	Waited        bool      `json:"waited,omitempty"`

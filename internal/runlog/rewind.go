@@ -20,6 +20,8 @@ type Origin struct {
 	Totals Totals
 	// Exact is set if the node's state is that of the round. Otherwise it is an earlier one's, or the initial one.
 	Exact bool
+	// Outcome is what was given to SaveCheckpoint. It is nil if there is no checkpoint, or that has none.
+	Outcome json.RawMessage
 
 	sizes map[string]int64 // of the logs
 }
@@ -36,7 +38,7 @@ func (n *Node) Load(round int, state State) (Origin, error) {
 	case earlier > 0:
 		header, err = n.restore(n.checkpoints[earlier-1], state)
 	}
-	origin := Origin{Totals: header.Totals, Exact: exact || round == 0, sizes: header.Logs}
+	origin := Origin{Totals: header.Totals, Exact: exact || round == 0, Outcome: header.Outcome, sizes: header.Logs}
 	if err != nil || origin.Exact {
 		return origin, err
 	}
@@ -79,6 +81,16 @@ func (t *Totals) take(m Metrics) {
 func (n *Node) LastLogged(limit int) (round int, err error) {
 	_, err = n.scanMetrics(limit, func(m Metrics) { round = m.Round })
 	return round, err
+}
+
+// LastEvaluation returns the last line with a loss that is not after a round. It is empty if there is none.
+func (n *Node) LastEvaluation(limit int) (line Metrics, err error) {
+	_, err = n.scanMetrics(limit, func(m Metrics) {
+		if m.Loss != nil {
+			line = m
+		}
+	})
+	return line, err
 }
 
 // scanMetrics visits the lines up to a round, and returns their length in bytes.

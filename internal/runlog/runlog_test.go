@@ -36,7 +36,7 @@ func TestGoingBackCutsTheLogAndSkipsDamage(t *testing.T) {
 	for round := 1; round <= 4; round++ {
 		state.WriteByte(byte('0' + round))
 		check(t, n.AppendJSON(MetricsFile, Metrics{Round: round}))
-		check(t, n.SaveCheckpoint(Totals{Rounds: round, BytesSent: int64(10 * round)}, state))
+		check(t, n.SaveCheckpoint(Totals{Rounds: round, BytesSent: int64(10 * round)}, nil, state))
 	}
 	check(t, os.Truncate(n.checkpointPath(4), 40))
 	check(t, appendFile(n.Path(MetricsFile), []byte(`{"round":5,"sec`), false))

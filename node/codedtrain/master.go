@@ -46,6 +46,7 @@ type master struct {
 type results struct {
 	Waits    int       `json:"waits"`
 	Accuracy []float64 `json:"accuracy"` // by model
+	RMSE     []float64 `json:"rmse,omitempty"`
 }
 
 // newMaster returns the role of the node after the last worker.
@@ -192,20 +193,31 @@ func (m *master) step(slot int, weights [][]float64) float64 {
 
 // evaluate scores every model. The line gets their means.
 func (m *master) evaluate(ctx context.Context, slot int, line *runlog.Metrics) error {
-	var accuracy, loss float64
+	var outcomes []learning.Outcome
+	sums := map[string]float64{}
 	for _, model := range m.models {
 		e, err := m.Evaluate(ctx, m.tester, slot, model)
 		if err != nil {
 			return err
 		}
-		line.ModelAccuracy = append(line.ModelAccuracy, *e.Value(learning.Accuracy))
-		accuracy += *e.Value(learning.Accuracy)
-		loss += *e.Value(learning.Loss)
+		outcomes = append(outcomes, e.Outcome)
+		for _, metric := range e.Score {
+			sums[metric.Name] += metric.Value
+		}
 	}
-	count := float64(len(m.models))
-	line.Accuracy = new(accuracy / count)
-	line.Loss = new(loss / count)
+	// The models are rivals, of which a user keeps one. So the counts are those of the one with the least loss.
+	losses := learning.Each(outcomes, learning.Loss)
+	mean := outcomes[slices.Index(losses, slices.Min(losses))]
+	mean.Score = slices.Clone(mean.Score)
+	for i, metric := range mean.Score {
+		mean.Score[i].Value = sums[metric.Name] / float64(len(m.models))
+	}
+	mean.AddTo(line)
+	m.Remember(mean)
+	line.ModelAccuracy = learning.Each(outcomes, learning.Accuracy)
+	line.ModelRMSE = learning.Each(outcomes, learning.RMSE)
 	m.results.Accuracy = line.ModelAccuracy
+	m.results.RMSE = line.ModelRMSE
 	return nil
 }
 
@@ -213,6 +225,7 @@ func (m *master) Conclude(_ context.Context, own *runlog.NodeSummary, run *runlo
 	own.ModelSHA256 = flat.Digest(slices.Concat(m.models...))
 	run.Waits = &m.results.Waits
 	run.ModelAccuracy = m.results.Accuracy
+	run.ModelRMSE = m.results.RMSE
 	for k, model := range m.models {
 		if err := m.Model.Save(m.Log.Path(fmt.Sprintf("model-%d.safetensors", k)), model); err != nil {
 			return err

@@ -3,6 +3,7 @@ package federated
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"math"
@@ -23,10 +24,15 @@ type client struct {
 	*options
 	level    *level
 	learner  node.Learner
-	unused   []byte    // the learner's state before its first round
-	residual []float32 // under error feedback, what has not been sent yet
+	samples  learning.Shard // those that it trains on, unless the learner has its own
+	unused   []byte         // the learner's state before its first round
+	residual []float32      // under error feedback, what has not been sent yet
 
 	line *runlog.Metrics // of a round whose evaluation may still come
+	// scored is the round, from 1, whose global model this process has last tried on its own samples.
+	scored int
+	// kept is set once the final model is saved here.
+	kept bool
 }
 
 // scratch is the room that a client needs while it trains.
@@ -45,11 +51,12 @@ func newClient(n *role.Node, o *options, a learning.Assignment) (role.Role, erro
 	}
 	return &client{
 		Worker:  role.Worker{Node: n, Coordinator: len(o.LevelOf), Straggler: o.Straggler},
-		options: o, level: own, learner: learner, unused: unused.Bytes(),
+		options: o, level: own, learner: learner, samples: a.Train, unused: unused.Bytes(),
 	}, nil
 }
 
 func (c *client) Run(ctx context.Context) error {
+	c.Parting = func(payload []byte) error { return c.keepFinal(ctx, payload) }
 	// Of several jobs, all but the last are past their deadline.
 	err := c.Serve(ctx, c, func(jobs []*wire.Frame) error { return c.work(ctx, jobs[len(jobs)-1]) })
 	if logErr := c.Settle(); logErr != nil && (err == nil || errors.Is(err, role.ErrHurried)) {
@@ -75,18 +82,20 @@ func (c *client) work(ctx context.Context, job *wire.Frame) error {
 		c.line = &runlog.Metrics{}
 	}
 	kind := kindOf(job.Payload)
-	do := c.train
+	var result *wire.Frame
+	var counts []byte
 	if kind == evaluate && c.AskClients {
-		do = c.score
+		result, counts, err = c.score(ctx, t, model)
+	} else {
+		result, err = c.train(ctx, t, model)
 	}
-	result, err := do(ctx, t, model)
 	if _, diverged := errors.AsType[role.DivergedError](err); diverged {
 		// Only the news travels. The coordinator leaves this client out, and gives up if all diverge.
 		result = newResult(t, report{Kind: kind, Samples: 1, Loss: math.NaN()}, 0)
 	} else if err != nil {
 		return err
 	}
-	c.Reply(t, result)
+	c.ReplyWith(t, result, counts)
 	if repeated {
 		c.line = nil
 		return nil
@@ -112,19 +121,36 @@ func (c *client) Settle() error {
 // Forget implements role.WorkerState.
 func (c *client) Forget() error {
 	c.residual = nil
+	c.scored = 0
 	return c.learner.Restore(bytes.NewReader(c.unused))
 }
 
-func (c *client) score(ctx context.Context, t int, model []float32) (*wire.Frame, error) {
+func (c *client) evaluate(ctx context.Context, t int, model []float32) (role.Evaluation, error) {
 	e, err := c.Evaluate(ctx, c.learner, t, model)
+	if err == nil && len(e.Score) > 0 {
+		c.scored = t + 1
+	}
+	return e, err
+}
+
+// score evaluates the model, and returns the result and the tally that is to follow it.
+func (c *client) score(ctx context.Context, t int, model []float32) (result *wire.Frame, counts []byte, err error) {
+	e, err := c.evaluate(ctx, t, model)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	e.AddTo(c.line)
-	if e.Details != nil {
-		return newResult(t, report{evaluate, uint32(e.Score[0].Weight), *c.line.Loss, *c.line.Accuracy}, 0), nil
+	told := c.Disclose(role.Disclosure{Outcome: e.Outcome}).Outcome
+	if told.Tally == nil {
+		return newNamedResult(t, report{Kind: evaluate, Samples: 1}, told.Score, 0), nil, nil
 	}
-	return newNamedResult(t, report{Kind: evaluate, Samples: 1}, e.Score, 0), nil
+	counts, err = json.Marshal(told.Tally)
+	if err != nil {
+		return nil, nil, err
+	}
+	values := told.Values()
+	r := report{evaluate, uint32(told.Tally.Samples()), values[learning.Loss], values[learning.Accuracy]}
+	return newResult(t, r, len(counts)), counts, nil
 }
 
 func (c *client) train(ctx context.Context, t int, model []float32) (result *wire.Frame, err error) {
@@ -177,6 +203,7 @@ func (c *client) encode(t int, s *scratch, model []float32, score learning.Score
 
 // trainingResult returns a result with room for a change. A report holds a loss alone, if the samples are its weight.
 func (c *client) trainingResult(t int, score learning.Score, size int) *wire.Frame {
+	score = c.Disclose(role.Disclosure{Outcome: learning.Outcome{Score: score}}).Outcome.Score
 	r := report{Kind: train, Samples: uint32(c.learner.Samples())}
 	if _, remote := c.learner.(learning.Remote); remote || len(score) != 1 {
 		return newNamedResult(t, r, score, size)
@@ -191,7 +218,7 @@ func (c *client) Conclude(_ context.Context, own *runlog.NodeSummary, _ *runlog.
 		own.Level = new(c.LevelOf[c.ID])
 	}
 	// The global model lacks what this client alone has learnt. Its latest call has scored that model.
-	if remote, ok := c.learner.(learning.Remote); ok && remote.Personal() {
+	if remote, ok := c.learner.(learning.Remote); ok && remote.Personal() && !c.kept {
 		return remote.SaveModel(c.Log.Path(runlog.ModelFile), nil)
 	}
 	return nil

@@ -38,6 +38,7 @@ func newCoordinator(n *role.Node, o *options, a learning.Assignment) role.Role {
 		Coordinator: role.NewCoordinator(n), options: o, params: slices.Clone(o.Model.Initial()),
 		update: newUpdate(o), scores: scores{Best: -1},
 	}
+	c.Dismiss = c.handOver
 	for _, l := range o.Levels {
 		c.learners = append(c.learners, l.NewLearner(a))
 	}
@@ -132,13 +133,18 @@ func (c *coordinator) sendJobs(t int, kind jobKind, clients []int) (asked []int)
 		}
 		f := wire.New(wire.Header{Kind: wire.Job, Round: t}, 4+4*l.Layout().Size)
 		f.Payload = binary.LittleEndian.AppendUint32(f.Payload, uint32(kind))
-		for _, s := range l.spans {
-			f.Payload = append(f.Payload, rawfloat.Bytes(c.params[s.From:s.To])...)
-		}
+		f.Payload = c.appendSubModel(f.Payload, level)
 		c.Send(f, receivers...)
 		asked = append(asked, receivers...)
 	}
 	return asked
+}
+
+func (c *coordinator) appendSubModel(payload []byte, level int) []byte {
+	for _, s := range c.Levels[level].spans {
+		payload = append(payload, rawfloat.Bytes(c.params[s.From:s.To])...)
+	}
+	return payload
 }
 
 // eachResult calls use with every reply that is sound, and releases them. It fails if there are replies and none is.
@@ -176,7 +182,7 @@ func (c *coordinator) aggregate(t int, replies []role.Reply, m *runlog.Metrics) 
 	var measured []learning.Score
 	err := c.eachResult(t, replies, func(client int, r result) error {
 		level := c.LevelOf[client]
-		if err := c.change.Decode(r.change, c.Levels[level].Layout().Size); err != nil {
+		if err := c.change.Decode(r.rest, c.Levels[level].Layout().Size); err != nil {
 			return err
 		}
 		weight := r.samples

@@ -14,9 +14,30 @@ const bestFile = "best.safetensors"
 
 // scores is what the coordinator remembers of its evaluations.
 type scores struct {
-	Best          float64   `json:"best"`
+	// Best is the highest accuracy so far, and LeastRMSE what takes its place in regression.
+	Best      float64  `json:"best"`
+	LeastRMSE *float64 `json:"least_rmse,omitempty"`
+
 	LevelAccuracy []float64 `json:"level_accuracy"`
 	LevelTop5     []float64 `json:"level_top5"`
+	LevelRMSE     []float64 `json:"level_rmse,omitempty"`
+	// Tested has each level's latest outcome on the coordinator's own test set. They are empty if it has none.
+	Tested []learning.Outcome `json:"tested,omitempty"`
+}
+
+// improve reports whether a line's evaluation is the best so far, and if so remembers it.
+func (s *scores) improve(m *runlog.Metrics) bool {
+	if m.Accuracy != nil {
+		better := *m.Accuracy > s.Best
+		s.Best = max(s.Best, *m.Accuracy)
+		return better
+	}
+	rmse, measured := m.Metrics[learning.RMSE]
+	if !measured || (s.LeastRMSE != nil && rmse >= *s.LeastRMSE) {
+		return false
+	}
+	s.LeastRMSE = &rmse
+	return true
 }
 
 func (c *coordinator) subModel(level int) []float32 {
@@ -26,17 +47,16 @@ func (c *coordinator) subModel(level int) []float32 {
 // top returns the level that counts as the global model: the largest that has clients.
 func (c *coordinator) top() int { return slices.Max(c.LevelOf) }
 
-// evaluate scores every level, and keeps the most accurate model so far.
+// evaluate scores every level, and keeps the best model so far.
 func (c *coordinator) evaluate(ctx context.Context, t int, m *runlog.Metrics) error {
-	tested := false
+	c.scores.Tested = nil
 	for level, learner := range c.learners {
 		e, err := c.Evaluate(ctx, learner, t, c.subModel(level))
 		if err != nil {
 			return err
 		}
-		tested = len(e.Score) > 0
-		if c.ScaleFL && tested {
-			m.LevelAccuracy = append(m.LevelAccuracy, *e.Value(learning.Accuracy))
+		c.scores.Tested = append(c.scores.Tested, e.Outcome)
+		if c.ScaleFL && e.Details != nil {
 			m.LevelTop5 = append(m.LevelTop5, e.Details.Top5)
 		}
 		if level != c.top() {
@@ -47,18 +67,29 @@ func (c *coordinator) evaluate(ctx context.Context, t int, m *runlog.Metrics) er
 			m.Top5 = &e.Details.Top5
 		}
 	}
+	global := c.scores.Tested[c.top()]
+	c.Remember(global)
+	c.addLevels(m, c.scores.Tested)
 	if c.AskClients {
-		if err := c.addClientScores(ctx, t, m, tested); err != nil {
+		if err := c.addClientScores(ctx, t, m, len(global.Score) > 0); err != nil {
 			return err
 		}
 	}
 	c.scores.LevelAccuracy = m.LevelAccuracy
 	c.scores.LevelTop5 = m.LevelTop5
-	if m.Accuracy == nil || *m.Accuracy <= c.scores.Best {
+	c.scores.LevelRMSE = m.LevelRMSE
+	if !c.scores.improve(m) {
 		return nil
 	}
-	c.scores.Best = *m.Accuracy
 	return c.saveGlobal(bestFile)
+}
+
+// addLevels lists the main score of each of ScaleFL's levels.
+func (c *coordinator) addLevels(m *runlog.Metrics, byLevel []learning.Outcome) {
+	if c.ScaleFL {
+		m.LevelAccuracy = learning.Each(byLevel, learning.Accuracy)
+		m.LevelRMSE = learning.Each(byLevel, learning.RMSE)
+	}
 }
 
 // addClientScores has the clients score the model on their own held-out samples.
@@ -68,39 +99,45 @@ func (c *coordinator) addClientScores(ctx context.Context, t int, m *runlog.Metr
 	if err != nil {
 		return err
 	}
-	var all []learning.Score
-	byLevel := make([][]learning.Score, len(c.Levels))
+	var all []learning.Outcome
+	ofLevel := make([][]learning.Outcome, len(c.Levels))
 	err = c.eachResult(t, replies, func(client int, r result) error {
-		all = append(all, r.score)
-		byLevel[c.LevelOf[client]] = append(byLevel[c.LevelOf[client]], r.score)
+		outcome, err := c.outcomeOf(r)
+		if err != nil {
+			return err
+		}
+		all = append(all, outcome)
+		ofLevel[c.LevelOf[client]] = append(ofLevel[c.LevelOf[client]], outcome)
 		return nil
 	})
-	pooled := learning.Pool(all)
+	pooled := learning.PoolOutcomes(all)
 	m.LocalAccuracy = pooled.Value(learning.Accuracy)
+	m.LocalRMSE = pooled.Value(learning.RMSE)
 	if err != nil || tested {
 		return err
 	}
-	if c.ClientsScoreLevels {
-		pooled = learning.Pool(byLevel[c.top()])
-		addLevelScores(m, byLevel)
+	if c.ScaleFL {
+		byLevel := c.poolLevels(m, ofLevel)
+		if c.ClientsScoreLevels {
+			pooled = byLevel[c.top()]
+		}
 	}
 	pooled.AddTo(m)
+	c.Remember(pooled)
 	return nil
 }
 
-// addLevelScores gives each level the pooled scores of its own clients.
-func addLevelScores(m *runlog.Metrics, byLevel [][]learning.Score) {
-	var accuracies []float64
-	for level, scores := range byLevel {
-		pooled := learning.Pool(scores)
-		pooled.Prefixed(fmt.Sprintf("level_%d_", level)).AddTo(m)
-		if accuracy := pooled.Value(learning.Accuracy); accuracy != nil {
-			accuracies = append(accuracies, *accuracy)
+// poolLevels gives each level the pooled scores of its own clients, and returns them.
+func (c *coordinator) poolLevels(m *runlog.Metrics, ofLevel [][]learning.Outcome) (byLevel []learning.Outcome) {
+	for level, outcomes := range ofLevel {
+		pooled := learning.PoolOutcomes(outcomes)
+		byLevel = append(byLevel, pooled)
+		if c.ClientsScoreLevels {
+			pooled.Prefixed(fmt.Sprintf("level_%d_", level)).AddTo(m)
 		}
 	}
-	if len(accuracies) == len(byLevel) { // the list goes by position, so it can have no gaps
-		m.LevelAccuracy = accuracies
-	}
+	c.addLevels(m, byLevel)
+	return byLevel
 }
 
 func (c *coordinator) saveGlobal(name string) error {
@@ -114,6 +151,7 @@ func (c *coordinator) Conclude(ctx context.Context, own *runlog.NodeSummary, run
 	}
 	run.LevelAccuracy = c.scores.LevelAccuracy
 	run.LevelTop5 = c.scores.LevelTop5
+	run.LevelRMSE = c.scores.LevelRMSE
 	for level := range c.Levels {
 		if err := c.Cores.Do(ctx, func() error { return c.saveLevel(level) }); err != nil {
 			return err
@@ -124,9 +162,5 @@ func (c *coordinator) Conclude(ctx context.Context, own *runlog.NodeSummary, run
 
 func (c *coordinator) saveLevel(level int) error {
 	path := c.Log.Path(fmt.Sprintf("level-%d.safetensors", level))
-	sub := c.Levels[level].Model
-	if calibrated, ok := sub.(learning.Calibrator); ok && c.Calibration.Len() > 0 {
-		return calibrated.SaveCalibrated(path, c.subModel(level), c.Calibration)
-	}
-	return sub.Save(path, c.subModel(level))
+	return c.Levels[level].saveCalibrated(path, c.subModel(level), c.Calibration)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/numeric/tally"
 	"github.com/starling-learn/starling/node"
 )
 
@@ -29,6 +30,11 @@ type options struct {
 	Keep          float64
 	ErrorFeedback bool
 	Deadline      time.Duration // 0: none
+	// Private is set if every client has files of its own.
+	Private bool
+	// Counted is set if the learners have tallies, as the built-in ones do. Classes is then theirs, or 0 for regression.
+	Counted bool
+	Classes int
 	// AskClients makes every client score the model on its own held-out samples, at evaluations.
 	AskClients bool
 	// ClientsScoreLevels gives each level the scores of its own clients, for learners that bring their own data.
@@ -56,10 +62,12 @@ func floorOf(share float64, n int) int { return int(share*float64(n) + 1e-9) }
 const maxNamedMetrics = learning.MaxMetrics * (6*learning.MaxMetricName + 110)
 
 // maxPayload returns the largest payload that a node sends.
-func (o *options) maxPayload() int { return 8*o.Model.Layout().Size + 1024 + maxNamedMetrics }
+func (o *options) maxPayload() int {
+	return 8*o.Model.Layout().Size + 1024 + maxNamedMetrics + tally.MaxJSON(o.Classes)
+}
 
 // A job's payload is its kind as 32 bits, and then the sub-model. A result's is a report, and then any named metrics.
-// After training, the change follows as a sparse.Vector.
+// After training, the change follows as a sparse.Vector. After an evaluation, any tally follows as JSON.
 type jobKind uint32
 
 const (
@@ -108,7 +116,7 @@ func newNamedResult(t int, r report, score learning.Score, size int) *wire.Frame
 type result struct {
 	samples float64
 	score   learning.Score // under the names that the log has for them
-	change  []byte
+	rest    []byte         // a change, or a tally
 }
 
 func parseResult(payload []byte) (result, error) {
@@ -120,7 +128,7 @@ func parseResult(payload []byte) (result, error) {
 	case !learning.Finite(r.Loss) || math.Abs(r.Loss) > math.MaxFloat32 || !(r.Accuracy >= 0 && r.Accuracy <= 100):
 		return result{}, errNotFinite
 	}
-	parsed := result{samples: float64(r.Samples), change: payload[n:]}
+	parsed := result{samples: float64(r.Samples), rest: payload[n:]}
 	switch r.Kind {
 	case train:
 		parsed.score = learning.Score{{Name: learning.TrainLoss, Value: r.Loss, Weight: parsed.samples}}
@@ -130,9 +138,29 @@ func parseResult(payload []byte) (result, error) {
 			{Name: learning.Loss, Value: r.Loss, Weight: parsed.samples},
 		}
 	default:
-		parsed.score, parsed.change, err = parseNamed(payload[n:])
+		parsed.score, parsed.rest, err = parseNamed(payload[n:])
 	}
 	return parsed, err
+}
+
+// outcomeOf returns the evaluation in a result.
+func (o *options) outcomeOf(r result) (learning.Outcome, error) {
+	if !o.Counted {
+		return learning.Outcome{Score: r.score}, nil
+	}
+	counts := new(tally.Tally)
+	loss := r.score.Value(learning.Loss)
+	if loss == nil || len(r.rest) > tally.MaxJSON(o.Classes) || json.Unmarshal(r.rest, counts) != nil {
+		return learning.Outcome{}, errors.New("its counts cannot be read")
+	}
+	if err := counts.Check(o.Classes); err != nil {
+		return learning.Outcome{}, err
+	}
+	if !counts.Own || float64(counts.Samples()) != r.samples {
+		return learning.Outcome{}, errors.New("its counts are not those of its own samples")
+	}
+	score := append(learning.Counted(counts), node.Metric{Name: learning.Loss, Value: *loss, Weight: r.samples})
+	return learning.Outcome{Score: score, Tally: counts}, nil
 }
 
 func parseNamed(payload []byte) (score learning.Score, rest []byte, err error) {

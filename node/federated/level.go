@@ -34,6 +34,14 @@ func newLevel(global, sub learning.Model) *level {
 	return l
 }
 
+// saveCalibrated writes a model file with running statistics from the samples, if there are any and the model needs them.
+func (l *level) saveCalibrated(path string, x []float32, samples learning.Shard) error {
+	if calibrated, ok := l.Model.(learning.Calibrator); ok && samples.Len() > 0 {
+		return calibrated.SaveCalibrated(path, x, samples)
+	}
+	return l.Save(path, x)
+}
+
 // corner appends the spans of a tensor's leading corner. The tensor has size values, from an offset on.
 func corner(spans []flat.Span, offset, size int, whole, part []int) []flat.Span {
 	if len(part) == 0 {

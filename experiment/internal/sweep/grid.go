@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"math"
 	"path"
@@ -56,6 +57,9 @@ func expand(base *configs.Config, o Options) (p plan.Plan, jobs []*job, err erro
 			j, err := newJob(base, p.Keys, p.Cells[i].Values, s)
 			if err != nil {
 				return p, nil, err
+			}
+			if o.Target != nil && j.config.Data.Task == "regression" {
+				return p, nil, errors.New(`--target is an accuracy, and data.task = "regression" has none; leave --target out`)
 			}
 			j.cell = i
 			p.Cells[i].Runs = append(p.Cells[i].Runs, j.folder)

@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -39,10 +40,11 @@ func (r *record) addEstimate(name string, e report.Estimate) {
 }
 
 // saveCSV writes a line for each row. A sweep has one target, so all lines have the same columns.
-// Those for a user's learner come last, and so never move the others.
+// Those for a user's learner come after the fixed ones, and the built-in models' metrics last, so none moves another.
 func saveCSV(path string, keys []string, rows []report.Row) error {
 	withLoss := report.ComparedByLoss(rows)
-	metrics := report.MetricsOf(rows)
+	metrics := append(report.MetricsOf(rows), report.BuiltInMetricsOf(rows)...)
+	withPooled := slices.ContainsFunc(rows, func(r report.Row) bool { return r.PooledAccuracy.N > 0 })
 	var lines [][]string
 	for _, row := range rows {
 		var r record
@@ -66,6 +68,9 @@ func saveCSV(path string, keys []string, rows []report.Row) error {
 		}
 		for _, name := range metrics {
 			r.addEstimate("metrics."+name, row.Metrics[name])
+		}
+		if withPooled {
+			r.addEstimate("metrics.accuracy", row.PooledAccuracy)
 		}
 		if lines == nil {
 			lines = append(lines, r.head)

@@ -111,16 +111,27 @@ func (n namedColumns) layOut(fixed string) (columns []string, cells func(metrics
 
 func (e *exporter) metrics() error {
 	// The header comes first, so the logs are read once for the names alone.
-	type namesOnly struct{ Metrics map[string]float64 }
+	type namesOnly struct {
+		Metrics     map[string]float64
+		TestSamples int `json:"test_samples"`
+	}
 	named := namedColumns{}
+	builtIn := false
 	for _, node := range e.folders() {
-		err := eachRecord(e, node, runlog.MetricsFile, func(m namesOnly) { named.include(m.Metrics) })
+		err := eachRecord(e, node, runlog.MetricsFile, func(m namesOnly) {
+			named.include(m.Metrics)
+			builtIn = builtIn || m.TestSamples > 0
+		})
 		if err != nil {
 			return err
 		}
 	}
 	columns, namedCells := named.layOut("node round seconds bytes_sent missed train_loss accuracy loss auc top5 " +
 		"local_accuracy level_accuracy level_top5 clients model model_accuracy slot_seconds late waited")
+	regression := builtIn && named["rmse"]
+	if regression {
+		columns = append(columns, "local_rmse", "level_rmse", "model_rmse")
+	}
 	return logTable(e, "metrics.csv", runlog.MetricsFile, columns, func(add addRow, node string, m runlog.Metrics) {
 		var slot, waited any
 		if m.SlotSeconds > 0 {
@@ -131,7 +142,11 @@ func (e *exporter) metrics() error {
 			node, m.Round, m.Seconds, m.BytesSent, m.Missed, m.TrainLoss, m.Accuracy, m.Loss, m.AUC, m.Top5,
 			m.LocalAccuracy, m.LevelAccuracy, m.LevelTop5, m.Clients, m.Model, m.ModelAccuracy, slot, m.Late, waited,
 		}
-		add(append(fixed, namedCells(m.Metrics)...)...)
+		cells := append(fixed, namedCells(m.Metrics)...)
+		if regression {
+			cells = append(cells, m.LocalRMSE, m.LevelRMSE, m.ModelRMSE)
+		}
+		add(cells...)
 	})
 }
 

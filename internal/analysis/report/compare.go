@@ -104,7 +104,7 @@ func (c *comparison) learning() []*figure {
 			scoresOf(all...))
 	}
 	c.noteMetrics(namesIn(all))
-	return learning(names, all, "Mean and range over seeds.")
+	return learningFigures(names, all, "Mean and range over seeds.")
 }
 
 // scoresOf says in a word what the runs' evaluations give.
@@ -153,12 +153,12 @@ func runColumns(rows []Row) (columns []runColumn) {
 	add := func(head string, cell func(*runlog.Summary) string) {
 		columns = append(columns, runColumn{head, cell})
 	}
-	metrics := shown(MetricsOf(rows))
-	otherScores := ComparedByLoss(rows) || len(metrics) > 0
+	metrics := tabled(rows)
+	otherScores := shownByLoss(rows) || len(metrics) > 0
 	if !otherScores || slices.ContainsFunc(rows, func(r Row) bool { return r.Accuracy.N > 0 }) {
 		add("accuracy (%)", func(s *runlog.Summary) string { return optional("%.2f", s.AccuracyMean) })
 	}
-	if ComparedByLoss(rows) {
+	if shownByLoss(rows) {
 		add("loss", func(s *runlog.Summary) string { return optional("%.4g", FinalLoss(s)) })
 	}
 	for _, name := range metrics {

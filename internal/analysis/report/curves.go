@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/runlog"
 )
 
@@ -27,6 +29,8 @@ func (c curve) last() sample { return c[len(c)-1] }
 // curves are a run's measures over time, or the means of several runs'.
 type curves struct {
 	accuracy, loss, trainLoss, auc, consensus curve
+	// balanced is a built-in classifier's, and the other three a built-in regression's.
+	balanced, rmse, mae, r2 curve
 	// named has the learner's own metrics. None of its curves is empty.
 	named map[string]curve
 }
@@ -51,7 +55,11 @@ func (l *logs) curves() curves {
 		accuracy:  l.curve(l.judged, func(m runlog.Metrics) *float64 { return m.Accuracy }),
 		loss:      l.curve(l.judged, func(m runlog.Metrics) *float64 { return m.Loss }),
 		trainLoss: l.curve(trainers, func(m runlog.Metrics) *float64 { return m.TrainLoss }),
-		auc:       l.curve(l.judged, func(m runlog.Metrics) *float64 { return m.AUC }),
+		auc:       l.curve(l.judged, func(m runlog.Metrics) *float64 { return cmp.Or(m.AUC, builtInMeasure(learning.AUC)(m)) }),
+		balanced:  l.curve(l.judged, builtInMeasure(learning.BalancedAccuracy)),
+		rmse:      l.curve(l.judged, builtInMeasure(learning.RMSE)),
+		mae:       l.curve(l.judged, builtInMeasure(learning.MAE)),
+		r2:        l.curve(l.judged, builtInMeasure(learning.R2)),
 		consensus: l.consensus(),
 		named:     l.named(),
 	}
@@ -63,7 +71,7 @@ func (l *logs) named() map[string]curve {
 	follow := func(from [][]runlog.Metrics, wanted func(name string) bool) {
 		for _, line := range slices.Concat(from...) {
 			for name := range line.Metrics {
-				if named[name] == nil && wanted(name) {
+				if named[name] == nil && wanted(name) && line.TestSamples == 0 { // which only built-in models log
 					named[name] = l.curve(from, namedMeasure(name))
 				}
 			}
@@ -83,6 +91,17 @@ func namedMeasure(name string) measure {
 			return &value
 		}
 		return nil
+	}
+}
+
+// builtInMeasure picks a built-in model's metric, and not one that a user's learner has given the same name.
+func builtInMeasure(name string) measure {
+	named := namedMeasure(name)
+	return func(m runlog.Metrics) *float64 {
+		if m.TestSamples == 0 {
+			return nil
+		}
+		return named(m)
 	}
 }
 
@@ -198,6 +217,10 @@ func overSeeds(runs []curves) curves {
 		loss:      join(func(c curves) curve { return c.loss }),
 		trainLoss: join(func(c curves) curve { return c.trainLoss }),
 		auc:       join(func(c curves) curve { return c.auc }),
+		balanced:  join(func(c curves) curve { return c.balanced }),
+		rmse:      join(func(c curves) curve { return c.rmse }),
+		mae:       join(func(c curves) curve { return c.mae }),
+		r2:        join(func(c curves) curve { return c.r2 }),
 		consensus: join(func(c curves) curve { return c.consensus }),
 		named:     named,
 	}

@@ -46,9 +46,12 @@ func (e Estimate) significant() string {
 	case 0:
 		return absent
 	case 1:
-		return fmt.Sprintf("%.4g", e.Mean)
+		return Quantity(e.Mean)
 	}
-	return fmt.Sprintf("%.4g ± %.2g", e.Mean, e.Margin)
+	if e.Margin >= 100 { // which two digits would write with an exponent
+		return Quantity(e.Mean) + " ± " + Quantity(math.Round(e.Margin))
+	}
+	return fmt.Sprintf("%s ± %.2g", Quantity(e.Mean), e.Margin)
 }
 
 // meanOnly words the mean to three digits, or to more where that avoids an exponent.

@@ -1,6 +1,11 @@
 package report
 
-import "math"
+import (
+	"math"
+	"slices"
+
+	"github.com/starling-learn/starling/internal/mode/learning"
+)
 
 // outcome is a final score by which settings are compared.
 type outcome struct {
@@ -11,15 +16,21 @@ type outcome struct {
 	least, most float64
 }
 
-// finals draws each setting's final scores against what it cost. The accuracy and
-// the loss are also drawn against the time, and against the graph's gap where those differ.
+// finals draws each setting's final scores against what it cost. The accuracy, the RMSE
+// and the loss are also drawn against the time, and against the graph's gap where those differ.
 func finals(rows []Row) (figures []*figure) {
 	unbounded := math.Inf(1)
 	main := []outcome{{
 		id: "accuracy", title: "accuracy", y: axis{label: "Final test accuracy (%)"},
 		of: func(r Row) Estimate { return r.Accuracy }, least: 0, most: 100,
 	}}
-	if ComparedByLoss(rows) {
+	if slices.Contains(BuiltInMetricsOf(rows), learning.RMSE) {
+		main = append(main, outcome{
+			id: "rmse", title: "RMSE", y: axis{label: "Final test RMSE"},
+			of: func(r Row) Estimate { return r.Metrics[learning.RMSE] }, least: 0, most: unbounded,
+		})
+	}
+	if shownByLoss(rows) {
 		main = append(main, outcome{
 			id: "loss", title: "loss", y: axis{label: "Final test loss"},
 			of: func(r Row) Estimate { return r.Loss }, least: -unbounded, most: unbounded,

@@ -1,6 +1,9 @@
 package report
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // abscissa is what a curve is drawn against.
 type abscissa struct {
@@ -24,6 +27,7 @@ var (
 	}
 
 	accuracyAxis = axis{label: "Test accuracy (%)"}
+	rmseAxis     = axis{label: "Test RMSE"}
 )
 
 func (c curve) series(name string, x abscissa) series {
@@ -49,6 +53,9 @@ func subjects(metrics []string, spread string) []subject {
 	costs := []abscissa{byRounds, byBytes, bySeconds}
 	all := []subject{
 		{"accuracy", "Accuracy", spread, accuracyAxis, func(c curves) curve { return c.accuracy }, costs},
+		{"rmse", "RMSE", spread, rmseAxis, func(c curves) curve { return c.rmse }, costs},
+		{"mae", "MAE", spread, axis{label: "Test MAE"}, func(c curves) curve { return c.mae }, rounds},
+		{"r2", "r²", spread, axis{label: "Test r²"}, func(c curves) curve { return c.r2 }, rounds},
 		{"loss", "Test loss", spread, axis{label: "Test loss"}, func(c curves) curve { return c.loss }, costs},
 		{
 			"train-loss", "Training loss", spread, axis{label: "Training loss"},
@@ -67,9 +74,12 @@ func subjects(metrics []string, spread string) []subject {
 	})
 }
 
-// learning draws every measure, with a line for each name. A measure that was taken only once has no figure.
-func learning(names []string, all []curves, spread string) (figures []*figure) {
+// learningFigures draws every measure, with a line for each name. A measure that was taken only once has no figure.
+func learningFigures(names []string, all []curves, spread string) (figures []*figure) {
 	for _, s := range subjects(shown(namesIn(all)), spread) {
+		if s.id == "loss" && slices.ContainsFunc(all, func(c curves) bool { return len(c.rmse) > 0 }) {
+			s.against = s.against[:1] // the RMSE has shown the same against the costs, in the user's units
+		}
 		for _, x := range s.against {
 			ch := chart{x: x.axis, y: s.y}
 			longest := 0

@@ -12,6 +12,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/runlog"
 )
 
@@ -69,8 +70,11 @@ func metricID(i int, name string) string {
 func metricAxis(name string) axis { return axis{label: shorten(Printable(name), 36)} }
 
 // FinalLoss returns a run's test loss, or nil if it has none. Like the accuracy,
-// it is the coordinator's if there is one, and otherwise the mean over the nodes.
+// it is the coordinator's if there is one, and otherwise that of the nodes, pooled or averaged.
 func FinalLoss(s *runlog.Summary) *float64 {
+	if loss, measured := s.Metrics[learning.Loss]; measured && s.Pooled {
+		return &loss
+	}
 	if s.Coordinator != nil {
 		return s.Coordinator.Loss
 	}
@@ -111,7 +115,7 @@ func metricText(metrics map[string]float64, name string) string {
 	if !measured {
 		return absent
 	}
-	return fmt.Sprintf("%.4g", value)
+	return Quantity(value)
 }
 
 // metricsNote says that some of the metrics are left out.

@@ -10,13 +10,16 @@ import (
 	"github.com/starling-learn/starling/internal/runlog"
 )
 
-// perModel draws a line for each entry of a list of accuracies that the coordinator logs.
-func (l *logs) perModel(noun string, list func(runlog.Metrics) []float64) *figure {
+// perModel draws a line for each entry of a list of scores that the coordinator logs. It is nil if there is none.
+func (l *logs) perModel(noun, score string, y axis, list func(runlog.Metrics) []float64) *figure {
 	count := 0
 	for _, m := range l.others[0] {
 		count = max(count, len(list(m)))
 	}
-	ch := chart{x: byRounds.axis, y: accuracyAxis}
+	if count == 0 {
+		return nil
+	}
+	ch := chart{x: byRounds.axis, y: y}
 	caption := ""
 	if count > maxLines {
 		caption = fmt.Sprintf("The first %d of %d.", maxLines, count)
@@ -30,16 +33,16 @@ func (l *logs) perModel(noun string, list func(runlog.Metrics) []float64) *figur
 		})
 		ch.series = append(ch.series, c.series(fmt.Sprint(noun, " ", i), byRounds))
 	}
-	if count > 0 && len(ch.series[0].points) == 1 { // evaluated once: side by side
+	if len(ch.series[0].points) == 1 { // evaluated once: side by side
 		for i, s := range ch.series {
 			for j := range s.points {
 				s.points[j].x = float64(i)
 			}
 		}
 		ch.x.label = strings.ToUpper(noun[:1]) + noun[1:]
-		return ch.scatter(noun+"s", "Accuracy of each "+noun, caption)
+		return ch.scatter(noun+"s", score+" of each "+noun, caption)
 	}
-	return ch.lines(noun+"s", "Accuracy of each "+noun, caption)
+	return ch.lines(noun+"s", score+" of each "+noun, caption)
 }
 
 // stragglers maps the workers that were late in each slot of coded training.

@@ -25,6 +25,7 @@ type Report struct {
 	Title    string
 	Status   string
 	Problem  string
+	Warnings []string
 	Facts    []fact
 	Outcome  *table
 	Notes    []string

@@ -22,6 +22,7 @@ func (r *run) report() *Report {
 	if r.summary != nil {
 		page.Problem = r.summary.Error
 	}
+	page.Warnings = r.warnings()
 	r.noteGaps(c)
 	page.Facts = slices.Concat(r.results(c, builtIn), r.modeResults(), r.costs(l), []fact{r.setup(builtIn)})
 
@@ -32,10 +33,12 @@ func (r *run) report() *Report {
 	page.add(section{Title: "Faults", Tables: []*table{r.faults()}})
 	page.add(section{Title: "Results", Figures: slices.Concat(
 		[]*figure{r.latency()},
-		learning([]string{""}, []curves{c}, spread),
+		learningFigures([]string{""}, []curves{c}, spread),
 		[]*figure{
-			l.perModel("level", func(m runlog.Metrics) []float64 { return m.LevelAccuracy }),
-			l.perModel("model", func(m runlog.Metrics) []float64 { return m.ModelAccuracy }),
+			l.perModel("level", "Accuracy", accuracyAxis, func(m runlog.Metrics) []float64 { return m.LevelAccuracy }),
+			l.perModel("model", "Accuracy", accuracyAxis, func(m runlog.Metrics) []float64 { return m.ModelAccuracy }),
+			l.perModel("level", "RMSE", rmseAxis, func(m runlog.Metrics) []float64 { return m.LevelRMSE }),
+			l.perModel("model", "RMSE", rmseAxis, func(m runlog.Metrics) []float64 { return m.ModelRMSE }),
 			confusion(l.lastEvaluations(), classes),
 		},
 	)})
@@ -77,41 +80,6 @@ func (r *run) noteGaps(c curves) {
 	}
 }
 
-// results gives the run's scores. The loss stands in where there is no accuracy.
-func (r *run) results(c curves, builtIn bool) (facts []fact) {
-	accuracy := func(mean, lowest float64, when string) fact {
-		if lowest < mean-0.005 {
-			when = strings.TrimSpace(fmt.Sprintf("lowest %.2f%% %s", lowest, when))
-		}
-		return fact{"Accuracy", fmt.Sprintf("%.2f%%", mean), when}
-	}
-	latest := func(name string, c curve) fact {
-		return fact{name, fmt.Sprintf("%.4g", c.last().mean), fmt.Sprint("at round ", c.last().round)}
-	}
-	s := r.summary
-	switch {
-	case s != nil && s.AccuracyMean != nil:
-		facts = append(facts, accuracy(*s.AccuracyMean, *cmp.Or(s.AccuracyMin, s.AccuracyMean), ""))
-	case len(c.accuracy) > 0:
-		last := c.accuracy.last()
-		facts = append(facts, accuracy(last.mean, last.low, fmt.Sprint("at round ", last.round)))
-	case s != nil && !r.partial && FinalLoss(s) != nil:
-		facts = append(facts, fact{"Test loss", optional("%.4g", FinalLoss(s)), ""})
-	case len(c.loss) > 0:
-		facts = append(facts, latest("Test loss", c.loss))
-	case len(c.trainLoss) > 0 && !builtIn:
-		facts = append(facts, latest("Training loss", c.trainLoss))
-	}
-	if len(c.auc) > 0 {
-		facts = append(facts, fact{"AUC", fmt.Sprintf("%.4f", c.auc.last().mean), ""})
-	}
-	facts = append(facts, r.metricFacts(c)...)
-	if len(c.consensus) > 0 {
-		facts = append(facts, fact{"Consensus distance", fmt.Sprintf("%.3g", c.consensus.last().mean), "an estimate"})
-	}
-	return facts
-}
-
 func (r *run) modeResults() (facts []fact) {
 	s := r.summary
 	if s == nil {
@@ -120,6 +88,9 @@ func (r *run) modeResults() (facts []fact) {
 	if n := len(s.LevelAccuracy); n > 0 {
 		accuracies := strings.Trim(fmt.Sprintf("%.1f", s.LevelAccuracy), "[]")
 		facts = append(facts, fact{"Levels", strconv.Itoa(n), accuracies + " %"})
+	}
+	if n := len(s.LevelRMSE); n > 0 {
+		facts = append(facts, fact{"Levels", strconv.Itoa(n), "RMSE " + Quantities(s.LevelRMSE)})
 	}
 	if s.Waits != nil {
 		facts = append(facts, fact{"Waits", strconv.Itoa(*s.Waits), "for stragglers"})

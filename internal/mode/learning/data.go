@@ -66,13 +66,14 @@ func (d *Data) Peer(id int) Assignment {
 	a := Assignment{Node: id, Train: d.Train[id], Test: d.Test}
 	if d.Test.Len() == 0 {
 		a.Test = d.OwnTest[id]
+		a.OwnTest = true
 	}
 	return a
 }
 
 // Client returns the assignment of a node that trains a coordinator's model. It tests only on samples that it alone has.
 func (d *Data) Client(id int) Assignment {
-	return Assignment{Node: id, Train: d.Train[id], Test: d.OwnTest[id], Fresh: true}
+	return Assignment{Node: id, Train: d.Train[id], Test: d.OwnTest[id], OwnTest: true, Fresh: true}
 }
 
 // Coordinator returns the assignment of a node that only evaluates.

@@ -39,6 +39,8 @@ type Model interface {
 type Assignment struct {
 	Node        int
 	Train, Test Shard
+	// OwnTest is set if no other node tests on these samples, so that the evaluation is to be pooled with others.
+	OwnTest bool
 	// Fresh starts every round with a new optimizer, as the node's vector does not last from round to round.
 	Fresh bool
 }

@@ -1,7 +1,9 @@
 package learning
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/node"
@@ -26,8 +28,32 @@ const (
 // TrainPrefix starts the names under which the metrics from training are logged.
 const TrainPrefix = "train_"
 
+// Tested returns a copy of some metrics without those from training.
+func Tested(metrics map[string]float64) map[string]float64 {
+	tested := maps.Clone(metrics)
+	maps.DeleteFunc(tested, func(name string, _ float64) bool { return strings.HasPrefix(name, TrainPrefix) })
+	return tested
+}
+
 // Score is what one call of a learner measured.
 type Score []node.Metric
+
+// ScoreOf returns some values as metrics of one weight, in order of name.
+func ScoreOf(values map[string]float64, weight float64) (s Score) {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		s = append(s, node.Metric{Name: name, Value: values[name], Weight: weight})
+	}
+	return s
+}
+
+// Values returns the metrics by name.
+func (s Score) Values() map[string]float64 {
+	values := map[string]float64{}
+	for _, m := range s {
+		values[m.Name] = m.Value
+	}
+	return values
+}
 
 // Value returns a metric's value, or nil if there is none of that name.
 func (s Score) Value(name string) *float64 {

@@ -17,6 +17,9 @@ import (
 // behind them. So it greets each with a Rewind, and the worker forgets those rounds and answers At.
 type Coordinator struct {
 	*Node
+	// Dismiss, if set, takes the place of a bare Stop to some workers. It must send each a Stop, which may have a payload.
+	Dismiss func(workers ...int)
+
 	lost map[int]bool
 
 	rewinds bool // workers are greeted with a Rewind
@@ -147,17 +150,25 @@ func (c *Coordinator) SaveAll(state runlog.State, last bool) error {
 	if err := c.Checkpoint(state); err != nil {
 		return err
 	}
-	kind := wire.Save
 	if last {
-		kind = wire.Stop
+		c.stop(c.Workers()...)
+	} else {
+		c.Tell(wire.Save, c.Totals.Rounds, c.Workers()...)
 	}
-	c.Tell(kind, c.Totals.Rounds, c.Workers()...)
 	return nil
+}
+
+func (c *Coordinator) stop(workers ...int) {
+	if c.Dismiss != nil {
+		c.Dismiss(workers...)
+		return
+	}
+	c.Tell(wire.Stop, c.Totals.Rounds, workers...)
 }
 
 // Answer implements Role: a worker that comes back after the end is told of it.
 func (c *Coordinator) Answer(e transport.Event) {
 	if e.Kind == transport.Joined {
-		c.Tell(wire.Stop, c.Totals.Rounds, e.From)
+		c.stop(e.From)
 	}
 }

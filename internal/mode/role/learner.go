@@ -38,13 +38,13 @@ func diverged(score learning.Score) bool {
 	return slices.ContainsFunc(score, func(m node.Metric) bool { return !learning.Finite(m.Value) })
 }
 
-// Evaluation is a learner's score, with its details if it is a classifier.
+// Evaluation is a learner's outcome, with its details if it is a classifier.
 type Evaluation struct {
-	learning.Score
+	learning.Outcome
 	Details *learning.Details
 }
 
-// Evaluate has a learner score x after round t, on one of the cores.
+// Evaluate has a learner score x after round t, on one of the cores, and remembers the outcome.
 func (n *Node) Evaluate(ctx context.Context, learner node.Learner, t int, x []float32) (e Evaluation, err error) {
 	evaluate := func() error {
 		if remote, ok := learner.(learning.Remote); ok {
@@ -60,17 +60,20 @@ func (n *Node) Evaluate(ctx context.Context, learner node.Learner, t int, x []fl
 	if diverged(e.Score) {
 		return e, n.Diverged(t)
 	}
-	if classifier, ok := learner.(learning.Classifier); ok && len(e.Score) > 0 {
+	if classifier, ok := learner.(learning.Classifier); ok && e.Value(learning.Accuracy) != nil {
 		e.Details = new(classifier.Details())
 	}
+	if counter, ok := learner.(learning.Counter); ok && len(e.Score) > 0 {
+		e.Tally = counter.Tally()
+	}
+	n.Remember(e.Outcome)
 	return e, nil
 }
 
 // AddTo puts the evaluation in a line.
 func (e Evaluation) AddTo(line *runlog.Metrics) {
-	e.Score.AddTo(line)
+	e.Outcome.AddTo(line)
 	if e.Details != nil {
-		line.AUC = e.Details.AUC
 		line.Confusion = e.Details.Confusion
 	}
 }
@@ -84,12 +87,12 @@ func Labels(learner node.Learner) []int {
 }
 
 // latestMetrics returns the latest value of each metric, by name.
-func (n *Node) latestMetrics() map[string]float64 {
+func latestMetrics(t runlog.Totals) map[string]float64 {
 	latest := map[string]float64{}
-	if n.Metrics != nil {
-		maps.Copy(latest, *n.Metrics)
+	if t.Metrics != nil {
+		maps.Copy(latest, *t.Metrics)
 	}
-	own := map[string]*float64{learning.Accuracy: n.Accuracy, learning.Loss: n.Loss, learning.TrainLoss: n.TrainLoss}
+	own := map[string]*float64{learning.Accuracy: t.Accuracy, learning.Loss: t.Loss, learning.TrainLoss: t.TrainLoss}
 	for name, value := range own {
 		if value != nil {
 			latest[name] = *value
@@ -100,5 +103,9 @@ func (n *Node) latestMetrics() map[string]float64 {
 
 // Summary returns what is known of the node without its role.
 func (n *Node) Summary() runlog.NodeSummary {
-	return runlog.NodeSummary{ID: n.ID, Totals: n.Totals, Metrics: n.latestMetrics()}
+	s := runlog.NodeSummary{ID: n.ID, Totals: n.Totals, Metrics: latestMetrics(n.Totals)}
+	if n.outcome.Tally != nil {
+		s.TestSamples = n.outcome.Tally.Samples()
+	}
+	return s
 }

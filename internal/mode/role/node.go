@@ -4,6 +4,7 @@ package role
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -50,6 +51,10 @@ type Machine struct {
 	RateKey string
 	// Rejoining is set if other machines were running already when this one started.
 	Rejoining bool
+	// CommonData is set if every machine has all the training data, so that nothing about it is private.
+	CommonData bool
+	// OwnTest is set if there is no test set that all nodes have.
+	OwnTest bool
 
 	Cores   *Cores
 	Control Control
@@ -59,6 +64,8 @@ type Machine struct {
 	Announce func(subject, message string)
 	// Excluded reports whether the user has said to go on without a node's machine.
 	Excluded func(id int) bool
+	// MachineOf returns the index of a node's machine.
+	MachineOf func(id int) int
 	// Name returns how a node is called in messages.
 	Name func(id int) string
 }
@@ -74,6 +81,7 @@ type Node struct {
 	Modelless bool
 
 	zero     time.Time // when Seconds would have been 0
+	outcome  learning.Outcome
 	scores   map[string]cluster.Mean
 	driver   atomic.Bool // Drive has been called, so the node goes through every round
 	progress atomic.Pointer[cluster.Progress]
@@ -87,7 +95,7 @@ func (n *Node) Begin(origin runlog.Origin) error {
 		return err
 	}
 	n.Control.Saved(1, n.Log.Checkpoints()...)
-	return nil
+	return n.recall(origin)
 }
 
 // StartClock makes Seconds go on from its saved value.
@@ -122,7 +130,7 @@ func (n *Node) Publish() {
 // gatherScores makes the scores that Publish gives from the totals.
 func (n *Node) gatherScores() {
 	n.scores = map[string]cluster.Mean{}
-	for name, value := range n.latestMetrics() {
+	for name, value := range n.Disclose(Disclosure{Latest: latestMetrics(n.Totals)}).Latest {
 		n.scores[name] = cluster.Mean{Sum: value, Count: 1}
 	}
 	delete(n.scores, learning.TrainLoss)
@@ -173,7 +181,11 @@ func (n *Node) Checkpoint(state runlog.State) error {
 		return nil
 	}
 	n.readClock()
-	if err := n.Log.SaveCheckpoint(n.Totals, state); err != nil {
+	outcome, err := json.Marshal(n.outcome)
+	if err != nil {
+		return err
+	}
+	if err := n.Log.SaveCheckpoint(n.Totals, outcome, state); err != nil {
 		return err
 	}
 	n.Control.Saved(1, round)

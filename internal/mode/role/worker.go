@@ -16,6 +16,9 @@ type Worker struct {
 	*Node
 	Coordinator int
 	Straggler   Straggler
+	// Parting, if set, takes the payload of a Stop that has one. It is called before the last
+	// checkpoint is saved, so a worker that has that checkpoint has also dealt with the payload.
+	Parting func(payload []byte) error
 
 	late   lateReplies
 	state  WorkerState
@@ -117,9 +120,9 @@ func (w *Worker) handle(e transport.Event) error {
 		w.Tell(wire.At, round, w.Coordinator)
 		return w.rewind(round)
 	case wire.Save:
-		return w.save(round)
+		return w.save(round, nil)
 	case wire.Stop:
-		if err := w.save(round); err != nil {
+		if err := w.save(round, e.Frame.Payload); err != nil {
 			return err
 		}
 		return errStopped
@@ -151,12 +154,17 @@ func (w *Worker) regainCoordinator() error {
 }
 
 // save takes the checkpoint of a round. A job from before it that is still to do is too late to be of use.
-func (w *Worker) save(round int) error {
+func (w *Worker) save(round int, parting []byte) error {
 	w.dropJobs()
 	if err := w.rewind(round); err != nil {
 		return err
 	}
 	w.Totals.Rounds = round
+	if len(parting) > 0 && w.Parting != nil {
+		if err := w.Parting(parting); err != nil {
+			return err
+		}
+	}
 	return w.Checkpoint(w.state)
 }
 
@@ -192,11 +200,16 @@ func (w *Worker) Refuse(reason error) error {
 }
 
 // Reply sends and releases a result. If the worker straggles at this turn, the result is held back while the worker goes on.
-func (w *Worker) Reply(turn int, f *wire.Frame) {
-	if !w.Straggler.at(w.Seed, w.ID, turn) {
-		w.Send(f, w.Coordinator)
+func (w *Worker) Reply(turn int, f *wire.Frame) { w.ReplyWith(turn, f, nil) }
+
+// ReplyWith is Reply with more bytes at the end of the payload. They are no part of the algorithm, nor of BytesSent.
+func (w *Worker) ReplyWith(turn int, f *wire.Frame, uncounted []byte) {
+	w.BytesSent += int64(f.Size())
+	f.Payload = append(f.Payload, uncounted...)
+	if w.Straggler.at(w.Seed, w.ID, turn) {
+		w.late.send(w.Link, w.Coordinator, f, w.Straggler.Delay)
 		return
 	}
-	w.BytesSent += int64(f.Size())
-	w.late.send(w.Link, w.Coordinator, f, w.Straggler.Delay)
+	w.Link.Send(w.Coordinator, f)
+	f.Release()
 }

@@ -72,14 +72,15 @@ func (c *Classes) BalancedAccuracy() float64 {
 	return 100 * sum / float64(present)
 }
 
-// Commonest returns the first of the classes with the most samples, and the accuracy of always guessing it.
-func (c *Classes) Commonest() (class int, accuracy float64) {
-	most := slices.Max(c.Actual)
-	return slices.Index(c.Actual, most), 100 * float64(most) / float64(c.Samples())
+// Guess returns the first of the classes with the most samples, and the tally of always guessing it.
+func (c *Classes) Guess() (commonest int, guess *Classes) {
+	commonest = slices.Index(c.Actual, slices.Max(c.Actual))
+	guess = NewClasses(len(c.Actual))
+	for class, samples := range c.Actual {
+		guess.Add(class, commonest, samples)
+	}
+	return commonest, guess
 }
-
-// BeatsGuessing reports whether the model was right more often than always guessing the commonest class is.
-func (c *Classes) BeatsGuessing() bool { return total(c.Correct) > slices.Max(c.Actual) }
 
 // NeverPredicted lists the classes that have samples, and that the model gave to none.
 func (c *Classes) NeverPredicted() (classes []int) {

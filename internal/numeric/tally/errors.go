@@ -58,9 +58,6 @@ func (e *Errors) R2() (r2 float64, defined bool) {
 // GuessRMSE returns the RMSE of always guessing the mean.
 func (e *Errors) GuessRMSE() float64 { return math.Sqrt(e.Spread / float64(e.Samples)) }
 
-// BeatsGuessing reports whether the model's RMSE is below GuessRMSE.
-func (e *Errors) BeatsGuessing() bool { return e.Squared < e.Spread }
-
 // maxMagnitude is above any target or error that float32 outputs and scalings give, and keeps every sum finite.
 const maxMagnitude = 1e90
 

@@ -4,8 +4,15 @@ import (
 	"context"
 
 	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/numeric/tally"
 	"github.com/starling-learn/starling/node"
 )
+
+// evaluation is what a learner keeps of its last one, besides the metrics that it has returned.
+type evaluation struct {
+	details learning.Details
+	tally   *tally.Tally
+}
 
 func (l *learner) Evaluate(ctx context.Context, x []float32) ([]node.Metric, error) {
 	test := l.task.Test
@@ -19,9 +26,13 @@ func (l *learner) Evaluate(ctx context.Context, x []float32) ([]node.Metric, err
 		return nil, err
 	}
 	if detailed, ok := score.(interface{ Details() learning.Details }); ok {
-		l.details = detailed.Details()
+		l.last.details = detailed.Details()
+	}
+	if counted, ok := score.(interface{ Tally(own bool) *tally.Tally }); ok {
+		l.last.tally = counted.Tally(l.task.OwnTest)
 	}
 	return score.Metrics(), nil
 }
 
-func (l *learner) Details() learning.Details { return l.details }
+func (l *learner) Details() learning.Details { return l.last.details }
+func (l *learner) Tally() *tally.Tally       { return l.last.tally }

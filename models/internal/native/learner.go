@@ -19,7 +19,7 @@ type learner struct {
 	task      learning.Assignment
 	optimizer *nn.Optimizer // nil if the assignment is Fresh
 	weights   []float64     // by class; nil if all count alike
-	details   learning.Details
+	last      evaluation
 
 	epoch int   // of the latest batch
 	order []int // the shard's samples in that epoch, kept to save shuffling them for every step

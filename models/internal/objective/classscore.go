@@ -1,73 +1,127 @@
 package objective
 
 import (
-	"slices"
-	"sort"
+	"math"
 
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/softmax"
+	"github.com/starling-learn/starling/internal/numeric/tally"
 	"github.com/starling-learn/starling/models/internal/nn"
 	"github.com/starling-learn/starling/node"
 )
 
-// maxConfusion is the most classes for which a confusion matrix is kept, as its size is their square.
-const maxConfusion = 100
+// maxRanked bounds the samples times the classes of an AUC over more than two, as it keeps and searches a value for each.
+const maxRanked = 10_000_000
 
-// classScore is an evaluation under CrossEntropy. Besides its metrics, it has [learning.Details].
+// classScore is an evaluation under CrossEntropy. Besides its metrics, it has [learning.Details] and a tally.
 type classScore struct {
 	labels Labels
 	p      []float64 // scratch, a probability for each class
 
-	samples, top1, top5 int
-	loss                float64      // summed over the samples
-	confusion           [][]int      // by true class and then predicted class
-	margins             [2][]float32 // by true class, if there are two: logit 1 less logit 0
+	samples, top5 int
+	loss          float64 // summed over the samples
+	counts        *tally.Classes
+	rankings      []tally.Ranking // nil once there are too many values
 }
 
-// NewScore implements [nn.Objective]. The metrics are the accuracy and the loss.
+// NewScore implements [nn.Objective]. The metrics are the accuracy, the loss, the balanced accuracy and the AUC.
 func (c *CrossEntropy) NewScore(classes int) nn.Score {
-	s := &classScore{labels: c.Labels, p: make([]float64, classes)}
-	if classes <= maxConfusion {
-		s.confusion = make([][]int, classes)
-		for class := range s.confusion {
-			s.confusion[class] = make([]int, classes)
-		}
+	return &classScore{
+		labels: c.Labels, p: make([]float64, classes),
+		counts: tally.NewClasses(classes), rankings: make([]tally.Ranking, tally.Rankings(classes)),
 	}
-	return s
 }
 
 func (s *classScore) Add(sample int, logits []float32) {
 	label := s.labels.Label(sample)
+	best := softmax.Best(logits)
 	s.samples++
 	s.loss += crossEntropy(s.p, logits, label)
-	ahead := rank(logits, label)
-	if ahead == 0 {
-		s.top1++
-	}
-	if ahead < 5 {
+	s.counts.Add(label, best, 1)
+	if rank(logits, label) < 5 {
 		s.top5++
 	}
-	if s.confusion != nil {
-		s.confusion[label][softmax.Best(logits)]++
+	if len(logits) > 2 && s.samples*len(logits) > maxRanked {
+		s.rankings = nil
 	}
+	for i := range s.rankings {
+		r := &s.rankings[i]
+		class := tally.RankedClass(len(logits), i)
+		score := s.logOdds(logits, class, best)
+		if class == label {
+			r.Positive = append(r.Positive, score)
+		} else {
+			r.Negative = append(r.Negative, score)
+		}
+	}
+}
+
+// logOdds returns log(p/(1−p)) for a class of the sample whose probabilities are in s.p. It ranks samples
+// as p does, and still tells them apart in 32 bits where p is close to 0 or 1.
+func (s *classScore) logOdds(logits []float32, class, best int) float32 {
 	if len(logits) == 2 {
-		s.margins[label] = append(s.margins[label], logits[1]-logits[0])
+		return logits[1] - logits[0]
 	}
+	rest := 1 - s.p[class]
+	if class == best { // only here can that difference lose its digits
+		rest = 0
+		for other, p := range s.p {
+			if other != class {
+				rest += p
+			}
+		}
+	}
+	return float32(math.Log(s.p[class] / rest))
 }
 
 func (s *classScore) Metrics() []node.Metric {
 	n := float64(s.samples)
-	return []node.Metric{
-		{Name: learning.Accuracy, Value: s.percent(s.top1), Weight: n},
+	metrics := []node.Metric{
+		{Name: learning.Accuracy, Value: s.counts.Accuracy(), Weight: n},
 		{Name: learning.Loss, Value: s.loss / n, Weight: n},
+		{Name: learning.BalancedAccuracy, Value: s.counts.BalancedAccuracy(), Weight: n},
 	}
+	if auc := s.auc(); auc != nil {
+		metrics = append(metrics, node.Metric{Name: learning.AUC, Value: *auc, Weight: n})
+	}
+	return metrics
+}
+
+// auc returns the mean area of the rankings that have one, or nil if the samples are all of one class.
+func (s *classScore) auc() *float64 {
+	var sum, count float64
+	for _, r := range s.rankings {
+		if area, defined := r.AUC(); defined {
+			sum += area
+			count++
+		}
+	}
+	if count == 0 {
+		return nil
+	}
+	return new(sum / count)
 }
 
 func (s *classScore) Details() learning.Details {
-	return learning.Details{Top5: s.percent(s.top5), Confusion: s.confusion, AUC: auc(s.margins[0], s.margins[1])}
+	d := learning.Details{Top5: 100 * float64(s.top5) / float64(s.samples), Confusion: s.counts.Confusion}
+	if len(s.p) == 2 {
+		d.AUC = s.auc()
+	}
+	return d
 }
 
-func (s *classScore) percent(count int) float64 { return 100 * float64(count) / float64(s.samples) }
+// Tally returns the counts. The confusion matrix and the histograms serve only to pool samples that are a node's own.
+func (s *classScore) Tally(own bool) *tally.Tally {
+	counts := *s.counts
+	if !own {
+		counts.Confusion = nil
+	} else if len(s.p) <= tally.MaxSquared {
+		for _, r := range s.rankings {
+			counts.Histograms = append(counts.Histograms, r.Histogram())
+		}
+	}
+	return &tally.Tally{Own: own, Classes: &counts}
+}
 
 // rank counts the classes that beat label. Ties go to the lower class, as in softmax.Best.
 func rank(logits []float32, label int) int {
@@ -78,23 +132,4 @@ func rank(logits []float32, label int) int {
 		}
 	}
 	return ahead
-}
-
-// auc returns the area under the ROC curve, which is the chance that a positive sample scores above
-// a negative one, with a tie counting half. It is nil unless there are both. It sorts negative.
-//
-// The pairs are counted in integers. Integrating gonum's stat.ROC takes as much code, and rounds
-// at every point of the curve, which changes the last bits.
-func auc(negative, positive []float32) *float64 {
-	if len(negative) == 0 || len(positive) == 0 {
-		return nil
-	}
-	slices.Sort(negative)
-	halfWins := 0
-	for _, v := range positive {
-		below := sort.Search(len(negative), func(i int) bool { return negative[i] >= v })
-		belowOrTied := sort.Search(len(negative), func(i int) bool { return negative[i] > v })
-		halfWins += below + belowOrTied
-	}
-	return new(float64(halfWins) / 2 / float64(len(negative)) / float64(len(positive)))
 }

@@ -28,12 +28,6 @@ func TestTiesInATwoClassScore(t *testing.T) {
 	}
 }
 
-func TestAUCNeedsBothClasses(t *testing.T) {
-	if auc(nil, []float32{1}) != nil || auc([]float32{1}, nil) != nil {
-		t.Error("one class has an AUC")
-	}
-}
-
 func TestSquaredErrorAddsUpTheExits(t *testing.T) {
 	exits := []nn.Exit{
 		{Output: []float32{1, 5}, Gradient: make([]float32, 2)},

@@ -35,7 +35,7 @@ func Nodes(t *testing.T, rounds int, links []transport.Link) []*role.Node {
 	machine := &role.Machine{
 		Rounds: rounds, Seed: 1, RateKey: "train.lr", Cores: role.NewCores(2), Control: alone{cluster.New(cluster.Options{}, len(links))},
 		Notify: func(string, string) {}, Announce: func(string, string) {}, Excluded: func(int) bool { return false },
-		Name: func(id int) string { return fmt.Sprint("node ", id) },
+		Name: func(id int) string { return fmt.Sprint("node ", id) }, MachineOf: func(int) int { return 0 },
 	}
 	nodes := make([]*role.Node, len(links))
 	for id, link := range links {
