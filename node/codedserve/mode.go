@@ -30,7 +30,6 @@ var errRegression = errors.New(`mode = "coded-serve" counts the answers that hav
 func Mode() mode.Mode { return mode.Mode{Name: "coded-serve", Outline: outline} }
 
 func outline(c *configs.Config, server *mode.Server) (mode.Outline, error) {
-	s := c.Serve
 	chosen := schemeOf(c)
 	switch {
 	case server != nil && !asksForScheme(c):
@@ -43,12 +42,11 @@ func outline(c *configs.Config, server *mode.Server) (mode.Outline, error) {
 	}
 	o := mode.Outline{
 		Nodes: chosen.Workers(), Hubs: []string{runlog.Coordinator, runlog.Client},
-		Rounds: s.Queries, Unit: "queries", Measurement: true,
+		Rounds: c.Serve.Queries, Unit: "queries", Measurement: true,
 		Data: mode.Whole, Native: "predictions", Saved: true,
 		Plan: func(site mode.Site) (*mode.Plan, error) { return plan(c, site, chosen, server) },
 	}
-	trainsParity := chosen.Name == parity && s.ParityModel == ""
-	if server != nil && !trainsParity {
+	if server != nil && !trainsParity(c, chosen) {
 		o.Data = mode.NoData
 	}
 	return o, mode.CheckNodes(c, o.Nodes, "the scheme in [serve]")
@@ -127,7 +125,7 @@ func plan(c *configs.Config, site mode.Site, chosen scheme, server *mode.Server)
 	// A group has a job and a result for each of its K queries, and for each worker.
 	exchange := 2*(mode.FrameOverhead+4) + 4*(o.inputSize()+o.outputs())
 	p.Traffic = int64(s.Queries) * int64(exchange*(s.K+workers)+s.Background) / int64(s.K)
-	p.Details = [][2]string{{"serving", fmt.Sprintf("%s in groups of %d, at %v queries a second", s.Scheme, s.K, s.Rate)}}
+	p.Details = [][2]string{{"serving", fmt.Sprintf("%s in groups of %d, at %v queries a second", o.Name, o.K, s.Rate)}}
 	p.Memory, err = site.CoreMemory(model, 16*int64(model.Layout().Size))
 	return p, err
 }

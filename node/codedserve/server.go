@@ -34,20 +34,34 @@ func uncoded(c *configs.Config) scheme {
 	return s
 }
 
-// idleKeyNotes names the keys of [serve] that are set in vain for a server, which configs takes for a measurement.
+// idleKeyNotes names the keys that are set in vain for a server, though a measurement would use them.
 func idleKeyNotes(c *configs.Config, s scheme) []string {
-	keys := []string{"serve.queries", "serve.rate"}
-	if !s.estimates() {
-		keys = append(keys, "serve.window", "serve.grace")
+	var idle []string
+	for _, setting := range c.Settings() {
+		if c.IsSet(setting.Key) && !serverUses(c, s, setting.Key) {
+			idle = append(idle, setting.Key)
+		}
 	}
-	if s.Name != parity || c.Serve.ParityModel != "" {
-		keys = append(keys, "serve.train_steps")
-	}
-	keys = slices.DeleteFunc(keys, func(key string) bool { return !c.IsSet(key) })
-	if len(keys) == 0 {
+	if idle == nil {
 		return nil
 	}
-	return []string{fmt.Sprintf("a server with the scheme %s has no use for %s", s.Name, strings.Join(keys, ", "))}
+	return []string{fmt.Sprintf("this server, with the scheme %s, has no use for %s", s.Name, strings.Join(idle, ", "))}
+}
+
+func serverUses(c *configs.Config, s scheme, key string) bool {
+	switch table, _, _ := strings.Cut(key, "."); {
+	case table == "model": // the file says what it holds
+		return key == "model.init"
+	case table == "data" || key == "serve.train_steps":
+		return trainsParity(c, s)
+	case key == "serve.window" || key == "serve.grace":
+		return s.estimates()
+	}
+	return key != "serve.queries" && key != "serve.rate"
+}
+
+func trainsParity(c *configs.Config, s scheme) bool {
+	return s.Name == parity && c.Serve.ParityModel == ""
 }
 
 // describeAnswers says whether a server gives the model's own answers or estimates.

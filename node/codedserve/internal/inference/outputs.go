@@ -26,8 +26,8 @@ func (m Model) outputs() []output {
 		{"reconstructed", "BOOL", nil, gather(func(dst []bool, a Answer) []bool { return append(dst, a.Reconstructed) })},
 	}
 	if s.Target != nil {
-		prediction := func(dst []float64, a Answer) []float64 { return append(dst, s.Target.Unscale(a.Logits[0])) }
-		return append(all, output{"prediction", "FP64", nil, gather(prediction)})
+		value := func(dst []float64, a Answer) []float64 { return append(dst, s.Target.Unscale(a.Logits[0])) }
+		return append(all, output{"value", "FP64", nil, gather(value)})
 	}
 	class := func(dst []string, a Answer) []string { return append(dst, s.Classes[softmax.Best(a.Logits)]) }
 	return append(all,
