@@ -32,7 +32,7 @@ func (r *reader) setUpTables() error {
 	r.tables = table.Reader{
 		Label: o.Label, User: o.User, Ignore: o.Ignore, Categorical: o.Categorical,
 		Missing: o.Missing, Decimal: o.Decimal, Encoding: encoding, Classes: vocab.New(o.Classes),
-		Relabel: o.Relabel, Regression: o.regression(),
+		Relabel: o.Relabel, Regression: o.regression(), Sheet: o.Sheet, FirstRules: o.firstRules(),
 	}
 	if o.Schema != nil {
 		r.followColumns(o.Schema)

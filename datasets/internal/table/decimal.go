@@ -69,7 +69,7 @@ func (p *parser) learnDecimalMark(n number, column, cell string, place ambiguous
 		place.withComma = n.comma
 		d.ambiguous = append(d.ambiguous, place)
 		// Between commas, a point is a decimal point unless another cell says otherwise.
-		presumed := p.rows.csv.Comma == ',' && !strings.Contains(cell, ",")
+		presumed := p.rows.presumesPoint && !strings.Contains(cell, ",")
 		if d.undecided == nil && !presumed {
 			err := fmt.Errorf(`column %.40q: %q is %v with a decimal point and %v with a decimal comma, `+
 				`and no other cell tells which; set data.decimal to "point" or "comma"`, column, cell, n.point, n.comma)

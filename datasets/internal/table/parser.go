@@ -36,7 +36,7 @@ func newParser(r *Reader, file *rows, columns layout) *parser {
 }
 
 // readRows reads to the end of the file, and settles what only the whole of it can tell.
-func (p *parser) readRows(fileSize int64) error {
+func (p *parser) readRows() error {
 	for {
 		cells, err := p.rows.next()
 		if errors.Is(err, io.EOF) {
@@ -45,7 +45,7 @@ func (p *parser) readRows(fileSize int64) error {
 		if err != nil {
 			return err
 		}
-		if err := p.reserve(fileSize); err != nil {
+		if err := p.reserve(); err != nil {
 			return err
 		}
 		if err := p.addRow(cells); err != nil {
@@ -64,11 +64,11 @@ func (p *parser) readRows(fileSize int64) error {
 
 // reserve makes room for as many rows as the file's size and those so far suggest.
 // Growing by append alone leaves several times the table's size behind as garbage.
-func (p *parser) reserve(fileSize int64) error {
+func (p *parser) reserve() error {
 	const margin = 1.05
 	expected := 0.0
 	if p.out.Len() >= sniffedRows {
-		expected = margin * float64(len(p.out.Floats)) * float64(fileSize) / float64(p.rows.csv.InputOffset())
+		expected = margin * float64(len(p.out.Floats)) / p.rows.progress()
 		expected = min(expected, limits.Floats)
 	}
 	return p.out.GrowFloats(len(p.Fields), int(expected))
@@ -215,12 +215,7 @@ func (p *parser) missing(cell string) (float32, error) {
 
 // notes says what was guessed about the file, or changed in it.
 func (p *parser) notes() (notes []string) {
-	if p.rows.hasTitle {
-		notes = append(notes, fmt.Sprintf("the text above line %d is taken for a title", p.rows.firstLine))
-	}
-	if !p.rows.hasHeader {
-		notes = append(notes, fmt.Sprintf("there is no header, so the columns are named 1 to %d", len(p.rows.names)))
-	}
+	notes = append(notes, p.rows.notes...)
 	if unused := p.relabel.unused(); len(unused) > 0 && !p.ForModel {
 		notes = append(notes, fmt.Sprintf("no row has the labels %.40q, which data.relabel names", unused))
 	}

@@ -1,106 +1,56 @@
 package table
 
 import (
-	"bytes"
-	"encoding/csv"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/dustin/go-humanize"
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/unicode/norm"
-
-	"github.com/starling-learn/starling/datasets/internal/files"
-	"github.com/starling-learn/starling/internal/text/textfile"
 )
 
-// rows reads a table's cells, however the file was saved.
+// source gives a file's records as text, whatever its format.
+type source interface {
+	// Read returns the next record, or io.EOF. The caller may change the cells, and the next call may overwrite them.
+	Read() ([]string, error)
+	// Line returns where the last record began.
+	Line() int
+	// Progress returns about how much of the file has been read, as a fraction.
+	Progress() float64
+}
+
+// rows reads a table's cells, however the file was saved. It is all that the parser knows of a file.
 type rows struct {
 	names     []string // of the columns; without a header, their numbers from 1
 	hasHeader bool
-	hasTitle  bool
 	firstLine int // of the header, or else of the first row
-	// namedEncoding is set if the user has named the encoding. Bytes that do not fit it are then refused.
-	namedEncoding bool
+	// notes says what was guessed in finding the table.
+	notes []string
+	// declared has, by column, the categories that the file itself lists. Few formats do.
+	declared map[int][]string
+	// presumesPoint is set if 1.500 is one and a half, unless another cell shows a decimal comma.
+	presumesPoint bool
 
-	csv  *csv.Reader
-	text rowLimiter // what csv reads
+	source    source
+	separator rune // or 0 if the format has none
 }
 
-// openRows finds the dialect from the start of a file, and reads up to the first row.
-// A row that holds one of the expected names is a header. A nil encoding is detected.
-func openRows(file io.Reader, named encoding.Encoding, expected []string) (*rows, error) {
-	text := textfile.NewReaderAs(file, named)
-	head, err := io.ReadAll(io.LimitReader(text, maxRowBytes))
-	if err != nil {
-		return nil, files.CutShort(err)
-	}
-	if bytes.IndexByte(head, 0) >= 0 {
-		return nil, ErrNotText
-	}
-	head, separators := cutSeparatorLine(head)
-	d := sniffDialect(head, separators)
-	if len(d.sample) == 0 {
-		return nil, errors.New("the file is empty")
-	}
+// findHeader names the columns from the start of a file. A row that holds one of the expected names is a header.
+func (r *rows) findHeader(d dialect, expected []string) error {
 	titles := d.countTitles()
 	top := d.sample[titles]
-	r := &rows{
-		hasHeader:     isHeader(top.cells, d.sample[titles+1:], expected),
-		hasTitle:      titles > 0,
-		firstLine:     top.line,
-		namedEncoding: named != nil,
-	}
+	r.firstLine = top.line
+	r.hasHeader = isHeader(top.cells, d.sample[titles+1:], expected)
 	if err := r.nameColumns(top.cells, d.width); err != nil {
-		return nil, err
+		return err
 	}
-	r.text.source = io.MultiReader(blankLines(head, top.line-1), text)
-	r.csv = newCSV(&r.text, d.separator)
-	r.csv.ReuseRecord = true
-	if r.hasHeader {
-		if _, err := r.record(); err != nil {
-			return nil, err
-		}
+	if titles > 0 {
+		r.notes = append(r.notes, fmt.Sprintf("the text above line %d is taken for a title", r.firstLine))
 	}
-	return r, nil
-}
-
-// blankLines returns a text with its first lines emptied, so that quotes in a title do no harm, and the
-// lines below keep their numbers.
-func blankLines(text []byte, count int) io.Reader {
-	for range count {
-		text = text[bytes.IndexByte(text, '\n')+1:]
+	if !r.hasHeader {
+		r.notes = append(r.notes, fmt.Sprintf("there is no header, so the columns are named 1 to %d", len(r.names)))
 	}
-	return io.MultiReader(strings.NewReader(strings.Repeat("\n", count)), bytes.NewReader(text))
-}
-
-func newCSV(r io.Reader, separator rune) *csv.Reader {
-	c := csv.NewReader(r)
-	c.Comma = separator
-	c.FieldsPerRecord = -1                 // next judges a row's length
-	c.TrimLeadingSpace = separator != '\t' // a tab is a space too, and trimming it would lose empty cells
-	return c
-}
-
-// rowLimiter feeds the CSV reader, which would take any amount of memory for one row.
-type rowLimiter struct {
-	source io.Reader
-	read   int // bytes since the current row began
-}
-
-func (l *rowLimiter) Read(p []byte) (int, error) {
-	if l.read > maxRowBytes {
-		return 0, fmt.Errorf("a row is over the limit of %s; a quotation mark may be left open",
-			humanize.IBytes(maxRowBytes))
-	}
-	n, err := l.source.Read(p)
-	l.read += n
-	return n, err
+	return nil
 }
 
 // nameColumns names at least width columns, by the top row if it is a header.
@@ -131,8 +81,7 @@ func (r *rows) nameColumns(top []string, width int) error {
 // next returns the next row, with a trimmed cell for each column, or io.EOF. The call after it overwrites the cells.
 func (r *rows) next() ([]string, error) {
 	for {
-		r.text.read = 0
-		cells, err := r.record()
+		cells, err := r.source.Read()
 		if err != nil {
 			return nil, err
 		}
@@ -140,9 +89,7 @@ func (r *rows) next() ([]string, error) {
 		switch {
 		case used == 0: // a blank row
 		case used > len(r.names) || len(cells) < len(r.names):
-			err := fmt.Errorf("this row has %d cells, and line %d has %d; remove notes and totals, "+
-				"and quote any cell that holds %q", len(cells), r.firstLine, len(r.names), r.csv.Comma)
-			return nil, lineError{r.line(), err}
+			return nil, lineError{r.line(), r.wrongLength(len(cells))}
 		case r.hasHeader && slices.Equal(cells[:used], r.names): // the header again, where files were joined
 		default:
 			return cells[:len(r.names)], nil
@@ -150,29 +97,19 @@ func (r *rows) next() ([]string, error) {
 	}
 }
 
-// record returns the cells of the next record as they are, or io.EOF.
-func (r *rows) record() ([]string, error) {
-	cells, err := r.csv.Read()
-	if err != nil {
-		return nil, explainCSV(err)
+func (r *rows) wrongLength(cells int) error {
+	remedy := "remove notes and totals"
+	if r.separator != 0 {
+		remedy += fmt.Sprintf(", and quote any cell that holds %q", r.separator)
 	}
-	if r.namedEncoding {
-		// A decoder puts one character for all that it cannot read, which would make different labels equal.
-		for _, cell := range cells {
-			if strings.ContainsRune(cell, utf8.RuneError) {
-				err := fmt.Errorf("%.40q has bytes that do not fit data.encoding; name the file's own encoding", cell)
-				return nil, lineError{r.line(), err}
-			}
-		}
-	}
-	return cells, nil
+	return fmt.Errorf("this row has %d cells, and line %d has %d; %s", cells, r.firstLine, len(r.names), remedy)
 }
 
 // line returns where the last row began.
-func (r *rows) line() int {
-	line, _ := r.csv.FieldPos(0)
-	return line
-}
+func (r *rows) line() int { return r.source.Line() }
+
+// progress returns about how much of the file has been read, as a fraction.
+func (r *rows) progress() float64 { return r.source.Progress() }
 
 // padding is what is trimmed from a cell: spaces of several kinds, DOS's end of file, and a stray byte-order mark.
 const padding = " \t\n\x1a\u00a0\u200b\u3000\ufeff"
@@ -196,19 +133,6 @@ func mayBePadded(cell string) bool {
 }
 
 func isVisibleASCII(b byte) bool { return b > ' ' && b <= '~' }
-
-var errQuote = errors.New(
-	`a quotation mark is out of place or left open; put the whole cell in quotes, and write "" for one inside it`)
-
-func explainCSV(err error) error {
-	if parse, ok := errors.AsType[*csv.ParseError](err); ok {
-		return lineError{parse.StartLine, errQuote}
-	}
-	if errors.Is(err, io.EOF) {
-		return io.EOF
-	}
-	return files.CutShort(err)
-}
 
 // lineError is a fault in one line of a file.
 type lineError struct {

@@ -5,15 +5,12 @@
 package table
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"io"
 
 	"golang.org/x/text/encoding"
 
 	"github.com/starling-learn/starling/datasets/internal/files"
-	"github.com/starling-learn/starling/datasets/internal/limits"
 	"github.com/starling-learn/starling/datasets/internal/raw"
 	"github.com/starling-learn/starling/datasets/internal/vocab"
 	"github.com/starling-learn/starling/internal/text/textfile"
@@ -40,6 +37,10 @@ type Reader struct {
 
 	// Encoding is that of the files, or nil to detect it.
 	Encoding encoding.Encoding
+	// Sheet names the sheet to read from a workbook.
+	Sheet string
+	// FirstRules is set if a file must be read as it was under data.rules = 1.
+	FirstRules bool
 	// Fields are the columns that make features. If they are nil, the first file decides them.
 	Fields []raw.Field
 	// Classes numbers the labels. It must not be nil.
@@ -54,8 +55,8 @@ type Reader struct {
 func (r *Reader) Read(f files.Folder, name string) (samples *raw.Samples, notes []string, err error) {
 	path := f.Join(name)
 	var p *parser
-	err = f.Use(name, func(body *bufio.Reader, size int64) error {
-		p, err = r.parse(limits.Expansion(body, size), size)
+	err = r.open(f, name, func(file *rows) error {
+		p, err = r.parse(file)
 		return err
 	})
 	if _, hasLine := errors.AsType[lineError](err); hasLine {
@@ -70,13 +71,9 @@ func (r *Reader) Read(f files.Folder, name string) (samples *raw.Samples, notes 
 	return p.out, notes, nil
 }
 
-// parse reads the content of a file that takes fileSize bytes on disk.
-func (r *Reader) parse(body io.Reader, fileSize int64) (*parser, error) {
+// parse reads a file's rows to their end.
+func (r *Reader) parse(file *rows) (*parser, error) {
 	decidesFields := r.Fields == nil
-	file, err := openRows(body, r.Encoding, r.expectedNames())
-	if err != nil {
-		return nil, err
-	}
 	if decidesFields && r.ForModel {
 		return nil, errors.New("this is a table, and the model was not trained on one")
 	}
@@ -85,7 +82,7 @@ func (r *Reader) parse(body io.Reader, fileSize int64) (*parser, error) {
 		return nil, lineError{file.firstLine, err}
 	}
 	p := newParser(r, file, columns)
-	if err := p.readRows(fileSize); err != nil {
+	if err := p.readRows(); err != nil {
 		return nil, err
 	}
 	if decidesFields {
