@@ -43,6 +43,8 @@ type Data struct {
 	Task         string            `toml:"task" is:"classification|regression"`
 	Mean         []float64         `toml:"mean"`           // empty: 0.5 for bytes, and each column's own for tables
 	Std          []float64         `toml:"std" in:"(0,∞)"` // likewise
+	TargetMean   *float64          `toml:"target_mean"`    // nil: that of the training rows' targets
+	TargetStd    *float64          `toml:"target_std" in:"(0,∞)"`
 	Label        string            `toml:"label"`
 	Classes      []string          `toml:"classes"`
 	Relabel      map[string]string `toml:"relabel"` // from a label in the files to the one that it counts as

@@ -62,6 +62,8 @@ func (c *Config) usesData(name string) bool {
 		return c.Data.Path != ""
 	case "classes":
 		return c.classifies() && (c.Data.Path != "" || len(c.Data.Classes) > 0)
+	case "target_mean", "target_std":
+		return !c.classifies()
 	case "relabel":
 		return c.classifies() && len(c.Data.Relabel) > 0
 	case "resize":

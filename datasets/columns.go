@@ -2,7 +2,6 @@ package datasets
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/starling-learn/starling/datasets/internal/raw"
@@ -12,13 +11,25 @@ import (
 
 // inferColumns sets the part of the schema that turns a table's columns into features.
 func (d *Dataset) inferColumns(o Options, train *raw.Samples) error {
-	mean, std, err := d.columnScaling(o, train)
+	spreads := columnSpreads(train)
+	if err := d.Schema.setColumns(o, train.Fields, spreads); err != nil {
+		return err
+	}
+	d.noteScaling(o, train.Fields, spreads)
+	return nil
+}
+
+// scalesTables reports whether the options give a table's scaling.
+func (o Options) scalesTables() bool { return len(o.Mean) > 0 && len(o.Std) > 0 }
+
+// setColumns sets the columns and their scaling. There is a spread for each field, though categories have no use for it.
+func (s *Schema) setColumns(o Options, fields []raw.Field, spreads []spread) error {
+	mean, std, err := columnScaling(o, fields, spreads)
 	if err != nil {
 		return err
 	}
-	s := &d.Schema
 	numeric := 0 // columns of numbers so far
-	for _, f := range train.Fields {
+	for _, f := range fields {
 		if !f.IsCategorical() {
 			s.Columns = append(s.Columns, Column{Name: f.Name})
 			s.addFeature(mean[numeric], std[numeric])
@@ -47,69 +58,55 @@ func (s *Schema) addFeature(mean, std float32) {
 }
 
 // columnScaling returns the mean and deviation of each column of numbers: the given ones, or the rows' own.
-func (d *Dataset) columnScaling(o Options, train *raw.Samples) (mean, std []float32, err error) {
-	if len(o.Mean) > 0 && len(o.Std) > 0 {
-		numeric := slices.DeleteFunc(slices.Clone(train.Fields), raw.Field.IsCategorical)
-		return givenScaling(o, len(numeric))
+func columnScaling(o Options, fields []raw.Field, spreads []spread) (mean, std []float32, err error) {
+	if o.scalesTables() {
+		return givenColumnScaling(o, fields)
 	}
-	if len(o.Mean) > 0 || len(o.Std) > 0 {
-		d.notef("a table takes data.mean and data.std only together, so the training rows' own are used")
-	}
-	columns := make([]moments, len(train.Fields))
-	for row := range slices.Chunk(train.Floats, len(columns)) {
-		for i, v := range row {
-			columns[i].add(float64(v))
-		}
-	}
-	for i, f := range train.Fields {
+	for i, f := range fields {
 		if f.IsCategorical() {
 			continue
 		}
-		if columns[i].count == 0 {
+		if spreads[i].Count == 0 {
 			return nil, nil, errNoValues(f)
 		}
-		mean = append(mean, columns[i].mean())
-		std = append(std, columns[i].deviation())
+		mean = append(mean, float32(spreads[i].Mean))
+		std = append(std, spreads[i].divisor())
 	}
 	return mean, std, nil
 }
 
+func givenColumnScaling(o Options, fields []raw.Field) (mean, std []float32, err error) {
+	var numbers, text []string
+	for _, f := range fields {
+		if f.IsCategorical() {
+			text = append(text, f.Name)
+		} else {
+			numbers = append(numbers, f.Name)
+		}
+	}
+	mean, std, err = givenScaling(o, len(numbers))
+	if err != nil && text != nil { // one odd cell may have turned a column of numbers into text
+		err = fmt.Errorf("%w; here the columns %s hold numbers, and %s hold text",
+			err, vocab.Abbreviate(numbers), vocab.Abbreviate(text))
+	}
+	return mean, std, err
+}
+
+// columnSpreads returns the spread of each of a table's fields.
+func columnSpreads(samples *raw.Samples) []spread {
+	columns := make([]moments, len(samples.Fields))
+	for row := range slices.Chunk(samples.Floats, len(columns)) {
+		for i, v := range row {
+			columns[i].add(float64(v))
+		}
+	}
+	spreads := make([]spread, len(columns))
+	for i := range columns {
+		spreads[i] = columns[i].spread()
+	}
+	return spreads
+}
+
 func errNoValues(f raw.Field) error {
 	return fmt.Errorf("the column %.40q has no value in the training rows; %s", f.Name, table.HowToIgnore(f.Name))
-}
-
-// moments gives a column's mean and standard deviation in one pass.
-//
-// The sums are taken about the first value, so that a large offset costs no precision. Each product is
-// converted before it is added, which forbids fusing the two: that would differ between processors.
-type moments struct {
-	count        float64
-	origin       float64
-	sum, squares float64
-}
-
-// add skips a missing value, which is NaN.
-func (m *moments) add(x float64) {
-	if math.IsNaN(x) {
-		return
-	}
-	if m.count == 0 {
-		m.origin = x
-	}
-	m.count++
-	x -= m.origin
-	m.sum += x
-	m.squares += float64(x * x)
-}
-
-func (m *moments) mean() float32 { return float32(m.origin + m.sum/m.count) }
-
-// deviation is 1 for a constant column, so that it can be divided by.
-func (m *moments) deviation() float32 {
-	shift := m.sum / m.count
-	deviation := float32(math.Sqrt(m.squares/m.count - float64(shift*shift)))
-	if !(deviation > 0) { // rounding can make the variance negative, and its root NaN
-		return 1
-	}
-	return deviation
 }

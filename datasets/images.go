@@ -97,8 +97,9 @@ func (d *Dataset) noteNarrowRange(o Options, train *raw.Samples) {
 	for _, level := range train.Floats {
 		m.add(float64(level))
 	}
-	if std := float64(m.deviation()) / raw.MaxLevel; std < narrow {
+	levels := m.spread()
+	if std := float64(levels.divisor()) / raw.MaxLevel; std < narrow {
 		d.notef("the 16-bit pixels use little of their range, so a model may not learn; "+
-			"set data.mean = %.4g and data.std = %.3g", m.mean()/raw.MaxLevel, std)
+			"set data.mean = %.4g and data.std = %.3g", levels.Mean/raw.MaxLevel, std)
 	}
 }

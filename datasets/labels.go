@@ -70,8 +70,7 @@ func (s *Schema) labelledSet(samples *raw.Samples) (*Set, error) {
 // inferOutputs sets the part of the schema that says what the model's outputs mean.
 func (d *Dataset) inferOutputs(o Options, train, test *raw.Samples) error {
 	if o.Regression {
-		d.Schema.Target = targetScaling(train.Targets)
-		return nil
+		return d.scaleTargets(o, train)
 	}
 	labels, err := chooseLabels(o.Classes, train, test)
 	if err != nil {

@@ -27,6 +27,8 @@ type Options struct {
 	// Mean and Std scale bytes. Each has one value, or one per channel; the default is 0.5.
 	// A table's columns of numbers are scaled by them if both are given, and else by the training rows' own.
 	Mean, Std []float64
+	// Target scales a regression's targets. If it is nil, the training rows' own mean and deviation do.
+	Target *Target
 	// Classes lists the labels, in the order of the model's outputs. By default they are
 	// the ones found in the data, sorted.
 	Classes []string
@@ -76,6 +78,32 @@ func (o Options) regression() bool {
 
 // Load reads a data set into memory. It never downloads.
 func Load(o Options) (*Dataset, error) {
+	u, err := readUnprepared(o)
+	if err != nil {
+		return nil, err
+	}
+	if o.Schema != nil {
+		u.Schema = *o.Schema
+		return u.applySchema()
+	}
+	if err := u.inferSchema(o, u.train, u.test); err != nil {
+		return nil, u.blame(err)
+	}
+	u.noteUnused(o, u.train, u.hadTest)
+	nameClasses(o, &u.Schema)
+	u.Schema.LabelColumn = u.labelColumn
+	return u.applySchema()
+}
+
+// unprepared is a data set that has been read and split, and has no schema yet.
+type unprepared struct {
+	*Dataset
+	train, test *raw.Samples
+	hadTest     bool   // the files had a test set of their own
+	labelColumn string // of a table
+}
+
+func readUnprepared(o Options) (*unprepared, error) {
 	entry, err := lookup(cmp.Or(o.Name, miniName))
 	if err != nil {
 		return nil, err
@@ -95,36 +123,38 @@ func Load(o Options) (*Dataset, error) {
 	if err := checkTestLabels(o, train, test); err != nil {
 		return nil, d.blame(err)
 	}
-	hadTest := test != nil
-	train, test, err = d.completeSets(o, train, test)
+	u := &unprepared{Dataset: d, hadTest: test != nil}
+	u.train, u.test, err = d.completeSets(o, train, test)
 	if err != nil {
 		return nil, err
 	}
-	if o.Schema != nil {
-		d.Schema = *o.Schema
-	} else {
-		if err := d.inferSchema(o, train, test); err != nil {
-			return nil, d.blame(err)
-		}
-		d.noteUnused(o, train, hadTest)
-		// With a path, the default name does not mean that the data is a copy of that set.
-		isNamed := o.Path == "" || entry.Name != miniName
-		if isNamed && len(o.Relabel) == 0 {
-			entry.nameClasses(&d.Schema)
-		}
-		if train.IsTable() {
-			d.Schema.LabelColumn = r.tables.Label
-		}
+	if u.train.IsTable() {
+		u.labelColumn = r.tables.Label
 	}
-	d.Train, err = d.Schema.labelledSet(train)
+	return u, nil
+}
+
+// nameClasses gives the classes of a named set their names.
+func nameClasses(o Options, s *Schema) {
+	entry, _ := lookup(cmp.Or(o.Name, miniName)) // an unknown name has no classes to give
+	// With a path, the default name does not mean that the data is a copy of that set.
+	isNamed := o.Path == "" || entry.Name != miniName
+	if isNamed && len(o.Relabel) == 0 {
+		entry.nameClasses(s)
+	}
+}
+
+// applySchema makes the two sets, which take over the samples' memory.
+func (u *unprepared) applySchema() (_ *Dataset, err error) {
+	u.Train, err = u.Schema.labelledSet(u.train)
 	if err != nil {
-		return nil, d.blame(err)
+		return nil, u.blame(err)
 	}
-	d.Test, err = d.Schema.labelledSet(test)
+	u.Test, err = u.Schema.labelledSet(u.test)
 	if err != nil {
-		return nil, d.blame(err)
+		return nil, u.blame(err)
 	}
-	return d, nil
+	return u.Dataset, nil
 }
 
 // blame puts the data's source in front of an error.

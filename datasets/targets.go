@@ -31,12 +31,8 @@ func parseTargets(samples *raw.Samples) error {
 }
 
 // targetScaling returns the scaling that gives the targets a mean of 0 and a deviation of 1.
-func targetScaling(targets []float64) *Target {
-	var m moments
-	for _, y := range targets {
-		m.add(y)
-	}
-	return &Target{Mean: m.origin + m.sum/m.count, Std: float64(m.deviation())}
+func targetScaling(targets spread) *Target {
+	return &Target{Mean: targets.Mean, Std: float64(targets.divisor())}
 }
 
 func (t Target) scale(targets []float64) ([]float32, error) {

@@ -16,6 +16,9 @@ import (
 func loadData(
 	c *configs.Config, need mode.DataNeed, where placement, schema *datasets.Schema,
 ) (*learning.Data, about, error) {
+	if err := checkTargetKeys(c); err != nil {
+		return nil, about{}, err
+	}
 	switch {
 	case need == mode.NoData:
 		return &learning.Data{Schema: *schema}, about{facts: map[string]string{}}, nil
@@ -30,6 +33,18 @@ func loadData(
 		data.Train, err = partition(c, data.Common, where.nodes)
 	}
 	return data, info, err
+}
+
+func checkTargetKeys(c *configs.Config) error {
+	d := c.Data
+	if d.Task != "regression" || (d.TargetMean == nil) == (d.TargetStd == nil) {
+		return nil
+	}
+	key := "data.target_mean"
+	if d.TargetMean == nil {
+		key = "data.target_std"
+	}
+	return mode.Blame(c, key, "data.target_mean and data.target_std go together; set both, or neither")
 }
 
 func refusePerNode(c *configs.Config, need mode.DataNeed) error {

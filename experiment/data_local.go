@@ -17,43 +17,49 @@ import (
 	"github.com/starling-learn/starling/internal/numeric/flat"
 )
 
+func checkLocalKeys(c *configs.Config) error {
+	if !fromconfig.PerNode(c.Data.Path) {
+		return mode.Blame(c, "data.partition", `data.partition = "local" needs {node} in data.path, as in "site-{node}.csv"`)
+	}
+	return checkTargetKeys(c)
+}
+
 // loadLocal reads the files of this machine's nodes, and no others.
 func loadLocal(c *configs.Config, where placement) (*learning.Data, about, error) {
-	o := fromconfig.Data(c)
-	if !fromconfig.PerNode(o.Path) {
-		return nil, about{}, mode.Blame(c, "data.partition",
-			`data.partition = "local" needs {node} in data.path, as in "site-{node}.csv"`)
+	if err := checkLocalKeys(c); err != nil {
+		return nil, about{}, err
 	}
+	o := fromconfig.Data(c)
 	commonTest := o.TestPath != "" && !fromconfig.PerNode(o.TestPath)
 	data := &learning.Data{Train: map[int]learning.Shard{}, OwnTest: map[int]learning.Shard{}}
-	info := about{facts: map[string]string{}}
+	info := about{facts: map[string]string{}, rows: map[int]privateRows{}}
 	var first *datasets.Dataset
 	var trained, tested int
+	var notes []string
 	for _, id := range where.local {
 		if id >= where.nodes {
 			continue
 		}
-		set, err := datasets.Load(fromconfig.ForNode(o, strconv.Itoa(id)))
+		own := fromconfig.ForNode(o, strconv.Itoa(id))
+		set, err := loadNode(c, where, id, own, first)
 		if err != nil {
 			return nil, info, err
 		}
 		first = cmp.Or(first, set)
-		if err := checkAgreement(c, where.nodes, first, set); err != nil {
-			return nil, info, err
-		}
 		data.Train[id] = learning.Whole(set.Train)
 		trained += set.Train.Len()
 		info.bytes += set.Train.Bytes()
+		info.rows[id] = describeRows(own, set)
 		if !commonTest {
 			data.OwnTest[id] = testShard(c, set.Test)
 			tested += set.Test.Len()
 			info.bytes += set.Test.Bytes()
 		}
-		info.addNotes(set.Notes)
+		notes = append(notes, set.Notes...)
 	}
 	if first == nil {
 		var err error
-		if first, err = loadForCoordinator(c, where.nodes, commonTest); err != nil {
+		if first, err = loadForCoordinator(c, where, commonTest); err != nil {
 			return nil, info, err
 		}
 	}
@@ -62,7 +68,15 @@ func loadLocal(c *configs.Config, where placement) (*learning.Data, about, error
 		tested = first.Test.Len()
 		info.bytes += first.Test.Bytes()
 	}
+	if commonTest && slices.Contains(where.local, where.nodes) {
+		info.rows[where.nodes] = privateRows{testFile: o.TestPath, test: fingerprintOf(first.Test)}
+	}
 	data.Schema = first.Schema
+	if s := where.sites; s != nil {
+		data.ClassCounts = s.agreement.ClassCounts
+		notes = slices.Concat([]string{s.summary(c)}, s.agreement.Notes, notes)
+	}
+	info.notes = selectNotes(notes)
 	info.summary = fmt.Sprintf("%s for %d nodes here: %d training and %d test samples%s",
 		o.Path, len(data.Train), trained, tested, describeSchema(data.Schema))
 	for _, t := range terms(data.Schema) {
@@ -71,32 +85,79 @@ func loadLocal(c *configs.Config, where placement) (*learning.Data, about, error
 	return data, info, nil
 }
 
-func (a *about) addNotes(notes []string) {
-	for _, note := range notes {
-		if !slices.Contains(a.notes, note) && len(a.notes) < maxLocalNotes {
-			a.notes = append(a.notes, note)
-		}
+// loadNode returns a node's data, if it fits that of the machine's first node. first is nil for that one.
+func loadNode(
+	c *configs.Config, where placement, id int, o datasets.Options, first *datasets.Dataset,
+) (*datasets.Dataset, error) {
+	if where.sites != nil {
+		return where.sites.prepare(id)
 	}
+	set, err := datasets.Load(o)
+	if err != nil {
+		if where.nodes > 1 && couldAgree(o) {
+			err = fmt.Errorf("%w; %s", err, offerAgree)
+		}
+		return nil, err
+	}
+	return set, checkAlike(c, where.nodes, cmp.Or(first, set), set)
 }
 
-// maxLocalNotes keeps the notes of many files from burying the rest of the plan.
+const offerAgree = "or set data.agree = true, and the sites will settle this by exchanging totals"
+
+// couldAgree reports whether data that cannot be loaded lacks only what other sites may have, such as a second class.
+func couldAgree(o datasets.Options) bool {
+	site, err := datasets.ReadSite(o)
+	if err == nil {
+		_, err = datasets.Agree(o, [][]byte{site.Totals()}, true)
+	}
+	return err == nil
+}
+
+// maxLocalNotes keeps the notes of many files from burying the rest of the plan. Warnings have as many of their own.
 const maxLocalNotes = 12
 
-// loadForCoordinator learns the schema from the common test set, on a machine that has no other data.
-func loadForCoordinator(c *configs.Config, nodes int, commonTest bool) (*datasets.Dataset, error) {
-	if !commonTest {
+// selectNotes leaves out repeats and what is over the limit. Warnings come last, where they are seen.
+func selectNotes(all []string) []string {
+	var notes, warnings []string
+	seen := map[string]bool{}
+	for _, note := range all {
+		switch {
+		case seen[note]:
+		case strings.HasPrefix(note, "warning: "):
+			warnings = append(warnings, note)
+		case len(notes) < maxLocalNotes:
+			notes = append(notes, note)
+		}
+		seen[note] = true
+	}
+	if rest := len(warnings) - maxLocalNotes; rest > 0 {
+		warnings = append(warnings[:maxLocalNotes], fmt.Sprintf("warning: there are %d more such warnings", rest))
+	}
+	return append(notes, warnings...)
+}
+
+// loadForCoordinator learns the schema on a machine that has no training data: from the agreement, or else
+// from the common test set.
+func loadForCoordinator(c *configs.Config, where placement, commonTest bool) (*datasets.Dataset, error) {
+	o := fromconfig.Data(c)
+	o.Path = o.TestPath
+	switch {
+	case where.sites != nil && commonTest:
+		o.Schema = &where.sites.agreement.Schema
+		return datasets.Load(o)
+	case where.sites != nil:
+		return &datasets.Dataset{Schema: where.sites.agreement.Schema}, nil
+	case !commonTest:
 		return nil, c.Blame("cluster.nodes_per_machine",
 			errors.New("this machine runs only the coordinator, so it has no file to learn "+
 				"the columns and classes from; set data.test_path to a test set without {node} that every machine has, "+
-				"or give this machine a node"))
+				"or give this machine a node, or set data.agree = true"))
 	}
-	o := fromconfig.Data(c)
-	o.Path = o.TestPath
 	set, err := datasets.Load(o)
 	if err != nil {
 		return nil, err
 	}
-	return set, checkAgreement(c, nodes, set, set)
+	return set, checkAlike(c, where.nodes, set, set)
 }
 
 // term is something that all nodes' data must have in common, for their models to mean the same.
@@ -110,13 +171,18 @@ func terms(s datasets.Schema) []term {
 			categories = append(categories, strings.ToLower(c.Name)+"="+strings.Join(c.Categories, "|"))
 		}
 	}
-	return []term{
+	// The names and remedies are stored in settings.json, so they cannot change.
+	all := []term{
 		{"classes", fmt.Sprintf("%q", s.Labels), "list them all in data.classes"},
 		{"columns", fmt.Sprintf("%q", columns), "every file needs the same ones, in the same order"},
 		{"categories", fmt.Sprintf("%q", categories), `list them all in data.categorical, as "column=a|b|c"`},
 		{"shape", flat.Dimensions(s.Shape[:]), "every file needs samples of one size"},
 		{"scaling", fmt.Sprint(s.Mean, s.Std), "set data.mean and data.std"},
 	}
+	if s.Target != nil {
+		all = append(all, term{"target scaling", fmt.Sprint(*s.Target), "set data.target_mean and data.target_std"})
+	}
+	return all
 }
 
 // brief returns the value, or the start and a hash of a long one.
@@ -128,23 +194,61 @@ func (t term) brief() string {
 	return fmt.Sprintf("%.*s… (hash %.8x)", longest, t.value, sha256.Sum256([]byte(t.value)))
 }
 
-// checkAgreement refuses a node's data if its model could not be averaged with that of the first.
-func checkAgreement(c *configs.Config, nodes int, first, set *datasets.Dataset) error {
-	if nodes > 1 && (len(c.Data.Mean) == 0 || len(c.Data.Std) == 0) {
-		// Statistics of private rows are not sent to other machines, so the sites have to agree on them beforehand.
-		if names, mean, std := numericColumns(set.Schema); len(names) > 0 {
-			return mode.Blame(c, "data.partition",
-				"per-node tables must all be scaled alike, so set data.mean and data.std, with a value for each of %q; "+
-					"rough ones do, and %s has mean = [%s] and std = [%s]",
-				names, set.Source, strings.Join(mean, ", "), strings.Join(std, ", "))
-		}
+func givesScaling(c *configs.Config) bool { return len(c.Data.Mean) > 0 && len(c.Data.Std) > 0 }
+
+// checkAlike refuses a node's data if its model could not be averaged with that of the first.
+func checkAlike(c *configs.Config, nodes int, first, set *datasets.Dataset) error {
+	// Statistics of private rows are not sent to other machines unasked, so the sites have to settle them beforehand.
+	if lacking := lackingScaling(c, set); nodes > 1 && lacking != nil {
+		return mode.Blame(c, "data.partition", "%s; %s", strings.Join(lacking, "; "), offerAgree)
+	}
+	if err := checkKinds(first, set); err != nil {
+		return err
 	}
 	expected := terms(first.Schema)
 	for i, t := range terms(set.Schema) {
-		if t.value != expected[i].value {
-			return fmt.Errorf("%s has the %s %s, but %s has %s; %s",
-				set.Source, t.name, t.brief(), first.Source, expected[i].brief(), t.remedy)
+		if t.value == expected[i].value {
+			continue
 		}
+		remedy := t.remedy
+		if t.name == "classes" || t.name == "categories" {
+			remedy += "; " + offerAgree
+		}
+		return fmt.Errorf("%s has the %s %s, but %s has %s; %s",
+			set.Source, t.name, t.brief(), first.Source, expected[i].brief(), remedy)
+	}
+	return nil
+}
+
+// lackingScaling words the keys that a site's data needs for all sites to scale alike.
+func lackingScaling(c *configs.Config, set *datasets.Dataset) (lacking []string) {
+	if names, mean, std := numericColumns(set.Schema); len(names) > 0 && !givesScaling(c) {
+		lacking = append(lacking, fmt.Sprintf(
+			"per-node tables must all be scaled alike, so set data.mean and data.std, with a value for each of %q; "+
+				"rough ones do, and %s has mean = [%s] and std = [%s]",
+			names, set.Source, strings.Join(mean, ", "), strings.Join(std, ", ")))
+	}
+	if target := set.Schema.Target; target != nil && c.Data.TargetMean == nil {
+		lacking = append(lacking, fmt.Sprintf(
+			"the sites' targets must all be scaled alike, so set data.target_mean and data.target_std; "+
+				"rough ones do, and %s has target_mean = %.3g and target_std = %.3g", set.Source, target.Mean, target.Std))
+	}
+	return lacking
+}
+
+// checkKinds names a column that holds numbers in one file and text in another.
+func checkKinds(first, set *datasets.Dataset) error {
+	for i, own := range set.Schema.Columns[:min(len(set.Schema.Columns), len(first.Schema.Columns))] {
+		other := first.Schema.Columns[i]
+		if !strings.EqualFold(own.Name, other.Name) || (own.Categories == nil) == (other.Categories == nil) {
+			continue
+		}
+		numbers, text := first.Source, set.Source
+		if own.Categories == nil {
+			numbers, text = text, numbers
+		}
+		return fmt.Errorf("the column %.40q holds numbers in %s, and text in %s; correct the cells, "+
+			`or list its categories in data.categorical, as "column=a|b|c", or put it in data.ignore`, own.Name, numbers, text)
 	}
 	return nil
 }

@@ -84,38 +84,64 @@ func Run(ctx context.Context, config *configs.Config, o Options) (*Summary, erro
 	return p.run(ctx)
 }
 
-// awaitPlan is newPlan until ctx ends. Planning cannot watch a context, because it may be inside a
-// read from a pipe or a stalled mount. It holds no folder and no port, so it is safe to leave behind.
+// awaitPlan makes the plan, unless ctx ends first. The caller closes the plan's task.
 func awaitPlan(ctx context.Context, config *configs.Config, o Options, server *mode.Server) (*plan, error) {
-	type outcome struct {
-		plan *plan
-		err  error
-	}
 	config = config.Clone() // the caller may change its own once Run has returned
-	planned := make(chan outcome)
+	d, err := await(ctx, func() (*draft, error) { return newDraft(config, o, server) }, nil)
+	if err != nil {
+		return nil, err
+	}
+	if d.sites.unsettled() {
+		if err := d.exchangeTotals(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return await(ctx, func() (*plan, error) { return d.plan(ctx) }, func(p *plan) { p.task.close() })
+}
+
+// await takes a step of planning until ctx ends. The step cannot watch a context, because it may be inside a read
+// from a pipe or a stalled mount. It holds no folder and no port, so it is safe to leave behind. A result that
+// comes too late is given to discard, unless that is nil.
+func await[T any](ctx context.Context, step func() (T, error), discard func(T)) (none T, err error) {
+	type outcome struct {
+		value T
+		err   error
+	}
+	done := make(chan outcome)
 	go func() {
-		p, err := newPlan(ctx, config, o, server)
+		value, err := step()
 		select {
-		case planned <- outcome{p, err}:
+		case done <- outcome{value, err}:
 		case <-ctx.Done():
-			if err == nil {
-				p.task.close()
+			if err == nil && discard != nil {
+				discard(value)
 			}
 		}
 	}()
 	select {
-	case result := <-planned:
+	case result := <-done:
 		if result.err == nil || ctx.Err() == nil {
-			return result.plan, refused(result.err)
+			return result.value, refused(result.err)
 		}
 	case <-ctx.Done():
 	}
-	return nil, fmt.Errorf("%w before the run started", ErrInterrupted)
+	return none, fmt.Errorf("%w before the run started", ErrInterrupted)
 }
 
 // Check validates a config, its data, graph and partition, and describes the run for people to read.
+// It uses no network.
 func Check(config *configs.Config, o Options) (string, error) {
-	p, err := newPlan(context.Background(), config, o, nil)
+	d, err := newDraft(config, o, nil)
+	if err == nil && d.sites.unsettled() {
+		if len(d.sites.files) == 0 {
+			return d.describeWithoutFiles(), nil
+		}
+		err = d.foresee()
+	}
+	if err != nil {
+		return "", refused(err)
+	}
+	p, err := d.plan(context.Background())
 	if err != nil {
 		return "", refused(err)
 	}

@@ -290,7 +290,7 @@ func TestEveryExampleChecksOrNamesWhatItNeeds(t *testing.T) {
 
 func TestTrafficIsPredicted(t *testing.T) {
 	for _, c := range []string{"", "sharing.strategy=topk", "sharing.strategy=wavelet", "sharing.strategy=random", "sharing.strategy=choco", "mode=fedavg federated.keep=0.2"} {
-		p, err := newPlan(t.Context(), small(t, c), Options{}, nil)
+		p, err := awaitPlan(t.Context(), small(t, c), Options{}, nil)
 		if got := mustRun(t, small(t, c), Options{}).BytesSent; err != nil || math.Abs(float64(p.work.Traffic)/float64(got)-1) > 0.03 {
 			t.Errorf("%s: predicted %d, sent %d", c, p.work.Traffic, got)
 		}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -16,15 +17,25 @@ import (
 	"github.com/starling-learn/starling/internal/runlog"
 )
 
+// topFiles show that a folder holds a run.
+var topFiles = []string{runlog.ConfigFile, runlog.SummaryFile, runlog.SettingsFile}
+
+func errFolderInUse(dir string) error {
+	return fmt.Errorf("%s holds files of an earlier run, or others that this one would replace; "+
+		"add --resume to go on with it, or choose another --out", dir)
+}
+
+func errOtherConfig(dir, differences string) error {
+	return fmt.Errorf("%s cannot be resumed with another config: %s", dir, differences)
+}
+
 // inspectFolder refuses a folder that this run must not touch, and finds what it can resume from.
 func (r *run) inspectFolder() (h cluster.Holdings, err error) {
 	noNodes := !slices.ContainsFunc(r.members, func(m *member) bool { return m.Log.Exists() })
-	topFiles := []string{runlog.ConfigFile, runlog.SummaryFile, runlog.SettingsFile}
 	r.empty = noNodes && !slices.ContainsFunc(topFiles, r.folder.Has)
 	h.Nodes = len(r.members)
 	if !r.Resume && !r.empty {
-		return h, fmt.Errorf("%s holds files of an earlier run, or others that this one would replace; "+
-			"add --resume to go on with it, or choose another --out", r.Out)
+		return h, errFolderInUse(r.Out)
 	}
 	if !r.Resume {
 		return h, nil
@@ -95,8 +106,17 @@ func (r *run) compareWithEarlier(earlier *runlog.Settings, noNodes bool) error {
 		return mode.Blame(r.config, "rounds", "%s cannot be resumed: rounds is %d here and %d in the earlier run, "+
 			"and may only be raised", r.Out, r.config.Rounds, earlier.Rounds)
 	}
+	// Another key may give other rows, and other rows may give other facts. The cause is to be named, not the effect.
+	withOurFacts := map[string]string{}
+	maps.Copy(withOurFacts, earlier.Values)
+	maps.Copy(withOurFacts, r.facts())
+	if differences(r.settings(), withOurFacts, "") == "" {
+		if err := r.checkRows(); err != nil {
+			return err
+		}
+	}
 	if changed := differences(r.settings(), earlier.Values, "in the earlier run"); changed != "" {
-		return fmt.Errorf("%s cannot be resumed with another config: %s", r.Out, changed)
+		return errOtherConfig(r.Out, changed)
 	}
 	if !kernel.SameBits(kernel.Path(earlier.Kernel), kernel.Active()) {
 		r.notify("kernel", fmt.Sprintf("the earlier run used the %s kernels and this one uses %s, "+
@@ -130,6 +150,9 @@ func (r *run) commit() error {
 	if err := r.writeSettings(); err != nil {
 		return err
 	}
+	if err := r.writeAgreement(); err != nil {
+		return err
+	}
 	for _, folder := range r.topFolders() {
 		err := errors.Join(folder.SetAside(runlog.SummaryFile), folder.SetAside(runlog.ReportFile))
 		if err == nil {
@@ -151,7 +174,7 @@ func (r *run) commit() error {
 			return err
 		}
 	}
-	return nil
+	return r.writeRows()
 }
 
 // topFolders returns the machines whose top-level files this one writes: its own, and 0's if it stands in for that one.

@@ -26,7 +26,8 @@ type placement struct {
 	local     []int             // the ids on this machine
 	addresses []mapping.Address // empty without a cluster
 	secret    []byte
-	bandwidth float64 // bits a second, or 0
+	bandwidth float64   // bits a second, or 0
+	sites     *siteData // the private files that lie here; nil without data.agree
 }
 
 // folderName returns the name of a node's folder.

@@ -12,23 +12,27 @@ import (
 	"github.com/starling-learn/starling/internal/runlog"
 )
 
-// plan is a run that has passed every check that needs no network and no run folder.
-type plan struct {
+// draft is the part of a plan that does not depend on other machines' data.
+type draft struct {
 	Options
-	// config is the one that is saved: resolved, and with the keys that the mode has settled.
+	// config is resolved. In a plan it is the one that is saved, with the keys that the mode has settled.
 	config  *configs.Config
 	outline mode.Outline
 	placement
+	server *mode.Server // set by Serve
+}
+
+// plan is a run that has passed every check that needs no run folder, and no network but for data.agree.
+type plan struct {
+	draft
 	task task
 	work *mode.Plan
 
-	server     *mode.Server // set by Serve
-	simulation *simulation  // set by tests
+	simulation *simulation // set by tests
 }
 
-// newPlan takes the steps that package mode describes. The caller closes the plan's task.
-// Only the making of Python learners watches ctx.
-func newPlan(ctx context.Context, config *configs.Config, o Options, server *mode.Server) (*plan, error) {
+// newDraft and draft.plan take the steps that package mode describes.
+func newDraft(config *configs.Config, o Options, server *mode.Server) (*draft, error) {
 	c, err := config.Resolved()
 	if err != nil {
 		return nil, err
@@ -47,23 +51,30 @@ func newPlan(ctx context.Context, config *configs.Config, o Options, server *mod
 		return nil, err
 	}
 	counted := c.Clone() // the hold-out depends on the number of nodes, which a saved config has too
-	counted.Nodes = &outline.Nodes
-	task, err := loadTask(ctx, counted, outline, where, o.Learners)
+	counted.Nodes = new(outline.Nodes)
+	d := &draft{Options: o, config: counted, outline: outline, placement: where, server: server}
+	d.sites, err = d.readSites()
+	return d, err
+}
+
+// plan loads the task, and asks the mode for its plan. The caller closes the plan's task.
+// Only the making of Python learners watches ctx.
+func (d *draft) plan(ctx context.Context) (*plan, error) {
+	task, err := loadTask(ctx, d.config, d.outline, d.placement, d.Learners)
 	if err != nil {
 		return nil, err
 	}
-	work, err := outline.Plan(mode.Site{
-		Task: task.Task, Local: where.local, Machines: len(where.addresses), OverSockets: overSockets(c),
-		Strategies: o.Strategies, Definitions: o.Definitions,
+	work, err := d.outline.Plan(mode.Site{
+		Task: task.Task, Local: d.local, Samples: d.sites.samples(),
+		Machines: len(d.addresses), OverSockets: overSockets(d.config),
+		Strategies: d.Strategies, Definitions: d.Definitions,
 	})
 	if err != nil {
 		task.close()
 		return nil, err
 	}
-	p := &plan{
-		Options: o, config: settled(c, outline, work), outline: outline,
-		placement: where, task: task, work: work, server: server,
-	}
+	p := &plan{draft: *d, task: task, work: work}
+	p.config = settled(d.config, work)
 	if err := p.checkResources(); err != nil {
 		task.close()
 		return nil, err
@@ -83,9 +94,8 @@ func dataRules(o Options) int {
 }
 
 // settled returns a copy of the config with what was left open filled in, so that running it repeats the run.
-func settled(c *configs.Config, outline mode.Outline, work *mode.Plan) *configs.Config {
+func settled(c *configs.Config, work *mode.Plan) *configs.Config {
 	saved := c.Clone()
-	saved.Nodes = new(outline.Nodes)
 	if work.Settle != nil {
 		work.Settle(saved)
 	}
@@ -96,6 +106,9 @@ func settled(c *configs.Config, outline mode.Outline, work *mode.Plan) *configs.
 func (p *plan) facts() map[string]string {
 	all := maps.Clone(p.task.facts)
 	maps.Copy(all, p.work.Facts)
+	if p.sites != nil {
+		all[agreedFact] = p.sites.fingerprint()
+	}
 	return all
 }
 

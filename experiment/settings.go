@@ -17,13 +17,19 @@ func (p *plan) settings() map[string]string { return p.compared(configdiff.Resum
 // clusterSettings returns what must be the same on every machine.
 func (p *plan) clusterSettings() map[string]string {
 	values := p.compared(configdiff.Machine)
-	// The shares count as they turn out, whether the config lists them or leaves them to be even.
+	values[sharesKey] = p.shares()
+	return values
+}
+
+const sharesKey = "cluster.nodes_per_machine"
+
+// shares returns the value of sharesKey as it turns out, whether the config lists it or leaves it to be even.
+func (p *placement) shares() string {
 	shares := make([]int, len(p.addresses)+1)
 	for _, place := range p.places[:p.nodes] {
 		shares[place.Machine]++
 	}
-	values["cluster.nodes_per_machine"] = fmt.Sprint(shares[:len(p.addresses)])
-	return values
+	return fmt.Sprint(shares[:len(p.addresses)])
 }
 
 func (p *plan) compared(on configdiff.Occasion) map[string]string {

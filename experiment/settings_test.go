@@ -28,7 +28,7 @@ func withMine(t *testing.T, o Options) Options {
 
 func mustPlan(t *testing.T, c *configs.Config) *plan {
 	t.Helper()
-	p, err := newPlan(t.Context(), c, withMine(t, Options{}), nil)
+	p, err := awaitPlan(t.Context(), c, withMine(t, Options{}), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

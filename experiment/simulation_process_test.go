@@ -66,7 +66,7 @@ func (c *simulatedCluster) start(machine int) {
 func (c *simulatedCluster) run(ctx context.Context, p *simulatedProcess, o Options) {
 	o.Notice = func(message string) { c.hear(p, message) }
 	before := c.filesOn(p.machine)
-	plan, err := newPlan(context.Background(), c.config, o, nil)
+	plan, err := awaitPlan(context.Background(), c.config, o, nil)
 	var summary *Summary
 	if err == nil {
 		plan.simulation = &simulation{killed: p.killed, listen: func(o p2p.Options) (transport.Network, error) {

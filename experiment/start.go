@@ -56,10 +56,7 @@ func (r *run) start(ctx context.Context) error {
 
 // assemble claims the folder and the ports, and makes the nodes.
 func (r *run) assemble() (hello cluster.Hello, err error) {
-	if r.Out == "" {
-		return hello, errors.New("a run needs a folder to write to")
-	}
-	if err := r.checkWithout(); err != nil {
+	if err := r.checkOptions(); err != nil {
 		return hello, err
 	}
 	if r.folder, err = runlog.Claim(r.Out, r.Machine); err != nil {
@@ -95,17 +92,20 @@ func (r *run) assemble() (hello cluster.Hello, err error) {
 	return hello, nil
 }
 
-func (p *plan) checkWithout() error {
-	for _, m := range p.Without {
+func (d *draft) checkOptions() error {
+	if d.Out == "" {
+		return errors.New("a run needs a folder to write to")
+	}
+	for _, m := range d.Without {
 		switch {
-		case !p.Resume:
+		case !d.Resume:
 			return errors.New("--without is for going on with an earlier run, so it needs --resume")
-		case m < 0 || m >= len(p.addresses):
+		case m < 0 || m >= len(d.addresses):
 			return fmt.Errorf("--without names machine %d, but cluster.machines lists %d, numbered from 0",
-				m, len(p.addresses))
-		case m == p.Machine:
+				m, len(d.addresses))
+		case m == d.Machine:
 			return fmt.Errorf("--without names machine %d, which is this one", m)
-		case m == 0 && p.led():
+		case m == 0 && d.led():
 			return errors.New("--without cannot name machine 0, which has the coordinator and with it the model; " +
 				"put its folder on another computer, and give that one's address in cluster.machines")
 		}
@@ -116,7 +116,7 @@ func (p *plan) checkWithout() error {
 func (r *run) clusterOptions(hello cluster.Hello) cluster.Options {
 	c := r.config
 	o := cluster.Options{
-		Machine: r.Machine, Addresses: c.Cluster.Machines, Without: r.Without, Led: r.led(),
+		Machine: r.Machine, Addresses: c.Cluster.Machines, Without: r.Without, Led: r.led(), Pooled: r.sites.encoded(),
 		Timeout: c.Network.Timeout, StartTimeout: c.Cluster.StartTimeout,
 		SaveEvery: c.Log.CheckpointEvery, SaveInterval: saveInterval,
 		Progress: r.ownProgress, Activity: r.shared.Cores.Activity, Notify: r.tell, Abort: r.abort,

@@ -123,7 +123,7 @@ func defineMine(t *testing.T, plan sharing.Plan, indices []int32, scores []float
 
 func TestAUsersSizesAreInTheEstimates(t *testing.T) {
 	estimate := func(o Options) [2]int64 {
-		p, err := newPlan(t.Context(), small(t, "sharing.strategy=mine"), o, nil)
+		p, err := awaitPlan(t.Context(), small(t, "sharing.strategy=mine"), o, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

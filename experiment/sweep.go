@@ -114,6 +114,9 @@ func sweepOptions(grid Grid, o Options) sweep.Options {
 			p.task.close()
 			return !p.outline.Measurement, nil
 		},
+		CheckFinished: func(ctx context.Context, config *configs.Config, dir string) error {
+			return checkFinishedRows(ctx, config, forRun(dir, false))
+		},
 		Run: func(ctx context.Context, config *configs.Config, dir string, resume bool) error {
 			_, err := Run(ctx, config, forRun(dir, resume))
 			return err

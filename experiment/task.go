@@ -43,6 +43,7 @@ type about struct {
 	notes   []string
 	bytes   int64
 	facts   map[string]string
+	rows    map[int]privateRows // by node id; nil unless the nodes have files of their own
 }
 
 // initFact stands for the file in model.init, whose path may differ.

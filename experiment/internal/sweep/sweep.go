@@ -24,6 +24,8 @@ type Options struct {
 
 	// Check refuses a config that cannot be run in dir, and says whether a broken run of it can be resumed.
 	Check func(ctx context.Context, config *configs.Config, dir string) (resumable bool, err error)
+	// CheckFinished refuses the finished run in dir if its data has changed since.
+	CheckFinished func(ctx context.Context, config *configs.Config, dir string) error
 	// Run runs a config to its end.
 	Run func(ctx context.Context, config *configs.Config, dir string, resume bool) error
 	// Interrupted is what the errors of Check and Run, and those of the sweep, match after a stop.
@@ -41,7 +43,9 @@ type Sweep struct {
 	jobs    []*job
 	// resumable has an entry for each cell that has been checked, which is each that has work left.
 	resumable map[int]bool
-	folder    *runlog.Folder
+	// compared has the cells of which one finished run has had its data checked.
+	compared map[int]bool
+	folder   *runlog.Folder
 }
 
 // New checks every cell, and the runs that the folder already has. A refused grid leaves no trace.
@@ -53,7 +57,7 @@ func New(ctx context.Context, base *configs.Config, o Options) (*Sweep, error) {
 	if err := checkFolder(o.Out); err != nil {
 		return nil, err
 	}
-	s := &Sweep{options: o, plan: p, jobs: jobs, resumable: map[int]bool{}}
+	s := &Sweep{options: o, plan: p, jobs: jobs, resumable: map[int]bool{}, compared: map[int]bool{}}
 	s.settleRules()
 	byConfig := map[string]*job{}
 	for i, j := range jobs {
@@ -78,11 +82,16 @@ func New(ctx context.Context, base *configs.Config, o Options) (*Sweep, error) {
 	return s, nil
 }
 
-// check returns a job's config in full. Of each cell, the first job that is still to be done stands for the rest.
+// check returns a job's config in full. Of each cell, the first job that is still to be done stands for the rest,
+// and so does the first that is finished.
 func (s *Sweep) check(ctx context.Context, j *job) (resolved string, err error) {
 	resolved, err = s.inspect(j)
 	if err != nil {
 		return "", err
+	}
+	if j.finished && !s.compared[j.cell] {
+		s.compared[j.cell] = true
+		err = s.options.CheckFinished(ctx, j.config, s.dir(j))
 	}
 	if _, checked := s.resumable[j.cell]; !checked && !j.finished {
 		s.resumable[j.cell], err = s.options.Check(ctx, j.config, s.dir(j))

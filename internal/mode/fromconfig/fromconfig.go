@@ -25,6 +25,9 @@ func Data(c *configs.Config) datasets.Options {
 	if c.Nodes != nil && slices.Contains(c.Settings(), configs.Setting{Key: "data.partition", Value: `"natural"`}) {
 		o.MinUsers = *c.Nodes
 	}
+	if d.TargetMean != nil && d.TargetStd != nil {
+		o.Target = &datasets.Target{Mean: *d.TargetMean, Std: *d.TargetStd}
+	}
 	if d.Seed != nil {
 		o.Seed = *d.Seed
 	}

@@ -204,7 +204,7 @@ func (c *Cluster) takeAtBarrier(m int, from message) {
 		return
 	}
 	if differences := c.Differences(from.Hello.Settings); differences != "" {
-		c.refuse(m, fmt.Errorf("%s is set up for another run: %s", c.name(m), differences))
+		c.refuse(m, c.errOtherRun(m, differences))
 		return
 	}
 	ours := c.view.own().Without
@@ -212,9 +212,17 @@ func (c *Cluster) takeAtBarrier(m int, from message) {
 	case theirs.Phase == over && c.needed(m):
 		c.mismatch = cmp.Or(c.mismatch, ErrFinished)
 	case theirs.Phase < running && !slices.Contains(theirs.Without, c.Machine) && !slices.Equal(theirs.Without, ours):
-		c.refuse(m, fmt.Errorf("%s goes on without the machines %v and this one without %v; give all the same --without",
-			c.name(m), theirs.Without, ours))
+		c.refuse(m, c.errOtherWithout(m, theirs.Without))
 	}
+}
+
+func (c *Cluster) errOtherRun(m int, differences string) error {
+	return fmt.Errorf("%s is set up for another run: %s", c.name(m), differences)
+}
+
+func (c *Cluster) errOtherWithout(m int, theirs []int) error {
+	return fmt.Errorf("%s goes on without the machines %v and this one without %v; give all the same --without",
+		c.name(m), theirs, c.view.own().Without)
 }
 
 func (c *Cluster) refuse(m int, reason error) {

@@ -30,6 +30,8 @@ type Options struct {
 	Without []int
 	// Led is set if the run has a coordinator. That is on machine 0.
 	Led bool
+	// Pooled is the outcome of the pooling, if the run has one, for the machines that lack it.
+	Pooled []byte
 
 	Timeout, StartTimeout time.Duration
 	// Patience is how long this machine waits in a minority. If it is 0, it does not.

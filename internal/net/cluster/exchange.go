@@ -76,9 +76,13 @@ func (c *Cluster) ask(m int) phase {
 		err = json.Unmarshal(text, &answer)
 	}
 	c.update(func(v *majority) {
-		if err != nil {
+		switch {
+		case err != nil:
 			c.takeFailure(m, err)
-		} else {
+		case answer.Pool != nil:
+			c.hearPooler(m, answer.Pool)
+			c.takeFailure(m, errPooling)
+		default:
 			c.takeAnswer(m, question, answer)
 		}
 		if v.own().Phase >= running {
@@ -138,6 +142,9 @@ func (c *Cluster) answer(m int, text []byte) []byte {
 	var question, answer message
 	if json.Unmarshal(text, &question) != nil {
 		return nil
+	}
+	if question.Pool != nil {
+		return c.answerPooler(m, question.Pool)
 	}
 	progress := c.Progress()
 	c.update(func(v *majority) {

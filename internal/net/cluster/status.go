@@ -70,6 +70,8 @@ type message struct {
 	Relayed map[int]relayed `json:"relayed,omitempty"`
 	// Report is in a finished machine's questions to the gatherer, until one has been answered.
 	Report json.RawMessage `json:"report,omitempty"`
+	// Pool is all that counts in a message to or from a machine that pools.
+	Pool *poolNews `json:"pool,omitempty"`
 }
 
 // relayed is a third machine's status, and how long ago that machine was last heard.
