@@ -72,6 +72,9 @@ func (r *run) noteGaps(c curves) {
 	if r.partial {
 		r.note("Machine 0's summary is not here, so the totals cover only the other machines that are.")
 	}
+	if s := r.whole(); s.Pooled && r.gossips() {
+		r.note("The scores above are %s. In the curves every node counts alike, however few it has.", Pooling(s))
+	}
 	if c.evaluations() == 1 && r.summary != nil {
 		r.note("The run was evaluated only once. Set eval.every for curves of %s.", scoresOf(c))
 	}

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -98,22 +99,23 @@ func neverPredicted(s *runlog.Summary) string {
 
 // LowestAccuracy returns that of the node or model that does worst, or nil if there is only one score.
 // A coordinator has one model, so its accuracy_min says nothing new. Its clients' own test samples do.
-func LowestAccuracy(s *runlog.Summary) (lowest *float64) {
-	if s.Client != nil {
-		return nil
-	}
-	if s.Coordinator == nil || s.ModelAccuracy != nil {
+func LowestAccuracy(s *runlog.Summary) *float64 {
+	if s.ModelAccuracy != nil || (s.Mode == "gossip" && !s.Pooled) {
 		return s.AccuracyMin
 	}
 	if s.Baseline != nil && !s.Pooled {
-		return nil // the coordinator has a test set, and the clients' scores are of other samples or levels
+		return nil // the coordinator has a test set, and any other scores are of other samples or levels
 	}
+	var accuracies []float64
 	for _, n := range s.Nodes {
-		if n.Accuracy != nil && (lowest == nil || *n.Accuracy < *lowest) {
-			lowest = n.Accuracy
+		if n.Accuracy != nil {
+			accuracies = append(accuracies, *n.Accuracy)
 		}
 	}
-	return lowest
+	if len(accuracies) < 2 {
+		return nil
+	}
+	return new(slices.Min(accuracies))
 }
 
 // Pooling says what the summary's metrics are over, or nothing if they are plain means.
@@ -121,6 +123,8 @@ func Pooling(s *runlog.Summary) string {
 	switch {
 	case !s.Pooled:
 		return ""
+	case s.Site != nil && s.TestSamples > 0 && s.TestSamples == s.Site.TestSamples:
+		return fmt.Sprintf("over this machine's %d test samples", s.TestSamples)
 	case s.TestSamples > 0:
 		return fmt.Sprintf("over all %d test samples", s.TestSamples)
 	}
@@ -132,7 +136,7 @@ var builtInNames = []string{learning.BalancedAccuracy, learning.AUC, learning.RM
 
 // builtIn reports whether a summary's scores are those of a built-in model, and not names that a user has chosen.
 func builtIn(s *runlog.Summary) bool {
-	return s.TestSamples > 0 || len(s.Nodes) > 0 && s.Nodes[0].TestSamples > 0
+	return s.TestSamples > 0 || slices.ContainsFunc(s.Nodes, func(n runlog.NodeSummary) bool { return n.TestSamples > 0 })
 }
 
 // LearnersMetrics is FinalMetrics without those of the built-in models.
