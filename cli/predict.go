@@ -113,7 +113,7 @@ func (f *modelFile) openForInputs(path, id string, sets overrides) (m learning.P
 }
 
 // readingKeys say how a file is read, which a model file leaves open.
-var readingKeys = []string{"data.missing", "data.decimal", "data.encoding", "data.sheet", "data.layout"}
+var readingKeys = []string{"data.missing", "data.decimal", "data.encoding", "data.sheet", "data.layout", "data.resize"}
 
 func isForReading(assignment string) bool {
 	return slices.ContainsFunc(readingKeys, func(key string) bool { return strings.HasPrefix(assignment, key) })
@@ -135,7 +135,7 @@ func inputOptions(sets overrides) (datasets.Options, error) {
 		return datasets.Options{}, errors.New(`predict answers for every row, so data.missing cannot be "drop"; use "mean"`)
 	}
 	d := config.Data
-	o := datasets.Options{Decimal: d.Decimal, Encoding: d.Encoding, Sheet: d.Sheet, Layout: d.Layout}
+	o := datasets.Options{Decimal: d.Decimal, Encoding: d.Encoding, Sheet: d.Sheet, Layout: d.Layout, Resize: d.Resize}
 	if config.IsSet("data.missing") { // otherwise gaps are filled in
 		o.Missing = d.Missing
 	}

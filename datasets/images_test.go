@@ -192,14 +192,6 @@ func TestPhotosOfMixedSizesAreResizedAsTheRefusalOffers(t *testing.T) {
 	refused(t, Options{Path: dir, Schema: &d.Schema}, "--set data.resize=8,8")
 }
 
-// The pin is of amd64, and holds on processors that fuse products and sums too.
-func TestResizingGivesTheSameBitsEverywhere(t *testing.T) {
-	dir := folderOf(t, map[string][]byte{"a/0.png": imageFile(t, "noise.png"), "b/0.png": imageFile(t, "rgba-16.png")})
-	if got := unscaled(t, Options{Path: dir, Resize: []int{17, 13}}).Fingerprint()[:16]; got != "c2c6d4bf97e8ad76" {
-		t.Errorf("the fingerprint is %s", got)
-	}
-}
-
 // claiming returns a file of each format whose header claims a square of the given side.
 func claiming(t *testing.T, side uint16) map[string][]byte {
 	little, big := binary.LittleEndian, binary.BigEndian

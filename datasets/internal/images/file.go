@@ -206,9 +206,10 @@ func (f *file) readTags(content *io.SectionReader) error {
 	return nil
 }
 
-func (f *file) decode() (picture image.Image, err error) {
-	err = f.use(func(content *io.SectionReader) error {
-		picture, err = f.format.decode(fromStart(content))
+// decode hands the picture to take. A panic there is caught too, since a damaged file can give a faulty picture.
+func (f *file) decode(take func(image.Image)) error {
+	return f.use(func(content *io.SectionReader) error {
+		picture, err := f.format.decode(fromStart(content))
 		switch {
 		case err != nil && f.progressive && readJPEGCoding(fromStart(content), true).defeatsDecoder():
 			return unsupportedError("progressive JPEG with restart markers and subsampled colours")
@@ -217,9 +218,9 @@ func (f *file) decode() (picture image.Image, err error) {
 		case picture.Bounds() != image.Rectangle{Max: f.stored}:
 			return f.explain(errors.New("its size is not the one in its header"))
 		}
+		take(picture)
 		return nil
 	})
-	return picture, err
 }
 
 // decodingBytes is about the most memory that decoding takes.

@@ -127,7 +127,9 @@ func channelsOf(files []file, q raw.Request) int {
 		if f.grey {
 			continue
 		}
-		if picture, err := f.decode(); err == nil && showsColour(picture) { // an error comes again with the pixels
+		coloured := false
+		_ = f.decode(func(picture image.Image) { coloured = showsColour(picture) }) // an error comes again later
+		if coloured {
 			return 3
 		}
 	}
@@ -177,12 +179,7 @@ func (f *file) decodeInto(dst *raw.Samples, sample int) error {
 	if f.decodingBytes() >= largeBytes {
 		defer runtime.GC()
 	}
-	picture, err := f.decode()
-	if err != nil {
-		return err
-	}
-	f.store(dst, sample, picture)
-	return nil
+	return f.decode(func(picture image.Image) { f.store(dst, sample, picture) })
 }
 
 // noteFiles says what was done to some files that the user may not expect.

@@ -113,7 +113,7 @@ func highByte(level uint32) byte { return byte(level >> 8) }
 // nearestByte rounds a level that lies between those of two bytes.
 func nearestByte(level uint32) byte { return byte((level + 128) / 257) }
 
-// showsColour reports whether any pixel of an image with a palette has one of its entries that are not grey.
+// showsColour reports whether any pixel is not grey.
 func showsColour(picture image.Image) bool {
 	pixels := picture.(image.RGBA64Image)
 	for y := range picture.Bounds().Dy() {

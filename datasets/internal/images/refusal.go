@@ -77,7 +77,7 @@ func decodeSome(all []file) bool {
 		if left < 0 || limits.Allow(f.decodingBytes()) != nil {
 			return false
 		}
-		_, f.problem = f.decode()
+		f.problem = f.decode(func(image.Image) {})
 	}
 	return true
 }
