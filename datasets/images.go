@@ -86,6 +86,39 @@ func (r *reader) resize(source string, sets ...*raw.Samples) error {
 	return nil
 }
 
+// ResizePixels brings images of another height and width to the schema's, as data.resize does with files and arrays.
+// The pixels have their channels last. They are whole numbers from 0 to 255, or to 65,535 if deep is set, and so are
+// those returned.
+func (s Schema) ResizePixels(pixels []float32, height, width int, deep bool) ([]float32, error) {
+	samples := &raw.Samples{Shape: [3]int{s.Shape[0], height, width}, Deep: deep}
+	if min(s.Shape[0], height, width) < 1 || len(pixels)%samples.Width() != 0 {
+		return nil, fmt.Errorf("%d values are not whole images of %s", len(pixels), flat.Dimensions(samples.Shape[:]))
+	}
+	for range len(pixels) / samples.Width() {
+		samples.Labels.Add("")
+	}
+	if deep {
+		samples.Floats = pixels
+	} else {
+		samples.Bytes = converted[byte](pixels)
+	}
+	if err := images.ResizeArray(samples, [2]int(s.Shape[1:])); err != nil {
+		return nil, err
+	}
+	if deep {
+		return samples.Floats, nil
+	}
+	return converted[float32](samples.Bytes), nil
+}
+
+func converted[To, From byte | float32](values []From) []To {
+	result := make([]To, len(values))
+	for i, v := range values {
+		result[i] = To(v)
+	}
+	return result
+}
+
 // noteNarrowRange offers a scaling for 16-bit pixels that use little of their range, as those of a 12-bit sensor do.
 // The default would bring them all to about −1, from which a model learns next to nothing.
 func (d *Dataset) noteNarrowRange(o Options, train *raw.Samples) {

@@ -30,10 +30,16 @@ def measure(what: str, path: Path, *sets: str, cap_mb: int = 4096, status: int =
         check=False,
         env={**os.environ, "GOMAXPROCS": "2"},
     )
-    if done.returncode != status:
+    if done.returncode != status or "goroutine" in done.stderr:  # Go's runtime, out of memory, has the status 2 too
         sys.exit(f"{what}: status {done.returncode}\n{done.stderr}")
+    if status != 0:
+        print(done.stderr[:300], file=sys.stderr)  # to show that the cause is the one meant
     user, system, peak = map(float, done.stderr.split()[-3:])
     print(f"| {what} | {user + system:.2f} s | {peak / 1000:.0f} MB |", flush=True)
+
+
+def refuse(what: str, path: Path, *sets: str) -> None:
+    measure(f"Refused: {what}", path, *sets, cap_mb=400, status=2)
 
 
 def in_classes(folder: Path, original: Path, count: int) -> Path:
@@ -62,6 +68,7 @@ def arrays(work: Path, pixels: Any, labels: Any) -> None:
         np.savez_compressed(work / "a.npz", train_images=pixels[:count], train_labels=labels[:count, None])
         measure(f"{count:,} arrays of 28×28", work / "a.npz")
         measure(f"{count:,} arrays of 28×28, resized to 32", work / "a.npz", "data.resize=32")
+    refuse("60,000 arrays resized to 4096", work / "a.npz", "data.resize=4096")
 
 
 def photos(work: Path, pixels: Any) -> None:
@@ -73,17 +80,22 @@ def photos(work: Path, pixels: Any) -> None:
         for count in counts:
             folder = in_classes(work / f"{width}-{count}", original, count)
             measure(f"{count} JPEG photos of {width}×{height}, resized to 64", folder, "data.resize=64")
-    measure("Refused: the large photos without `resize`", work / "12648-2", cap_mb=256, status=2)
-    measure("Refused: the large photos in 256 MB", work / "12648-2", "data.resize=64", cap_mb=256, status=2)
+    refuse("the large photos without `resize`", work / "12648-2")
+    refuse("the large photos, which do not fit the cap", work / "12648-2", "data.resize=64")
 
 
 def claims(work: Path) -> None:
     Image.new("RGB", (4, 3)).save(work / "claim.bmp")
     header = bytearray((work / "claim.bmp").read_bytes())
-    header[18:26] = struct.pack("<ii", 16000, 16000)
-    (work / "claim.bmp").write_bytes(header)
-    folder = in_classes(work / "claims", work / "claim.bmp", 1000)
-    measure("Refused: 1,000 headers that claim 16000×16000", folder, "data.resize=64", cap_mb=256, status=2)
+    for side in [16000, 40000]:
+        header[18:26] = struct.pack("<ii", side, side)
+        (work / f"{side}.bmp").write_bytes(header)
+        folder = in_classes(work / f"claims-{side}", work / f"{side}.bmp", 1000)
+        refuse(f"1,000 tiny files that claim {side}×{side}", folder, "data.resize=64")
+    Image.new("I;16", (9000, 9000)).save(work / "black.png")
+    refuse("16-bit PNGs of 9000×9000, all black", in_classes(work / "black", work / "black.png", 2), "data.resize=64")
+    np.savez_compressed(work / "zeros.npz", train_images=np.zeros((400_000, 28, 28), np.uint8), train_labels=np.arange(400_000) % 2)
+    refuse("An array of 314 MB of zeros, compressed", work / "zeros.npz")
 
 
 def main() -> None:

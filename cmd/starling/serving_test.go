@@ -360,9 +360,14 @@ func TestServeAgreesWithPredictOnImages(t *testing.T) {
 		}
 		writeFile(t, folder, fmt.Sprintf("%03d.png", i), file.String())
 	}
-	trainToServe(t, dir, "rounds=5", "data.path=pictures", "data.mean=0.4,0.5,0.6", "data.std=0.2,0.3,0.4")
-	expectAnswersOfPredict(t, dir, "pictures", func(first, end int) []wireTensor {
+	inputsOf := func(first, end int) []wireTensor {
 		const size = height * width * 3
 		return []wireTensor{{"input", "UINT8", []int{end - first, height, width, 3}, pixels[first*size : end*size]}}
-	})
+	}
+	settings := []string{"rounds=5", "data.path=" + filepath.Join(dir, "pictures"), "data.mean=0.4,0.5,0.6", "data.std=0.2,0.3,0.4"}
+	for _, more := range [][]string{nil, {"data.resize=6,2"}} {
+		run := t.TempDir()
+		trainToServe(t, run, slices.Concat(settings, more)...)
+		expectAnswersOfPredict(t, run, filepath.Join(dir, "pictures"), inputsOf)
+	}
 }

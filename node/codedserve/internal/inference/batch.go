@@ -11,6 +11,8 @@ import (
 // batch is a request's samples, counted but not yet decoded, since that may take many times the memory of its body.
 type batch struct {
 	rows int
+	// scratch counts the values that decoding holds besides those that it returns.
+	scratch int
 	// decode returns the rows one after another, scaled and channels-last, with what was assumed about them.
 	decode func() (values []float32, notes []string, err error)
 }

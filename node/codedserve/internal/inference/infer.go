@@ -71,7 +71,7 @@ func (m Model) answer(ctx context.Context, inputs []tensor, room capacity) (answ
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	const valuesPerRow = maxValues / MaxQueries
-	weight := int64(min(max(b.rows, b.rows*m.width()/valuesPerRow), MaxQueries))
+	weight := int64(min(max(b.rows, (b.rows*m.width()+b.scratch)/valuesPerRow), MaxQueries))
 	if err := room.rows.Acquire(ctx, weight); err != nil {
 		return nil, nil, errBusy(err)
 	}

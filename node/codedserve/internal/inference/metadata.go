@@ -56,6 +56,9 @@ func (m Model) parameters() object {
 	case m.takesPixels():
 		p["scaling"] = object{"divisor": whiteByte, "mean": s.Mean, "std": s.Std}
 	}
+	if s.Resize {
+		p["resize"] = true
+	}
 	return p
 }
 

@@ -18,11 +18,14 @@ const (
 // sampleBatch takes a tensor that holds whole samples.
 func (m Model) sampleBatch(t tensor) (batch, error) {
 	rows, channelsLast, ok := layout(t.shape, m.Schema.Shape)
-	if !ok {
+	switch {
+	case !ok && m.Schema.Resize:
+		return m.resizedBatch(t)
+	case !ok:
 		return batch{}, t.blame(m.errShape(t))
 	}
 	decode := func() ([]float32, []string, error) {
-		values, err := m.readSamples(t, rows, channelsLast)
+		values, err := m.readSamples(t, rows, m.Schema.Shape, channelsLast)
 		if err != nil {
 			return nil, nil, t.blame(err)
 		}
@@ -66,16 +69,16 @@ func (m Model) errShape(t tensor) error {
 	case m.isTable():
 		takes = fmt.Sprintf("[N,%d], or an input for each of its columns, such as %.40q", m.width(), m.Schema.Columns[0].Name)
 	case m.Schema.Resize:
-		takes += "; the server does not apply data.resize, so resize the images first"
+		takes += fmt.Sprintf(", or whole-number pixels to resize, as [N,%d,H,W] or [N,H,W,%[1]d]", shape[0])
 	}
 	return fmt.Errorf("the shape %v does not fit the model, which takes %s", t.briefShape(), takes)
 }
 
 // readSamples returns a tensor's values with their channels last. Only a table's may have gaps.
-func (m Model) readSamples(t tensor, rows int, channelsLast bool) ([]float32, error) {
-	channels := m.Schema.Shape[0]
-	height := m.Schema.Shape[1]
-	width := m.Schema.Shape[2]
+func (m Model) readSamples(t tensor, rows int, shape [3]int, channelsLast bool) ([]float32, error) {
+	channels := shape[0]
+	height := shape[1]
+	width := shape[2]
 	sizes := []int{rows, channels, height, width}
 	if channelsLast {
 		sizes = []int{rows, height, width, channels}
@@ -88,8 +91,8 @@ func (m Model) readSamples(t tensor, rows int, channelsLast bool) ([]float32, er
 		return nil, fmt.Errorf("value %d of the data is null or NaN, and only a table's gaps are filled in", at)
 	}
 	if !channelsLast {
-		planes := make([]float32, m.width())
-		for sample := range slices.Chunk(values, m.width()) {
+		planes := make([]float32, product(shape[:]))
+		for sample := range slices.Chunk(values, len(planes)) {
 			copy(planes, sample)
 			kernel.Transpose(sample, planes, channels, height*width)
 		}
@@ -112,7 +115,9 @@ func (m Model) scale(values []float32, d datatype) (notes []string, err error) {
 	case d.kind == boolean:
 		return nil, errors.New("the model takes pixels, and BOOL has none; send UINT8")
 	}
-	return m.scalePixels(values, d)
+	notes, err = m.checkPixels(values, d)
+	m.scalePixels(values, d)
+	return notes, err
 }
 
 func (m Model) standardise(v float32, place int) float32 {
@@ -136,24 +141,33 @@ func (m Model) scaleFeatures(values []float32) (notes []string) {
 	return notes
 }
 
-// scalePixels takes UINT16 for a 16-bit image. Any other type is just where a client keeps its 8-bit pixels.
-func (m Model) scalePixels(values []float32, d datatype) (notes []string, err error) {
-	white := float32(whiteByte)
+// whiteOf takes UINT16 for a 16-bit image. Any other type is just where a client keeps its 8-bit pixels.
+func whiteOf(d datatype) float32 {
 	if d.name == "UINT16" {
-		white = whiteWord
-		if slices.Max(values) <= whiteByte {
-			notes = append(notes, m.warn("UINT16 is taken for pixels of 0 to 65535, and none of these is above 255; "+
-				"if they are those of an 8-bit image, send UINT8"))
-		}
+		return whiteWord
 	}
-	for i, v := range values {
-		if v < 0 || v > white {
-			return nil, fmt.Errorf("the data holds %v, and %s is taken for pixels of 0 to 255; "+
-				"send UINT16 for a 16-bit image, or FP32 for values that are scaled already", v, d.name)
-		}
-		values[i] = m.standardise(v/white, i)
+	return whiteByte
+}
+
+// checkPixels refuses values beyond black and white, and notes those that may be of another depth.
+func (m Model) checkPixels(values []float32, d datatype) (notes []string, err error) {
+	white := whiteOf(d)
+	if at := slices.IndexFunc(values, func(v float32) bool { return v < 0 || v > white }); at >= 0 {
+		return nil, fmt.Errorf("the data holds %v, and %s is taken for pixels of 0 to 255; "+
+			"send UINT16 for a 16-bit image, or FP32 for values that are scaled already", values[at], d.name)
+	}
+	if white == whiteWord && slices.Max(values) <= whiteByte {
+		notes = append(notes, m.warn("UINT16 is taken for pixels of 0 to 65535, and none of these is above 255; "+
+			"if they are those of an 8-bit image, send UINT8"))
 	}
 	return notes, nil
+}
+
+func (m Model) scalePixels(values []float32, d datatype) {
+	white := whiteOf(d)
+	for i, v := range values {
+		values[i] = m.standardise(v/white, i)
+	}
 }
 
 // doubtScaling notes floats that look like pixels of 0 to 1, or of 0 to 255, where scaled ones would not.
