@@ -27,6 +27,12 @@ const (
 	// Checks open no socket, so nothing listens on these ports.
 	onCluster = "network.transport=libp2p cluster.machines=127.0.0.1:7000,127.0.0.1:7100 cluster.secret_file=secret "
 
+	// The pins of these are from a build with the second rules.
+	onRules2    = "data.rules=2 "
+	forTargets  = onRules2 + onTable + "data.task=regression data.label=x "
+	withTargets = forTargets + "data.target_mean=4 data.target_std=2 "
+	onArrays    = onRules2 + "data.path=arrays.npz "
+
 	withLateClients = inFedAvg + "rounds=8 faults.straggle=0.3 "
 	// The latency and the deadline keep different events at different instants, where their order is fixed.
 	withLateWorkers = "mode=coded-train nodes=3 rounds=12 coded.stragglers=1 coded.delay=1 coded.deadline=33ms " +
@@ -56,10 +62,16 @@ var keyCases = []keyCase{
 	{set: "data.path=few-images", changes: the(model)},
 	{given: onTable, set: "data.test_path=other.csv", changes: the(plan, logs), says: "120 training and 30 test"},
 	{given: onTable, set: "data.test_fraction=0.5", changes: the(plan, model), says: "60 training and 60 test"},
+	{given: onRules2 + onTable, set: "data.task=regression", changes: the(model, traffic, scores)},
+	{given: onRules2 + onTable + inFedAvg, set: "data.task=regression", changes: the(model, traffic, scores)},
+	{given: onRules2 + onTable + inUncoded, set: "data.task=regression", changes: the(model, traffic, scores)},
 	{set: "data.mean=0.2", changes: the(model)},
 	{set: "data.std=0.2", changes: the(model)},
+	{given: withTargets, set: "data.target_mean=5", changes: the(model), keeps: the(traffic)},
+	{given: withTargets, set: "data.target_std=3", changes: the(model), keeps: the(traffic)},
 	{given: onTable, set: "data.label=grade", changes: the(model)},
 	{given: onTable, set: "data.classes=2,1,0", changes: the(model), keeps: the(traffic)},
+	{given: onRules2 + onTable, set: "data.relabel=2=1", changes: the(model, traffic)},
 	{given: onTable + "data.partition=natural data.user=grade nodes=2", set: "data.user=y", changes: the(model)},
 	{given: onTable, set: "data.ignore=site,ward,y", changes: the(model, traffic)},
 	{given: onTable, set: "data.categorical=grade", changes: the(model, traffic)},
@@ -68,6 +80,11 @@ var keyCases = []keyCase{
 	{given: onTable, set: "data.decimal=comma", changes: the(refusal)},
 	{given: onTable + "data.decimal=comma", set: "data.decimal=point", changes: the(refusal)},
 	{given: onTable, set: "data.encoding=utf-16le", changes: the(refusal), says: "only one column"},
+	{given: onRules2, set: "data.resize=4", changes: the(model, traffic)},
+	{given: onArrays, set: "data.layout=channels-last", changes: the(plan, model), says: "4×2×4"},
+	{given: onArrays + "data.layout=channels-last", set: "data.layout=channels-first", changes: the(plan, model), says: "2×4×4"},
+	{given: onRules2 + onSites + "data.mean= data.std=", set: "data.agree=true", changes: the(refusal)},
+	{given: onTable, set: "data.rules=2", changes: the(model), keeps: the(traffic)},
 	{set: "data.partition=contiguous", changes: the(model)},
 	{set: "data.partition=local", changes: the(refusal), says: "{node}"},
 	{given: "data.partition=shards", set: "data.shards=1", changes: the(model)},
@@ -105,6 +122,10 @@ var keyCases = []keyCase{
 	{set: "train.epochs=1", changes: the(model)},
 	{set: "train.shuffle=false", changes: the(model)},
 	{given: "train.momentum=0.5", set: "train.reset_optimizer=true", changes: the(model)},
+	{given: onRules2, set: "train.class_weights=balanced", changes: the(model), keeps: the(traffic)},
+	{given: onRules2, set: "train.class_weights=1,2,3,4", changes: the(model), keeps: the(traffic)},
+	{given: onRules2 + inFedAvg, set: "train.class_weights=balanced", changes: the(model)},
+	{given: onRules2 + inUncoded, set: "train.class_weights=balanced", changes: the(model)},
 	{given: inFedAvg, set: "train.optimizer=adam", changes: the(model)},
 	{given: inFedAvg, set: "train.lr_steps=1,3", changes: the(model)},
 	{given: inFedAvg, set: "train.momentum=0.5", changes: the(model)},
@@ -140,6 +161,8 @@ var keyCases = []keyCase{
 	{given: withTopK, set: "sharing.averaging=participation", changes: the(model)},
 	{given: withWavelet, set: "sharing.averaging=participation", changes: the(model)},
 	{given: "sharing.strategy=random", set: "sharing.averaging=participation", changes: the(model)},
+	{given: onRules2 + onSites, set: "sharing.weighting=samples", changes: the(model)},
+	{given: onRules2 + onSites + withTopK, set: "sharing.weighting=samples", changes: the(model)},
 	{given: withTopK, set: "sharing.alpha=0.3", changes: the(model, traffic)},
 	{given: withWavelet, set: "sharing.alpha=0.3", changes: the(model, traffic)},
 	{given: "sharing.strategy=lowerbound", set: "sharing.alpha=0.3", changes: the(model, traffic)},

@@ -60,10 +60,6 @@ func observeFolder(t *testing.T, out string) observation {
 	if s.Coordinator != nil {
 		hashes += s.Coordinator.ModelSHA256
 	}
-	accuracies := fmt.Sprintf("%.6g/%.6g", *s.AccuracyMean, *s.AccuracyMin)
-	if s.DegradedAccuracy != nil {
-		accuracies += fmt.Sprintf("/%.6g", *s.DegradedAccuracy)
-	}
 	modelsOf := "*"
 	if s.Mode == "fedavg" || s.Mode == "scalefl" { // clients' copies of its models are newer than the pins
 		modelsOf = "coordinator"
@@ -74,12 +70,23 @@ func observeFolder(t *testing.T, out string) observation {
 		saved:   digestFiles(t, out, modelsOf+"/*.safetensors", tensorsIn),
 		header:  headerIn(t, out),
 		traffic: fmt.Sprint(s.BytesSent),
-		scores:  accuracies,
+		scores:  scoresIn(s),
 		logs:    digestFiles(t, out, "*/metrics.jsonl", metricsText),
 		indices: digestFiles(t, out, "*/shared.bin", read),
 		workers: fmt.Sprint(len(s.Nodes)),
 		clock:   fmt.Sprint(s.Seconds, s.LatencyMS),
 	}
+}
+
+func scoresIn(s *experiment.Summary) string {
+	if s.AccuracyMean == nil {
+		return fmt.Sprintf("rmse:%.6g", s.Metrics["rmse"])
+	}
+	accuracies := fmt.Sprintf("%.6g/%.6g", *s.AccuracyMean, *s.AccuracyMin)
+	if s.DegradedAccuracy != nil {
+		accuracies += fmt.Sprintf("/%.6g", *s.DegradedAccuracy)
+	}
+	return accuracies
 }
 
 func summaryIn(t *testing.T, out string) *experiment.Summary {

@@ -1,6 +1,8 @@
 package experiment_test
 
 import (
+	"archive/zip"
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
@@ -61,6 +63,7 @@ func enterWorkbench(t *testing.T) {
 	writeImages(t, "images/t10k", 40)
 	writeImages(t, "few-images/train", 24)
 	writeImages(t, "few-images/t10k", 12)
+	writeArrays(t, "arrays.npz", 60)
 	write(t, "table.csv", tableText(120))
 	write(t, "other.csv", tableText(30))
 	write(t, "gaps.csv", tableText(60)+"s0,w0,,1.5,2,1\n"+"s1,w1,2.5,,0,2\n")
@@ -96,6 +99,30 @@ func writeImages(t *testing.T, prefix string, count int) {
 	}
 	write(t, prefix+"-images-idx3-ubyte", string(images))
 	write(t, prefix+"-labels-idx1-ubyte", string(labels))
+}
+
+// writeArrays writes random bytes of the shape count×2×4×4, with random labels.
+func writeArrays(t *testing.T, path string, count int) {
+	t.Helper()
+	source := rand.NewPCG(uint64(count), 3)
+	var file bytes.Buffer
+	archive := zip.NewWriter(&file)
+	add := func(name, shape string, values int, limit uint64) {
+		header := fmt.Sprintf("{'descr': '|u1', 'fortran_order': False, 'shape': (%d, %s)}\n", count, shape)
+		array := binary.LittleEndian.AppendUint16([]byte("\x93NUMPY\x01\x00"), uint16(len(header)))
+		array = append(array, header...)
+		for range values {
+			array = append(array, byte(source.Uint64()%limit))
+		}
+		w, err := archive.Create(name)
+		check(t, err)
+		_, err = w.Write(array)
+		check(t, err)
+	}
+	add("x.npy", "2, 4, 4", count*2*4*4, 256)
+	add("y.npy", "", count, 2)
+	check(t, archive.Close())
+	write(t, path, file.String())
 }
 
 // tableText returns a table in which the class shows in x. Tables of different lengths have different rows.
