@@ -128,7 +128,7 @@ func (d *Dataset) noteLabels(train, test *raw.Samples) {
 	}
 	untested := slices.DeleteFunc(slices.Clone(train.Labels.Values), test.Labels.Has)
 	if len(untested) > 0 {
-		d.notef("these classes have no test sample, so the scores say nothing of them: %s",
+		d.notef("%s has no test sample of these classes, so its scores say nothing of them: %s", d.Source,
 			vocab.Abbreviate(vocab.Sort(untested)))
 	}
 }

@@ -28,7 +28,7 @@ func TestARareClassIsHeldOutWithEverySeed(t *testing.T) {
 			counts[label]++
 		}
 		equal(t, counts, 19, 1, 0)
-		noted(t, d, `these classes have no test sample, so the scores say nothing of them: ["2"]`)
+		noted(t, d, `has no test sample of these classes, so its scores say nothing of them: ["2"]`)
 	}
 }
 
