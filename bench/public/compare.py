@@ -86,36 +86,31 @@ def r_tables(work: Path) -> Iterator[Table]:
         yield Table(f"R {name}, by {writer}", path, frame, label, regression)
 
 
-def run(starling: str, config: Path, out: Path, *sets: str) -> subprocess.CompletedProcess[str]:
-    flags = [word for assignment in ("network.transport=memory", *sets) for word in ("--set", assignment)]
-    return subprocess.run([starling, "run", config, "--out", out, *flags], capture_output=True, text=True, check=False)
+def run(starling: str, data: dict[str, Any], out: Path, *sets: str) -> subprocess.CompletedProcess[str]:
+    """Runs the default example on four nodes, with these keys under [data]."""
+    keys = [f"data.{key}={json.dumps(value)}" for key, value in data.items()]
+    flags = [word for key in ("network.transport=memory", "nodes=4", *keys, *sets) for word in ("--set", key)]
+    return subprocess.run([starling, "run", "--out", out, *flags], capture_output=True, text=True, check=False)
 
 
-def write_config(path: Path, data: dict[str, Any]) -> None:
-    lines = [f"{key} = {json.dumps(value)}" for key, value in data.items()]
-    path.write_text("\n".join(["nodes = 4", "rounds = 200", "[data]", *lines, ""]))
-
-
-def settle(starling: str, config: Path, data: dict[str, Any]) -> dict[str, Any]:
-    """Writes a config that trains, and returns the keys that a refusal has added to it."""
-    write_config(config, data)
-    first = run(starling, config, config.parent / "first", "rounds=1")
+def offered_keys(starling: str, data: dict[str, Any], work: Path) -> dict[str, Any]:
+    """Makes the first attempt, and returns the keys that a refusal adds."""
+    first = run(starling, data, work / "first", "rounds=1")
     if first.returncode == 0:
         return {}
     _, found, lines = first.stderr.partition("\n[data]\n")
     if not found:
         sys.exit(first.stderr)
-    offered = tomllib.loads(lines)
-    write_config(config, data | offered)
-    return {key: value for key, value in offered.items() if data.get(key) != value}
+    return {key: value for key, value in tomllib.loads(lines).items() if data.get(key) != value}
 
 
-def score(starling: str, config: Path, model: str, seed: int, metric: str) -> float:
-    out = config.parent / f"{model}-{seed}"
-    done = run(starling, config, out, f"model.name={model}", f"seed={seed}")
+def score(starling: str, data: dict[str, Any], work: Path, model: str, seed: int) -> float:
+    out = work / f"{model}-{seed}"
+    done = run(starling, data, out, f"model.name={model}", f"seed={seed}")
     if done.returncode != 0:
         sys.exit(done.stderr)
-    return json.loads((out / "summary.json").read_text())["metrics"][metric]
+    metrics = json.loads((out / "summary.json").read_text())["metrics"]
+    return metrics["r2" if data.get("task") == "regression" else "accuracy"]
 
 
 def held_out(table: Table, testrows: Path, seed: int) -> np.ndarray:
@@ -163,10 +158,9 @@ def report(name: str, added: dict[str, Any], scores: list[float], regression: bo
 
 
 def compare_table(starling: str, table: Table, testrows: Path, work: Path) -> None:
-    config = work / "c.toml"
-    added = settle(starling, config, {"path": str(table.path)} | ({"label": table.label} if table.label else {}))
-    metric = "r2" if table.regression else "accuracy"
-    ours = [fmean(score(starling, config, model, seed, metric) for seed in SEEDS) for model in MODELS]
+    data = {"path": str(table.path)} | ({"label": table.label} if table.label else {})
+    added = offered_keys(starling, data, work)
+    ours = [fmean(score(starling, data | added, work, model, seed) for seed in SEEDS) for model in MODELS]
     splits = {seed: held_out(table, testrows, seed) for seed in SEEDS}
     for seed, held in splits.items():
         check_split(starling, table, work / f"linear-{seed}" / "nodes" / "0" / "model.safetensors", held)
@@ -181,10 +175,10 @@ def compare_images(starling: str, folder: Path, work: Path) -> None:
     def pixels(part: str) -> np.ndarray:
         return read(f"{part}-images-idx3", 16).reshape(-1, 784).astype(np.float32) / 255
 
-    config = work / "c.toml"
-    added = settle(starling, config, {"path": str(folder)})
-    ours = [score(starling, config, model, 1, "accuracy") for model in MODELS]
-    model = LogisticRegression(max_iter=300).fit(pixels("train"), read("train-labels-idx1", 8))
+    data = {"path": str(folder)}
+    added = offered_keys(starling, data, work)
+    ours = [score(starling, data | added, work, model, 1) for model in MODELS]
+    model = LogisticRegression(max_iter=1000).fit(pixels("train"), read("train-labels-idx1", 8))
     report("Fashion-MNIST, IDX", added, [100 * model.score(pixels("t10k"), read("t10k-labels-idx1", 8)), *ours], False)
 
 
