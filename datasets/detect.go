@@ -15,10 +15,11 @@ import (
 	"github.com/starling-learn/starling/datasets/internal/leaf"
 	"github.com/starling-learn/starling/datasets/internal/numpy"
 	"github.com/starling-learn/starling/datasets/internal/raw"
+	"github.com/starling-learn/starling/datasets/internal/table"
 	"github.com/starling-learn/starling/internal/text/textfile"
 )
 
-const formats = "a table, a folder of images for each class, LEAF JSON, a .npz file, " +
+const formats = "a table (text, .xlsx, Parquet or ARFF), a folder of images for each class, LEAF JSON, a .npz file, " +
 	"IDX files (train-images-idx3-ubyte and its labels), or CIFAR-10's binary version"
 
 // Detection goes on to the next family of formats after these errors, and stops at any other.
@@ -51,7 +52,7 @@ func (r *reader) detect(path string) (train, test *raw.Samples, err error) {
 		return train, test, err
 	}
 	f, name := files.Split(path)
-	if namesTable(name) {
+	if table.IsBinary(f, name) {
 		train, err = r.readTable(f, name)
 		return train, nil, err
 	}

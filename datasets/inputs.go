@@ -12,6 +12,7 @@ import (
 	"github.com/starling-learn/starling/datasets/internal/images"
 	"github.com/starling-learn/starling/datasets/internal/numpy"
 	"github.com/starling-learn/starling/datasets/internal/raw"
+	"github.com/starling-learn/starling/datasets/internal/table"
 	"github.com/starling-learn/starling/internal/text/textfile"
 )
 
@@ -101,7 +102,7 @@ func (r *reader) findInputs(path string) (images.List, error) {
 // readInputFile reads a .npy file, a .npz file or a table, as its first bytes say.
 func (r *reader) readInputFile(path string) (samples *raw.Samples, err error) {
 	f, name := files.Split(path)
-	if namesTable(name) {
+	if table.IsBinary(f, name) {
 		return r.readTable(f, name)
 	}
 	isArchive := false

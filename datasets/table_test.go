@@ -126,7 +126,7 @@ func TestBadTablesAreRefusedWithPlaceAndRemedy(t *testing.T) {
 		{"x,y\n1,a\n2,\"b\n3,b\n", Options{}, `t.csv:3: a quotation mark`},
 		{"x,X,y\n1,2,a\n", Options{}, `columns 1 and 2 are both named`},
 		{cleanTable, Options{Label: "knid"}, `the nearest is "kind"`},
-		{"x y\n1 a\n", Options{}, `only one column`},
+		{"x:y\n1:a\n", Options{}, `only one column`},
 		{"x,y\n", Options{}, `no rows`},
 		{"\n", Options{}, `empty`},
 	} {

@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/starling-learn/starling/datasets/internal/files"
 	"github.com/starling-learn/starling/datasets/internal/raw"
@@ -57,16 +54,8 @@ func (r *reader) followColumns(s *Schema) {
 	}
 }
 
-// namesTable reports whether a file's name says that it is a table. A workbook would otherwise pass for a .npz archive.
-func namesTable(name string) bool {
-	return slices.Contains([]string{".xlsx", ".xls", ".ods", ".numbers", ".parquet"}, strings.ToLower(filepath.Ext(name)))
-}
-
 // readTable is the last resort for a file, so one that is not text is of no known format.
 func (r *reader) readTable(f files.Folder, name string) (*raw.Samples, error) {
-	if namesTable(name) {
-		return nil, fmt.Errorf("%s: this format is not read; save the table as CSV", f.Join(name))
-	}
 	samples, notes, err := r.tables.Read(f, name)
 	if errors.Is(err, table.ErrNotText) {
 		return nil, fmt.Errorf("%s: %w", f.Join(name), errUnknownFormat)

@@ -119,6 +119,9 @@ func (d dialect) isTitle(i int) bool {
 	if len(cells) < d.width || 2*filled <= d.width {
 		return true
 	}
+	if d.separator == blanks && d.sample[i].used > d.width { // a sentence, split at its spaces
+		return true
+	}
 	if i+1 == len(d.sample) {
 		return false
 	}

@@ -30,9 +30,20 @@ type rows struct {
 	declared map[int][]string
 	// presumesPoint is set if 1.500 is one and a half, unless another cell shows a decimal comma.
 	presumesPoint bool
+	// storesNumbers is set if the format has a type for numbers. They are spelt with a point, whatever other cells show.
+	storesNumbers bool
+	// onlyData is set if every record is a row, even an empty one.
+	onlyData bool
+	// doubts are those of the notes that may explain a refusal.
+	doubts []string
 
 	source    source
 	separator rune // or 0 if the format has none
+}
+
+func (r *rows) doubt(note string) {
+	r.notes = append(r.notes, note)
+	r.doubts = append(r.doubts, note)
 }
 
 // findHeader names the columns from the start of a file. A row that holds one of the expected names is a header.
@@ -87,6 +98,8 @@ func (r *rows) next() ([]string, error) {
 		}
 		used := trimCells(cells)
 		switch {
+		case r.onlyData:
+			return cells, nil
 		case used == 0: // a blank row
 		case used > len(r.names) || len(cells) < len(r.names):
 			return nil, lineError{r.line(), r.wrongLength(len(cells))}
@@ -99,7 +112,11 @@ func (r *rows) next() ([]string, error) {
 
 func (r *rows) wrongLength(cells int) error {
 	remedy := "remove notes and totals"
-	if r.separator != 0 {
+	switch r.separator {
+	case 0:
+	case blanks:
+		remedy += ", write NA in an empty cell, and quote any cell that holds a space"
+	default:
 		remedy += fmt.Sprintf(", and quote any cell that holds %q", r.separator)
 	}
 	return fmt.Errorf("this row has %d cells, and line %d has %d; %s", cells, r.firstLine, len(r.names), remedy)

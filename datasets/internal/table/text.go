@@ -6,12 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/starling-learn/starling/datasets/internal/arff"
 	"github.com/starling-learn/starling/datasets/internal/files"
+	"github.com/starling-learn/starling/datasets/internal/raw"
+	"github.com/starling-learn/starling/datasets/internal/vocab"
 	"github.com/starling-learn/starling/internal/text/textfile"
 )
 
@@ -30,7 +34,20 @@ func (r *Reader) openText(body io.Reader, fileSize int64) (*rows, error) {
 	if len(d.sample) == 0 {
 		return nil, errors.New("the file is empty")
 	}
-	file := &rows{separator: d.separator, presumesPoint: d.separator == ','}
+	var notes []string
+	if isARFF := arff.Starts(head); !r.needsFirstRules(d, isARFF) {
+		if isARFF {
+			return r.openARFF(io.MultiReader(bytes.NewReader(head), text), fileSize)
+		}
+		if separators == usualSeparators {
+			d = withBlanks(head, d)
+		}
+		if note := d.cutCounts(); note != "" {
+			notes = append(notes, note)
+		}
+		d.mendShortHeader(r.expectedNames())
+	}
+	file := &rows{separator: d.separator, presumesPoint: d.separator == ',' || d.separator == blanks, notes: notes}
 	if err := file.findHeader(d, r.expectedNames()); err != nil {
 		return nil, err
 	}
@@ -45,6 +62,26 @@ func (r *Reader) openText(body io.Reader, fileSize int64) (*rows, error) {
 		}
 	}
 	return file, nil
+}
+
+// needsFirstRules reports whether a text must be read as under data.rules = 1, which knew neither ARFF, blanks, nor
+// the first lines of R and scikit-learn. For a saved model, that is so if this reading has the columns that it takes.
+func (r *Reader) needsFirstRules(d dialect, isARFF bool) bool {
+	if !r.ForModel {
+		return r.FirstRules
+	}
+	var file rows
+	if file.findHeader(d, r.expectedNames()) != nil {
+		return false
+	}
+	if r.Unlabelled && !isARFF && !file.hasHeader && len(file.names) == len(r.Fields) {
+		return true // the columns go by position
+	}
+	found := map[string]bool{}
+	for _, name := range file.names {
+		found[vocab.Fold(name)] = true
+	}
+	return !slices.ContainsFunc(r.Fields, func(f raw.Field) bool { return !found[vocab.Fold(f.Name)] })
 }
 
 // separated is the source for a text with a separator between its cells.
@@ -63,15 +100,22 @@ func (s *separated) Read() ([]string, error) {
 		return nil, explainCSV(err)
 	}
 	if s.namedEncoding {
-		// A decoder puts one character for all that it cannot read, which would make different labels equal.
-		for _, cell := range cells {
-			if strings.ContainsRune(cell, utf8.RuneError) {
-				err := fmt.Errorf("%.40q has bytes that do not fit data.encoding; name the file's own encoding", cell)
-				return nil, lineError{s.Line(), err}
-			}
+		if err := checkDecoded(cells); err != nil {
+			return nil, lineError{s.Line(), err}
 		}
 	}
 	return cells, nil
+}
+
+// checkDecoded refuses the character that a decoder puts for all that it cannot read,
+// which would make different labels equal.
+func checkDecoded(cells []string) error {
+	for _, cell := range cells {
+		if strings.ContainsRune(cell, utf8.RuneError) {
+			return fmt.Errorf("%.40q has bytes that do not fit data.encoding; name the file's own encoding", cell)
+		}
+	}
+	return nil
 }
 
 func (s *separated) Line() int {
@@ -91,6 +135,10 @@ func blankLines(text []byte, count int) io.Reader {
 }
 
 func newCSV(r io.Reader, separator rune) *csv.Reader {
+	if separator == blanks {
+		r = newBlankReader(r)
+		separator = ' '
+	}
 	c := csv.NewReader(r)
 	c.Comma = separator
 	c.FieldsPerRecord = -1                 // next judges a row's length
