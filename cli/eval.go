@@ -3,10 +3,12 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/starling-learn/starling/datasets"
+	"github.com/starling-learn/starling/internal/analysis/report"
 	"github.com/starling-learn/starling/internal/mode/learning"
 )
 
@@ -38,21 +40,14 @@ func evalCommand(own Options) *cobra.Command {
 			if err != nil {
 				return failed(err)
 			}
-			accuracy := *learning.Score(metrics).Value(learning.Accuracy)
-			loss := *learning.Score(metrics).Value(learning.Loss)
-			details := learner.(learning.Classifier).Details()
-			stdout := cmd.OutOrStdout()
+			e := evaluation{
+				metrics: learning.Score(metrics).Values(), details: learner.(learning.Classifier).Details(),
+				schema: m.Schema(), samples: test.Len(), source: data.Source,
+			}
 			if asJSON {
-				return printJSON(stdout, map[string]any{
-					"accuracy": accuracy, "top5": details.Top5, "loss": loss, "auc": details.AUC,
-					"samples": test.Len(), "classes": m.Schema().Classes, "confusion": details.Confusion,
-				})
+				return printJSON(cmd.OutOrStdout(), e.fields())
 			}
-			fmt.Fprintf(stdout, "accuracy  %.2f%%\nloss      %.4f\n", accuracy, loss)
-			if details.AUC != nil {
-				fmt.Fprintf(stdout, "auc       %.4f\n", *details.AUC)
-			}
-			fmt.Fprintf(stdout, "samples   %d of %s\n", test.Len(), data.Source)
+			e.print(cmd.OutOrStdout())
 			return nil
 		},
 	}
@@ -60,6 +55,50 @@ func evalCommand(own Options) *cobra.Command {
 	cmd.Flags().StringVar(&source, "data", "", "a data set's `name` or path")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, with the confusion matrix")
 	return cmd
+}
+
+// evaluation is what eval reports.
+type evaluation struct {
+	metrics map[string]float64
+	details learning.Details
+	schema  datasets.Schema
+	samples int
+	source  string
+}
+
+func (e evaluation) fields() map[string]any {
+	fields := map[string]any{"loss": e.metrics[learning.Loss], "samples": e.samples, "metrics": e.metrics}
+	if e.schema.Target != nil {
+		for name, value := range e.metrics {
+			fields[name] = value
+		}
+		return fields
+	}
+	fields["accuracy"] = e.metrics[learning.Accuracy]
+	fields["top5"] = e.details.Top5
+	fields["auc"] = e.details.AUC
+	fields["classes"] = e.schema.Classes
+	fields["confusion"] = e.details.Confusion
+	return fields
+}
+
+// print writes a line for each metric that the task and the test set have.
+func (e evaluation) print(w io.Writer) {
+	percent := func(v float64) string { return fmt.Sprintf("%.2f%%", v) }
+	plain := func(v float64) string { return fmt.Sprintf("%.4f", v) }
+	line := func(heading, metric string, text func(float64) string) {
+		if value, measured := e.metrics[metric]; measured {
+			fmt.Fprintf(w, "%-9s %s\n", heading, text(value))
+		}
+	}
+	line("accuracy", learning.Accuracy, percent)
+	line("rmse", learning.RMSE, report.Quantity)
+	line("mae", learning.MAE, report.Quantity)
+	line("r2", learning.R2, plain)
+	line("loss", learning.Loss, plain)
+	line("auc", learning.AUC, plain)
+	line("balanced", learning.BalancedAccuracy, percent)
+	fmt.Fprintf(w, "samples   %d of %s\n", e.samples, e.source)
 }
 
 // openWithTestSet returns the model and the data to score it on, whose Source names the test set.
