@@ -17,6 +17,11 @@ func pythonTask(ctx context.Context, c *configs.Config, outline mode.Outline, wh
 		return task{}, mode.Blame(c, "mode", "%s needs %s, which only the built-in models give; "+
 			"a Python learner can run under gossip, fedavg and scalefl", c.Mode, outline.Native)
 	}
+	// A note would not do: the run would go on to the very result that the weights were set to avoid.
+	if w := c.Train.ClassWeights; w != nil && (w.Balanced || len(w.PerClass) > 0) {
+		return task{}, mode.Blame(c, "train.class_weights", "train.class_weights is for the built-in models, and a Python "+
+			"learner has a loss of its own; remove the key, and give that loss the weights, as in CrossEntropyLoss(weight=...)")
+	}
 	t := task{about: about{facts: map[string]string{}}}
 	hub := func(id int) bool { return id >= where.nodes }
 	team, err := python.Start(ctx, python.Request{

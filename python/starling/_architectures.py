@@ -178,7 +178,7 @@ def custom(shape: Shape, classes: int, layers: Sequence[Mapping[str, Any]]) -> n
 def from_spec(spec: Mapping[str, Any]) -> nn.Module:
     """Builds the model that a file's metadata describes. That leaves out every setting which is zero or empty."""
     shape = tuple(spec["input"])
-    classes = spec["classes"]
+    classes = 1 if spec.get("regression") else spec["classes"]  # a regression has one output
     match spec["name"]:
         case "linear" | "mlp":
             return MLP(shape, classes, tuple(spec.get("hidden", ())))

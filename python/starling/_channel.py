@@ -11,7 +11,7 @@ import torch
 
 from starling._errors import Error
 
-PROTOCOL = 1
+PROTOCOL = 2
 
 Header = dict[str, Any]
 

@@ -83,14 +83,17 @@ def _bar_class() -> Any:
 
 
 def _describe(progress: Progress) -> str:
-    """Words the accuracy or else the loss, the first of the learner's own metrics, and the traffic."""
+    """Words the accuracy, or else the RMSE or the loss, then the first of the other metrics, and the traffic."""
     metrics = progress.metrics
     parts = []
     if "accuracy" in metrics:
         parts.append(f"accuracy {metrics['accuracy']:.1f}%")
+    elif "rmse" in metrics:
+        parts.append(f"rmse {metrics['rmse']:.4g}")
     elif "loss" in metrics:
         parts.append(f"loss {metrics['loss']:.4g}")
-    own = sorted(metrics.keys() - {"accuracy", "loss"}, key=lambda name: (name.startswith("train_"), name))
+    shown = {"accuracy", "loss"} if "accuracy" in metrics else {"rmse", "loss"}
+    own = sorted(metrics.keys() - shown, key=lambda name: (name.startswith("train_"), name))
     for name in own[:_MAX_METRICS]:
         printable = name if name.isprintable() else repr(name)
         parts.append(f"{printable[:_MAX_NAME]} {metrics[name]:.4g}")

@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -12,7 +13,7 @@ from starling._architectures import from_spec
 from starling._errors import Refused
 from starling._records import check_format
 
-_FORMAT = 1
+_FORMAT = 2
 _FINAL_MODEL = "model.safetensors"
 
 
@@ -21,6 +22,7 @@ def load_model(path: str | os.PathLike[str]) -> nn.Module:
 
     `path` is a model file, or the folder of a node or a run that has one final model. The module gives logits. Its
     attribute `schema` is a dict that says how to feed it: `shape`, `classes`, `labels`, `mean`, `std` and `columns`.
+    A regression gives its prediction as N×1, in the units of the training labels.
     """
     file = _find(Path(path).expanduser())
     metadata, tensors = _read(file)
@@ -30,7 +32,12 @@ def load_model(path: str | os.PathLike[str]) -> nn.Module:
         # Weights that are about to be replaced need no memory, and must not draw on the caller's random numbers.
         with torch.device("meta"):
             model = from_spec(about["model"])
-        vars(model)["schema"] = {"mean": [], "std": [], "columns": [], **about["schema"]}
+        schema = {"mean": [], "std": [], "columns": [], **about["schema"]}
+        if about["model"].get("regression"):
+            schema |= {"classes": [], "labels": []}
+            target = schema["target"]
+            model.register_forward_hook(_Unscale(float(target["mean"]), float(target["std"])))
+        vars(model)["schema"] = schema
     except (ValueError, LookupError, TypeError, ArithmeticError, RuntimeError) as error:
         raise Refused(f"{file}: its metadata is damaged, or is from a newer Starling: {error!r}") from None
 
@@ -41,6 +48,17 @@ def load_model(path: str | os.PathLike[str]) -> nn.Module:
     except RuntimeError as error:
         raise Refused(f"{file}: its tensors do not fit the model that it names. {error}") from None
     return model.eval()
+
+
+@dataclass(frozen=True)
+class _Unscale:
+    """Brings a regression's output to the user's units. As a hook, it leaves the state dict as the file has it."""
+
+    mean: float
+    std: float
+
+    def __call__(self, module: nn.Module, inputs: object, output: Tensor) -> Tensor:
+        return output * self.std + self.mean
 
 
 def _find(path: Path) -> Path:

@@ -21,11 +21,15 @@ class Data:
 
     `train` and `test` are each a pair of inputs and labels. Inputs are scaled float32, as N×C×H×W for images and N×F
     for tables. Labels are int64 indices into `classes`. Nodes may share their test tensors, so do not change those.
+
+    A regression has no classes. In place of labels it has scaled targets, as N×1 float32 like a model's output, and
+    `target` has their `mean` and `std`: a scaled y stands for y·std + mean.
     """
 
     train: Samples
     test: Samples
     classes: list[str]
+    target: dict[str, float] | None = None
 
 
 class Questions:
@@ -50,23 +54,28 @@ class Questions:
 
     def data(self, node: int) -> Data:
         answer, content = self._channel.ask({"ask": "data", "node": node, "cached": self._common_test is not None})
-        train, rest = _take_samples(memoryview(content), answer["train"], answer["shape"])
-        test, _ = _take_samples(rest, answer["test"], answer["shape"])
+        regression = answer["target"] is not None
+        train, rest = _take_samples(memoryview(content), answer["train"], answer["shape"], regression)
+        test, _ = _take_samples(rest, answer["test"], answer["shape"], regression)
         if answer["common"]:
             self._common_test = self._common_test or test
             test = self._common_test
+        if regression:
+            return Data(train, test, [], {name: float(value) for name, value in answer["target"].items()})
         return Data(train, test, answer["classes"])
 
 
-def _take_samples(content: memoryview, count: int, shape: list[int]) -> tuple[Samples, memoryview]:
-    """Reads channels-last values and then labels, and returns them with the rest of the content."""
+def _take_samples(content: memoryview, count: int, shape: list[int], regression: bool) -> tuple[Samples, memoryview]:
+    """Reads channels-last values and then labels or targets, and returns them with the rest of the content."""
     channels, height, width = shape
     values = np.frombuffer(content, "<f4", count * channels * height * width)
-    labels = np.frombuffer(content, "<i4", count, offset=values.nbytes)
+    labels = np.frombuffer(content, "<f4" if regression else "<i4", count, offset=values.nbytes)
     inputs = torch.from_numpy(values).view(count, height, width, channels).permute(0, 3, 1, 2).contiguous()
     if height == width == 1:
         inputs = inputs.flatten(1)
-    return (inputs, torch.from_numpy(labels).long()), content[values.nbytes + labels.nbytes :]
+    # With the shape N, mse_loss would broadcast the targets against N×1 outputs, and the model would learn their mean.
+    wanted = torch.tensor(labels).view(count, 1) if regression else torch.from_numpy(labels).long()
+    return (inputs, wanted), content[values.nbytes + labels.nbytes :]
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,9 @@ NODES_COLUMNS = ("node", "rounds", "seconds", "bytes_sent", "missed", "accuracy"
 EVENTS_COLUMNS = ("node", "time", "round", "seconds", "event", "peer", "detail")
 OUTCOME_COLUMNS = ("status", "rounds", "seconds", "bytes_sent", "accuracy_mean", "accuracy_min", "loss")
 
+# These fields of a machine's summary would not be true of several machines together.
+_OF_ONE_MACHINE = ("pooled", "test_samples", "auc_error", "baseline", "never_predicted", "site")
+
 
 class Run:
     """A run's results. The summary is read at once, and each frame when it is first used.
@@ -41,6 +44,8 @@ class Run:
             text += f", {outcome['rounds']} {'queries' if 'client' in self.summary else 'rounds'}"
             if outcome.get("accuracy_mean") is not None:
                 text += f", accuracy {outcome['accuracy_mean']:.2f}%"
+            elif "rmse" in outcome["metrics"]:
+                text += f", rmse {outcome['metrics']['rmse']:.4g}"
             elif outcome["loss"] is not None:
                 text += f", loss {outcome['loss']:.4g}"
         return f"<Starling run in {self.folder}: {text}>"
@@ -98,6 +103,8 @@ def outcome_row(run: Run) -> Record:
     nodes = summary.get("nodes") or []
     evaluators = [summary["coordinator"]] if "coordinator" in summary else nodes
     losses = [node["loss"] for node in evaluators if "loss" in node]
+    if summary.get("pooled") and "loss" in summary.get("metrics", ()):
+        losses = [summary["metrics"]["loss"]]
 
     # The clients' metrics from training count unless a coordinator has pooled them.
     training: dict[str, list[float]] = {}
@@ -137,7 +144,7 @@ def _join(parts: list[Record]) -> Record:
     measured = [node.get("metrics", {}) for node in nodes]
     # The run is complete only if it is on all of them.
     worst = min(parts, key=lambda part: (part["status"] == "complete", part["status"] == "degraded"))
-    return worst | {
+    joined = {name: value for name, value in worst.items() if name not in _OF_ONE_MACHINE} | {
         "rounds": min(part["rounds"] for part in parts),
         "seconds": max(part["seconds"] for part in parts),
         "bytes_sent": sum(part["bytes_sent"] for part in parts),
@@ -146,3 +153,19 @@ def _join(parts: list[Record]) -> Record:
         "metrics": {name: fmean(own[name] for own in measured if name in own) for name in names},
         "nodes": nodes,
     }
+    tested = [node for node in nodes if node.get("test_samples")]
+    if tested and any(part.get("pooled") for part in parts):
+        training = {name: value for name, value in joined["metrics"].items() if name.startswith("train_")}
+        samples = sum(node["test_samples"] for node in tested)
+        joined |= {"pooled": True, "test_samples": samples, "metrics": training | _pool(tested, samples)}
+    return joined
+
+
+def _pool(nodes: list[Record], samples: int) -> dict[str, float]:
+    """Returns the metrics over all the nodes' own test samples. It leaves out those that need more than their number."""
+    pooled = {}
+    for name, power in (("loss", 1), ("accuracy", 1), ("mae", 1), ("rmse", 2)):
+        if all(name in node.get("metrics", ()) for node in nodes):
+            total = sum(node["test_samples"] * node["metrics"][name] ** power for node in nodes)
+            pooled[name] = (total / samples) ** (1 / power)
+    return pooled

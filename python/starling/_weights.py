@@ -9,6 +9,9 @@ import torch
 from starling._errors import Error
 from starling._tensors import Slot, Tensors, is_writable, plain_name
 
+# PyTorch's wrappers keep a module under these attributes. They may wrap one layer, and so stand anywhere in a name.
+_WRAPPERS = ("module", "_fsdp_wrapped_module", "_checkpoint_wrapped_module")
+
 
 def write_own(path: str, tensors: Tensors) -> None:
     """Writes the whole state_dict(), so that it loads strictly."""
@@ -49,10 +52,11 @@ def read(path: str, tensors: Tensors, smaller: bool) -> None:
         stored = {plain_name(name): value for name, value in safetensors.torch.load_file(path).items()}
     except (OSError, safetensors.SafetensorError) as error:
         raise Error(f"{path} cannot be read as a safetensors file: {error}") from None
+    known = {plain_name(name) for name in tensors.model.state_dict()}
+    stored = _unwrap(stored, known)
     for slot in tensors.shared:
         if not smaller and not any(name in stored for name in slot.names):
             raise Error(f"{path}: the tensor {slot.name} is missing; is this a file of another model?")
-    known = {plain_name(name) for name in tensors.model.state_dict()}
     if (unknown := sorted(stored.keys() - known)) and not smaller:
         raise Error(f"{path}: the tensor {unknown[0]} is not part of the model")
     # These may have been another node's, with a shape of its own.
@@ -68,3 +72,23 @@ def read(path: str, tensors: Tensors, smaller: bool) -> None:
             slot.tensor.detach().copy_(value)
         elif slot.name not in optional:
             raise Error(f"{path}: the tensor {slot.name} is {tuple(value.shape)}, but the model needs {tuple(shape)}")
+
+
+def _unwrap(stored: dict[str, torch.Tensor], known: set[str]) -> dict[str, torch.Tensor]:
+    """Gives a file's tensors the model's names, if they differ only by wrappers and by a prefix that all have."""
+    if stored.keys() <= known:
+        return stored
+    ours = {_without_wrappers(name): name for name in known}
+    theirs = {_without_wrappers(name): value for name, value in stored.items()}
+    if len(ours) < len(known) or len(theirs) < len(stored):  # two names have become one, and either could be meant
+        return stored
+    parts = min(theirs).split(".")
+    for length in range(len(parts)):
+        prefix = "".join(f"{part}." for part in parts[:length])
+        if all(name.startswith(prefix) and name.removeprefix(prefix) in ours for name in theirs):
+            return {ours[name.removeprefix(prefix)]: value for name, value in theirs.items()}
+    return stored
+
+
+def _without_wrappers(name: str) -> str:
+    return ".".join(part for part in name.split(".") if part not in _WRAPPERS)

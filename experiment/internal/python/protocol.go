@@ -15,7 +15,7 @@ import (
 )
 
 // protocol is the version of these messages. The package and the binary are released together, so they must agree.
-const protocol = 1
+const protocol = 2
 
 // A message is the lengths of its two parts as little-endian 64-bit numbers, a JSON object, and raw bytes.
 // These limits are far above real use. They turn a stray write to the pipe into an error, and not an allocation.

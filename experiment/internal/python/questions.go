@@ -33,8 +33,10 @@ type answer struct {
 
 	Shape   [3]int   `json:"shape"`
 	Classes []string `json:"classes"`
-	Train   int      `json:"train"`
-	Test    int      `json:"test"`
+	// Target is set for a regression, whose samples have scaled targets in place of labels.
+	Target *datasets.Target `json:"target"`
+	Train  int              `json:"train"`
+	Test   int              `json:"test"`
 	// Common says that the test set is the same for all nodes. It is left out for a worker that has it.
 	Common bool `json:"common"`
 }
@@ -90,14 +92,16 @@ func (q *questions) data() (*learning.Data, error) {
 	return q.load()
 }
 
-// sendData sends a node's training samples and then its test samples, each as all the values and then all the labels.
+// sendData sends a node's training samples and then its test samples,
+// each as all the values and then all the labels or targets.
 func (q *questions) sendData(w *bufio.Writer, question reply) error {
 	data, err := q.data()
 	if err != nil {
 		return send(w, answer{Error: err.Error()}, 0, nil)
 	}
 	own := data.Peer(question.Node)
-	header := answer{Shape: data.Schema.Shape, Classes: data.Schema.Classes, Common: data.Test.Len() > 0}
+	schema := data.Schema
+	header := answer{Shape: schema.Shape, Classes: schema.Classes, Target: schema.Target, Common: data.Test.Len() > 0}
 	if header.Common && question.Cached {
 		own.Test = learning.Shard{}
 	}
@@ -112,7 +116,11 @@ func (q *questions) sendData(w *bufio.Writer, question reply) error {
 				_, _ = w.Write(rawfloat.Bytes(sample))
 			}
 			for i := range shard.Len() {
-				_ = binary.Write(w, binary.LittleEndian, int32(shard.Label(i)))
+				if schema.Target != nil {
+					_ = binary.Write(w, binary.LittleEndian, shard.Target(i))
+				} else {
+					_ = binary.Write(w, binary.LittleEndian, int32(shard.Label(i)))
+				}
 			}
 		}
 	})
