@@ -26,7 +26,8 @@ func checkInit(c *configs.Config, data datasets.Schema, where placement) (notes 
 	}
 	// A run from before this was checked must still resume.
 	if rules := c.Data.Rules; err == nil && (rules == nil || *rules != 1) {
-		err = modelfile.CheckSchema(c.Model.Init, file.Schema, data)
+		measured := len(data.Columns) > 0 && len(c.Data.Mean) == 0 && len(c.Data.Std) == 0
+		notes, err = modelfile.CheckSchema(c.Model.Init, file.Schema, data, measured)
 	}
-	return nil, c.Blame("model.init", err)
+	return notes, c.Blame("model.init", err)
 }

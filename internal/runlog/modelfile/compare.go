@@ -15,27 +15,32 @@ import (
 // CheckSchema refuses to go on training the model at a path on data that is prepared otherwise than its own was, as its
 // inputs or outputs would mean something else. It names every difference, and the [data] lines that settle them.
 // The size of images is not compared, since a model whose tensors fit both sizes takes both.
-func CheckSchema(path string, file, data datasets.Schema) error {
-	c := comparison{file: file, data: data}
+//
+// measured says that the data's scaling was taken from its rows. Another hold-out moves
+// such a scaling a little, so a small difference then gets a note, and is not refused.
+func CheckSchema(path string, file, data datasets.Schema, measured bool) (notes []string, err error) {
+	c := comparison{file: file, data: data, measured: measured}
 	c.outputs()
 	if c.columns() {
 		c.scaling()
 	}
 	if c.differences == nil {
-		return nil
+		return c.notes, nil
 	}
 	text := fmt.Sprintf("%s does not fit this run's data:\n  %s\n", path, strings.Join(c.differences, "\n  "))
 	if c.lines != nil {
 		text += fmt.Sprintf("To prepare the data as the model's was, put this under [data]:\n  %s\n",
 			strings.Join(c.lines, "\n  "))
 	}
-	return fmt.Errorf("%sTo use its weights for something else, save its tensors without the metadata", text)
+	return nil, fmt.Errorf("%sTo use its weights for something else, save its tensors without the metadata", text)
 }
 
 // comparison collects how two schemas differ, and the config's lines that would make the data's like the file's.
 type comparison struct {
-	file, data         datasets.Schema
-	differences, lines []string
+	file, data datasets.Schema
+	measured   bool
+
+	differences, lines, notes []string
 }
 
 func (c *comparison) differ(format string, args ...any) {
@@ -60,7 +65,7 @@ func (c *comparison) outputs() {
 	}
 }
 
-// targets allows for other rows of one population. No key sets this scaling, so the trainer converts the model to it.
+// targets allows for other rows of one population. The trainer converts the model to their scaling.
 func (c *comparison) targets(file, data datasets.Target) {
 	const (
 		farShift = 3 // deviations between the means
@@ -171,16 +176,32 @@ func (c *comparison) scaling() {
 	}
 	for i := range max(len(file), len(data)) {
 		theirs, ours := scaleAt(file, i), scaleAt(data, i)
-		// This lets values pass that were copied with a few digits.
-		tolerance := 1e-3 * float64(theirs.std)
-		if math.Abs(float64(theirs.mean-ours.mean)) <= tolerance && math.Abs(float64(theirs.std-ours.std)) <= tolerance {
+		if theirs.within(rounding, ours) {
 			continue
 		}
-		c.differ("its scaling is another: %s had the mean %v and the deviation %v, and here has %v and %v",
+		difference := fmt.Sprintf("%s had the mean %v and the deviation %v, and here has %v and %v",
 			cmp.Or(theirs.name, ours.name), theirs.mean, theirs.std, ours.mean, ours.std)
-		c.settleScaling(file)
-		return
+		if !c.measured || !theirs.within(sampling, ours) {
+			c.differ("its scaling is another: %s", difference)
+			c.settleScaling(file)
+			return
+		}
+		if c.notes == nil {
+			c.notes = []string{"model.init was trained with a slightly different scaling, and will adapt to this one: " +
+				difference}
+		}
 	}
+}
+
+// These say by how many deviations a mean or a deviation may differ from the file's.
+const (
+	rounding = 1e-3 // for values that were copied with a few digits
+	sampling = 0.25 // for other rows of one population
+)
+
+func (s scale) within(deviations float64, other scale) bool {
+	tolerance := deviations * float64(s.std)
+	return math.Abs(float64(s.mean-other.mean)) <= tolerance && math.Abs(float64(s.std-other.std)) <= tolerance
 }
 
 // matchByName returns the data's scales in the file's order. A column that is not of numbers here gets the file's.
