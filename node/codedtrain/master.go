@@ -14,6 +14,7 @@ import (
 	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/numeric/fields"
 	"github.com/starling-learn/starling/internal/numeric/flat"
+	"github.com/starling-learn/starling/internal/numeric/polyak"
 	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/node"
 	"github.com/starling-learn/starling/node/internal/coding"
@@ -184,11 +185,25 @@ func (m *master) step(slot int, weights [][]float64) float64 {
 		}
 	}
 	model := m.models[slot%len(m.models)]
-	rate := float32(m.Rates[slot%len(m.models)])
+	gradient := m.sum[:len(model)]
+	loss := m.sum[len(model)]
+	rate := float32(m.guarded(m.Rates[slot%len(m.models)], loss, gradient))
 	for i := range model {
-		model[i] -= float32(rate * float32(m.sum[i]))
+		model[i] -= float32(rate * float32(gradient[i]))
 	}
-	return m.sum[len(model)]
+	return loss
+}
+
+// guarded returns the rate for a step. It is lower only for a regression's step that would overshoot.
+func (m *master) guarded(rate, loss float64, gradient []float64) float64 {
+	if !m.Regression {
+		return rate
+	}
+	squaredNorm := 0.0
+	for _, g := range gradient {
+		squaredNorm += float64(g * g) // the conversion forbids fusing
+	}
+	return rate * polyak.Factor(rate, loss, squaredNorm)
 }
 
 // evaluate scores every model. The line gets their means.

@@ -32,6 +32,8 @@ type options struct {
 	Rates     []float64
 	Deadline  time.Duration // 0: twice the recent median reply time
 	Straggler role.Straggler
+	// Regression says that the loss is a squared error, whose steps need a guard.
+	Regression bool
 }
 
 func (o *options) size() int { return o.Model.Layout().Size }
@@ -80,7 +82,7 @@ func plan(c *configs.Config, site mode.Site, code *coding.Code, rates []float64)
 	}
 	o := &options{
 		Model: model, Code: code, Samples: learning.Whole(site.Data.Common), Batch: c.Train.Batch, Rates: rates,
-		Deadline: c.Coded.Deadline, Straggler: mode.Straggler(c),
+		Deadline: c.Coded.Deadline, Straggler: mode.Straggler(c), Regression: site.Data.Schema.Target != nil,
 	}
 	p := &mode.Plan{
 		Links: links, MaxPayload: max(o.jobSize(), o.resultSize()),

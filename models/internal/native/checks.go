@@ -2,8 +2,11 @@ package native
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/starling-learn/starling/internal/mode/learning"
 )
@@ -20,7 +23,25 @@ func (m *model) CheckTraining(shards map[int]learning.Shard) (notes []string, er
 			return nil, err
 		}
 	}
-	return m.weightNotes(len(shards) > 0), nil
+	return append(m.weightNotes(len(shards) > 0), m.sizeNotes(shards)...), nil
+}
+
+// sizeNotes warns of the default model on a small table of targets. It learns their noise, and may end far below a line.
+func (m *model) sizeNotes(shards map[int]learning.Shard) []string {
+	const fewRows = 1000
+	c := m.Config
+	if m.Schema().Target == nil || len(m.Schema().Columns) == 0 || c.IsSet("model.name") || c.IsSet("model.hidden") {
+		return nil
+	}
+	rows := 0
+	for _, shard := range shards {
+		rows += shard.Len()
+	}
+	if rows == 0 || rows >= min(fewRows, m.arch.Parameters()) {
+		return nil
+	}
+	return []string{fmt.Sprintf(`the model has %s parameters for %d training rows here, and may learn their noise; `+
+		`compare it with model.name = "linear"`, humanize.Comma(int64(m.arch.Parameters())), rows)}
 }
 
 // lenient reports whether this is a run from before the norms were checked, which must still resume.

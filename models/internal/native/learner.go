@@ -3,6 +3,7 @@ package native
 import (
 	"context"
 	"io"
+	"slices"
 
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/fields"
@@ -83,7 +84,11 @@ func (l *learner) batch(step int) []int {
 		l.order = append(l.order[:0], l.task.Train.Indices...)
 		if c.Train.Shuffle {
 			swap := func(i, j int) { l.order[i], l.order[j] = l.order[j], l.order[i] }
-			rng.New(c.Seed, "shuffle", l.task.Node, epoch).Shuffle(len(l.order), swap)
+			r := rng.New(c.Seed, "shuffle", l.task.Node, epoch)
+			r.Shuffle(len(l.order), swap)
+			if l.model.balances() && slices.ContainsFunc(l.weights, isHeavy) {
+				spreadClasses(l.order, l.task.Train.Set, len(l.weights), r)
+			}
 		}
 	}
 	first := step % perEpoch * c.Train.Batch
@@ -105,6 +110,10 @@ func (l *learner) Train(ctx context.Context, round int, x []float32) ([]node.Met
 	}
 	optimizer.Rate = l.Rate(round)
 
+	takeStep := trainer.Step
+	if m.guardsSteps() {
+		takeStep = trainer.GuardedStep
+	}
 	steps := l.stepsPerRound()
 	e := emphasis{distill: m.distillation(round), weights: l.weights, relative: m.listsWeights()}
 	b := e.batchOf(m.Schema(), l.task.Train)
@@ -112,7 +121,7 @@ func (l *learner) Train(ctx context.Context, round int, x []float32) ([]node.Met
 	var total, samples float64
 	for step := round * steps; step < (round+1)*steps && learning.Finite(total); step++ {
 		b.Indices = l.batch(step)
-		loss, err := trainer.Step(x, optimizer, b)
+		loss, err := takeStep(x, optimizer, b)
 		if err != nil {
 			return nil, err
 		}
@@ -123,6 +132,12 @@ func (l *learner) Train(ctx context.Context, round int, x []float32) ([]node.Met
 		samples += float64(len(b.Indices))
 	}
 	return []node.Metric{{Name: learning.Loss, Value: total / samples, Weight: samples}}, nil
+}
+
+// guardsSteps reports whether steps that would overshoot are shortened. The guard
+// judges a step by its gradient, and under momentum or Adam the step is something else.
+func (m *model) guardsSteps() bool {
+	return m.arch.Spec.Regression && m.optimizerOptions().Moments() == 0
 }
 
 // distillation is off in the first quarter of a run, when the last exit is not worth imitating yet.

@@ -93,6 +93,9 @@ func (m *model) Describe() string {
 
 func (m *model) Memory() (perCore, perLearner int64, err error) {
 	perCore, err = m.arch.Memory(m.Config.Train.Batch)
+	if m.guardsSteps() {
+		perCore += 4 * int64(m.arch.Size) // a guarded step keeps the gradient
+	}
 	perLearner = 4 * int64(m.arch.Size*m.optimizerOptions().Moments())
 	return perCore, perLearner, m.Config.Blame("train.batch", err)
 }

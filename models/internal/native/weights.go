@@ -1,6 +1,8 @@
 package native
 
 import (
+	"cmp"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/starling-learn/starling/configs"
@@ -68,4 +70,32 @@ func (m *model) weightsFor(shard learning.Shard) []float64 {
 		return m.weights
 	}
 	return classWeights(m.Config.Train.ClassWeights, shard.Labels(len(m.Schema().Classes)))
+}
+
+// isHeavy reports whether a balanced weight is that of a rare class, which has under half of an even share.
+func isHeavy(weight float64) bool { return weight > 2 }
+
+// spreadClasses reorders samples so that those of each class come at even intervals, from a random start. Under
+// balanced weights a sample of a rare class takes a long step. Left to chance, such samples come in clumps and
+// droughts, which swing the model to and fro, so that its last state says more of the order than of the data.
+func spreadClasses(order []int, set learning.Set, classes int, r *rand.Rand) {
+	counts := learning.Shard{Set: set, Indices: order}.Labels(classes)
+	passed := make([]float64, classes) // how many of a class's intervals lie before its next sample
+	for class := range passed {
+		passed[class] = r.Float64()
+	}
+	type placed struct {
+		sample int
+		at     float64 // from 0 to 1, through the epoch
+	}
+	places := make([]placed, len(order))
+	for i, sample := range order {
+		class := set.Label(sample)
+		places[i] = placed{sample, passed[class] / float64(counts[class])}
+		passed[class]++
+	}
+	slices.SortStableFunc(places, func(a, b placed) int { return cmp.Compare(a.at, b.at) })
+	for i, p := range places {
+		order[i] = p.sample
+	}
 }

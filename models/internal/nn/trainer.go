@@ -3,6 +3,7 @@ package nn
 import (
 	"math/rand/v2"
 
+	"github.com/starling-learn/starling/internal/numeric/polyak"
 	"github.com/starling-learn/starling/models/internal/ops"
 )
 
@@ -49,6 +50,31 @@ type programKey struct {
 // Step trains on one batch, and returns its loss from before the update.
 func (t *Trainer) Step(params []float32, o *Optimizer, b Batch) (float64, error) {
 	return t.pass(o.arch, params, b, o.step(params))
+}
+
+// GuardedStep is Step for a squared error under plain SGD. It differs only if the step would overshoot:
+// see package polyak. It is slower, as it needs the whole gradient before it can change any parameter.
+func (t *Trainer) GuardedStep(params []float32, o *Optimizer, b Batch) (float64, error) {
+	loss, gradient, err := t.Gradient(o.arch, params, b)
+	if err != nil {
+		return 0, err
+	}
+	squaredNorm := 0.0
+	for _, span := range o.arch.Trainable {
+		for _, g := range gradient[span.From:span.To] {
+			squaredNorm += float64(g) * float64(g) // this product is exact, so fusing it changes nothing
+		}
+	}
+	if factor := float32(polyak.Factor(o.Rate, loss, squaredNorm)); factor != 1 {
+		for i := range gradient {
+			gradient[i] *= factor
+		}
+	}
+	update := o.step(params)
+	for _, span := range o.arch.Trainable {
+		update(span.From, gradient[span.From:span.To])
+	}
+	return loss, nil
 }
 
 // Gradient returns the loss of a batch and its gradient, which is valid until the trainer's next use.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/golden"
 	"github.com/starling-learn/starling/models/internal/nn"
@@ -21,21 +22,30 @@ var data = golden.Samples{Channels: 6, Classes: width}
 
 // subject is an objective under test.
 type subject struct {
-	new func() nn.Objective
+	new   func() nn.Objective
+	width int // of an output
 	// lastExit, if set, is the objective without the terms that treat the last exit as a constant.
 	lastExit nn.Objective
 }
 
 func TestConformance(t *testing.T) {
 	for name, s := range map[string]subject{
-		"cross-entropy": {new: func() nn.Objective { return &CrossEntropy{Labels: data} }},
+		"cross-entropy": {width: width, new: func() nn.Objective { return &CrossEntropy{Labels: data} }},
 		"distillation": {
+			width: width,
 			new: func() nn.Objective {
 				return &CrossEntropy{Labels: data, Distill: Distillation{Weight: 4, Temperature: 3}}
 			},
 			lastExit: &CrossEntropy{Labels: data},
 		},
-		"squared error": {new: func() nn.Objective { return &SquaredError{Targets: noise(1, 10*width)} }},
+		"squared error": {width: width, new: func() nn.Objective { return &SquaredError{Targets: noise(1, 10*width)} }},
+		"regression": {
+			width: 1,
+			new: func() nn.Objective {
+				return &Regression{Targets: data, Scaling: datasets.Target{Mean: 50, Std: 3}, Distill: Distillation{Weight: 4}}
+			},
+			lastExit: &Regression{Targets: data},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Run("gradients match finite differences", s.gradientsMatchFiniteDifferences)
@@ -58,11 +68,11 @@ func noise(stream, n int) []float32 {
 }
 
 // exitsFor returns exits whose rows depend only on their samples.
-func exitsFor(count int, samples []int) []nn.Exit {
+func (s subject) exitsFor(count int, samples []int) []nn.Exit {
 	exits := make([]nn.Exit, count)
 	for j := range exits {
 		for _, i := range samples {
-			exits[j].Output = append(exits[j].Output, noise(100*(j+1)+i, width)...)
+			exits[j].Output = append(exits[j].Output, noise(100*(j+1)+i, s.width)...)
 		}
 		exits[j].Gradient = make([]float32, len(exits[j].Output))
 	}
@@ -84,7 +94,7 @@ func lossOf(t *testing.T, score nn.Score) node.Metric {
 func (s subject) gradientsMatchFiniteDifferences(t *testing.T) {
 	const h = 1.0 / 128
 	for _, count := range []int{1, 3} {
-		exits := exitsFor(count, samples)
+		exits := s.exitsFor(count, samples)
 		s.new().Loss(exits, samples)
 		for j, exit := range exits {
 			o := s.new()
@@ -93,7 +103,7 @@ func (s subject) gradientsMatchFiniteDifferences(t *testing.T) {
 			}
 			for k, got := range exit.Gradient {
 				lossAt := func(offset float32) float64 {
-					moved := exitsFor(count, samples)
+					moved := s.exitsFor(count, samples)
 					moved[j].Output[k] += offset
 					return o.Loss(moved, samples)
 				}
@@ -107,15 +117,15 @@ func (s subject) gradientsMatchFiniteDifferences(t *testing.T) {
 
 func (s subject) batchIsTheMeanOfItsSamples(t *testing.T) {
 	n := float64(len(samples))
-	batch := exitsFor(3, samples)
+	batch := s.exitsFor(3, samples)
 	loss := s.new().Loss(batch, samples)
 	mean := 0.0
 	for r, i := range samples {
-		alone := exitsFor(3, []int{i})
+		alone := s.exitsFor(3, []int{i})
 		mean += s.new().Loss(alone, []int{i}) / n
 		for j := range alone {
 			for k, d := range alone[j].Gradient {
-				if got := batch[j].Gradient[r*width+k]; !near(float64(got), float64(d)/n, 1e-7) {
+				if got := batch[j].Gradient[r*s.width+k]; !near(float64(got), float64(d)/n, 1e-7) {
 					t.Fatalf("exit %d, sample %d: gradient %v in the batch, and %v alone", j, i, got, d)
 				}
 			}
@@ -127,19 +137,19 @@ func (s subject) batchIsTheMeanOfItsSamples(t *testing.T) {
 }
 
 func (s subject) historyLeavesNoTrace(t *testing.T) {
-	want := exitsFor(3, samples)
+	want := s.exitsFor(3, samples)
 	wantLoss := s.new().Loss(want, samples)
 
 	used := s.new()
-	used.Loss(exitsFor(2, samples[:2]), samples[:2])
-	got := exitsFor(3, samples)
+	used.Loss(s.exitsFor(2, samples[:2]), samples[:2])
+	got := s.exitsFor(3, samples)
 	for _, exit := range got {
 		copy(exit.Gradient, noise(2, len(exit.Gradient)))
 	}
 	if loss := used.Loss(got, samples); loss != wantLoss {
 		t.Errorf("loss %v, want %v", loss, wantLoss)
 	}
-	for j, untouched := range exitsFor(3, samples) {
+	for j, untouched := range s.exitsFor(3, samples) {
 		if !slices.Equal(got[j].Gradient, want[j].Gradient) {
 			t.Errorf("exit %d: the gradient depends on earlier calls, or on what its buffer held", j)
 		}
@@ -151,12 +161,12 @@ func (s subject) historyLeavesNoTrace(t *testing.T) {
 
 func (s subject) scoreHasTheTrainingLoss(t *testing.T) {
 	o := s.new()
-	exits := exitsFor(1, samples)
-	o.NewScore(width).Add(1, noise(3, width)) // another evaluation, which must not count
-	score := o.NewScore(width)
-	row := make([]float32, width)
+	exits := s.exitsFor(1, samples)
+	o.NewScore(s.width).Add(1, noise(3, s.width)) // another evaluation, which must not count
+	score := o.NewScore(s.width)
+	row := make([]float32, s.width)
 	for r, i := range slices.Backward(samples) {
-		copy(row, exits[0].Output[r*width:])
+		copy(row, exits[0].Output[r*s.width:])
 		score.Add(i, row)
 	}
 	if got, want := lossOf(t, score).Value, o.Loss(exits, samples); !near(got, want, 1e-12) {
@@ -171,12 +181,12 @@ func (s subject) scoreHasTheTrainingLoss(t *testing.T) {
 
 func (s subject) nanReachesTheLoss(t *testing.T) {
 	for _, bad := range []float64{math.NaN(), math.Inf(1), math.Inf(-1)} {
-		for k := range width {
-			exits := exitsFor(2, samples)
+		for k := range s.width {
+			exits := s.exitsFor(2, samples)
 			exits[0].Output[k] = float32(bad)
 			loss := s.new().Loss(exits, samples)
-			score := s.new().NewScore(width)
-			score.Add(samples[0], exits[0].Output[:width])
+			score := s.new().NewScore(s.width)
+			score.Add(samples[0], exits[0].Output[:s.width])
 			scored := lossOf(t, score).Value
 			if math.IsNaN(bad) && (!math.IsNaN(loss) || !math.IsNaN(scored)) {
 				t.Errorf("NaN in output %d: loss %v in training, and %v in evaluation", k, loss, scored)
@@ -187,14 +197,18 @@ func (s subject) nanReachesTheLoss(t *testing.T) {
 
 func (s subject) allocatesNothing(t *testing.T) {
 	o := s.new()
-	exits := exitsFor(3, samples)
+	exits := s.exitsFor(3, samples)
 	if n := testing.AllocsPerRun(10, func() { o.Loss(exits, samples) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }
 
 func (s subject) isLearned(t *testing.T) {
-	a, err := nn.New(nn.Spec{Name: "linear", Input: [3]int{data.Channels, 1, 1}, Classes: width})
+	spec := nn.Spec{Name: "linear", Input: [3]int{data.Channels, 1, 1}, Regression: s.width == 1}
+	if !spec.Regression {
+		spec.Classes = s.width
+	}
+	a, err := nn.New(spec)
 	if err != nil {
 		t.Fatal(err)
 	}
