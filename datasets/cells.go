@@ -46,12 +46,11 @@ func (s Schema) Features(names []string, column func(i int) ([]string, error)) (
 		}
 		gaps += read.Gaps
 		if read.Unknown != nil {
-			notes = append(notes, fmt.Sprintf("the model has not seen %s in the column %.40q, so that counts as missing",
-				vocab.Abbreviate(vocab.Sort(read.Unknown)), field.Name))
+			notes = append(notes, table.UnseenNote(field.Name, read.Unknown))
 		}
 	}
 	if gaps > 0 {
-		notes = append(notes, fmt.Sprintf("%d missing values are filled in", gaps))
+		notes = append(notes, table.FilledNote(gaps))
 	}
 	features, err = s.features(samples)
 	return features, notes, err

@@ -12,6 +12,9 @@ import (
 // inferColumns sets the part of the schema that turns a table's columns into features.
 func (d *Dataset) inferColumns(o Options, train *raw.Samples) error {
 	spreads := columnSpreads(train)
+	if err := refuseEmpty(o, train.Fields, spreads); err != nil {
+		return err
+	}
 	if err := d.Schema.setColumns(o, train.Fields, spreads); err != nil {
 		return err
 	}
@@ -105,6 +108,24 @@ func columnSpreads(samples *raw.Samples) []spread {
 		spreads[i] = columns[i].spread()
 	}
 	return spreads
+}
+
+// refuseEmpty lists the columns that can be neither scaled nor divided into categories.
+func refuseEmpty(o Options, fields []raw.Field, spreads []spread) error {
+	var empty table.Refusal
+	for i, f := range fields {
+		isEmpty := spreads[i].Count == 0 && !o.scalesTables()
+		if f.IsCategorical() {
+			isEmpty = len(f.Categories.Names) == 0
+		}
+		if isEmpty {
+			empty = append(empty, table.Problem{Text: o.Path + ": " + errNoValues(f).Error(), Remedy: table.Ignoring(f.Name)})
+		}
+	}
+	if empty == nil {
+		return nil
+	}
+	return empty
 }
 
 func errNoValues(f raw.Field) error {

@@ -12,6 +12,8 @@ type Dataset struct {
 	Source string
 	// Notes are things that the user should know about how the data was read.
 	Notes []string
+	// TextColumns names the columns of a table whose categories were found in it, though no option asks for that.
+	TextColumns []string
 }
 
 // Schema says how stored samples become a model's inputs, and what its outputs mean.

@@ -2,6 +2,7 @@ package datasets
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -19,10 +20,12 @@ import (
 // LoadInputs reads samples without labels from o.Path, prepared as o.Schema says: a table, an image,
 // a folder of images at any depth, or a .npz or .npy file. The set's labels are all 0.
 // An image's name is its path. A row's is its cell in the column o.User, or else its number, from 1.
+// Unless o.Missing says otherwise, a gap in a table is filled as in training. A new category counts as a gap.
 func LoadInputs(o Options) (set *Set, names []string, err error) {
 	if o.Schema == nil {
 		return nil, nil, errors.New("inputs are prepared by a model's schema, and none is given")
 	}
+	o.Missing = cmp.Or(o.Missing, "mean")
 	r, err := newReader(o)
 	if err != nil {
 		return nil, nil, err

@@ -10,6 +10,7 @@ import (
 func InputSchema(o Options) (Schema, error) {
 	o.Schema = nil
 	o.Classes = nil
+	o.AtSite = true    // like a site's rows, inputs may all have one label
 	o.Missing = "drop" // a gap in the last column would otherwise be refused as a missing label
 	o.Regression = true
 	samples, label, err := sampleInputs(o)

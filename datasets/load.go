@@ -44,6 +44,9 @@ type Options struct {
 	Ignore, Categorical []string
 	// Missing is what to do about a table's missing values: refuse (the default), mean or drop.
 	Missing string
+	// AtSite says that the files are one site's private share of the data. A category that only its test file has
+	// is then kept, as another site may train on it. Otherwise such a cell counts as missing.
+	AtSite bool
 	// Decimal is a table's decimal mark: auto (the default), point or comma.
 	Decimal string
 	// Encoding is a table's character encoding, by a name of the WHATWG Encoding Standard such as shift_jis.
@@ -77,7 +80,10 @@ func (o Options) regression() bool {
 }
 
 // Load reads a data set into memory. It never downloads.
-func Load(o Options) (*Dataset, error) {
+// The refusal of a table lists all its problems, and ends with the lines of a config that would settle them.
+func Load(o Options) (*Dataset, error) { return withRemedies(o, loadOnce) }
+
+func loadOnce(o Options) (*Dataset, error) {
 	u, err := readUnprepared(o)
 	if err != nil {
 		return nil, err
@@ -130,6 +136,10 @@ func readUnprepared(o Options) (*unprepared, error) {
 	}
 	if u.train.IsTable() {
 		u.labelColumn = r.tables.Label
+		u.TextColumns = r.tables.Text
+		if o.Label == "" && o.Schema == nil {
+			d.notef("the label is the last column, %.40q; data.label can name another", u.labelColumn)
+		}
 	}
 	return u, nil
 }

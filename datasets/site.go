@@ -33,6 +33,11 @@ func ReadSite(o Options) (*Site, error) {
 	if o.Schema != nil {
 		return nil, errors.New("a site's schema comes from an agreement, and cannot be given")
 	}
+	o.AtSite = true
+	return withRemedies(o, readSiteOnce)
+}
+
+func readSiteOnce(o Options) (*Site, error) {
 	u, err := readUnprepared(o)
 	if err != nil {
 		return nil, err

@@ -110,12 +110,11 @@ func TestBadTablesAreRefusedWithPlaceAndRemedy(t *testing.T) {
 		{"x,y\n1,a\n\nNaN,b\n", Options{}, `t.csv:4: column "x": the value is missing ("NaN"); fill it in, or set data.missing`},
 		{"x,y\n1,a\ninf,b\n", Options{}, `t.csv:3: column "x": "inf" is not a number`},
 		{"x,y\n1,a\n1e39,b\n", Options{}, `t.csv:3: column "x": "1e39" is too large`},
-		{"x,z,y\n1,1,a\n2,2,\n3,3,b\n", Options{Missing: "mean"}, `t.csv:3: column "y": the label is missing`},
-		{"town,x,y\nOslo,1,a\n", Options{}, `data.categorical = ["town"], or leave it out with data.ignore = ["town"]`},
+		{"x,z,y\n1,1,a\n2,2,\n3,3,b\n", Options{}, `t.csv:3: column "y": the label is missing`},
 		{"PatientID,x,y\n7,1,a\n", Options{}, `data.ignore = ["PatientID"]`},
-		{",x,y\n0,1,a\n", Options{}, `data.ignore = ["unnamed 1"]`},
 		{counter, Options{}, `"n" only counts the rows`},
-		{counter, Options{Label: "n"}, `every row has its own label`},
+		{counter, Options{Label: "n"}, `has 12 different numbers in 12 rows`},
+		{strings.ReplaceAll(counter, "\n1", "\nr1"), Options{Label: "n", Regression: true}, `"r1" is not a number`},
 		{"x;y\n1,500;a\n2;b\n", Options{}, `t.csv:2: column "x": "1,500" is 1500 with a decimal point and 1.5 with a decimal comma`},
 		{"x;y\n1.5;a\n2,5;b\n", Options{}, `t.csv:3: column "x": "2,5" does not fit the decimal point of "1.5" in line 2`},
 		{"x,y\n1,0.5\n", Options{}, `set data.label`},
@@ -177,7 +176,7 @@ func TestScalingComesFromTheTrainingRowsAlone(t *testing.T) {
 	d := load(t, Options{
 		Path:     fileOf(t, "a.csv", "id,x,same,colour,y\nA,1,5,red,a\nB,5,5,blue,b\nC,NA,5,,a\n"),
 		TestPath: fileOf(t, "b.csv", "colour,same,x,y\ngreen,6,103,b\n"),
-		Ignore:   []string{"ID"}, Categorical: []string{"colour"}, Missing: "mean",
+		Ignore:   []string{"ID"}, Categorical: []string{"colour"}, Missing: "mean", Rules: 1,
 	})
 	equal(t, d.Schema.Mean, 3, 5, 0, 0, 0)
 	equal(t, d.Schema.Columns[2].Categories, "blue", "green", "red")

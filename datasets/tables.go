@@ -30,6 +30,7 @@ func (r *reader) setUpTables() error {
 		Label: o.Label, User: o.User, Ignore: o.Ignore, Categorical: o.Categorical,
 		Missing: o.Missing, Decimal: o.Decimal, Encoding: encoding, Classes: vocab.New(o.Classes),
 		Relabel: o.Relabel, Regression: o.regression(), Sheet: o.Sheet, FirstRules: o.firstRules(),
+		AtSite: o.AtSite,
 	}
 	if o.Schema != nil {
 		r.followColumns(o.Schema)

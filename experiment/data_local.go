@@ -36,16 +36,23 @@ func loadLocal(c *configs.Config, where placement) (*learning.Data, about, error
 	var first *datasets.Dataset
 	var trained, tested int
 	var notes []string
+	var unlike error // it waits until all files are read, as a file's own refusal offers its remedy too
 	for _, id := range where.local {
 		if id >= where.nodes {
 			continue
 		}
 		own := fromconfig.ForNode(o, strconv.Itoa(id))
-		set, err := loadNode(c, where, id, own, first)
+		set, err := loadNode(where, id, own)
+		if err != nil && where.sites == nil && where.nodes > 1 && couldAgree(own) {
+			err = cmp.Or(unlike, fmt.Errorf("%w; %s", err, offerAgree))
+		}
 		if err != nil {
 			return nil, info, err
 		}
 		first = cmp.Or(first, set)
+		if where.sites == nil && unlike == nil {
+			unlike = checkAlike(c, where.nodes, first, set)
+		}
 		data.Train[id] = learning.Whole(set.Train)
 		trained += set.Train.Len()
 		info.bytes += set.Train.Bytes()
@@ -56,6 +63,9 @@ func loadLocal(c *configs.Config, where placement) (*learning.Data, about, error
 			info.bytes += set.Test.Bytes()
 		}
 		notes = append(notes, set.Notes...)
+	}
+	if unlike != nil {
+		return nil, info, unlike
 	}
 	if first == nil {
 		var err error
@@ -85,24 +95,14 @@ func loadLocal(c *configs.Config, where placement) (*learning.Data, about, error
 	return data, info, nil
 }
 
-// loadNode returns a node's data, if it fits that of the machine's first node. first is nil for that one.
-func loadNode(
-	c *configs.Config, where placement, id int, o datasets.Options, first *datasets.Dataset,
-) (*datasets.Dataset, error) {
+func loadNode(where placement, id int, o datasets.Options) (*datasets.Dataset, error) {
 	if where.sites != nil {
 		return where.sites.prepare(id)
 	}
-	set, err := datasets.Load(o)
-	if err != nil {
-		if where.nodes > 1 && couldAgree(o) {
-			err = fmt.Errorf("%w; %s", err, offerAgree)
-		}
-		return nil, err
-	}
-	return set, checkAlike(c, where.nodes, cmp.Or(first, set), set)
+	return datasets.Load(o)
 }
 
-const offerAgree = "or set data.agree = true, and the sites will settle this by exchanging totals"
+const offerAgree = "or set data.agree = true, and the sites will settle this by exchanging totals:\n[data]\nagree = true"
 
 // couldAgree reports whether data that cannot be loaded lacks only what other sites may have, such as a second class.
 func couldAgree(o datasets.Options) bool {
@@ -199,7 +199,8 @@ func givesScaling(c *configs.Config) bool { return len(c.Data.Mean) > 0 && len(c
 // checkAlike refuses a node's data if its model could not be averaged with that of the first.
 func checkAlike(c *configs.Config, nodes int, first, set *datasets.Dataset) error {
 	// Statistics of private rows are not sent to other machines unasked, so the sites have to settle them beforehand.
-	if lacking := lackingScaling(c, set); nodes > 1 && lacking != nil {
+	lacking := slices.Concat(lackingScaling(c, set), lackingCategories(set))
+	if nodes > 1 && len(lacking) > 0 {
 		return mode.Blame(c, "data.partition", "%s; %s", strings.Join(lacking, "; "), offerAgree)
 	}
 	if err := checkKinds(first, set); err != nil {
@@ -234,6 +235,22 @@ func lackingScaling(c *configs.Config, set *datasets.Dataset) (lacking []string)
 				"rough ones do, and %s has target_mean = %.3g and target_std = %.3g", set.Source, target.Mean, target.Std))
 	}
 	return lacking
+}
+
+// lackingCategories words the key that a site's columns of text need, if no setting names them. Other sites may have
+// other categories, and comparing them would send the cells of a private file to other machines unasked.
+func lackingCategories(set *datasets.Dataset) []string {
+	var entries []string
+	for _, column := range set.Schema.Columns {
+		if slices.Contains(set.TextColumns, column.Name) {
+			entries = append(entries, column.Name+"="+strings.Join(column.Categories, "|"))
+		}
+	}
+	if entries == nil {
+		return nil
+	}
+	return []string{fmt.Sprintf("per-node tables must all have the same categories, so list those of all sites "+
+		"in data.categorical; %s has %s", set.Source, term{value: fmt.Sprintf("%q", entries)}.brief())}
 }
 
 // checkKinds names a column that holds numbers in one file and text in another.

@@ -30,6 +30,28 @@ func isMissingText(values *vocab.Vocabulary, cell string) bool {
 	return !listed && isMissing(cell)
 }
 
+// isGap reports whether a cell is missing, even if its column turns out to be one of text.
+func isGap(f raw.Field, cell string) bool { return isMissing(cell) && isMissingIn(f, cell) }
+
+func (r *Reader) lacksLabel(cell string) bool {
+	if r.Regression {
+		return isMissingNumber(cell)
+	}
+	_, mapped := r.Relabel[cell]
+	return !mapped && isMissingText(r.Classes, cell)
+}
+
+// lacksUser reports whether a row needs a user, and has none. An input to predict may lack its id.
+func (r *Reader) lacksUser(columns layout, cells []string) bool {
+	return columns.user != absent && cells[columns.user] == "" && !r.Unlabelled
+}
+
+// takesUnseen reports whether a file's cell counts as missing if it is none of a field's categories. It does after
+// the training file, as the model has learnt nothing of that value; but at a site, another may have taught it.
+func (r *Reader) takesUnseen(columns layout, categories *vocab.Vocabulary) bool {
+	return !columns.isFirst && (categories.Closed || !(r.FirstRules || r.AtSite))
+}
+
 // isMissingIn judges a cell by the kind of its column.
 func isMissingIn(f raw.Field, cell string) bool {
 	if f.IsCategorical() {

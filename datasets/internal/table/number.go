@@ -13,6 +13,14 @@ import (
 // is impossible is NaN. "1.5" has one reading, "15" two equal ones, and "1,500" two that differ.
 type number struct{ point, comma float64 }
 
+// value returns the reading with a point, if there is one.
+func (n number) value() float64 {
+	if math.IsNaN(n.point) {
+		return n.comma
+	}
+	return n.point
+}
+
 // parseAnyNumber rewrites a cell until "_" is its only separator of groups, and "." its decimal mark.
 var (
 	// plainSigns makes "_" of spaces and apostrophes. A "_" of the cell's own becomes "?", which no number holds.

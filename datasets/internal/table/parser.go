@@ -5,15 +5,16 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"strings"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/starling-learn/starling/datasets/internal/limits"
 	"github.com/starling-learn/starling/datasets/internal/raw"
+	"github.com/starling-learn/starling/datasets/internal/vocab"
 )
 
-// parser turns the rows of one file into samples.
+// parser turns the rows of one file into samples. It stops at the first fault, and leaves it to a survey to explain it.
 type parser struct {
 	*Reader
 	rows    *rows
@@ -24,10 +25,12 @@ type parser struct {
 
 	dropped int // rows
 	filled  int // values
+	// unseen has, by field, some of the cells that count as missing because they are none of its categories.
+	unseen map[int]*tally
 }
 
 func newParser(r *Reader, file *rows, columns layout) *parser {
-	p := &parser{Reader: r, rows: file, columns: columns, relabel: newRelabeller(r.Relabel)}
+	p := &parser{Reader: r, rows: file, columns: columns, relabel: newRelabeller(r.Relabel), unseen: map[int]*tally{}}
 	p.out = &raw.Samples{Shape: [3]int{len(r.Fields), 1, 1}, Fields: r.Fields}
 	if r.Decimal == point || r.Decimal == comma {
 		p.decimal.decide(r.Decimal, "data.decimal")
@@ -54,8 +57,7 @@ func (p *parser) readRows() error {
 	}
 	switch {
 	case p.out.Len() == 0 && p.dropped > 0:
-		return fmt.Errorf("all %d rows have a missing value; "+
-			`put empty columns in data.ignore, or set data.missing = "mean"`, p.dropped)
+		return lineError{p.rows.firstLine, fmt.Errorf("all %d rows below have a missing value", p.dropped)}
 	case p.out.Len() == 0:
 		return errors.New("there are no rows below the header")
 	}
@@ -81,7 +83,7 @@ func (p *parser) blame(column int, err error) error {
 
 func (p *parser) addRow(cells []string) error {
 	// A row is dropped before any cell is read, so that it adds no category or class.
-	if p.Missing == "drop" && p.isIncomplete(cells) {
+	if p.drops(cells) {
 		p.dropped++
 		return nil
 	}
@@ -90,15 +92,15 @@ func (p *parser) addRow(cells []string) error {
 			limits.Samples, humanize.IBytes(limits.Bytes))
 	}
 	for i, column := range p.columns.fields {
-		v, err := p.value(p.Fields[i], cells[column])
+		v, err := p.value(i, cells[column])
 		if err != nil {
 			return p.blame(column, err)
 		}
 		p.out.Floats = append(p.out.Floats, v)
 	}
 	if column := p.columns.user; column != absent {
-		if cells[column] == "" && !p.Unlabelled {
-			return p.blame(column, errors.New(`the user is missing; fill it in, or set data.missing = "drop"`))
+		if p.lacksUser(p.columns, cells) {
+			return p.blame(column, errMissing)
 		}
 		p.out.Users.Add(cells[column])
 	}
@@ -117,18 +119,26 @@ func (p *parser) addRow(cells []string) error {
 	return nil
 }
 
-// isIncomplete reports whether a row lacks any value that is read from it.
-func (p *parser) isIncomplete(cells []string) bool {
+// drops reports whether a row is left out for a missing value. No mean can stand in for a label or a user.
+func (p *parser) drops(cells []string) bool {
+	if p.Missing != "drop" && p.Missing != "mean" {
+		return false
+	}
+	if p.lacksUser(p.columns, cells) || (p.columns.label != absent && p.lacksLabel(cells[p.columns.label])) {
+		return true
+	}
+	if p.Missing == "mean" {
+		return false
+	}
 	for i, column := range p.columns.fields {
 		if isMissingIn(p.Fields[i], cells[column]) {
 			return true
 		}
 	}
-	if p.columns.label != absent && p.lacksLabel(cells[p.columns.label]) {
-		return true
-	}
-	return p.columns.user != absent && cells[p.columns.user] == ""
+	return false
 }
+
+var errMissing = errors.New("the value is missing; fill it in, or set data.missing")
 
 // label returns a row's label as the classes spell it, or "" if the file has no labels.
 func (p *parser) label(cells []string) (string, error) {
@@ -137,38 +147,27 @@ func (p *parser) label(cells []string) (string, error) {
 	}
 	cell := cells[p.columns.label]
 	if p.lacksLabel(cell) {
-		return "", fmt.Errorf(`the label is missing (%q); fill it in, or set data.missing = "drop"`, cell)
+		return "", errMissing
 	}
 	cell = p.relabel.apply(cell)
 	known := len(p.Classes.Names)
 	code, err := p.Classes.Code(cell, limits.Classes, "data.classes")
-	if err != nil && p.Classes.Closed {
-		return "", fmt.Errorf("%w, or map it to a class with data.relabel", err)
-	}
 	if err != nil {
 		return "", err
 	}
 	label := p.Classes.Names[code]
 	isNew := code == known
-	if isNew && strings.ContainsAny(label, ".,") && isNumber(label) {
+	if isNew && isFraction(sighting{cell: label}) {
 		return "", fmt.Errorf("the label %.40q is not a whole number or text; "+
 			"set data.label to the column of classes, or list such labels in data.classes", cell)
 	}
 	return label, nil
 }
 
-func (p *parser) lacksLabel(cell string) bool {
-	if p.Regression {
-		return isMissingNumber(cell)
-	}
-	_, mapped := p.Relabel[cell]
-	return !mapped && isMissingText(p.Classes, cell)
-}
-
 // addTarget reads the number to predict.
 func (p *parser) addTarget(cell string) error {
 	if p.lacksLabel(cell) {
-		return fmt.Errorf(`the label is missing (%q); fill it in, or set data.missing = "drop"`, cell)
+		return errMissing
 	}
 	n, ok := parseNumber(cell)
 	if !ok {
@@ -180,13 +179,10 @@ func (p *parser) addTarget(cell string) error {
 }
 
 // value returns a cell as a float: a number, a category's code, or NaN for a missing value.
-func (p *parser) value(f raw.Field, cell string) (float32, error) {
+func (p *parser) value(field int, cell string) (float32, error) {
+	f := p.Fields[field]
 	if f.IsCategorical() {
-		if isMissingText(f.Categories, cell) {
-			return p.missing(cell)
-		}
-		code, err := f.Categories.Code(cell, maxCategories, `data.categorical (as "column=a|b")`)
-		return float32(code), err
+		return p.category(field, cell)
 	}
 	n, ok := parseNumber(cell)
 	switch {
@@ -194,37 +190,83 @@ func (p *parser) value(f raw.Field, cell string) (float32, error) {
 		v, err := p.number(n, f.Name, cell, ambiguousCell{at: len(p.out.Floats)})
 		return float32(v), err
 	case isMissingNumber(cell):
-		return p.missing(cell)
-	case p.ForModel:
-		return 0, fmt.Errorf("%.40q is not a number; correct the cell", cell)
+		return p.missing()
 	default:
-		return 0, fmt.Errorf("%.40q is not a number; correct the cell, "+
-			"or for a column of text set data.categorical = [%q], or %s; "+
-			"if it holds the classes, set data.label = %[2]q", cell, f.Name, HowToIgnore(f.Name))
+		return 0, fmt.Errorf("%.40q is not a number; correct the cell", cell)
 	}
 }
 
+func (p *parser) category(field int, cell string) (float32, error) {
+	categories := p.Fields[field].Categories
+	if isMissingText(categories, cell) {
+		return p.missing()
+	}
+	if !p.takesUnseen(p.columns, categories) {
+		code, err := categories.Code(cell, maxCategories, `data.categorical (as "column=a|b")`)
+		return float32(code), err
+	}
+	if code, known := categories.Find(cell); known {
+		return float32(code), nil
+	}
+	if p.unseen[field] == nil {
+		p.unseen[field] = new(tally)
+	}
+	p.unseen[field].add(cell, 0, fewValues)
+	return float32(math.NaN()), nil
+}
+
 // missing returns the NaN that scaling will fill in, if the user has asked for that.
-func (p *parser) missing(cell string) (float32, error) {
+func (p *parser) missing() (float32, error) {
 	if p.Missing != "mean" {
-		return 0, fmt.Errorf(`the value is missing (%q); fill it in, or set data.missing to "mean" or "drop"`, cell)
+		return 0, errMissing
 	}
 	p.filled++
 	return float32(math.NaN()), nil
 }
 
 // notes says what was guessed about the file, or changed in it.
-func (p *parser) notes() (notes []string) {
-	notes = append(notes, p.rows.notes...)
-	if unused := p.relabel.unused(); len(unused) > 0 && !p.ForModel {
-		notes = append(notes, fmt.Sprintf("no row has the labels %.40q, which data.relabel names", unused))
+func (p *parser) notes() []string {
+	notes := slices.Clone(p.rows.notes)
+	notef := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
+	if p.columns.rowNames {
+		notef("the first column has no name, so it is taken for the names of the rows, and left out")
+	}
+	if p.columns.isFirst && p.Text != nil {
+		notef("the columns %s hold text, so each of their values becomes a category", vocab.Abbreviate(p.Text))
+	}
+	if unused := p.relabel.unused(); len(unused) > 0 && p.columns.isFirst {
+		notef("no row has the labels %s, which data.relabel names", vocab.Abbreviate(unused))
+	}
+	labels := p.out.Labels.Values
+	isText := func(label string) bool { return !isNumber(label) }
+	if len(labels) > fewValues && p.columns.isFirst && !p.Classes.Closed && !slices.ContainsFunc(labels, isText) {
+		notef(`the %d different numbers in the column %.40q are taken for classes; `+
+			`if they are measurements, set data.task = "regression"`, len(labels), p.Label)
 	}
 	if p.dropped > 0 {
-		total := p.dropped + p.out.Len()
-		notes = append(notes, fmt.Sprintf("%d of %d rows are dropped for a missing value", p.dropped, total))
+		notef("%d of %d rows are dropped for a missing value", p.dropped, p.dropped+p.out.Len())
 	}
 	if p.filled > 0 {
-		notes = append(notes, fmt.Sprintf("%d missing values are filled in", p.filled))
+		notes = append(notes, FilledNote(p.filled))
+	}
+	for field, f := range p.Fields {
+		if cells := p.unseen[field]; cells != nil {
+			notes = append(notes, UnseenNote(f.Name, cellsOf(cells.cells)))
+		}
 	}
 	return notes
+}
+
+// FilledNote says that gaps were filled in.
+func FilledNote(gaps int) string {
+	if gaps == 1 {
+		return "1 missing value is filled in"
+	}
+	return fmt.Sprintf("%d missing values are filled in", gaps)
+}
+
+// UnseenNote says that some cells are none of their column's categories. It sorts them.
+func UnseenNote(column string, cells []string) string {
+	return fmt.Sprintf("the model has not seen %s in the column %.40q, so that counts as missing",
+		vocab.Abbreviate(vocab.Sort(cells)), column)
 }

@@ -1,12 +1,17 @@
 // Package table reads CSV and TSV files as people and spreadsheets save them.
 //
-// A file is read in one pass. Its start decides the dialect: the separator, the titles and the header. Its columns'
-// names then give the layout, and a parser turns each row into floats. What is ambiguous is refused, with the remedy.
+// A file's start decides the dialect: the separator, the titles and the header. Its columns' names then give the
+// layout, and a parser turns each row into floats. A clean table of numbers takes only that one pass.
+//
+// The parser stops at the first cell that it cannot take. A survey then reads the whole file, and profiles each column.
+// Either it finds columns of text, and the parser starts again with those as categories, or it lists all that is
+// wrong, with a remedy for each. What is ambiguous is refused.
 package table
 
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/text/encoding"
 
@@ -41,8 +46,12 @@ type Reader struct {
 	Sheet string
 	// FirstRules is set if a file must be read as it was under data.rules = 1.
 	FirstRules bool
+	// AtSite is set if the files are one site's private share of the data, so that others may have what they lack.
+	AtSite bool
 	// Fields are the columns that make features. If they are nil, the first file decides them.
 	Fields []raw.Field
+	// Text names the fields whose categories come from the cells, though Categorical does not ask for that.
+	Text []string
 	// Classes numbers the labels. It must not be nil.
 	Classes *vocab.Vocabulary
 	// ForModel is set if the fields and classes are those of a saved model, so that no file may decide them.
@@ -51,41 +60,90 @@ type Reader struct {
 	Unlabelled bool
 }
 
-// Read reads a file, and returns its rows and the notes that the user should see. Errors start with its path.
+// Read reads a file, and returns its rows and the notes that the user should see.
+// What is wrong with its columns and cells is a Refusal. Other errors start with its path.
 func (r *Reader) Read(f files.Folder, name string) (samples *raw.Samples, notes []string, err error) {
 	path := f.Join(name)
-	var p *parser
+	before := r.clone()
+	text := map[int]bool{} // the places of the columns that were found to hold text
+	for {
+		var p *parser
+		opened := false
+		err := r.open(f, name, func(file *rows) (err error) {
+			opened = true
+			p, err = r.parse(file, text)
+			return err
+		})
+		if err == nil {
+			for _, note := range p.notes() {
+				notes = append(notes, path+": "+note)
+			}
+			return p.out, notes, nil
+		}
+		if _, inLine := errors.AsType[lineError](err); !opened || !(inLine || errors.Is(err, errMistaken)) {
+			return nil, nil, place(path, err)
+		}
+		s, surveyErr := before.surveyFile(f, name, text)
+		switch {
+		case surveyErr != nil:
+			return nil, nil, place(path, surveyErr)
+		case s.problems != nil:
+			return nil, nil, s.problems
+		case s.text == nil:
+			return nil, nil, place(path, err)
+		}
+		// Only a first file has such columns, so no samples refer to the vocabularies that are replaced.
+		for _, column := range s.text {
+			text[column] = true
+		}
+		*r = *before.clone()
+	}
+}
+
+// clone returns a Reader that later files do not change.
+func (r *Reader) clone() *Reader {
+	c := *r
+	c.Classes = r.Classes.Clone()
+	c.Fields = slices.Clone(r.Fields)
+	for i, f := range c.Fields {
+		if f.IsCategorical() {
+			c.Fields[i].Categories = f.Categories.Clone()
+		}
+	}
+	return &c
+}
+
+// place puts a file's path, and the line if the error has one, in front of it.
+func place(path string, err error) error {
+	if _, hasLine := errors.AsType[lineError](err); hasLine {
+		return fmt.Errorf("%s:%w", path, err)
+	}
+	return textfile.Blame(path, err)
+}
+
+func (r *Reader) surveyFile(f files.Folder, name string, text map[int]bool) (s *survey, err error) {
 	err = r.open(f, name, func(file *rows) error {
-		p, err = r.parse(file)
+		s, err = r.clone().survey(file, f.Join(name), text)
 		return err
 	})
-	if _, hasLine := errors.AsType[lineError](err); hasLine {
-		return nil, nil, fmt.Errorf("%s:%w", path, err)
-	}
-	if err != nil {
-		return nil, nil, textfile.Blame(path, err)
-	}
-	for _, note := range p.notes() {
-		notes = append(notes, path+": "+note)
-	}
-	return p.out, notes, nil
+	return s, err
 }
 
 // parse reads a file's rows to their end.
-func (r *Reader) parse(file *rows) (*parser, error) {
-	decidesFields := r.Fields == nil
-	if decidesFields && r.ForModel {
+func (r *Reader) parse(file *rows, text map[int]bool) (*parser, error) {
+	if r.Fields == nil && r.ForModel {
 		return nil, errors.New("this is a table, and the model was not trained on one")
 	}
-	columns, err := r.locate(file)
-	if err != nil {
-		return nil, lineError{file.firstLine, err}
+	var found findings
+	columns := r.locate(file, text, &found)
+	if found.problems != nil {
+		return nil, errMistaken
 	}
 	p := newParser(r, file, columns)
 	if err := p.readRows(); err != nil {
 		return nil, err
 	}
-	if decidesFields {
+	if columns.isFirst {
 		if err := p.checkChoices(); err != nil {
 			return nil, err
 		}

@@ -4,6 +4,7 @@ package vocab
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -32,6 +33,11 @@ func New(names []string) *Vocabulary {
 		v.add(name)
 	}
 	return v
+}
+
+// Clone returns a copy that can grow by itself.
+func (v *Vocabulary) Clone() *Vocabulary {
+	return &Vocabulary{Names: slices.Clone(v.Names), Codes: maps.Clone(v.Codes), Closed: v.Closed, folded: maps.Clone(v.folded)}
 }
 
 func (v *Vocabulary) add(name string) int {

@@ -18,6 +18,7 @@ func Data(c *configs.Config) datasets.Options {
 		Label: d.Label, User: d.User, Ignore: d.Ignore, Categorical: d.Categorical,
 		Missing: d.Missing, Decimal: d.Decimal, Encoding: d.Encoding, Sheet: d.Sheet,
 		Regression: d.Task == "regression", Relabel: d.Relabel, Resize: d.Resize, Layout: d.Layout,
+		AtSite: PerNode(d.Path),
 	}
 	if d.Rules != nil {
 		o.Rules = *d.Rules
