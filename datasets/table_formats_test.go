@@ -62,7 +62,7 @@ const fruitAligned = `Harvest of the year 2024, on all of the farms
 `
 
 func fruitOptions(path string) Options {
-	return Options{Path: path, TestPath: path, Missing: "mean", Categorical: []string{"farm"}}
+	return Options{Path: path, TestPath: path, Missing: "mean"}
 }
 
 func TestATableGivesTheSameSamplesInEveryFormat(t *testing.T) {
@@ -71,7 +71,7 @@ func TestATableGivesTheSameSamplesInEveryFormat(t *testing.T) {
 	equal(t, csv.Schema.Columns[3].Categories, "50% hill", `the "old" one`, "Åsa's, north")
 
 	paths, _ := filepath.Glob(tablePath("fruit*"))
-	if len(paths) < 11 {
+	if len(paths) < 14 {
 		t.Fatalf("only %q were found", paths)
 	}
 	paths = append(paths,
@@ -104,12 +104,13 @@ func TestATableGivesTheSameSamplesInEveryFormat(t *testing.T) {
 func TestASheetIsChosenByNameOrByItsData(t *testing.T) {
 	report := tablePath("fruit-report.xlsx")
 	d := load(t, fruitOptions(report))
-	noted(t, d, `the sheet "Harvest" is read; ["Other year"] also hold data`)
+	noted(t, d, `the sheet "Harvest" is read; there is also data in ["Other year"]`)
 	noted(t, d, "above line 4 is taken for a title")
 	equal(t, load(t, Options{Path: report, TestPath: report, Sheet: "other YEAR"}).Schema.Labels, "a", "b")
 	refused(t, Options{Path: report, Sheet: "Harvets"}, `not among the sheets ["Sheet" "Lists" "Harvest" "Other year"]`)
 	refused(t, Options{Path: report, Sheet: "Sheet"}, "the sheet is empty")
-	refused(t, Options{Path: report, Categorical: []string{"farm"}}, "fruit-report.xlsx:6: ")
+	refused(t, Options{Path: report}, "fruit-report.xlsx:6: ")
+	refused(t, Options{Path: report, Label: "y"}, `there is also data in ["Other year"], and data.sheet chooses one`)
 
 	o := fruitOptions(tablePath("fruit.parquet"))
 	o.Sheet = "Harvest"
@@ -119,16 +120,12 @@ func TestASheetIsChosenByNameOrByItsData(t *testing.T) {
 func TestAWorkbooksCellsAreSpeltPlainly(t *testing.T) {
 	for _, name := range []string{"types.xlsx", "types-1904.xlsx"} {
 		content := tableBytes(t, name)
-		book, err := workbook.Open(bytes.NewReader(content), int64(len(content)))
+		sheet, err := workbook.Read(bytes.NewReader(content), int64(len(content)), "")
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer book.Close()
-		sheet, _ := book.Sheet("Sheet")
-		_, _ = sheet.Read()
-		cells, _ := sheet.Read()
+		cells := sheet.Rows[1].AppendCells(nil)
 		equal(t, cells, "2024-02-29", "2024-02-29", "1999-12-31 23:59:58", "07:30:00", "1.25", "00123", "", "TRUE")
-		equal(t, []int{book.Uncomputed}, 1)
 	}
 }
 
@@ -147,6 +144,13 @@ func TestFormulasGiveTheirSavedResults(t *testing.T) {
 	}
 	unsaved := withSheet(t, rows+`<row><c><f>1+2</f><v/></c><c><v>4</v></c></row>`)
 	noted(t, whole(t, unsaved, Options{Missing: "drop"}), "1 of the workbook's formulas were saved without a result")
+}
+
+func TestAStoredNumberIsNeverReadWithADecimalComma(t *testing.T) {
+	const number = `<row><c><v>1.234</v></c><c><v>0</v></c></row>`
+	const text = `<row><c t="str"><v>2,5</v></c><c><v>1</v></c></row>`
+	refused(t, Options{Path: fileOf(t, "t.xlsx", withSheet(t, number+text))}, "does not fit the decimal")
+	equal(t, whole(t, withSheet(t, strings.Replace(number, "1.234", "7", 1)+text), Options{}).Train.floats, 7, 2.5)
 }
 
 func TestParquetsTypesAreSpeltPlainly(t *testing.T) {
@@ -267,12 +271,13 @@ func TestTheFirstLineOfScikitLearnsTablesIsNoRow(t *testing.T) {
 	for _, content := range []string{
 		"3,3,red,white\n1,2,3,0\n4,5,6,1\n7,8,9,1\n", // as wide as the rows, like iris.csv
 		"3,3,red,white,rosé\n1,2,3,0\n4,5,6,1\n7,8,9,1\n",
+		"Wines of 2024\n3,3,red,white\n1,2,3,0\n4,5,6,1\n7,8,9,1\n",
 		string(gzipped([]byte("3,3,red,white\n1,2,3,0\n4,5,6,1\n7,8,9,1\n"))),
 	} {
 		d := whole(t, content, Options{})
 		equal(t, d.Train.floats, 1, 2, 3, 4, 5, 6, 7, 8, 9)
 		equal(t, []string{d.Schema.Columns[0].Name, d.Schema.LabelColumn}, "1", "4")
-		noted(t, d, "red, white")
+		noted(t, d, `as ["red" "white"`)
 	}
 }
 
@@ -293,6 +298,13 @@ func TestStoredRunsReadTheirTablesAsBefore(t *testing.T) {
 		// predict does not know by which rules a model was trained.
 		equal(t, inputsOf(t, path, &old.Schema).floats, old.Train.floats...)
 	}
+}
+
+func TestNominalAttributesKeepTheirDeclaredValues(t *testing.T) {
+	const content = "@relation r\n@attribute grade {3,1,2,NA}\n@attribute y {a,b}\n@data\n1,a\nNA,b\n?,b\n"
+	d := whole(t, content, Options{Missing: "drop"})
+	equal(t, d.Schema.Columns[0].Categories, "3", "1", "2", "NA")
+	equal(t, d.Train.floats, 0, 1, 0, 0, 0, 0, 0, 1)
 }
 
 func TestBadARFFIsRefusedWithItsLine(t *testing.T) {

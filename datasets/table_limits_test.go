@@ -130,9 +130,6 @@ func TestTablesPastALimitAreRefusedInLittleMemory(t *testing.T) {
 	} {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
 			o := fruitOptions(fileOf(t, "t", c.content))
-			if !strings.Contains(c.content, "width") {
-				o.Categorical = nil
-			}
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
 			refused(t, o, c.want)
@@ -142,6 +139,13 @@ func TestTablesPastALimitAreRefusedInLittleMemory(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCellsThatShareOneLongTextAreBounded(t *testing.T) {
+	parts := workbookParts(t, strings.Repeat(`<row><c t="s"><v>0</v></c></row>`, 3000))
+	parts["xl/sharedStrings.xml"] = `<sst xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><si><t>` +
+		strings.Repeat("a", 32000) + "</t></si></sst>"
+	refused(t, Options{Path: fileOf(t, "t.xlsx", zipOf(t, parts))}, "the sheet's text comes to at least")
 }
 
 // excelize itself takes both for the end of the sheet.

@@ -154,7 +154,7 @@ func (c *column) appendNext(text []byte) ([]byte, error) {
 }
 
 func damaged(cause any) error {
-	return fmt.Errorf("the Parquet file is damaged or cut short (%.200v); copy or write it again", fmt.Sprint(cause))
+	return fmt.Errorf("the Parquet file is damaged or cut short (%.200s); copy or write it again", fmt.Sprint(cause))
 }
 
 // recoverAsDamage is deferred around calls of parquet-go, which trusts some of what a file says.

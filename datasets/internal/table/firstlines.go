@@ -4,31 +4,39 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
+
+	"github.com/starling-learn/starling/datasets/internal/vocab"
 )
 
 // cutCounts takes off the first line of scikit-learn's own tables, such as "150,4,setosa,versicolor,virginica":
 // the numbers of rows and of features, and the names of the classes. It returns a note if there was one.
 func (d *dialect) cutCounts() (note string) {
-	top := d.sample[0]
-	if top.used < 4 || len(d.sample) == 1 || !isWhole(top.cells[0]) || top.cells[1] != strconv.Itoa(d.width-1) {
-		return ""
+	for i, row := range d.sample[:d.countTitles()+1] {
+		if below := d.sample[i+1:]; d.hasCounts(row, below) {
+			d.sample = below
+			classes := row.cells[2:row.used]
+			return fmt.Sprintf("line %d is not a row: as in scikit-learn's files, it has counts, "+
+				"and names the classes 0 to %d as %s", row.line, len(classes)-1, vocab.Abbreviate(classes))
+		}
 	}
-	classes := top.cells[2:top.used]
-	if slices.ContainsFunc(classes, isNumber) {
-		return ""
+	return ""
+}
+
+// hasCounts reports whether a row has two numbers and then words, and these fit the rows below.
+func (d *dialect) hasCounts(row sniffedRow, below []sniffedRow) bool {
+	if row.used < 4 || !isNumber(row.cells[0]) {
+		return false
+	}
+	features, _ := parseNumber(row.cells[1])
+	classes := row.cells[2:row.used]
+	if d.width < 2 || features.point != float64(d.width-1) || slices.ContainsFunc(classes, isNumber) {
+		return false
 	}
 	isClass := func(cell string) bool {
-		class, err := strconv.Atoi(cell)
-		return err == nil && class >= 0 && class < len(classes)
+		class, ok := parseNumber(cell)
+		return ok && class.point >= 0 && class.point < float64(len(classes))
 	}
-	below := d.sample[1:]
-	if 2*countInColumn(below, d.width-1, isClass) <= len(below) {
-		return ""
-	}
-	d.sample = below
-	return fmt.Sprintf("line %d is not a row: as in scikit-learn's files, it has counts, and the names of the classes 0 to %d, %.200s",
-		top.line, len(classes)-1, strings.Join(classes, ", "))
+	return 2*countInColumn(below, d.width-1, isClass) > len(below)
 }
 
 // mendShortHeader gives R's header, which has no cell above the row names, an empty one.

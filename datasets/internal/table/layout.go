@@ -132,7 +132,7 @@ var (
 func (r *Reader) chooseFields(f *finder, l *layout, text map[int]bool) {
 	if len(f.names) < 2 {
 		f.add(f.firstLine, nil, "only one column was found; a table needs features and a label, "+
-			"separated by commas, semicolons, tabs or |")
+			"separated by commas, semicolons, tabs, spaces or |")
 		return
 	}
 	leftOut := map[int]bool{l.user: true}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/starling-learn/starling/datasets/internal/files"
 	"github.com/starling-learn/starling/datasets/internal/limits"
+	"github.com/starling-learn/starling/datasets/internal/workbook"
 )
 
 // format is the way in which a file stores a table.
@@ -34,32 +35,69 @@ func IsBinary(f files.Folder, name string) bool {
 	return found != textFormat
 }
 
-// open calls use with the rows of a file. It changes nothing in the Reader, so a file may be read again.
-func (r *Reader) open(f files.Folder, name string, use func(*rows) error) error {
-	found, err := identify(f, name)
+// input is a file that may be read several times.
+type input struct {
+	files.Folder
+	name  string
+	sheet *workbook.Sheet // of a workbook, once it has been read
+}
+
+// open calls use with the rows of a file. It changes nothing in the Reader.
+func (r *Reader) open(in *input, use func(*rows) error) error {
+	found, err := identify(in.Folder, in.name)
 	if err != nil {
 		return err
 	}
 	use = r.notingIdleKeys(found, use)
 	switch found {
 	case workbookFormat:
-		return withRandomAccess(f, name, func(content io.ReaderAt, size int64) error {
-			return r.useWorkbook(content, size, use)
-		})
+		return r.useWorkbook(in, use)
 	case parquetFormat:
-		return withRandomAccess(f, name, func(content io.ReaderAt, size int64) error {
+		return withRandomAccess(in.Folder, in.name, func(content io.ReaderAt, size int64) error {
 			return r.useParquet(content, size, use)
 		})
 	case otherSpreadsheet:
 		return errOtherSpreadsheet
 	}
-	return f.Use(name, func(body *bufio.Reader, size int64) error {
+	return in.Use(in.name, func(body *bufio.Reader, size int64) error {
 		file, err := r.openText(limits.Expansion(body, size), size)
 		if err != nil {
 			return err
 		}
 		return use(file)
 	})
+}
+
+func (r *Reader) useWorkbook(in *input, use func(*rows) error) error {
+	if in.sheet == nil {
+		err := withRandomAccess(in.Folder, in.name, func(content io.ReaderAt, size int64) (err error) {
+			in.sheet, err = workbook.Read(content, size, r.Sheet)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	file, err := r.openSheet(in.sheet)
+	if err != nil {
+		return err
+	}
+	return use(file)
+}
+
+// explain adds a workbook's notes to an error, since the wrong sheet or formulas without results may be its cause.
+func (in *input) explain(err error) error {
+	if err == nil || in.sheet == nil {
+		return err
+	}
+	for _, note := range in.sheet.Notes {
+		if refusal, isRefusal := errors.AsType[Refusal](err); isRefusal {
+			err = append(refusal, Problem{Text: in.Join(in.name) + ": " + note})
+		} else {
+			err = fmt.Errorf("%w; %s", err, note)
+		}
+	}
+	return err
 }
 
 // notingIdleKeys adds a note to the rows if a key is set that their format has no use for.

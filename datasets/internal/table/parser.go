@@ -169,7 +169,7 @@ func (p *parser) addTarget(cell string) error {
 	if p.lacksLabel(cell) {
 		return errMissing
 	}
-	n, ok := parseNumber(cell)
+	n, ok := p.rows.parseNumber(cell)
 	if !ok {
 		return fmt.Errorf(`%.40q is not a number, which data.task = "regression" needs`, cell)
 	}
@@ -184,7 +184,7 @@ func (p *parser) value(field int, cell string) (float32, error) {
 	if f.IsCategorical() {
 		return p.category(field, cell)
 	}
-	n, ok := parseNumber(cell)
+	n, ok := p.rows.parseNumber(cell)
 	switch {
 	case ok:
 		v, err := p.number(n, f.Name, cell, ambiguousCell{at: len(p.out.Floats)})

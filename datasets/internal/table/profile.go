@@ -55,8 +55,8 @@ func (s sighting) plus(other sighting) sighting {
 }
 
 // addValue takes note of a cell that is not a gap. presumesPoint is that of the file's rows.
-func (c *profile) addValue(cell string, line int, presumesPoint bool) {
-	n, ok := parseNumber(cell)
+func (c *profile) addValue(cell string, line int, file *rows) {
+	n, ok := file.parseNumber(cell)
 	if !ok {
 		c.counter.broken = true
 		if isMissingNumber(cell) {
@@ -76,7 +76,7 @@ func (c *profile) addValue(cell string, line int, presumesPoint bool) {
 	case math.IsNaN(n.point):
 		c.commaOnly.add(cell, line)
 		v = n.comma
-	case n.point != n.comma && (!presumesPoint || strings.Contains(cell, ",")):
+	case n.point != n.comma && (!file.presumesPoint || strings.Contains(cell, ",")):
 		c.doubtful.add(cell, line)
 	}
 	if raw.NotFinite(float32(v)) {

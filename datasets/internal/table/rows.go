@@ -2,6 +2,7 @@ package table
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,16 +35,18 @@ type rows struct {
 	storesNumbers bool
 	// onlyData is set if every record is a row, even an empty one.
 	onlyData bool
-	// doubts are those of the notes that may explain a refusal.
-	doubts []string
 
 	source    source
 	separator rune // or 0 if the format has none
 }
 
-func (r *rows) doubt(note string) {
-	r.notes = append(r.notes, note)
-	r.doubts = append(r.doubts, note)
+// parseNumber reads a cell of this file. Where the format has a type for numbers, a lone point is a decimal point.
+func (r *rows) parseNumber(cell string) (n number, ok bool) {
+	n, ok = parseNumber(cell)
+	if r.storesNumbers && n.point != n.comma && !math.IsNaN(n.point) && !strings.Contains(cell, ",") {
+		n.comma = math.NaN()
+	}
+	return n, ok
 }
 
 // findHeader names the columns from the start of a file. A row that holds one of the expected names is a header.

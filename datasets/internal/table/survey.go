@@ -111,7 +111,7 @@ func (s *survey) addRow(cells []string) {
 func (s *survey) addValue(c *profile, cell string, line, limit int) {
 	const entryBytes = 100 // about what a tally takes for a value, besides its text
 	c.filled++
-	c.addValue(cell, line, s.rows.presumesPoint)
+	c.addValue(cell, line, s.rows)
 	if c.values.add(cell, line, limit) {
 		s.stored += entryBytes + len(cell)
 	}

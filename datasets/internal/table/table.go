@@ -1,4 +1,4 @@
-// Package table reads CSV and TSV files as people and spreadsheets save them.
+// Package table reads tables as people and their programs save them: as text, workbooks, Parquet or ARFF.
 //
 // A file's start decides the dialect: the separator, the titles and the header. Its columns' names then give the
 // layout, and a parser turns each row into floats. A clean table of numbers takes only that one pass.
@@ -63,13 +63,19 @@ type Reader struct {
 // Read reads a file, and returns its rows and the notes that the user should see.
 // What is wrong with its columns and cells is a Refusal. Other errors start with its path.
 func (r *Reader) Read(f files.Folder, name string) (samples *raw.Samples, notes []string, err error) {
-	path := f.Join(name)
+	in := &input{Folder: f, name: name}
+	samples, notes, err = r.read(in)
+	return samples, notes, in.explain(err)
+}
+
+func (r *Reader) read(in *input) (samples *raw.Samples, notes []string, err error) {
+	path := in.Join(in.name)
 	before := r.clone()
 	text := map[int]bool{} // the places of the columns that were found to hold text
 	for {
 		var p *parser
 		opened := false
-		err := r.open(f, name, func(file *rows) (err error) {
+		err := r.open(in, func(file *rows) (err error) {
 			opened = true
 			p, err = r.parse(file, text)
 			return err
@@ -83,7 +89,7 @@ func (r *Reader) Read(f files.Folder, name string) (samples *raw.Samples, notes 
 		if _, inLine := errors.AsType[lineError](err); !opened || !(inLine || errors.Is(err, errMistaken)) {
 			return nil, nil, place(path, err)
 		}
-		s, surveyErr := before.surveyFile(f, name, text)
+		s, surveyErr := before.surveyFile(in, text)
 		switch {
 		case surveyErr != nil:
 			return nil, nil, place(path, surveyErr)
@@ -121,9 +127,9 @@ func place(path string, err error) error {
 	return textfile.Blame(path, err)
 }
 
-func (r *Reader) surveyFile(f files.Folder, name string, text map[int]bool) (s *survey, err error) {
-	err = r.open(f, name, func(file *rows) error {
-		s, err = r.clone().survey(file, f.Join(name), text)
+func (r *Reader) surveyFile(in *input, text map[int]bool) (s *survey, err error) {
+	err = r.open(in, func(file *rows) error {
+		s, err = r.clone().survey(file, in.Join(in.name), text)
 		return err
 	})
 	return s, err

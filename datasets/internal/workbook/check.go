@@ -30,21 +30,16 @@ const (
 // overLimit is the error for a workbook that may be sound, but is too large.
 type overLimit struct{ error }
 
-// contents is what check finds in a workbook.
-type contents struct {
-	rows       int // of the longest sheet
-	uncomputed int // formulas without a result
-}
-
 // check refuses a workbook that is over the limits, or damaged. excelize takes a wrong checksum or broken XML
 // for the end of a sheet, so without this pass it would give half of a table and no error.
-func check(content io.ReaderAt, size int64) (found contents, err error) {
+// It counts the formulas that were saved without a result.
+func check(content io.ReaderAt, size int64) (uncomputed int, err error) {
 	archive, err := zip.NewReader(content, size)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // no part is ever written under its own name
-		return found, damaged(err)
+		return 0, damaged(err)
 	}
 	if err := checkSizes(archive.File, size); err != nil {
-		return found, err
+		return 0, err
 	}
 	memory := 2 * size // excelize reads the file into a growing buffer
 	for _, part := range archive.File {
@@ -52,21 +47,20 @@ func check(content io.ReaderAt, size int64) (found contents, err error) {
 		if name := partName(part); isParsed(name) {
 			err := s.scan(part)
 			if _, tooLarge := errors.AsType[overLimit](err); tooLarge {
-				return found, fmt.Errorf("%.80s: %w", part.Name, err)
+				return 0, fmt.Errorf("%.80s: %w", part.Name, err)
 			}
 			if err != nil {
-				return found, damaged(fmt.Errorf("%.80s: %w", part.Name, err))
+				return 0, damaged(fmt.Errorf("%.80s: %w", part.Name, err))
 			}
 		}
 		// The rows of a table are padded to one width, so a few stray cells can stand for very many.
 		if err := limits.Unpacked(4*float64(s.filledRows)*float64(s.columns), size); err != nil {
-			return found, fmt.Errorf("a sheet of %d rows and %d columns takes %w", s.filledRows, s.columns, err)
+			return 0, fmt.Errorf("a sheet of %d rows and %d columns takes %w", s.filledRows, s.columns, err)
 		}
-		found.rows = max(found.rows, s.filledRows)
-		found.uncomputed += s.uncomputed
+		uncomputed += s.uncomputed
 		memory += memoryFor(part, s.elements)
 	}
-	return found, limits.Allow(memory)
+	return uncomputed, limits.Allow(memory)
 }
 
 // checkSizes goes by the archive's directory alone. Package zip refuses a part that is longer than it says there.

@@ -1,4 +1,4 @@
-// Package workbook reads the sheets of an .xlsx file as rows of text, through excelize.
+// Package workbook reads a sheet of an .xlsx file as rows of text, through excelize.
 package workbook
 
 import (
@@ -10,150 +10,181 @@ import (
 
 	"github.com/xuri/excelize/v2"
 
+	"github.com/starling-learn/starling/datasets/internal/limits"
 	"github.com/starling-learn/starling/datasets/internal/vocab"
 )
 
-// lookedRows is how far down a sheet must have a value to count as having data.
-const lookedRows = 1000
-
-// Book is an open workbook. It must be closed, since a large sheet is unzipped to a temporary file.
-type Book struct {
-	// Uncomputed counts the formulas, in all sheets, that were saved without a result. They read as empty cells.
-	Uncomputed int
-
-	file   *excelize.File
-	rows   int // of the longest sheet
-	opened []*excelize.Rows
+// Sheet holds the cells of one sheet. They are kept, at about the size of a CSV file,
+// because a table may be read several times, and its XML is far slower to read than text.
+type Sheet struct {
+	// Rows are those that have a value.
+	Rows []Row
+	// Notes says what the user should know of the workbook.
+	Notes []string
 }
 
-// Open checks a workbook against the limits, and opens it.
-func Open(content io.ReaderAt, size int64) (b *Book, err error) {
-	defer recoverAsDamage(&err)
-	found, err := check(content, size)
+// Row is a row's cells, up to its last value.
+type Row struct {
+	// Line is the number that a spreadsheet shows beside it.
+	Line  int
+	cells string // with a separator between them
+}
+
+const separator = "\x00"
+
+// AppendCells appends the row's cells.
+func (r Row) AppendCells(cells []string) []string {
+	return slices.AppendSeq(cells, strings.SplitSeq(r.cells, separator))
+}
+
+// errorValues are the results of formulas that failed. Each becomes #N/A, which tables know as a missing value.
+var errorValues = []string{"#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!"}
+
+func newRow(line int, cells []string) Row {
+	for i, cell := range cells {
+		if strings.HasPrefix(cell, "#") && slices.Contains(errorValues, cell) {
+			cell = "#N/A"
+		}
+		cells[i] = strings.ReplaceAll(cell, separator, "")
+	}
+	return Row{line, strings.Join(cells, separator)}
+}
+
+// Read returns the sheet of a name, in any case. Without a name, it takes the first that is visible and has data.
+func Read(content io.ReaderAt, size int64, name string) (sheet *Sheet, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // excelize trusts some of what a file says
+			err = damaged(cause)
+		}
+	}()
+	uncomputed, err := check(content, size)
 	if err != nil {
 		return nil, err
 	}
 	file, err := excelize.OpenReader(io.NewSectionReader(content, 0, size),
 		excelize.Options{UnzipXMLSizeLimit: maxSheetInMemory})
-	if err == nil {
-		err = plainFormats(file)
+	if file != nil {
+		defer func() { _ = file.Close() }() // which removes its temporary files
 	}
 	if err != nil {
-		if file != nil {
-			_ = file.Close()
-		}
 		return nil, damaged(err)
 	}
-	return &Book{Uncomputed: found.uncomputed, file: file, rows: found.rows}, nil
-}
-
-// Close removes the temporary files.
-func (b *Book) Close() {
-	for _, rows := range b.opened {
-		_ = rows.Close()
+	if err := plainFormats(file); err != nil {
+		return nil, err
 	}
-	_ = b.file.Close()
-}
-
-// Filled lists the sheets that are not hidden and have data, in the workbook's order.
-func (b *Book) Filled() (names []string, err error) {
-	for _, name := range b.file.GetSheetList() {
-		if visible, _ := b.file.GetSheetVisible(name); !visible {
-			continue
-		}
-		sheet, err := b.Sheet(name)
-		if err != nil {
-			return nil, err
-		}
-		filled, err := sheet.hasData()
-		if err != nil {
-			return nil, err
-		}
-		if filled {
-			names = append(names, name)
-		}
+	sheet = new(Sheet)
+	if name == "" {
+		name, err = sheet.chooseFirst(file)
+	} else {
+		name, err = findSheet(file, name)
 	}
-	return names, nil
+	if err != nil {
+		return nil, err
+	}
+	if uncomputed > 0 {
+		sheet.notef("%d of the workbook's formulas were saved without a result, and count as missing; "+
+			"open and save it in a spreadsheet program", uncomputed)
+	}
+	return sheet, sheet.readRows(file, name, size)
 }
 
-// Sheet starts to read the sheet of a name, in any case.
-func (b *Book) Sheet(name string) (*Sheet, error) {
-	names := b.file.GetSheetList()
+func (s *Sheet) notef(format string, args ...any) {
+	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
+}
+
+func findSheet(file *excelize.File, name string) (string, error) {
+	names := file.GetSheetList()
 	i := slices.Index(names, name)
 	if i < 0 {
 		i = slices.IndexFunc(names, func(other string) bool { return vocab.Fold(other) == vocab.Fold(name) })
 	}
 	if i < 0 {
-		return nil, fmt.Errorf("data.sheet names %.40q, which is not among the sheets %s", name, vocab.Abbreviate(names))
+		return "", fmt.Errorf("data.sheet names %.40q, which is not among the sheets %s", name, vocab.Abbreviate(names))
 	}
-	rows, err := b.file.Rows(names[i])
+	return names[i], nil
+}
+
+// chooseFirst returns the first sheet that is visible and has data, and notes any others.
+func (s *Sheet) chooseFirst(file *excelize.File) (string, error) {
+	const lookedRows = 1000 // how far down a sheet's first value may be
+	var filled []string
+	for _, name := range file.GetSheetList() {
+		if visible, _ := file.GetSheetVisible(name); !visible {
+			continue
+		}
+		err := eachRow(file, name, func(line int, cells []string) bool {
+			if len(cells) > 0 {
+				filled = append(filled, name)
+			}
+			return len(cells) == 0 && line < lookedRows
+		})
+		if err != nil {
+			return "", err
+		}
+	}
+	if filled == nil {
+		return "", errors.New("the workbook has no data at the top of any visible sheet; name one in data.sheet")
+	}
+	if len(filled) > 1 {
+		s.notef("the sheet %.40q is read; there is also data in %s, and data.sheet chooses one",
+			filled[0], vocab.Abbreviate(filled[1:]))
+	}
+	return filled[0], nil
+}
+
+func (s *Sheet) readRows(file *excelize.File, name string, fileSize int64) error {
+	const (
+		step     = 8 << 20 // of memory, between two checks
+		rowBytes = 48      // besides its text, in a list that grows
+	)
+	var held, allowed int64
+	var refusal error
+	err := eachRow(file, name, func(line int, cells []string) bool {
+		if len(cells) == 0 {
+			return true
+		}
+		row := newRow(line, cells)
+		s.Rows = append(s.Rows, row)
+		held += rowBytes + int64(len(row.cells))
+		if held > allowed {
+			allowed = held + step
+			refusal = allowText(held, step, fileSize)
+		}
+		return refusal == nil
+	})
+	return errors.Join(err, refusal)
+}
+
+// allowText bounds the cells' text, which a file does not announce: many cells can refer to one long text.
+func allowText(held, more, fileSize int64) error {
+	if err := limits.Unpacked(float64(held), fileSize); err != nil {
+		return fmt.Errorf("the sheet's text comes to at least %w", err)
+	}
+	return limits.Allow(more)
+}
+
+// eachRow calls use with the rows of a sheet, blank ones too, for as long as it returns true.
+func eachRow(file *excelize.File, name string, use func(line int, cells []string) bool) error {
+	rows, err := file.Rows(name)
 	if err != nil {
-		return nil, damaged(err)
+		return damaged(err)
 	}
-	b.opened = append(b.opened, rows)
-	return &Sheet{rows: rows, longest: b.rows}, nil
-}
-
-// Sheet gives the rows of one sheet.
-type Sheet struct {
-	rows    *excelize.Rows
-	line    int
-	longest int // the most rows that a sheet of the workbook has
-}
-
-// Read returns the next row, or io.EOF. A row ends at its last value, so a blank one has no cells.
-func (s *Sheet) Read() (cells []string, err error) {
-	defer recoverAsDamage(&err)
-	if !s.rows.Next() {
-		if err := s.rows.Error(); err != nil {
-			return nil, damaged(err)
+	defer func() { _ = rows.Close() }()
+	for line := 1; rows.Next(); line++ {
+		cells, err := rows.Columns()
+		if err != nil {
+			return damaged(fmt.Errorf("sheet %.40q: %w", name, err))
 		}
-		return nil, io.EOF
-	}
-	s.line++
-	cells, err = s.rows.Columns()
-	if err != nil {
-		return nil, damaged(fmt.Errorf("row %d: %w", s.line, err))
-	}
-	for i, cell := range cells {
-		if strings.HasPrefix(cell, "#") && slices.Contains(errorValues, cell) {
-			cells[i] = "#N/A"
+		if !use(line, cells) {
+			return nil
 		}
 	}
-	return cells, nil
-}
-
-// errorValues are the results of formulas that failed. Each becomes the one that tables know as a missing value.
-var errorValues = []string{"#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!"}
-
-// Line returns the number that a spreadsheet shows beside the last row.
-func (s *Sheet) Line() int { return s.line }
-
-// Progress returns about how much has been read. It is too low if another sheet is longer.
-func (s *Sheet) Progress() float64 { return float64(s.line) / float64(max(s.longest, 1)) }
-
-func (s *Sheet) hasData() (bool, error) {
-	for range lookedRows {
-		cells, err := s.Read()
-		switch {
-		case errors.Is(err, io.EOF):
-			return false, nil
-		case err != nil:
-			return false, err
-		case len(cells) > 0:
-			return true, nil
-		}
+	if err := rows.Error(); err != nil {
+		return damaged(err)
 	}
-	return false, nil
+	return nil
 }
 
 func damaged(cause any) error {
-	return fmt.Errorf("the workbook is damaged or cut short (%v); copy or save it again", cause)
-}
-
-// recoverAsDamage is deferred around calls of excelize, which trusts some of what a file says.
-func recoverAsDamage(err *error) {
-	if cause := recover(); cause != nil {
-		*err = damaged(cause)
-	}
+	return fmt.Errorf("the workbook is damaged or cut short (%.200s); copy or save it again", fmt.Sprint(cause))
 }
