@@ -2,6 +2,7 @@ package experiment
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -35,9 +36,23 @@ func pythonTask(ctx context.Context, c *configs.Config, outline mode.Outline, wh
 	t.Task = learning.Task{Model: team.Model, Data: &learning.Data{}}
 	t.release = team.Close
 	t.details = team.Details
-	t.notes = slices.Concat(t.notes, team.Notes)
+	t.notes = slices.Concat(t.notes, team.Notes, unsizedNotes(c, team.Model, where))
 	maps.Copy(t.facts, team.Facts)
 	return t, nil
+}
+
+// unsizedNotes warns of a learner whose size gossip is to go by, and which has not stated one, and so counts as 1.
+func unsizedNotes(c *configs.Config, model learning.Model, where placement) []string {
+	if where.led() || c.Sharing.Weighting != "samples" {
+		return nil
+	}
+	for _, id := range where.local {
+		if model.NewLearner(learning.Assignment{Node: id}).Samples() == 1 {
+			return []string{fmt.Sprintf(`node %d counts as one sample under sharing.weighting = "samples"; `+
+				"set `samples` on the learner or the Peer, as gossip does not go by those that a round reports", id)}
+		}
+	}
+	return nil
 }
 
 // rateKey says what to lower if a model diverges.

@@ -36,7 +36,8 @@ class Peer:
     machines that such a resume goes on without.
 
     `evaluate` is called without arguments on the merged model, every eval.every rounds, and returns a dict of numbers.
-    `samples` is this node's weight under FedAvg. `private` replaces the config's python.private.
+    `samples` is this node's weight under FedAvg, and under gossip if sharing.weighting asks for that.
+    `private` replaces the config's python.private.
     """
 
     id: int

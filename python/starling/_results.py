@@ -162,7 +162,7 @@ def _join(parts: list[Record]) -> Record:
 
 
 def _pool(nodes: list[Record], samples: int) -> dict[str, float]:
-    """Returns the metrics over all the nodes' own test samples. It leaves out those that need more than their number."""
+    """Returns the metrics over all the nodes' own test samples, except those that need more than their number."""
     pooled = {}
     for name, power in (("loss", 1), ("accuracy", 1), ("mae", 1), ("rmse", 2)):
         if all(name in node.get("metrics", ()) for node in nodes):

@@ -109,6 +109,47 @@ def test_partition_and_data_give_the_shards_of_a_built_in_model(tmp_path):
     assert [json.loads(line) for line in printed.splitlines()] == [node["labels"] for node in native["nodes"]]
 
 
+def test_data_gives_a_regressions_scaled_targets(tmp_path):
+    (tmp_path / "t.csv").write_text("x,cost\n" + "".join(f"{x % 9},{500 + 3 * (x % 9)}\n" for x in range(50)))
+    code = """
+    def make(node):
+        data = node.data()
+        assert data.classes == [] and (len(data.train[0]), len(data.test[0])) == (20, 10)
+        assert data.train[1].abs().max() < 2
+        for x, y in (data.train, data.test):
+            torch.testing.assert_close(y * data.target["std"] + data.target["mean"], 500 + 3 * x)
+        print("checked", node.id)
+        return Learner(node)
+    """
+    sets = [f"data.path={tmp_path / 't.csv'}", "data.task=regression", "data.mean=0", "data.std=1"]
+    assert "checked 1" in starling("check", write_task(tmp_path, code), *sets).stderr
+
+
+def test_gossip_weighs_learners_by_the_samples_that_they_state(tmp_path):
+    code = """
+    class make(Learner):
+        def __init__(self, node):
+            super().__init__(node)
+            self.samples = (30, 10)[node.id]
+        def train(self, round):
+            self.model.bias.data.fill_(self.node.id)
+    """
+    weighted = ["sharing.weighting=samples", "rounds=1"]
+    assert "counts as one sample" in starling("check", write_task(tmp_path), *weighted).stdout
+    done = starling("run", write_task(tmp_path, code), *weighted, out=tmp_path / "run")
+    assert "counts as one sample" not in done.stderr
+    # The larger node gives the other (10/30)/2, and the smaller one gives 1/2.
+    assert [weights(tmp_path / "run", node)["bias"][0].item() for node in range(2)] == pytest.approx([1 / 6, 1 / 2])
+
+
+def test_class_weights_are_refused_by_name(tmp_path):
+    learner = write_task(tmp_path)
+    for weights_of_classes in ("balanced", "1,2"):
+        said = starling("check", learner, f"train.class_weights={weights_of_classes}", status=2).stderr
+        assert "train.class_weights is for the built-in models" in said
+    starling("check", learner, "train.class_weights=none")
+
+
 def test_check_says_what_is_shared_and_what_is_ignored():
     printed = starling("check", task("mixed"), "python.private=hidden.b*", "train.lr=0.5").stdout
     lines = dict(line.split(maxsplit=1) for line in printed.splitlines())
@@ -158,6 +199,21 @@ def test_a_compiled_half_precision_model_starts_from_a_file_and_keeps_its_names(
     run(tmp_path / "run", write_task(tmp_path, code), f"model.init={tmp_path / 'init.safetensors'}")
     expected = {"weight": torch.full((2, 3), 3.0).bfloat16(), "bias": torch.zeros(2).bfloat16()}
     torch.testing.assert_close(weights(tmp_path / "run", 0), expected, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("prefix", ["_orig_mod.module.", "net._fsdp_wrapped_module."])
+def test_a_file_of_a_wrapped_model_is_taken_as_the_start(tmp_path, prefix):
+    start = {"weight": torch.arange(6.0).view(2, 3), "bias": torch.tensor([7.0, 8.0])}
+    save_file({prefix + name: value.half() for name, value in start.items()}, tmp_path / "init.safetensors")
+    run(tmp_path / "run", write_task(tmp_path), "nodes=1", f"model.init={tmp_path / 'init.safetensors'}")
+    torch.testing.assert_close(weights(tmp_path / "run", 0), start)
+
+
+def test_a_file_of_two_models_is_refused(tmp_path):
+    both = torch.nn.ModuleDict({"student": torch.nn.Linear(3, 2), "teacher": torch.nn.Linear(3, 2)}).state_dict()
+    save_file(both, tmp_path / "init.safetensors")
+    done = starling("check", write_task(tmp_path), f"model.init={tmp_path / 'init.safetensors'}", status=2)
+    assert "the tensor weight is missing" in done.stderr
 
 
 def test_a_sweep_compares_strategies_and_shows_the_learners_metrics(tmp_path):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import starling
+from starling._results import outcome_row
 
 ROOT = Path(__file__).resolve().parents[2]
 STORED = ROOT / "experiment" / "testdata"
@@ -76,6 +77,29 @@ def test_the_folders_of_machines_other_than_the_first(folder):
 
     (folder / "summary.10.json").unlink()
     assert starling.load(folder).nodes.node.tolist() == [0]
+
+
+@pytest.mark.parametrize("task, names", [("classification", {"accuracy"}), ("regression", {"rmse", "mae"})])
+def test_machines_with_their_own_test_rows_are_pooled_as_the_binary_pools_them(tmp_path, task, names):
+    for node, rows in enumerate((60, 15)):
+        lines = [f"{row % 7},{(row % 7 > 2) ^ (node == 1 and row % 2 == 0):d}\n" for row in range(rows)]
+        (tmp_path / f"site-{node}.csv").write_text("x,y\n" + "".join(lines))
+    data = {"path": tmp_path / "site-{node}.csv", "partition": "local", "task": task, "agree": True}
+    out = tmp_path / "run"
+    run = starling.run({**SMALL, "rounds": 10, "data": data}, out)
+    whole = run.summary
+    assert outcome_row(run)["loss"] == whole["metrics"]["loss"]
+    assert ("rmse" in repr(run)) == (task == "regression")
+
+    (out / "summary.json").unlink()
+    for machine, node in enumerate(whole["nodes"], 1):
+        part = {**whole, "nodes": [node], "metrics": node["metrics"], "test_samples": node["test_samples"]}
+        (out / f"summary.{machine}.json").write_text(json.dumps(part))
+    joined = starling.load(out).summary
+    assert joined["test_samples"] == whole["test_samples"] == 15
+    assert "baseline" not in joined
+    pooled = {name: value for name, value in joined["metrics"].items() if not name.startswith("train_")}
+    assert pooled == pytest.approx({name: whole["metrics"][name] for name in {"loss", *names}})
 
 
 def test_the_queries_of_coded_serving(tmp_path):

@@ -100,6 +100,39 @@ def test_a_model_of_a_table(model, tmp_path):
     assert_predicts_as_go(file, SITES / "new.csv", lambda schema: encode(table, schema))
 
 
+def test_a_stored_regression_gives_prices_and_keeps_the_files_tensors():
+    """The file's model was fitted to 50,000 + 2,000·area, and 30,000 more in the west."""
+    file = ROOT / "models/testdata/format2.safetensors"
+    model = starling.load_model(file)
+    homes = documented("encode_rows")(pandas.DataFrame({"area": [40, 100], "town": ["east", "west"]}), model.schema)
+    torch.testing.assert_close(model(homes), torch.tensor([[130_000.0], [280_000.0]]), atol=1, rtol=0)
+    torch.testing.assert_close(model.state_dict(), load_file(file))
+    assert model.schema["classes"] == []
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"model.hidden": [7]},
+        {"mode": "scalefl", "model.name": "resnet8", "federated.widths": [0.25, 0.5], "train.lr": 0.01},
+    ],
+    ids=["mlp", "scalefl"],
+)
+def test_a_regression_of_images(config, images, tmp_path):
+    pixels = np.load(images["path"])["x"]
+    path = tmp_path / "targets.npz"
+    np.savez(path, x=pixels, y=pixels.mean((1, 2, 3)))
+    small = {key: value for key, value in SMALL.items() if key != "graph.kind"}
+    starling.run({**small, **config, "data": {**images, "path": path, "task": "regression"}}, tmp_path / "run")
+    files = list(tmp_path.glob("run/nodes/*/*.safetensors"))
+    assert len(files) >= 2
+    for file in files:
+        expected = json.loads(subprocess.check_output(["starling", "predict", file, path, "--json"]))["predictions"]
+        model = starling.load_model(file)
+        values = model(documented("scale_images")(torch.from_numpy(pixels), model.schema))
+        torch.testing.assert_close(values, torch.tensor([[row["value"]] for row in expected]), atol=1e-3, rtol=0)
+
+
 def test_a_loaded_model_can_be_trained_and_leaves_the_random_numbers_alone():
     state = torch.get_rng_state()
     model = starling.load_model(STORED / "format1-delta/nodes/0")
@@ -132,7 +165,7 @@ def test_a_path_without_one_go_model_is_refused(path, message):
         (lambda about, tensors: about["model"].update(classes=10**12), "size mismatch"),
         (lambda about, tensors: about["model"].update(name="vit"), "'vit' is unknown"),
         (lambda about, tensors: about.pop("schema"), "metadata is damaged"),
-        (lambda about, tensors: about.update(format=2), "has format 2"),
+        (lambda about, tensors: about.update(format=3), "has format 3"),
     ],
 )
 def test_a_changed_file_is_refused(change, message, tmp_path):
