@@ -48,6 +48,33 @@ func TestAFileFromPyTorch(t *testing.T) {
 	}
 }
 
+// The fixture is a linear model of prices that are 50,000 + 2,000·area, and 30,000 more in the west.
+func TestAFileOfFormat2(t *testing.T) {
+	m, err := Load("testdata/format2.safetensors")
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(t.TempDir(), "homes.csv")
+	if err := os.WriteFile(path, []byte("town,area\neast,40\nwest,100\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	homes, _, err := datasets.LoadInputs(datasets.Options{Path: path, Schema: new(m.Schema())})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, want := range []float64{130_000, 280_000} {
+		sample := make([]float32, 3)
+		homes.Fill(sample, i)
+		output, err := m.Logits(sample)
+		if err != nil || len(output) != 1 {
+			t.Fatal(output, err)
+		}
+		if got := m.Schema().Target.Unscale(output[0]); math.Abs(got-want) > 1 {
+			t.Errorf("home %d costs %v, want %v", i, got, want)
+		}
+	}
+}
+
 func TestRoundTripAndDamage(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "m")
 	m := goldenModel(t, tiny)
@@ -65,6 +92,7 @@ func TestRoundTripAndDamage(t *testing.T) {
 	for want, content := range map[string][]byte{
 		"cut short or damaged": good[:len(good)-1],
 		"cut short":            good[:100],
+		"offsets cover":        slices.Insert(slices.Clone(good), len(good)-800, make([]byte, 400)...),
 		"not a safetensors":    nil,
 		"torch.save":           []byte("PK\x03\x04......."),
 		"use a newer one":      bytes.Replace(good, []byte(`format\":1`), []byte(`format\":3`), 1),

@@ -53,6 +53,7 @@ func (m *Model) Schema() datasets.Schema { return m.schema }
 func (m *Model) Vector() []float32 { return slices.Clone(m.params) }
 
 // Logits returns one value per class for a sample that is laid out as by datasets.Set.Fill.
+// A regression has one value, which the Unscale method of the schema's Target brings to the labels' units.
 func (m *Model) Logits(sample []float32) ([]float32, error) {
 	shape := m.schema.Shape
 	if len(sample) != shape[0]*shape[1]*shape[2] {
@@ -68,8 +69,8 @@ func (m *Model) Logits(sample []float32) ([]float32, error) {
 
 // Score is a model's result on a set.
 type Score struct {
-	Accuracy float64 // percent
-	Loss     float64 // mean cross-entropy
+	Accuracy float64 // percent; 0 for a regression
+	Loss     float64 // mean cross-entropy, or a regression's mean squared error on the scaled targets
 }
 
 // Evaluate scores the model on the test set of data that was loaded with its Schema.

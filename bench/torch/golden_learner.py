@@ -75,7 +75,8 @@ def case(spec: Json, optimizers: list[Json], weights: list[float] | str | None =
     first.backward()
     return {
         "Spec": spec, "Samples": SAMPLES, "Batch": BATCH, "Weights": str(weights or "none"), "Distill": distill,
-        "Loss": first.item(), "Gradient": digest({k: p.grad for k, p in model.named_parameters()}),
+        "Loss": first.item(),
+        "Gradient": digest({k: p.grad for k, p in model.named_parameters() if p.grad is not None}),
         "Training": [train(options) for options in optimizers],
     }
 
