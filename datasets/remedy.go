@@ -45,10 +45,10 @@ func withRemedies[T Dataset | Site](o Options, load func(Options) (*T, error)) (
 				remedied = true
 			}
 		}
-		if !remedied {
+		o.setTableSettings(settings)
+		if !remedied || len(settings.Lines(given)) > maxRemedyBytes {
 			break
 		}
-		o.setTableSettings(settings)
 		result, err = load(o)
 	}
 	lines := o.tableSettings().Lines(given)

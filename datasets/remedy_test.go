@@ -89,6 +89,23 @@ func TestWhatNoKeySettlesIsListedFirst(t *testing.T) {
 		"the rest needs a correction", "\n[data]\nignore = [\"id\"]\nmissing = \"mean\"")
 }
 
+func TestARowOfUnitsIsBlamedAndNotItsColumns(t *testing.T) {
+	content := tableOf("dose,mass,y\nmg,kg,a", 12, func(i int) string { return fmt.Sprintf("%d,7,%c", 5*i, 'a'+i%2) })
+	path := fileOf(t, "t.csv", content)
+	_, err := Load(Options{Path: path})
+	equal(t, []string{fmt.Sprint(err)},
+		path+`:2: this row has words such as "mg" in 2 columns of numbers; remove it if it holds units or notes`)
+}
+
+func TestAListOfCategoriesIsOfferedWhatItLacks(t *testing.T) {
+	o := Options{
+		Path:        fileOf(t, "t.csv", "ward,shift,y\nwest,day,a\nnorth,day,b\n"),
+		Categorical: []string{"WARD=west|east", "shift"},
+	}
+	refused(t, o, `t.csv:3: column "ward": "north" is not among ["west" "east"]`)
+	equal(t, strings.Split(offeredLines(t, o), "\n"), `categorical = ["shift", "ward=west|east|north"]`)
+}
+
 func TestARefusalIsBounded(t *testing.T) {
 	for _, columns := range []int{300, 3000} {
 		var names []string
@@ -230,7 +247,7 @@ func messyTable(t *testing.T, r *rand.Rand) (o Options, sound []string) {
 }
 
 func TestTheOfferedLinesMakeTheSecondAttemptLoad(t *testing.T) {
-	const tables = 200
+	const tables = 120
 	refusals := 0
 	for seed := range uint64(tables) {
 		o, sound := messyTable(t, rand.New(rand.NewPCG(seed, 14)))

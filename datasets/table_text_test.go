@@ -78,6 +78,7 @@ func TestMeasurementsAndIdsDoNotBecomeCategoriesUnasked(t *testing.T) {
 		{func(i int) string { return fmt.Sprint("Ms Smith ", i%50) }, "50 different values in 60 cells", ignore},
 		{cycling("yes", "No", "Yes", "Yes"), `"yes" and "Yes" differ only in case`, `categorical = ["c=No|Yes"]`},
 		{cycling("a|b", "A|B"), "differ only in case", ignore},
+		{unless(60, "#DIV/0!"), `the value is missing ("#DIV/0!")`, `missing = "mean"`},
 		{cycling(""), `the column "c" has no value`, ignore},
 	} {
 		o := Options{Path: fileOf(t, "t.csv", withColumn(c.cell))}

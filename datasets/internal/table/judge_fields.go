@@ -42,6 +42,33 @@ func (s *survey) judgeField(i int) kind {
 	return unusable
 }
 
+// judgeRowOfWords blames the row, and not the columns, if one row has the only text in most columns of numbers.
+// To leave those columns out would settle it too, but little would be left.
+func (s *survey) judgeRowOfWords() {
+	byLine := map[int][]*profile{}
+	numeric := 0
+	for i, f := range s.Fields {
+		c := &s.fields[i]
+		if f.IsCategorical() || c.numbers < minCheckedRows {
+			continue
+		}
+		numeric++
+		if c.text.count == 1 {
+			byLine[c.text.line] = append(byLine[c.text.line], c)
+		}
+	}
+	for line, columns := range byLine { // at most one has more than half
+		if len(columns) < 2 || 2*len(columns) <= numeric {
+			continue
+		}
+		s.add(line, nil, "this row has words such as %.40q in %d columns of numbers; remove it if it holds units or notes",
+			columns[0].text.cell, len(columns))
+		for _, c := range columns {
+			c.text = sighting{}
+		}
+	}
+}
+
 // blameCells records that some cells of a column have a fault, and names the first.
 func (s *survey) blameCells(column string, cells sighting, remedy func(*Settings), fault, advice string) {
 	others := ""

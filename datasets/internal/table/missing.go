@@ -21,7 +21,11 @@ func isMissing(cell string) bool {
 
 // isMissingNumber adds the spellings that, in a column of text, may well be values.
 func isMissingNumber(cell string) bool {
-	return isMissing(cell) || cell == "-" || cell == "." || strings.EqualFold(cell, "none")
+	switch cell {
+	case "-", ".", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NULL!", "#NAME?": // the last are formulas that failed
+		return true
+	}
+	return isMissing(cell) || strings.EqualFold(cell, "none")
 }
 
 // isMissingText leaves out the spellings that the user has listed as values, as "NA" may be for Namibia.
@@ -49,7 +53,8 @@ func (r *Reader) lacksUser(columns layout, cells []string) bool {
 // takesUnseen reports whether a file's cell counts as missing if it is none of a field's categories. It does after
 // the training file, as the model has learnt nothing of that value; but at a site, another may have taught it.
 func (r *Reader) takesUnseen(columns layout, categories *vocab.Vocabulary) bool {
-	return !columns.isFirst && (categories.Closed || !(r.FirstRules || r.AtSite))
+	mayGrow := !categories.Closed && (r.FirstRules || r.AtSite)
+	return !columns.isFirst && !mayGrow
 }
 
 // isMissingIn judges a cell by the kind of its column.

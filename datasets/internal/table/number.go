@@ -33,7 +33,7 @@ var (
 )
 
 // parseNumber gives what parseAnyNumber does, but without its cost for the usual cell, which has
-// plain digits and at most one point or comma. FuzzNumber compares the two.
+// plain digits and at most one point or comma, or is a word. FuzzNumber compares the two.
 func parseNumber(cell string) (n number, ok bool) {
 	mark := -1 // the place of the point or comma
 	for i := range len(cell) {
@@ -41,6 +41,8 @@ func parseNumber(cell string) (n number, ok bool) {
 		case c >= '0' && c <= '9', c == '-', c == '+', c == 'e', c == 'E':
 		case (c == '.' || c == ',') && mark < 0:
 			mark = i
+		case isLetter(c) && !strings.EqualFold(cell, "true") && !strings.EqualFold(cell, "false"):
+			return number{}, false
 		default:
 			return parseAnyNumber(cell)
 		}
@@ -65,6 +67,8 @@ func parseNumber(cell string) (n number, ok bool) {
 	}
 	return number{point: v, comma: grouped}, true
 }
+
+func isLetter(c byte) bool { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') }
 
 // mayBeThousands reports whether a number's only mark can separate thousands, given the text on its two sides.
 func mayBeThousands(before, after string) bool {

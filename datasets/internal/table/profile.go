@@ -15,7 +15,7 @@ const fewValues = 20
 
 // profile is what a survey keeps of one column. Its size does not grow with the rows.
 type profile struct {
-	// Every cell is one of these four. A dash is "-", "." or "none": a gap among numbers, and a value among text.
+	// Every cell is one of these four. A dash, such as "-" or "none", is a gap among numbers, and a value among text.
 	gaps, dashes, text sighting
 	numbers            int
 

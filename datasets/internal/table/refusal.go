@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/starling-learn/starling/datasets/internal/vocab"
 )
 
 // Problem is one thing that is wrong with a table.
@@ -67,13 +65,7 @@ func listing(column string, categories []string) func(*Settings) {
 	if categories != nil {
 		entry += "=" + strings.Join(categories, "|")
 	}
-	return func(s *Settings) {
-		s.Categorical = slices.DeleteFunc(s.Categorical, func(old string) bool {
-			name, _ := splitCategorical(old)
-			return vocab.Fold(name) == vocab.Fold(column)
-		})
-		s.Categorical = append(s.Categorical, entry)
-	}
+	return func(s *Settings) { s.Categorical = append(s.Categorical, entry) }
 }
 
 // relabelling is the remedy that adds entries to data.relabel.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/starling-learn/starling/datasets/internal/vocab"
 )
 
 // Settings are the keys of [data] that a remedy may change. Each is as in datasets.Options.
@@ -47,10 +49,24 @@ func (s Settings) lines() []string {
 		"classes = " + quoteList(s.Classes),
 		"relabel = {" + strings.Join(pairs, ", ") + "}",
 		"ignore = " + quoteList(s.Ignore),
-		"categorical = " + quoteList(s.Categorical),
+		"categorical = " + quoteList(lastEntries(s.Categorical)),
 		"missing = " + quote(s.Missing),
 		"decimal = " + quote(s.Decimal),
 	}
+}
+
+// lastEntries returns the entries of data.categorical that no later one for the same column overrides.
+func lastEntries(entries []string) (last []string) {
+	seen := map[string]bool{}
+	for _, entry := range slices.Backward(entries) {
+		name, _ := splitCategorical(entry)
+		if !seen[vocab.Fold(name)] {
+			last = append(last, entry)
+		}
+		seen[vocab.Fold(name)] = true
+	}
+	slices.Reverse(last)
+	return last
 }
 
 func quoteList(texts []string) string {

@@ -159,6 +159,7 @@ func (s *survey) judge() {
 	if s.columns.isFirst && (s.mistookHeader() || s.mistookLabel()) {
 		return // the other columns may be wrong only because of that
 	}
+	s.judgeRowOfWords()
 	var numeric []namedProfile
 	var gaps []namedSighting
 	if s.columns.label != absent {

@@ -86,7 +86,9 @@ func (r *Reader) read(in *input) (samples *raw.Samples, notes []string, err erro
 			}
 			return p.out, notes, nil
 		}
-		if _, inLine := errors.AsType[lineError](err); !opened || !(inLine || errors.Is(err, errMistaken)) {
+		_, inLine := errors.AsType[lineError](err)
+		needsSurvey := opened && (inLine || errors.Is(err, errMistaken))
+		if !needsSurvey {
 			return nil, nil, place(path, err)
 		}
 		s, surveyErr := before.surveyFile(in, text)
