@@ -92,7 +92,7 @@ func TestARegressionKeepsItsPredictionsUnderAnotherTargetScaling(t *testing.T) {
 func TestTheDefaultModelOnASmallTableOfTargetsGetsANote(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeCosts(t, "costs.csv", 100, 3)
-	for assignments, want := range map[string]bool{"": true, "model.name=mlp": false, "model.hidden=64": false} {
+	for assignments, want := range map[string]bool{"": true, "model.name=mlp": true, "model.hidden=64": false} {
 		config := configs.Default()
 		for assignment := range strings.FieldsSeq("data.task=regression data.path=costs.csv " + assignments) {
 			check(t, config.Set(assignment))

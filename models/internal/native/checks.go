@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/internal/mode/learning"
 )
 
@@ -29,8 +30,10 @@ func (m *model) CheckTraining(shards map[int]learning.Shard) (notes []string, er
 // sizeNotes warns of the default model on a small table of targets. It learns their noise, and may end far below a line.
 func (m *model) sizeNotes(shards map[int]learning.Shard) []string {
 	const fewRows = 1000
-	c := m.Config
-	if m.Schema().Target == nil || len(m.Schema().Columns) == 0 || c.IsSet("model.name") || c.IsSet("model.hidden") {
+	// The examples set these keys to their defaults, so only another value shows that the user has chosen.
+	usual := configs.Default().Model
+	chosen := m.arch.Spec.Name != usual.Name || !slices.Equal(m.arch.Spec.Hidden, usual.Hidden)
+	if m.Schema().Target == nil || len(m.Schema().Columns) == 0 || chosen {
 		return nil
 	}
 	rows := 0
