@@ -109,7 +109,7 @@ func TestTablesPastALimitAreRefusedInLittleMemory(t *testing.T) {
 		{unzippingTo(1 << 40), "unzips to 1.0 TiB, over the limit of 8.0 GiB"},
 		{unzippingTo(100 << 20), "over the limit of 250 times the file's size"},
 		{unzippingTo(10), "the workbook is damaged"},
-		{withSheet(t, `<row><c r="XFD1"><v>1</v></c></row>`+strings.Repeat(row, 2000)), "2001 rows and 16384 columns"},
+		{withSheet(t, `<row><c r="XFD1"><v>1</v></c></row>`+strings.Repeat(row, 2000)), "rows have 16384 columns"},
 		{withSheet(t, `<row><c><v>`+long+`</v></c></row>`), "a row or a text is over the limit of 4.0 MiB"},
 		{withSheet(t, strings.Repeat("<a>", 200)), "nested deeper than the limit"},
 		{withSheet(t, row+`<row r="99999999"/>`), "the workbook is damaged"},
@@ -182,7 +182,7 @@ func TestDamagedTablesAreRefusedOrReadWhole(t *testing.T) {
 }
 
 func FuzzTableFormats(f *testing.F) {
-	for _, name := range []string{"fruit.xlsx", "fruit-none.parquet", "fruit-gzip.parquet", "types.parquet", "fruit-r-plain.txt"} {
+	for _, name := range []string{"fruit.xlsx", "fruit-none.parquet", "types.parquet", "fruit-r.txt"} {
 		f.Add(tableBytes(f, name))
 	}
 	f.Add([]byte(fruitARFF))

@@ -99,7 +99,8 @@ def write_parquet(frame: pd.DataFrame) -> None:
         )
     frame.set_axis(pd.Index(list("uvwxyz"), name="tree")).to_parquet(OUT / "named-index.parquet")
 
-    nested = table.add_column(0, "tags", pa.array([[1, 2]] * 6)).add_column(2, "place", pa.array([{"x": 1, "y": 2}] * 6))
+    nested = table.add_column(0, "tags", pa.array([[1, 2]] * 6))
+    nested = nested.add_column(2, "place", pa.array([{"x": 1, "y": 2}] * 6))
     pq.write_table(nested, OUT / "nested.parquet", store_schema=False)
 
     moment = dt.datetime(1969, 12, 31, 23, 59, 58, 250000)

@@ -79,13 +79,12 @@ func ArrayBytes(shape []int, itemSize int, fileSize int64) (int, error) {
 // Unpacked refuses a size that a compressed file claims for its content, if it is over the limits.
 // The error completes a sentence such as "the parts unzip to".
 func Unpacked(size float64, fileSize int64) error {
-	text := humanize.IBytes(uint64(min(size, 1<<63)))
 	switch {
 	case size > Bytes:
-		return fmt.Errorf("%s, over the limit of %s", text, humanize.IBytes(Bytes))
+		return fmt.Errorf("%s, over the limit of %s", humanize.IBytes(uint64(min(size, 1<<63))), humanize.IBytes(Bytes))
 	case size > smallBytes && size > maxExpansion*float64(fileSize):
 		return fmt.Errorf("%s, over the limit of %d times the file's size; if the file is sound, save the table as CSV",
-			text, maxExpansion)
+			humanize.IBytes(uint64(size)), maxExpansion)
 	}
 	return nil
 }

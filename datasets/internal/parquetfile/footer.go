@@ -110,8 +110,8 @@ func (f *File) chooseColumns(file *parquet.File, skip func(name string) bool) er
 		f.columns = append(f.columns, chosen)
 	}
 	if unread != nil {
-		return fmt.Errorf("a cell must be one number or text, but the column %s; flatten each, or add it to data.ignore = [%s]",
-			strings.Join(unread, ", and "), strings.Join(entries, ", "))
+		return fmt.Errorf("a cell must be one number or text, but the column %s; "+
+			"flatten each, or add it to data.ignore = [%s]", strings.Join(unread, ", and "), strings.Join(entries, ", "))
 	}
 	if len(f.columns) == 0 {
 		return errors.New("the file has no columns")

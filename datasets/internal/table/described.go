@@ -16,7 +16,10 @@ const maxHeaderBytes = 16 << 20
 
 // describedRows returns the rows of a format that describes its own columns, so that nothing is guessed.
 func describedRows(s source, names []string) (*rows, error) {
-	file := &rows{source: s, hasHeader: true, firstLine: s.Line(), presumesPoint: true, storesNumbers: true, onlyData: true}
+	file := &rows{
+		source: s, hasHeader: true, firstLine: s.Line(),
+		presumesPoint: true, storesNumbers: true, onlyData: true,
+	}
 	return file, file.nameColumns(names, len(names))
 }
 

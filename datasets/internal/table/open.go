@@ -102,6 +102,9 @@ func (in *input) explain(err error) error {
 
 // notingIdleKeys adds a note to the rows if a key is set that their format has no use for.
 func (r *Reader) notingIdleKeys(found format, use func(*rows) error) func(*rows) error {
+	if r.ForModel { // the keys may be those of its training
+		return use
+	}
 	return func(file *rows) error {
 		if r.Sheet != "" && found != workbookFormat {
 			file.notes = append(file.notes, "data.sheet is not used: this is not a workbook")

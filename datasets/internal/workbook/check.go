@@ -43,19 +43,15 @@ func check(content io.ReaderAt, size int64) (uncomputed int, err error) {
 	}
 	memory := 2 * size // excelize reads the file into a growing buffer
 	for _, part := range archive.File {
-		var s scanner
+		s := scanner{part: part, fileSize: size}
 		if name := partName(part); isParsed(name) {
-			err := s.scan(part)
+			err := s.scan()
 			if _, tooLarge := errors.AsType[overLimit](err); tooLarge {
 				return 0, fmt.Errorf("%.80s: %w", part.Name, err)
 			}
 			if err != nil {
 				return 0, damaged(fmt.Errorf("%.80s: %w", part.Name, err))
 			}
-		}
-		// The rows of a table are padded to one width, so a few stray cells can stand for very many.
-		if err := limits.Unpacked(4*float64(s.filledRows)*float64(s.columns), size); err != nil {
-			return 0, fmt.Errorf("a sheet of %d rows and %d columns takes %w", s.filledRows, s.columns, err)
 		}
 		uncomputed += s.uncomputed
 		memory += memoryFor(part, s.elements)
@@ -101,6 +97,9 @@ func memoryFor(part *zip.File, elements int) int64 {
 
 // scanner follows the XML of one part.
 type scanner struct {
+	part     *zip.File
+	fileSize int64
+
 	elements   int // outside of rows
 	sheets     int
 	filledRows int
@@ -123,8 +122,8 @@ type cell struct {
 	inFormula  bool
 }
 
-func (s *scanner) scan(part *zip.File) error {
-	body, err := part.Open()
+func (s *scanner) scan() error {
+	body, err := s.part.Open()
 	if err != nil {
 		return err
 	}
@@ -145,13 +144,14 @@ func (s *scanner) scan(part *zip.File) error {
 		}
 		switch token := token.(type) {
 		case xml.StartElement:
-			if err := s.start(token); err != nil {
-				return err
-			}
+			err = s.start(token)
 		case xml.CharData:
 			s.cell.hasValue = s.cell.hasValue || !s.cell.inFormula
 		case xml.EndElement:
-			s.end(token)
+			err = s.end(token)
+		}
+		if err != nil {
+			return err
 		}
 	}
 }
@@ -178,6 +178,12 @@ func (s *scanner) start(element xml.StartElement) error {
 		}
 	}
 	s.elements++
+	const checkEvery = 1 << 16
+	if s.elements%checkEvery == 0 {
+		if err := limits.Allow(memoryFor(s.part, s.elements)); err != nil {
+			return overLimit{err}
+		}
+	}
 	return nil
 }
 
@@ -200,12 +206,17 @@ func (s *scanner) startInRow(name string, attributes []xml.Attr) (err error) {
 	return err
 }
 
-func (s *scanner) end(element xml.EndElement) {
+func (s *scanner) end(element xml.EndElement) error {
+	s.depth--
 	switch {
-	case s.depth == s.rowDepth:
+	case s.depth < s.rowDepth:
 		s.rowDepth = 0
 		if s.isFilled {
 			s.filledRows++
+		}
+		// The rows of a table are padded to one width, so a few stray cells can stand for very many.
+		if err := limits.Unpacked(4*float64(s.filledRows)*float64(s.columns), s.fileSize); err != nil {
+			return overLimit{fmt.Errorf("the first %d rows have %d columns, which take %w", s.filledRows, s.columns, err)}
 		}
 	case element.Name.Local == "f":
 		s.cell.inFormula = false
@@ -216,7 +227,7 @@ func (s *scanner) end(element xml.EndElement) {
 			s.uncomputed++
 		}
 	}
-	s.depth--
+	return nil
 }
 
 // budgetReader feeds the XML decoder, which would take any amount of memory for one token.
