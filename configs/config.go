@@ -32,6 +32,7 @@ type Config struct {
 	Log       Log       `toml:"log"`
 
 	origins map[string]string // where each key was set, such as "run.toml:9"
+	example string            // the name of the built-in example that it started from, if any
 }
 
 // Data is the [data] table.

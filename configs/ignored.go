@@ -3,14 +3,17 @@ package configs
 import (
 	"reflect"
 	"slices"
+	"strings"
 )
 
 // Ignored lists the keys that a file or Set has given a value, and that have no effect, given the others.
+// Those of a built-in example are left out, as the user has not written them.
 func (c *Config) Ignored() []string {
 	var ignored []string
 	defaults := Default().keys()
 	for i, k := range c.keys() {
-		if !c.IsSet(k.name) {
+		byExample := c.example != "" && strings.HasPrefix(c.origins[k.name], c.example+":")
+		if !c.IsSet(k.name) || byExample {
 			continue
 		}
 		// A run's own config.toml lists the dormant keys too, so there only a changed value shows what the user wants.

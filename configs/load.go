@@ -24,7 +24,7 @@ func Load(nameOrPath string) (*Config, error) {
 	if !exists || info.IsDir() {
 		text, err := Example(nameOrPath)
 		if err == nil {
-			return parse(nameOrPath, text, "")
+			return parseExample(nameOrPath, text)
 		}
 		if !exists && !strings.ContainsAny(nameOrPath, `./\`) { // it looks more like a name than a path
 			return nil, fmt.Errorf("there is no file %q, and: %w", nameOrPath, err)
@@ -35,6 +35,14 @@ func Load(nameOrPath string) (*Config, error) {
 		return nil, err
 	}
 	return parse(nameOrPath, text, filepath.Dir(nameOrPath))
+}
+
+func parseExample(name, text string) (*Config, error) {
+	c, err := parse(name, text, "")
+	if err == nil {
+		c.example = name
+	}
+	return c, err
 }
 
 // parse applies a document to the defaults. It sets the keys in the order of their lines, so that

@@ -19,3 +19,18 @@ func TestANewKeyIsUsedWhereverItsTableIs(t *testing.T) {
 		}
 	}
 }
+
+func TestTheKeysOfAnExampleAreNotTheUsers(t *testing.T) {
+	c, err := Load("quickstart") // which has train.lr_steps and a graph
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, assignment := range []string{"rounds=5", "mode=fedavg", "sharing.alpha=0.5"} {
+		if err := c.Set(assignment); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := c.Ignored(); len(got) != 1 || got[0] != "sharing.alpha" {
+		t.Errorf("the ignored keys are %q", got)
+	}
+}

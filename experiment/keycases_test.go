@@ -80,6 +80,7 @@ var keyCases = []keyCase{
 	{given: onTable, set: "data.decimal=comma", changes: the(refusal)},
 	{given: onTable + "data.decimal=comma", set: "data.decimal=point", changes: the(refusal)},
 	{given: onTable, set: "data.encoding=utf-16le", changes: the(refusal), says: "only one column"},
+	{given: onRules2 + onTable + "data.path=book.xlsx", set: "data.sheet=short", changes: the(plan, model), says: "24 training"},
 	{given: onRules2, set: "data.resize=4", changes: the(model, traffic)},
 	{given: onArrays, set: "data.layout=channels-last", changes: the(plan, model), says: "4×2×4"},
 	{given: onArrays + "data.layout=channels-last", set: "data.layout=channels-first", changes: the(plan, model), says: "2×4×4"},

@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -11,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+
+	"github.com/xuri/excelize/v2"
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/experiment"
@@ -65,6 +68,7 @@ func enterWorkbench(t *testing.T) {
 	writeImages(t, "few-images/t10k", 12)
 	writeArrays(t, "arrays.npz", 60)
 	write(t, "table.csv", tableText(120))
+	writeWorkbook(t, "book.xlsx")
 	write(t, "other.csv", tableText(30))
 	write(t, "gaps.csv", tableText(60)+"s0,w0,,1.5,2,1\n"+"s1,w1,2.5,,0,2\n")
 	for node, rows := range siteRows {
@@ -123,6 +127,20 @@ func writeArrays(t *testing.T, path string, count int) {
 	add("y.npy", "", count, 2)
 	check(t, archive.Close())
 	write(t, path, file.String())
+}
+
+// writeWorkbook writes a table of 60 rows, and one of 30 in the sheet "Short".
+func writeWorkbook(t *testing.T, path string) {
+	t.Helper()
+	book := excelize.NewFile()
+	_, err := book.NewSheet("Short")
+	check(t, err)
+	for sheet, rows := range map[string]int{"Sheet1": 60, "Short": 30} {
+		for i, line := range strings.Fields(tableText(rows)) {
+			check(t, book.SetSheetRow(sheet, fmt.Sprint("A", i+1), new(strings.Split(line, ","))))
+		}
+	}
+	check(t, errors.Join(book.SaveAs(path), book.Close()))
 }
 
 // tableText returns a table in which the class shows in x. Tables of different lengths have different rows.
