@@ -1,6 +1,7 @@
 package p2p
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
 
+	"github.com/starling-learn/starling/internal/net/socket"
 	"github.com/starling-learn/starling/mapping"
 )
 
@@ -52,6 +54,32 @@ func (o Options) bindAddress() (mapping.Address, error) {
 	return bind, nil
 }
 
+// siteBindAddress returns where a site that has an address listens.
+//
+// Its address is what the others dial. That often belongs to a router or a cloud's NAT, which forwards the port,
+// so all interfaces are bound. Only a loopback address, which is for trying things out, is bound as it is.
+func (o Options) siteBindAddress() (socket.Address, error) {
+	bind := o.Sites[o.Machine].Address
+	given, err := socket.Parse(o.Listen)
+	switch ip, _ := netip.ParseAddr(bind.Host); {
+	case o.Listen == "" && !ip.IsLoopback() && bind.Host != "localhost":
+		bind.Host = "0.0.0.0"
+	case o.Listen == "":
+	case err == nil:
+		bind.Scheme = cmp.Or(given.Scheme, bind.Scheme)
+		bind.Host = given.Host
+		bind.Port = given.Port
+	default:
+		bind.Host = strings.Trim(o.Listen, "[]")
+	}
+	ip, err := resolve(bind.Host)
+	if err != nil {
+		return bind, fmt.Errorf("cannot listen on %s: %w; set cluster.listen to an address of this machine", bind.Host, err)
+	}
+	bind.Host = ip.String()
+	return bind, nil
+}
+
 func isRemote(a mapping.Address) bool {
 	ip, err := resolve(a.Host)
 	return err != nil || !ip.IsLoopback()
@@ -82,9 +110,9 @@ func resolve(host string) (netip.Addr, error) {
 	return ips[0].Unmap(), nil
 }
 
-// localAddress returns where the nodes of this process reach the endpoint.
-func (e *endpoint) localAddress() (multiaddr.Multiaddr, error) {
-	listening := e.host.Network().ListenAddresses()
+// localAddress returns where the nodes of this process reach a host.
+func (h *peerHost) localAddress() (multiaddr.Multiaddr, error) {
+	listening := h.Network().ListenAddresses()
 	if len(listening) == 0 {
 		return nil, net.ErrClosed
 	}

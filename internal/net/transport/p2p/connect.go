@@ -6,8 +6,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/libp2p/go-libp2p/core/network"
-
 	"github.com/starling-learn/starling/internal/net/transport"
 )
 
@@ -55,17 +53,15 @@ func (s *session) keepRunning() bool {
 var errNotCalled = errors.New("it has not dialled")
 
 // connect opens a stream, or waits a while for the peer to.
-func (s *session) connect(ctx context.Context, pause time.Duration) (network.Stream, error) {
+func (s *session) connect(ctx context.Context, pause time.Duration) (pipe, error) {
 	if s.id < s.peer {
-		return s.open(ctx, s.peer, linkProtocol)
+		return s.network.carrier.openLink(ctx, s.id, s.peer)
 	}
 	wait := s.network.options.Timeout / 2
 	if s.network.options.IdleLinks > 0 && len(s.incoming) == 0 {
-		knock, err := s.open(ctx, s.peer, knockProtocol)
-		if err != nil {
+		if err := s.network.carrier.knock(ctx, s.id, s.peer); err != nil {
 			return nil, err
 		}
-		_ = knock.Close()
 		wait = min(wait, 20*pause)
 	}
 	select {
@@ -99,20 +95,28 @@ type greeting struct {
 	Partial   uint64 // and how many bytes of the next one's payload
 }
 
+// swapGreetings writes while it reads, since a pipe in memory holds no bytes that are not being read.
+func swapGreetings(stream pipe, mine greeting, timeout time.Duration) (theirs greeting, err error) {
+	_ = stream.SetDeadline(time.Now().Add(timeout))
+	written := make(chan error, 1)
+	go func() { written <- binary.Write(stream, binary.LittleEndian, mine) }()
+	err = binary.Read(stream, binary.LittleEndian, &theirs)
+	if err == nil {
+		err = <-written
+	}
+	_ = stream.SetDeadline(time.Time{})
+	return theirs, err
+}
+
 // shakeHands agrees where each direction's frames go on from. It returns the stream's writer.
-func (s *session) shakeHands(stream network.Stream) (*writer, error) {
+func (s *session) shakeHands(stream pipe) (*writer, error) {
 	s.mu.Lock()
 	mine := greeting{s.token, s.peerToken, uint64(s.received), uint64(s.decoder.Partial())}
 	s.mu.Unlock()
-	var theirs greeting
-	_ = stream.SetDeadline(time.Now().Add(s.network.options.dialTimeout()))
-	if err := binary.Write(stream, binary.LittleEndian, mine); err != nil {
+	theirs, err := swapGreetings(stream, mine, s.network.options.dialTimeout())
+	if err != nil {
 		return nil, err
 	}
-	if err := binary.Read(stream, binary.LittleEndian, &theirs); err != nil {
-		return nil, err
-	}
-	_ = stream.SetDeadline(time.Time{})
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -159,7 +163,7 @@ func (s *session) resume(w *writer, theirs greeting) error {
 }
 
 // adopt makes a stream the current one. The caller holds the lock.
-func (s *session) adopt(stream network.Stream) {
+func (s *session) adopt(stream pipe) {
 	s.stream = stream
 	s.lastError = nil
 	s.lost = false

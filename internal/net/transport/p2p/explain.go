@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"slices"
 	"strings"
@@ -14,7 +15,9 @@ import (
 	"github.com/libp2p/go-libp2p/core/sec"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 
+	"github.com/starling-learn/starling/internal/net/socket"
 	"github.com/starling-learn/starling/internal/net/transport"
+	"github.com/starling-learn/starling/internal/net/wire"
 )
 
 // causes are errors that mean the same to a user.
@@ -49,6 +52,28 @@ var (
 		"set both clocks right, and run the same Starling on all")
 )
 
+// These are about sites.
+var (
+	errUnlisted = incompatible("does not have this site's id in its roster; " +
+		"give all sites the same cluster.sites, and start those again whose roster has changed")
+	errOtherKey = incompatible("answers with another key than its id in the roster; " +
+		"compare that with what `starling keygen --site` prints there, and check its address")
+	errNoRelay = errors.New("no site with an address is in reach to relay to it")
+	errAbsent  = errors.New("it has not connected to any site with an address; is it running?")
+	errEnded   = closedPort("it has closed its connection; is it still running?")
+)
+
+// closedPort matches transport.ErrRefused, for a site that has no port to show that its process has ended.
+type closedPort string
+
+func (e closedPort) Error() string      { return string(e) }
+func (closedPort) Is(target error) bool { return target == transport.ErrRefused }
+
+func errOtherVersion(version int64) error {
+	return incompatible(fmt.Sprintf("speaks protocol version %d and this one %d; run the same Starling on all",
+		version, wire.Version))
+}
+
 // incompatible matches transport.ErrIncompatible. Its text follows the machine's name.
 type incompatible string
 
@@ -59,6 +84,7 @@ func (incompatible) Is(target error) bool { return target == transport.ErrIncomp
 func explain(err error) error {
 	_, stranger := errors.AsType[sec.ErrPeerIDMismatch](err)
 	timeout, isNetError := errors.AsType[net.Error](err)
+	_, unknownName := errors.AsType[*net.DNSError](err)
 	switch {
 	case stranger:
 		return errStranger
@@ -66,7 +92,7 @@ func explain(err error) error {
 		return transport.ErrRefused
 	case noRoute.match(err):
 		return errNoRoute
-	case unresolved.match(err):
+	case unknownName, unresolved.match(err):
 		return errors.New("the name does not resolve")
 	case strings.Contains(err.Error(), "certificate has expired or is not yet valid"): // libp2p keeps only the text
 		return errClock
@@ -76,6 +102,38 @@ func explain(err error) error {
 		return errBroken
 	}
 	return errors.New(strings.Join(strings.Fields(err.Error()), " "))
+}
+
+// explainSite is explain for a gateway's failure.
+func explainSite(err error) error {
+	if known, ok := errors.AsType[incompatible](err); ok {
+		return known
+	}
+	if _, web := errors.AsType[socket.WebError](err); web {
+		return err
+	}
+	if (causes{errEnded, errAbsent, errNoRelay, errNotReady}).match(err) {
+		return err
+	}
+	if err = explain(err); errors.Is(err, errStranger) {
+		return errOtherKey
+	}
+	return err
+}
+
+// ErrPortInUse matches a site's failure to listen because something else does.
+var ErrPortInUse = errors.New("the port is in use")
+
+func siteListenError(err error, bind socket.Address) error {
+	switch {
+	case portInUse.match(err):
+		err = fmt.Errorf("%w; stop what holds it, or change this site's address or cluster.listen", ErrPortInUse)
+	case notLocal.match(err):
+		err = errors.New("this machine does not have that address; correct cluster.listen")
+	case errors.Is(err, fs.ErrPermission):
+		err = errors.New("this user may not bind that port; forward it to one above 1023, and name that in cluster.listen")
+	}
+	return fmt.Errorf("this site cannot listen on %s: %w", bind, err)
 }
 
 func listenError(err error, id int, address string) error {

@@ -53,8 +53,8 @@ func TestWinsockErrorsGetTheSameWords(t *testing.T) {
 }
 
 // versionOne acts like a machine of protocol version 1. It knows no mesh, and asks with a null.
-func versionOne(t *testing.T, o Options) *Network {
-	old := start(t, o, 1)
+func versionOne(t *testing.T, o Options) *nodeHosts {
+	old := hostsOf(start(t, o, 1))
 	old.first.RemoveStreamHandler(meshProtocol)
 	old.first.SetStreamHandler(helloProtocol, func(stream network.Stream) {
 		fmt.Fprintln(stream, `{"version":1,"phase":0,"settings":{"seed":"1"}}`)
@@ -77,7 +77,7 @@ func TestAnotherVersionIsNamedWhicheverEndAsks(t *testing.T) {
 	expectVersions(n)
 
 	address, _ := old.firstAddress(0)
-	stream, err := old.first.open(t.Context(), old.machines[0].first, address, helloProtocol)
+	stream, err := old.first.open(t.Context(), old.firsts[0], address, helloProtocol)
 	if err != nil {
 		t.Fatal(err)
 	}

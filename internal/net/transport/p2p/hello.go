@@ -35,23 +35,23 @@ func (m *machine) readHello(r io.Reader) {
 }
 
 // serveHello also learns from the question, because the machine that asks leaves soon after the answer.
-func (n *Network) serveHello(stream network.Stream) {
+func (h *nodeHosts) serveHello(stream network.Stream) {
 	defer stream.Close()
-	_ = stream.SetDeadline(time.Now().Add(n.options.dialTimeout()))
-	n.machines[n.places[stream.Conn().RemotePeer()].Machine].readHello(stream)
+	_ = stream.SetDeadline(time.Now().Add(h.options.dialTimeout()))
+	h.machines[h.places[stream.Conn().RemotePeer()].Machine].readHello(stream)
 	_ = json.NewEncoder(stream).Encode(hello{wire.Version}) // the other end asks again
 }
 
 // askVersion sets the machine's otherVersion if it can. A failure only leaves the caller's own error standing.
-func (n *Network) askVersion(ctx context.Context, m *machine, address multiaddr.Multiaddr) {
-	stream, err := n.first.open(ctx, m.first, address, helloProtocol)
+func (h *nodeHosts) askVersion(ctx context.Context, machine int, address multiaddr.Multiaddr) {
+	stream, err := h.first.open(ctx, h.firsts[machine], address, helloProtocol)
 	if err != nil {
 		return
 	}
 	defer stream.Close()
 	defer context.AfterFunc(ctx, func() { _ = stream.Conn().Close() })()
-	_ = stream.SetDeadline(time.Now().Add(n.options.dialTimeout()))
+	_ = stream.SetDeadline(time.Now().Add(h.options.dialTimeout()))
 	if json.NewEncoder(stream).Encode(hello{wire.Version}) == nil {
-		m.readHello(stream)
+		h.machines[machine].readHello(stream)
 	}
 }

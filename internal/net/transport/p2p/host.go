@@ -2,6 +2,7 @@ package p2p
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -17,6 +18,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peerstore"
 	"github.com/libp2p/go-libp2p/core/protocol"
 	"github.com/libp2p/go-libp2p/core/sec"
+	libp2ptransport "github.com/libp2p/go-libp2p/core/transport"
 	basichost "github.com/libp2p/go-libp2p/p2p/host/basic"
 	"github.com/libp2p/go-libp2p/p2p/host/eventbus"
 	"github.com/libp2p/go-libp2p/p2p/host/peerstore/pstoremem"
@@ -46,6 +48,8 @@ const (
 	// streamWindow lets a typical model cross without waiting for the receiver's word.
 	streamWindow = 1 << 20
 	tlsRecord    = 16 << 10
+	// The multiplexer's largest messages on a trunk and on a circuit, and what a relay passes on at a time.
+	trunkMessage, circuitMessage, relayBuffer = tlsRecord, tlsRecord, 64 << 10
 	// never stands for a timeout that cannot be turned off.
 	never = 100 * 365 * 24 * time.Hour
 )
@@ -103,17 +107,26 @@ func (n *Network) newHost(place Place, admit func(peer.ID) *meter) (*peerHost, e
 	return &peerHost{h, s, o.dialTimeout()}, nil
 }
 
-func (n *Network) addTCP(s *swarm.Swarm, secure *security) error {
-	// Only silence ends a connection, and the sessions judge that. To yamux a slow write or pong is a dead peer.
+// newUpgrader returns what makes a secure connection with streams of a socket. A message of 0 leaves yamux's own size.
+func (o Options) newUpgrader(
+	secure *security, message uint32, resources network.ResourceManager,
+) (libp2ptransport.Upgrader, error) {
+	// Only silence ends a connection, and we judge that. To yamux a slow write or pong is a dead peer.
 	muxer := *yamux.DefaultTransport
 	muxer.EnableKeepAlive = false
 	muxer.ConnectionWriteTimeout = never
 	muxer.InitialStreamWindowSize = streamWindow
+	muxer.MaxMessageSize = cmp.Or(message, muxer.MaxMessageSize)
+	return upgrader.New([]sec.SecureTransport{secure}, []upgrader.StreamMuxer{{ID: yamux.ID, Muxer: &muxer}},
+		nil, resources, gate(secure.meter), upgrader.WithAcceptTimeout(o.dialTimeout()))
+}
+
+func (n *Network) addTCP(s *swarm.Swarm, secure *security) error {
+	var message uint32
 	if len(n.machines) > 1 {
-		muxer.MaxMessageSize = tlsRecord // yamux hands on only whole messages, so a cut wastes the last one
+		message = tlsRecord // yamux hands on only whole messages, so a cut wastes the last one
 	}
-	upgrade, err := upgrader.New([]sec.SecureTransport{secure}, []upgrader.StreamMuxer{{ID: yamux.ID, Muxer: &muxer}},
-		nil, s.ResourceManager(), gate(secure.meter), upgrader.WithAcceptTimeout(n.options.dialTimeout()))
+	upgrade, err := n.options.newUpgrader(secure, message, s.ResourceManager())
 	if err != nil {
 		return err
 	}
@@ -159,13 +172,16 @@ func (h *peerHost) open(
 	return stream, nil
 }
 
-// resources bounds what strangers can hold. libp2p's defaults admit 8 connections from
-// one address and one new one every five seconds, which a machine of many nodes exceeds.
 func (n *Network) resources() (network.ResourceManager, error) {
 	if len(n.options.Addresses) == 0 {
 		return &network.NullResourceManager{}, nil
 	}
-	connections := 2*len(n.options.Places) + 256
+	return limitStrangers(2*len(n.options.Places) + 256)
+}
+
+// limitStrangers allows so many connections from one address, and twice that in all. libp2p's defaults
+// admit 8 from one address and one new one every five seconds, which a machine of many nodes exceeds.
+func limitStrangers(connections int) (network.ResourceManager, error) {
 	limits := rcmgr.PartialLimitConfig{System: rcmgr.ResourceLimits{ConnsInbound: rcmgr.LimitVal(2 * connections)}}
 	return rcmgr.NewResourceManager(rcmgr.NewFixedLimiter(limits.Build(rcmgr.InfiniteLimits)),
 		rcmgr.WithMetricsDisabled(), rcmgr.WithConnRateLimiters(&rate.Limiter{}),

@@ -9,6 +9,8 @@ import (
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	"github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
+
+	"github.com/starling-learn/starling/internal/net/socket"
 )
 
 // tcpTransport is libp2p's, but listens on IPv4 and IPv6 with one socket when it is given either wildcard.
@@ -22,15 +24,11 @@ func (t *tcpTransport) Listen(address multiaddr.Multiaddr) (libp2ptransport.List
 	if err != nil {
 		return nil, err
 	}
-	bind := local.(*net.TCPAddr)
-	if bind.IP.IsUnspecified() {
-		bind.IP = nil
-	}
-	sockets, err := net.ListenTCP("tcp", bind)
+	sockets, err := socket.ListenTCP(local.(*net.TCPAddr))
 	if err != nil {
 		return nil, err
 	}
-	listener, err := manet.WrapNetListener(resettingListener{sockets})
+	listener, err := manet.WrapNetListener(sockets)
 	if err != nil {
 		return nil, errors.Join(err, sockets.Close())
 	}
@@ -55,17 +53,4 @@ func (l *quietListener) Accept() (libp2ptransport.CapableConn, error) {
 func (l *quietListener) Close() error {
 	l.closed.Store(true)
 	return l.Listener.Close()
-}
-
-// resettingListener accepts connections that drop their unsent bytes when closed, like those that libp2p dials.
-// Those bytes would compete with the connection that replaces this one.
-type resettingListener struct{ *net.TCPListener }
-
-func (l resettingListener) Accept() (net.Conn, error) {
-	conn, err := l.AcceptTCP()
-	if err != nil {
-		return nil, err
-	}
-	_ = conn.SetLinger(0) // it fails only if the connection has ended already
-	return conn, nil
 }

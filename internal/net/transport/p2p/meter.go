@@ -33,14 +33,14 @@ func (m *meter) count(bytes int64) {
 	}
 }
 
-// socket is a TCP connection that is metered once the handshake has shown whose it is.
-type socket struct {
+// meteredSocket is a connection that is metered once the handshake has shown whose it is.
+type meteredSocket struct {
 	net.Conn
 	meter      *meter // nil for a stranger
 	congestion congestion
 }
 
-func (s *socket) Read(p []byte) (int, error) {
+func (s *meteredSocket) Read(p []byte) (int, error) {
 	n, err := s.Conn.Read(p)
 	if s.meter != nil {
 		s.meter.count(int64(n))

@@ -1,6 +1,6 @@
-// Package p2p links nodes over libp2p: one host per node, and one TCP+TLS stream per pair.
+// Package p2p links nodes over libp2p. A carrier gives each pair a pipe, which is a stream under TLS.
 //
-// A session on top of the stream numbers frames and keeps them until they are
+// A session on top of the pipe numbers frames and keeps them until they are
 // acknowledged, so that a broken connection is redialled and goes on from where it was cut.
 // Any bytes from a peer show that it is alive, and heartbeats make sure that there are some.
 //
@@ -11,15 +11,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/multiformats/go-multiaddr"
+	"github.com/libp2p/go-libp2p/core/crypto"
 
+	"github.com/starling-learn/starling/internal/net/roster"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/mapping"
 )
@@ -29,15 +27,22 @@ type Place struct{ Machine, Rank int }
 
 // Options describes the whole run, and which part of it this process is.
 type Options struct {
-	// Secret is what every node's identity derives from.
-	Secret []byte
 	// Places is indexed by node id.
 	Places  []Place
 	Machine int
-	// Addresses is indexed by machine. If it is empty, all nodes are here, on free ports of 127.0.0.1.
-	Addresses []mapping.Address
-	// Listen is the host or host:first_port to bind, if not this machine's address.
+	// Listen is the host or host:first_port to bind, if not this machine's address. A site may give a URL too.
 	Listen string
+
+	// Secret is what every node's identity derives from, unless there are Sites.
+	Secret []byte
+	// Addresses is indexed by machine. Without it and Sites, all nodes are here, on free ports of 127.0.0.1.
+	Addresses []mapping.Address
+
+	// Sites, if there are any, are the machines, and Key is this one's.
+	Sites roster.Roster
+	Key   crypto.PrivKey
+	// DialOnly keeps a site from listening on its address.
+	DialOnly bool
 
 	// Linked says which nodes may exchange frames.
 	Linked func(a, b int) bool
@@ -51,20 +56,15 @@ type Options struct {
 	MaxPayload int
 }
 
-// Network is the libp2p hosts of one machine. It implements transport.Network.
+// Network is one machine's sessions and its end of the mesh. It implements transport.Network.
 type Network struct {
 	options   Options
-	ids       []peer.ID // by node
-	nodes     map[peer.ID]int
-	places    map[peer.ID]Place // of the nodes, and of the hosts that dial for the mesh
+	carrier   carrier
 	machines  []*machine
 	endpoints map[int]*endpoint
 	copies    copies
 	moved     atomic.Int64
-
-	first   *peerHost // of this machine's node of rank 0, which answers on the mesh
-	dialler *peerHost // asks on the mesh; nil if there is no other machine
-	reply   atomic.Pointer[func(machine int, request []byte) []byte]
+	reply     atomic.Pointer[func(machine int, request []byte) []byte]
 
 	ctx      context.Context
 	stop     context.CancelFunc
@@ -77,64 +77,28 @@ var _ transport.Network = (*Network)(nil)
 
 // Listen binds this machine's ports. No link is made or accepted before Start.
 func Listen(o Options) (*Network, error) {
-	n := &Network{options: o, nodes: map[peer.ID]int{}, places: map[peer.ID]Place{}, endpoints: map[int]*endpoint{}}
+	n := &Network{options: o, endpoints: map[int]*endpoint{}}
 	n.ctx, n.stop = context.WithCancel(context.Background())
-	for id, place := range o.Places {
-		n.ids = append(n.ids, n.introduce(place))
-		n.nodes[n.ids[id]] = id
-	}
-	for number := range max(1, len(o.Addresses)) {
-		m := &machine{first: n.introduce(Place{number, 0}), turn: make(chan struct{}, 1)}
+	for range max(1, len(o.Addresses), len(o.Sites)) {
+		m := &machine{turn: make(chan struct{}, 1)}
 		m.asked.machine = m
 		m.answered.machine = m
 		n.machines = append(n.machines, m)
-		n.introduce(Place{number, meshRank})
 	}
-	if err := n.startHosts(); err != nil {
+	for id, place := range o.Places {
+		if place.Machine == o.Machine {
+			n.endpoints[id] = newEndpoint(n, id)
+		}
+	}
+	if len(o.Sites) > 0 {
+		n.carrier = &gateway{Network: n}
+	} else {
+		n.carrier = newNodeHosts(n)
+	}
+	if err := n.carrier.start(); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
-}
-
-// introduce makes the host at a place known, and returns its id.
-func (n *Network) introduce(place Place) peer.ID {
-	id, err := peer.IDFromPrivateKey(identity(n.options.Secret, place))
-	if err != nil {
-		panic(err) // every Ed25519 key has an id
-	}
-	n.places[id] = place
-	return id
-}
-
-func (n *Network) startHosts() error {
-	bind, err := n.options.bindAddress()
-	if err != nil {
-		return err
-	}
-	for id, place := range n.options.Places {
-		if place.Machine != n.options.Machine {
-			continue
-		}
-		e, err := newEndpoint(n, id)
-		if err != nil {
-			return fmt.Errorf("starting node %d's host: %w", id, err)
-		}
-		n.endpoints[id] = e
-		if place.Rank == 0 {
-			n.first = e.host
-		}
-	}
-	if len(n.machines) > 1 {
-		if err := n.startMesh(); err != nil {
-			return err
-		}
-	}
-	for _, id := range slices.Sorted(maps.Keys(n.endpoints)) {
-		if err := n.endpoints[id].listen(bind); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // Link returns the link of a node on this machine.
@@ -142,8 +106,9 @@ func (n *Network) Link(id int) transport.Link { return n.endpoints[id] }
 
 // Start lets the nodes dial and accept links.
 func (n *Network) Start() {
+	n.carrier.acceptLinks()
 	for _, e := range n.endpoints {
-		e.accept()
+		close(e.started)
 	}
 	n.spawn(n.keepTime)
 }
@@ -174,24 +139,26 @@ func (n *Network) Close() error {
 	n.mu.Lock()
 	n.stop()
 	n.mu.Unlock()
-	var err error
-	for _, e := range n.endpoints {
-		err = errors.Join(err, e.host.Close())
-	}
-	if n.dialler != nil {
-		err = errors.Join(err, n.dialler.Close())
-	}
+	err := n.carrier.close()
 	n.workers.Wait()
 	return err
 }
 
 // spawn runs work unless the network is closed, and has Close wait for it.
-func (n *Network) spawn(work func()) {
+func (n *Network) spawn(work func()) (started bool) {
 	n.mu.RLock()
 	defer n.mu.RUnlock()
-	if n.ctx.Err() == nil {
-		n.workers.Go(work)
+	if n.ctx.Err() != nil {
+		return false
 	}
+	n.workers.Go(work)
+	return true
+}
+
+// mayCall reports whether one node may open a link to another, or knock there.
+// The node with the lower id opens a pair's pipe, and the other one can knock to ask for it.
+func (n *Network) mayCall(from, to int, knocks bool) bool {
+	return n.options.Linked(from, to) && (from > to) == knocks
 }
 
 // judge returns the verdict on a machine.
@@ -226,20 +193,4 @@ func (n *Network) keepTime() {
 			e.changed.Raise() // a new verdict may be all that Connected waits for
 		}
 	}
-}
-
-// address returns where to dial a node.
-func (n *Network) address(id int) (multiaddr.Multiaddr, error) {
-	if e, here := n.endpoints[id]; here {
-		return e.localAddress()
-	}
-	place := n.options.Places[id]
-	machine := n.options.Addresses[place.Machine]
-	return tcpAddress(machine.Host, machine.FirstPort+place.Rank)
-}
-
-// firstAddress returns where to dial a machine's first node.
-func (n *Network) firstAddress(machine int) (multiaddr.Multiaddr, error) {
-	address := n.options.Addresses[machine]
-	return tcpAddress(address.Host, address.FirstPort)
 }

@@ -35,7 +35,7 @@ func twoMachines(t *testing.T) Options {
 	return o
 }
 
-func start(t *testing.T, o Options, machine int) *Network {
+func start(t testing.TB, o Options, machine int) *Network {
 	t.Helper()
 	o.Machine = machine
 	n, err := Listen(o)
@@ -56,7 +56,9 @@ func start(t *testing.T, o Options, machine int) *Network {
 	return n
 }
 
-func connected(t *testing.T, networks ...*Network) {
+func hostsOf(n *Network) *nodeHosts { return n.carrier.(*nodeHosts) }
+
+func connected(t testing.TB, networks ...*Network) {
 	t.Helper()
 	for _, n := range networks {
 		if err := n.Connected(t.Context()); err != nil {
@@ -85,7 +87,7 @@ func TestConformance(t *testing.T) {
 }
 
 func TestOnlyLoopbackIsBound(t *testing.T) {
-	bound := start(t, options(1), 0).first.Network().ListenAddresses()
+	bound := hostsOf(start(t, options(1), 0)).first.Network().ListenAddresses()
 	if len(bound) != 1 || !strings.HasPrefix(bound[0].String(), "/ip4/127.0.0.1/tcp/") {
 		t.Errorf("bound %v", bound)
 	}
@@ -102,7 +104,7 @@ func TestNoFrameIsLostOrRepeatedByReconnects(t *testing.T) {
 	expectEvents(t, n.Link(1), transport.Joined)
 	for round := range frames {
 		if round%7 == 0 {
-			n.endpoints[round%2].hangUp(1 - round%2)
+			n.carrier.hangUp(round%2, 1-round%2)
 		}
 		for id := range 2 {
 			e, _ := n.Link(id).Receive(t.Context())
@@ -156,14 +158,14 @@ func TestStrangersAndNonNeighboursAreTurnedAway(t *testing.T) {
 
 	outsider := options(1)
 	outsider.Secret = []byte("another")
-	address, _ := home.address(0)
+	address, _ := hostsOf(home).address(0)
 	for name, n := range map[string]*Network{"a non-neighbour": away, "a stranger": start(t, outsider, 0)} {
 		// A node's own gate would stop it, so this host admits everyone.
 		intruder, err := n.newHost(o.Places[2], func(peer.ID) *meter { return &meter{machine: new(machine)} })
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := intruder.open(t.Context(), home.ids[0], address, knockProtocol); err == nil {
+		if _, err := intruder.open(t.Context(), hostsOf(home).ids[0], address, knockProtocol); err == nil {
 			t.Errorf("%s got a stream", name)
 		}
 		_ = intruder.Close()
@@ -202,10 +204,10 @@ func TestConnectionsStayBoundedAsPeersChange(t *testing.T) {
 			Expect(t, Next(t, n.Link(id)), round, 1000)
 		}
 	}
-	for _, e := range n.endpoints {
+	for _, host := range hostsOf(n).hosts {
 		closed := transport.NewSignal()
-		e.host.Network().Notify(&network.NotifyBundle{DisconnectedF: func(network.Network, network.Conn) { closed.Raise() }})
-		if err := closed.Until(t.Context(), func() bool { return len(e.host.Network().Peers()) <= o.IdleLinks }); err != nil {
+		host.Network().Notify(&network.NotifyBundle{DisconnectedF: func(network.Network, network.Conn) { closed.Raise() }})
+		if err := closed.Until(t.Context(), func() bool { return len(host.Network().Peers()) <= o.IdleLinks }); err != nil {
 			t.Fatal(err)
 		}
 	}

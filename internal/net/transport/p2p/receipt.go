@@ -57,16 +57,16 @@ func (n *Network) takeReceipt(m *machine, receipt []byte) {
 		}
 		rest = rest[size:]
 		if e := n.endpoints[int(a.Sender)]; e != nil {
-			e.takeAcknowledgement(a)
+			e.takeAcknowledgement(m, a)
 		}
 	}
 }
 
-func (e *endpoint) takeAcknowledgement(a acknowledgement) {
+func (e *endpoint) takeAcknowledgement(from *machine, a acknowledgement) {
 	e.mu.Lock()
 	s := e.sessions[int(a.Receiver)]
 	e.mu.Unlock()
-	if s == nil {
+	if s == nil || s.meter.machine != from { // no machine speaks for another's nodes
 		return
 	}
 	s.mu.Lock()

@@ -5,6 +5,8 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/binary"
+	"errors"
 	"math/big"
 	"net"
 	"time"
@@ -25,6 +27,8 @@ type security struct {
 	local    peer.ID
 	identity *libp2ptls.Identity
 	meter    func(remote peer.ID) *meter
+	// tellsAdmission has the end that was dialled say whether the other is a member, so that one who is not learns why.
+	tellsAdmission bool
 }
 
 func newSecurity(key crypto.PrivKey, meter func(peer.ID) *meter) (*security, error) {
@@ -38,26 +42,34 @@ func newSecurity(key crypto.PrivKey, meter func(peer.ID) *meter) (*security, err
 		NotBefore:    time.Date(1960, 1, 1, 0, 0, 0, 0, time.UTC),
 		NotAfter:     time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC),
 	}))
-	return &security{local, identity, meter}, err
+	return &security{local: local, identity: identity, meter: meter}, err
 }
 
 func (*security) ID() protocol.ID { return libp2ptls.ID }
 
 func (s *security) SecureInbound(ctx context.Context, raw net.Conn, remote peer.ID) (sec.SecureConn, error) {
-	return s.shakeHands(ctx, raw, remote, tls.Server)
+	conn, err := s.shakeHands(ctx, raw, remote, tls.Server)
+	if err == nil && s.tellsAdmission {
+		err = conn.tellAdmission(ctx)
+	}
+	return conn, err
 }
 
 func (s *security) SecureOutbound(ctx context.Context, raw net.Conn, remote peer.ID) (sec.SecureConn, error) {
-	return s.shakeHands(ctx, raw, remote, tls.Client)
+	conn, err := s.shakeHands(ctx, raw, remote, tls.Client)
+	if err == nil && s.tellsAdmission {
+		err = conn.hearAdmission(ctx)
+	}
+	return conn, err
 }
 
 // shakeHands leaves it to libp2p's upgrader to close the connection after an error.
 func (s *security) shakeHands(
 	ctx context.Context, raw net.Conn, expected peer.ID, side func(net.Conn, *tls.Config) *tls.Conn,
-) (sec.SecureConn, error) {
+) (*secureConn, error) {
 	config, verified := s.identity.ConfigForPeer(expected)
 	config.NextProtos = append([]string{yamux.ID}, config.NextProtos...) // naming it here saves a round trip
-	socket := &socket{Conn: raw}
+	socket := &meteredSocket{Conn: raw}
 	conn := &secureConn{Conn: side(socket, config), socket: socket, local: s.local}
 	if err := conn.HandshakeContext(ctx); err != nil {
 		return nil, err
@@ -75,9 +87,29 @@ func (s *security) shakeHands(
 // secureConn implements sec.SecureConn.
 type secureConn struct {
 	*tls.Conn
-	socket        *socket
+	socket        *meteredSocket
 	local, remote peer.ID
 	key           crypto.PubKey
+}
+
+// tellAdmission sends one byte, which is 1 for a member.
+func (c *secureConn) tellAdmission(ctx context.Context) error {
+	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
+	member := c.socket.meter != nil
+	if err := binary.Write(c, binary.LittleEndian, member); err != nil || member {
+		return err
+	}
+	_, _ = c.Read(make([]byte, 1)) // closing first could lose the answer
+	return errors.New("it is not a member")
+}
+
+func (c *secureConn) hearAdmission(ctx context.Context) error {
+	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
+	var member bool
+	if err := binary.Read(c, binary.LittleEndian, &member); err != nil || member {
+		return err
+	}
+	return errUnlisted
 }
 
 func (c *secureConn) LocalPeer() peer.ID             { return c.local }

@@ -6,8 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/libp2p/go-libp2p/core/network"
-
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/wire"
 )
@@ -25,7 +23,7 @@ type session struct {
 	peer     int
 	machine  int // the peer's
 	wake     transport.Signal
-	incoming chan network.Stream
+	incoming chan pipe
 	meter    meter
 	blocked  atomic.Bool // the reader waits for our own node, so silence means nothing
 	// decoder keeps a frame that a connection broke off. Only run uses it, or the reader while run waits.
@@ -38,8 +36,8 @@ type session struct {
 	queuedBytes      int
 	acknowledged     int // frames that have left the queue
 	received         int
-	inReceipt        int            // the last count of frames received that went into a receipt
-	stream           network.Stream // nil while not connected
+	inReceipt        int  // the last count of frames received that went into a receipt
+	stream           pipe // nil while not connected
 	lastError        error
 	silence          silence
 
@@ -54,7 +52,7 @@ type session struct {
 func newSession(e *endpoint, peer int) *session {
 	s := &session{
 		endpoint: e, peer: peer, machine: e.network.options.Places[peer].Machine, token: newToken(),
-		wake: transport.NewSignal(), incoming: make(chan network.Stream, 1),
+		wake: transport.NewSignal(), incoming: make(chan pipe, 1),
 	}
 	s.meter.machine = e.network.machines[s.machine]
 	s.meter.moved = &e.network.moved
@@ -114,7 +112,7 @@ func (s *session) send(f *wire.Frame) {
 }
 
 // offer takes a stream that the peer opened. It replaces any earlier one.
-func (s *session) offer(stream network.Stream) {
+func (s *session) offer(stream pipe) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	select {
@@ -128,8 +126,7 @@ func (s *session) offer(stream network.Stream) {
 }
 
 // knocked takes the peer's request that this end open the stream.
-func (s *session) knocked(stream network.Stream) {
-	_ = stream.Close()
+func (s *session) knocked() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.called = s.stream == nil
@@ -147,11 +144,8 @@ func (s *session) disconnect() {
 	s.wake.Raise()
 }
 
-// abandon ends a stream without waiting, so it may be called with the lock held. It closes the whole connection.
-// On one that is stuck, a reset would wait for room to be sent, and would not wake a writer that waits too.
-func (s *session) abandon(stream network.Stream) {
-	s.network.spawn(func() { _ = stream.Conn().Close() })
-}
+// abandon ends a stream without waiting, so it may be called with the lock held.
+func (s *session) abandon(stream pipe) { s.network.spawn(stream.abort) }
 
 // lose gives the peer up until it connects again. The caller holds the lock.
 func (s *session) lose() {
@@ -197,7 +191,7 @@ var errNotSent = errors.New("the peer acknowledged what was not sent")
 func (s *session) tick(verdict transport.Verdict) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.blocked.Load() {
+	if s.blocked.Load() || s.stream != nil && s.network.carrier.watchesPipes() {
 		s.silence.reset()
 	}
 	var frames int64

@@ -107,7 +107,7 @@ func ticks(s *session, count int, verdict transport.Verdict) {
 	}
 }
 
-func stream(s *session) network.Stream {
+func stream(s *session) pipe {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.stream
@@ -153,12 +153,21 @@ func TestAnAcknowledgementOvertakesAModel(t *testing.T) {
 	}
 }
 
-func TestAnAcknowledgementFromBeforeARestartIsNotBelieved(t *testing.T) {
-	e := start(t, twoMachines(t), 0).endpoints[0]
+func TestAnAcknowledgementFromBeforeARestartOrFromAnotherMachineIsNotBelieved(t *testing.T) {
+	n := start(t, twoMachines(t), 0)
+	e := n.endpoints[0]
 	Send(e, 0, 1, 1, 10)
-	e.takeAcknowledgement(acknowledgement{Sender: 0, Receiver: 1, Tokens: e.session(1).token ^ newToken(), Frames: 1})
+	right := acknowledgement{Sender: 0, Receiver: 1, Tokens: e.session(1).token, Frames: 1}
+	stale := right
+	stale.Tokens ^= newToken()
+	e.takeAcknowledgement(n.machines[1], stale)
+	e.takeAcknowledgement(n.machines[0], right)
 	if flushed(e) {
 		t.Error("the frame was dropped")
+	}
+	e.takeAcknowledgement(n.machines[1], right)
+	if !flushed(e) {
+		t.Error("the right acknowledgement was not believed either")
 	}
 }
 
@@ -251,8 +260,8 @@ func TestAStuckStreamHoldsUpNeitherItsSessionNorTheTicks(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	s := n.endpoints[1].session(0)
-	s.offer(stuck{conn: stuckConn{ctx: ctx}})
-	s.offer(stuck{conn: stuckConn{ctx: ctx}})
+	s.offer(ownConnection{stuck{conn: stuckConn{ctx: ctx}}})
+	s.offer(ownConnection{stuck{conn: stuckConn{ctx: ctx}}})
 	s.mu.Lock()
 	s.adopt(<-s.incoming)
 	s.mu.Unlock()

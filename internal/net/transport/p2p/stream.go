@@ -6,18 +6,16 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/libp2p/go-libp2p/core/network"
-
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/wire"
 )
 
 // serve carries frames both ways until the stream ends. It fails only if the handshake does.
 // The reader always runs: two peers that both wrote before they read would fill the window and wait for ever.
-func (s *session) serve(ctx context.Context, stream network.Stream) error {
+func (s *session) serve(ctx context.Context, stream pipe) error {
 	w, err := s.shakeHands(stream)
 	if err != nil {
-		_ = stream.Conn().Close()
+		stream.abort()
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -29,16 +27,16 @@ func (s *session) serve(ctx context.Context, stream network.Stream) error {
 	idle := s.write(ctx, w)
 	cancel()
 	s.drop(stream)
-	_ = stream.Conn().Close() // before the next dial, which would be given the same connection
+	stream.abort() // before the next dial, which would be given the same connection
 	if idle {
-		s.hangUp(s.peer) // a knock may have left a second one
+		s.network.carrier.hangUp(s.id, s.peer)
 	}
 	reader.Wait()
 	return nil
 }
 
 // drop disconnects, unless the stream has been replaced already.
-func (s *session) drop(stream network.Stream) {
+func (s *session) drop(stream pipe) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stream == stream {
@@ -48,7 +46,7 @@ func (s *session) drop(stream network.Stream) {
 
 // writer is how far the current stream has got.
 type writer struct {
-	stream   network.Stream
+	stream   pipe
 	written  int // frames, counted like the session's acknowledged
 	reported int // the last count of frames received that the peer was told
 	wasIdle  bool
@@ -125,7 +123,7 @@ func (s *session) next(w *writer) (f *wire.Frame, open, idle bool) {
 	return nil, !surplus, idle
 }
 
-func (s *session) read(ctx context.Context, stream network.Stream) {
+func (s *session) read(ctx context.Context, stream pipe) {
 	in := bufio.NewReaderSize(stream, 1024)
 	for {
 		s.blocked.Store(true)
