@@ -24,6 +24,7 @@ type agreement struct {
 	self     int
 	machines []status
 	live     []bool
+	relays   []int // the machines that take no part
 
 	frontier int
 	holding  bool
@@ -132,8 +133,10 @@ func (a *agreement) setSaved(rounds []int) {
 	a.updateAnchor()
 }
 
-// excluded reports whether the user has said that a machine is gone for good.
-func (a *agreement) excluded(machine int) bool { return slices.Contains(a.own().Without, machine) }
+// excluded reports whether the run goes on without a machine: by the user's word, by a quorum, or as it only relays.
+func (a *agreement) excluded(machine int) bool {
+	return slices.Contains(a.own().Without, machine) || slices.Contains(a.relays, machine)
+}
 
 // newestCommon returns the newest round that every machine, or every live one, has saved.
 func (a *agreement) newestCommon(onlyLive bool) int {

@@ -48,17 +48,7 @@ func (c *Cluster) Meet(ctx context.Context, mesh transport.Mesh, own Hello) (Sta
 	c.open(mesh, own)
 	var start Start
 	err := c.await(ctx, func() (missing []string, err error) {
-		missing = c.absentees(func(p *peer) bool { return p.hello != nil && !p.answer.ending() })
-		if c.mismatch != nil {
-			return nil, c.mismatch
-		}
-		if joinable := c.joinable(); len(joinable) > 0 {
-			start, err = c.pickRejoin(joinable)
-			return nil, err
-		}
-		if len(missing) == 0 {
-			start, err = c.pickStart()
-		}
+		start, missing, err = c.tryToStart()
 		return missing, err
 	})
 	if _, mismatch := errors.AsType[MismatchError](err); mismatch && c.mesh != nil {
@@ -68,12 +58,40 @@ func (c *Cluster) Meet(ctx context.Context, mesh transport.Mesh, own Hello) (Sta
 		c.update(func(v *majority) {
 			c.warnOfKernels()
 			if !start.Rejoin {
+				c.leaveOutAbsent()
 				v.own().Phase = linking
 				v.own().Start = start.Round
 			}
 		})
 	}
 	return start, err
+}
+
+// tryToStart returns where this machine starts, or whom it waits for. The caller holds the lock.
+func (c *Cluster) tryToStart() (start Start, missing []string, err error) {
+	if c.mismatch != nil {
+		return start, nil, c.mismatch
+	}
+	if joinable := c.joinable(); len(joinable) > 0 {
+		start, err = c.pickRejoin(joinable)
+		return start, nil, err
+	}
+	missing = c.absentees(func(p *peer) bool { return p.hello != nil && !p.answer.ending() })
+	missing = append(c.absentRelays(), missing...)
+	if c.Quorum == 0 {
+		if len(missing) == 0 {
+			start, err = c.pickStart()
+		}
+		return start, missing, err
+	}
+	start, decided, err := c.decideByQuorum(len(missing) == 0)
+	switch {
+	case decided:
+		return start, nil, err
+	case len(missing) == 0:
+		missing = []string{c.name(c.gatherer()) + ": it has yet to meet the others"}
+	}
+	return start, missing, nil
 }
 
 // Ready tells the others that this machine's links are up, and waits until theirs are too.
@@ -211,6 +229,7 @@ func (c *Cluster) takeAtBarrier(m int, from message) {
 	switch {
 	case theirs.Phase == over && c.needed(m):
 		c.mismatch = cmp.Or(c.mismatch, ErrFinished)
+	case c.Quorum > 0: // one machine decides for all
 	case theirs.Phase < running && !slices.Contains(theirs.Without, c.Machine) && !slices.Equal(theirs.Without, ours):
 		c.refuse(m, c.errOtherWithout(m, theirs.Without))
 	}
@@ -240,7 +259,7 @@ func (c *Cluster) pickStart() (Start, error) {
 		switch {
 		case m == c.Machine:
 			hello = &c.hello
-		case !c.needed(m):
+		case !c.needed(m) || slices.Contains(c.absent, m):
 			continue
 		case p.answer.Phase > meeting: // it chose with this machine's former process
 			return c.followPick(p.answer.Start)
@@ -307,6 +326,7 @@ func (c *Cluster) AnnounceFinished(ctx context.Context, mesh transport.Mesh, own
 	defer cancel()
 	_ = c.until(ctx, func(v *majority) bool { // those that come later cannot be told
 		unaware := func(m int) bool { return c.needed(m) && c.peers[m].told < over && c.peers[m].asked.Phase < over }
-		return len(v.others(unaware)) == 0
+		unawareRelay := func(m int) bool { return c.awaitsRelay(m) && c.peers[m].told < over }
+		return len(v.others(unaware)) == 0 && !slices.ContainsFunc(c.Relays, unawareRelay)
 	})
 }

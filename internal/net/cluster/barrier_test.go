@@ -30,7 +30,7 @@ func meet(t *testing.T, hellos [2]Hello) (starts [2]Start, errs [2]error, notice
 			t.Fatal(err)
 		}
 		c := New(Options{
-			Machine: m, Addresses: []string{"a", "b"}, Timeout: time.Minute, StartTimeout: time.Minute,
+			Machine: m, Names: []string{"machine 0 (a)", "machine 1 (b)"}, Timeout: time.Minute, StartTimeout: time.Minute,
 			Progress: func() Progress { return Progress{} },
 			Differences: func(theirs map[string]string) string {
 				if maps.Equal(theirs, hellos[m].Settings) {
@@ -87,7 +87,7 @@ func TestAllRollBackToTheNewestCommonRoundAndKernelsGetAWarning(t *testing.T) {
 // Machine 1 has picked round 10 with machine 0's former process, and machine 0 has restarted since.
 func TestACoordinatorFollowsAnEarlierPickOnlyIfItHasThatRound(t *testing.T) {
 	pick := func(saved ...int) (Start, error) {
-		c := New(Options{Addresses: []string{"a", "b"}, Led: true}, 1)
+		c := New(Options{Names: []string{"machine 0 (a)", "machine 1 (b)"}, Led: true}, 1)
 		defer c.Close()
 		c.hello.Holdings = holding(1, saved...)
 		c.hello.Coordinator = saved

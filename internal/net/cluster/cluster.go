@@ -11,7 +11,6 @@ package cluster
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -24,8 +23,14 @@ import (
 // Options describes this machine's part.
 type Options struct {
 	Machine int
-	// Addresses has an entry per machine. It is empty for a run on one.
-	Addresses []string
+	// Names says how messages call each machine. It is empty for a run on one.
+	Names []string
+	// Quorum is how many machines the run may start with, or 0 if it needs all.
+	Quorum int
+	// Roster is a fingerprint of the sites, if machines have keys of their own. None is then believed about another.
+	Roster string
+	// Relays lists the sites that only relay. Through lists those with an address, if this one has none.
+	Relays, Through []int
 	// Without lists the machines that are gone for good.
 	Without []int
 	// Led is set if the run has a coordinator. That is on machine 0.
@@ -104,6 +109,9 @@ type Cluster struct {
 	report   []byte      // this machine's, once its nodes are done
 	savers   map[int]int // by round, how many of this machine's nodes have its checkpoint
 	nodes    int
+
+	quorateSince time.Time // zero while too few machines are at the barrier
+	absent       []int     // the machines that a quorum has not waited for
 }
 
 // New prepares a cluster for a machine with this many nodes.
@@ -111,11 +119,14 @@ func New(o Options, nodes int) *Cluster {
 	c := &Cluster{Options: o, changed: make(chan struct{}), savers: map[int]int{}, nodes: nodes}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.hurry, c.startHurry = context.WithCancel(context.Background())
-	machines := max(1, len(o.Addresses))
+	machines := max(1, len(o.Names))
 	known := newRoster(newAgreement(o.Machine, machines, 0), o.Timeout, c.name)
 	c.view = &majority{roster: known, patience: o.Patience}
 	c.view.own().Process = rand.Uint64() | 1
-	for _, m := range o.Without {
+	for _, m := range o.Relays {
+		c.view.onlyRelays(m)
+	}
+	for _, m := range c.view.others(func(m int) bool { return slices.Contains(o.Without, m) }) {
 		c.view.exclude(m)
 	}
 	for range machines {
@@ -131,10 +142,10 @@ func (c *Cluster) Close() {
 }
 
 func (c *Cluster) name(machine int) string {
-	if len(c.Addresses) == 0 {
+	if len(c.Names) == 0 {
 		return "this machine"
 	}
-	return fmt.Sprintf("machine %d (%s)", machine, c.Addresses[machine])
+	return c.Names[machine]
 }
 
 func anyMachine(int) bool { return true }
@@ -249,6 +260,24 @@ func (c *Cluster) CutOff() []int {
 			}
 		}
 		return machines
+	})
+}
+
+// Outlook is how the run stands, for those who watch it.
+type Outlook struct {
+	Running, Paused, Stopping bool
+	// Answering says of each machine whether it has answered the last question. This one has.
+	Answering []bool
+}
+
+// Outlook returns how the run stands now.
+func (c *Cluster) Outlook() Outlook {
+	return read(c, func(v *majority) Outlook {
+		o := Outlook{Running: v.own().Phase >= running, Paused: v.paused && v.mayWait(), Stopping: v.own().Stop != nil}
+		for m, p := range c.peers {
+			o.Answering = append(o.Answering, m == c.Machine || p.trouble == nil)
+		}
+		return o
 	})
 }
 

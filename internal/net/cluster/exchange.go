@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/starling-learn/starling/internal/net/transport"
@@ -12,9 +13,13 @@ import (
 const (
 	// quietTime is the least gap between two questions to a machine.
 	quietTime = 5 * time.Millisecond
-	// barrierGap is the most, before the run starts.
-	barrierGap = 200 * time.Millisecond
+	// Before the run starts, the gap is at most the larger of these, so that many machines do not swamp a relay.
+	leastBarrierGap, gapPerMachine = 200 * time.Millisecond, 20 * time.Millisecond
 )
+
+func (c *Cluster) barrierGap() time.Duration {
+	return max(leastBarrierGap, time.Duration(len(c.peers))*gapPerMachine)
+}
 
 var errNoAnswer = errors.New("it does not answer")
 
@@ -54,7 +59,7 @@ func (c *Cluster) keepAsking(m int) {
 	for gap := quietTime; c.ctx.Err() == nil; {
 		asked := c.ask(m)
 		if asked < running {
-			gap = min(2*gap, barrierGap)
+			gap = min(2*gap, c.barrierGap())
 		} else {
 			gap = c.tick()
 		}
@@ -69,6 +74,9 @@ func (c *Cluster) keepAsking(m int) {
 
 // ask has one exchange with a machine, and returns the phase that this one was in.
 func (c *Cluster) ask(m int) phase {
+	if slices.Contains(c.Relays, m) {
+		return c.askRelay(m)
+	}
 	question := c.question(m)
 	text, err := c.mesh.Ask(c.ctx, m, encode(question))
 	var answer message
@@ -85,6 +93,7 @@ func (c *Cluster) ask(m int) phase {
 		default:
 			c.takeAnswer(m, question, answer)
 		}
+		c.noteStranded()
 		if v.own().Phase >= running {
 			v.review(0)
 		}
@@ -102,7 +111,7 @@ func (c *Cluster) question(m int) message {
 	return read(c, func(v *majority) message {
 		p := c.peers[m]
 		v.own().Progress = progress
-		question := message{Status: v.ownStatus(), Relayed: v.relayFor(p.answer)}
+		question := message{Status: v.ownStatus(), Relayed: c.newsFor(p.answer)}
 		if p.hello == nil && (v.own().Phase < running || c.hello.Finished) {
 			question.Hello = &c.hello
 		}
@@ -111,6 +120,14 @@ func (c *Cluster) question(m int) message {
 		}
 		return question
 	})
+}
+
+// newsFor returns the statuses of third machines that another has asked for. The caller holds the lock.
+func (c *Cluster) newsFor(asker status) map[int]relayed {
+	if c.Roster != "" { // it would not believe them, and has circuits to ask for itself
+		return nil
+	}
+	return c.view.relayFor(asker)
 }
 
 func (c *Cluster) takeFailure(m int, err error) {
@@ -140,7 +157,7 @@ func (c *Cluster) takeAnswer(m int, question, answer message) {
 // answer replies to another machine's question.
 func (c *Cluster) answer(m int, text []byte) []byte {
 	var question, answer message
-	if json.Unmarshal(text, &question) != nil {
+	if json.Unmarshal(text, &question) != nil || slices.Contains(c.Relays, m) {
 		return nil
 	}
 	if question.Pool != nil {
@@ -166,7 +183,7 @@ func (c *Cluster) answer(m int, text []byte) []byte {
 		if v.own().Phase >= running {
 			v.review(0)
 		}
-		answer = message{Status: v.ownStatus(), Relayed: v.relayFor(question.Status)}
+		answer = message{Status: v.ownStatus(), Relayed: c.newsFor(question.Status)}
 	})
 	if question.Hello != nil {
 		answer.Hello = &c.hello
@@ -189,7 +206,7 @@ func (c *Cluster) take(m int, from message, isAnswer bool) {
 		v.hear(m, from.Status)
 		c.checkFatal(m, from.Status)
 		for third, news := range from.Relayed {
-			if third >= 0 && third < len(c.peers) && third != c.Machine {
+			if c.Roster == "" && third >= 0 && third < len(c.peers) && third != c.Machine {
 				v.hearOf(third, news)
 				c.checkFatal(third, news.Status)
 			}

@@ -85,7 +85,7 @@ func (c *Cluster) Farewell() {
 			leaving := v.machines[m].Phase == over || v.contacts[m].refused // so it waits for nobody
 			return c.peers[m].told < over && v.direct(m) && !leaving
 		}
-		return len(v.others(unaware)) == 0
+		return len(v.others(unaware)) == 0 && c.relaysKnow()
 	})
 }
 

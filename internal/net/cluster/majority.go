@@ -18,6 +18,7 @@ type majority struct {
 	*roster
 	patience time.Duration // 0 if this machine never waits
 
+	stranded   bool          // it has no address, and reaches no machine that has one
 	inMinority bool          // it is outnumbered, if the suspects are counted as silent
 	paused     bool          // it is outnumbered, and the user has been told
 	waited     time.Duration // in this pause
@@ -27,6 +28,7 @@ type majority struct {
 
 // outnumbered reports whether the machines on this side are fewer than those that are away.
 // In a tie, the side with the lowest machine wins, so exactly one side does.
+// A stranded machine never wins one, as the fault is on its own line or at the relays, and a wait is all that helps.
 func (j *majority) outnumbered(away func(machine int) bool) bool {
 	lead := 0 // of this side, in half votes
 	tieBreak := 1
@@ -41,7 +43,7 @@ func (j *majority) outnumbered(away func(machine int) bool) bool {
 		}
 		lead += votes
 	}
-	return lead < 0
+	return lead < 0 || j.stranded && lead == 1
 }
 
 // abstains reports whether a machine's silence says nothing about the network, as it has probably ended.

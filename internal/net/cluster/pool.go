@@ -89,9 +89,12 @@ func (p *pooling) missing() []string {
 	}
 	gatherer := p.gatherer()
 	if p.Machine == gatherer {
+		if p.quorate(len(p.view.others(func(m int) bool { return p.totals[m] != nil }))) {
+			return nil
+		}
 		return p.absentees(func(other *peer) bool { return p.totals[slices.Index(p.peers, other)] != nil })
 	}
-	if absent := p.absentees(func(*peer) bool { return true }); len(absent) > 0 {
+	if absent := slices.Concat(p.absentees(func(*peer) bool { return true }), p.absentRelays()); len(absent) > 0 {
 		return absent
 	}
 	return []string{p.name(gatherer) + ": it has yet to gather the totals of all machines"}
@@ -125,7 +128,7 @@ func (p *pooling) combine(ctx context.Context, totals [][]byte) ([]byte, error) 
 }
 
 func (p *pooling) keepAsking(m int) {
-	for gap := quietTime; p.ctx.Err() == nil; gap = min(2*gap, barrierGap) {
+	for gap := quietTime; p.ctx.Err() == nil; gap = min(2*gap, p.barrierGap()) {
 		p.ask(m)
 		select {
 		case <-p.peers[m].news:
@@ -136,6 +139,10 @@ func (p *pooling) keepAsking(m int) {
 }
 
 func (p *pooling) ask(m int) {
+	if slices.Contains(p.Relays, m) {
+		p.askRelay(m)
+		return
+	}
 	question := read(p.Cluster, func(*majority) *poolNews {
 		news := p.news()
 		news.Wants = p.Machine == p.gatherer() && p.needed(m) && p.totals[m] == nil

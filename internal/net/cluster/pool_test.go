@@ -91,7 +91,7 @@ func (p *pooler) run(t *testing.T, world *simnet.World, m int, combine func([][]
 		settings["train.lr"] = "0.1" // which a machine that pools does not know yet
 	}
 	o := Options{
-		Machine: m, Addresses: []string{"a", "b", "c"}, Without: p.without, Timeout: 8 * time.Second, StartTimeout: time.Minute,
+		Machine: m, Names: []string{"machine 0 (a)", "machine 1 (b)", "machine 2 (c)"}, Without: p.without, Timeout: 8 * time.Second, StartTimeout: time.Minute,
 		Progress: func() Progress { return Progress{} }, Notify: func(string) {},
 		Differences: func(theirs map[string]string) string {
 			if maps.Equal(theirs, settings) {

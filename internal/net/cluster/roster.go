@@ -41,10 +41,10 @@ func (r *roster) tell(format string, args ...any) {
 	r.notices = append(r.notices, fmt.Sprintf(format, args...))
 }
 
-// others lists the other machines that match.
+// others lists the other machines that match, apart from those that only relay.
 func (r *roster) others(match func(machine int) bool) (machines []int) {
 	for m := range r.machines {
-		if m != r.self && match(m) {
+		if m != r.self && !slices.Contains(r.relays, m) && match(m) {
 			machines = append(machines, m)
 		}
 	}
@@ -67,7 +67,13 @@ func (r *roster) markGone(m int) {
 	r.drop(m)
 }
 
-// exclude records that the user has said to go on without a machine.
+// onlyRelays records that a machine has no nodes, and will never send a status.
+func (r *roster) onlyRelays(m int) {
+	r.relays = append(r.relays, m)
+	r.markGone(m)
+}
+
+// exclude records that the run goes on without a machine, until that joins it.
 func (r *roster) exclude(m int) {
 	r.own().Without = with(r.own().Without, m)
 	r.markGone(m)
@@ -216,9 +222,13 @@ func (r *roster) revive(m int) {
 	}
 	r.live[m] = true
 	r.returns++
+	if r.excluded(m) {
+		r.tell("%s has joined", r.name(m))
+	} else {
+		r.tell("%s is back", r.name(m))
+	}
 	r.own().Gone = without(r.own().Gone, m)
 	r.own().Without = without(r.own().Without, m)
-	r.tell("%s is back", r.name(m))
 }
 
 // checkCaughtUp ends a machine's leave to skip, once it has reached the round that this one was in at its return.
