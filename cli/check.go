@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -10,6 +11,8 @@ import (
 
 func checkCommand(own Options) *cobra.Command {
 	var sets overrides
+	var connect bool
+	var wait time.Duration
 	o := own.forRun()
 	cmd := &cobra.Command{
 		Use:   "check [CONFIG]",
@@ -22,10 +25,17 @@ func checkCommand(own Options) *cobra.Command {
 			}
 			description, err := experiment.Check(config, o)
 			fmt.Fprint(cmd.OutOrStdout(), description)
-			return err
+			if err != nil || !connect {
+				return err
+			}
+			description, err = experiment.Connect(cmd.Context(), config, o, wait)
+			fmt.Fprint(cmd.OutOrStdout(), description)
+			return failed(err)
 		},
 	}
 	sets.register(cmd)
 	cmd.Flags().IntVar(&o.Machine, "machine", 0, "the `index` in cluster.machines of the machine to describe")
+	cmd.Flags().BoolVar(&connect, "connect", false, "also try every other site, and say how it is reached or what is wrong")
+	cmd.Flags().DurationVar(&wait, "wait", 10*time.Second, "with --connect, the `time` to keep trying, as in 5m")
 	return cmd
 }

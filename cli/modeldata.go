@@ -51,7 +51,7 @@ func savedConfig(run, node string) (*configs.Config, error) {
 		}
 		// A run from before the key existed held out its test set by the first rules.
 		config.Data.Rules = cmp.Or(config.Data.Rules, new(1))
-		o := fromconfig.ForNode(fromconfig.Data(config), node)
+		o := fromconfig.ForNode(config, fromconfig.Data(config), node)
 		_, err = os.Stat(cmp.Or(o.TestPath, o.Path))
 		if chosen == nil || err == nil {
 			chosen = config
@@ -84,7 +84,7 @@ func (f *modelFile) dataOptions() (datasets.Options, error) {
 		return o, fmt.Errorf(
 			"%s was trained on per-node files, and the coordinator has none; name a test set with --data", f.path)
 	default: // a node's model is scored on that node's own rows
-		o = fromconfig.ForNode(o, owner)
+		o = fromconfig.ForNode(f.config, o, owner)
 	}
 	return o, nil
 }

@@ -33,6 +33,7 @@ func runCommand(own Options, stop *stopper, parent *attachment) *cobra.Command {
 	cmd.Flags().BoolVar(&o.Resume, "resume", false, "go on from the checkpoints in --out")
 	cmd.Flags().IntSliceVar(&o.Without, "without", nil,
 		"with --resume, the `indices` of machines that are gone for good, as in 2,3")
+	cmd.Flags().StringVar(&o.Metrics, "metrics", "", "serve Prometheus metrics and /healthz on this `host:port`")
 	cmd.Flags().VarPF(parent, "attached", "", "report to the Python package, in this version of its protocol").Hidden = true
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		name := configName(args)
@@ -58,7 +59,7 @@ func runCommand(own Options, stop *stopper, parent *attachment) *cobra.Command {
 		if err := stop.beginSaving(); err != nil {
 			return err
 		}
-		if o.Out == "" {
+		if o.Out == "" && len(config.Cluster.Sites) == 0 { // a site that only relays needs none, and Run knows which do
 			if machines > 0 || o.Resume {
 				return errors.New("a cluster and --resume need the run folder named with --out")
 			}
@@ -94,7 +95,7 @@ func runDisplayed(cmd *cobra.Command, config *configs.Config, o experiment.Optio
 
 // canGoOn reports whether a run was stopped, and can be resumed. The summary is nil if it never started.
 func canGoOn(summary *experiment.Summary) bool {
-	return summary != nil && summary.Status == runlog.Interrupted && !countsQueries(summary)
+	return summary != nil && summary.Status == runlog.Interrupted && !countsQueries(summary) && summary.BytesRelayed == nil
 }
 
 // newRunFolder makes a folder under runs/ that no other run has.

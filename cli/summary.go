@@ -30,19 +30,28 @@ func (c closing) line(name, format string, args ...any) {
 // printSummary writes the closing lines of a run.
 func printSummary(w io.Writer, s *experiment.Summary, config *configs.Config, dir string) {
 	c := closing{w, s}
+	if s.BytesRelayed != nil {
+		c.line("status", "%s: this site only relayed, %d rounds", s.Status, s.Rounds)
+		c.line("traffic", "%s passed on", humanize.Bytes(uint64(*s.BytesRelayed)))
+		return
+	}
 	unit := "rounds"
 	if countsQueries(s) {
 		unit = "queries"
 	}
 	c.line("status", "%s: %d nodes, %d %s, %.1f s", s.Status, len(s.Nodes), s.Rounds, unit, s.Seconds)
 	if s.MissingMachines != nil {
-		c.line("missing", "machines %v did not report", s.MissingMachines)
+		c.line("missing", "%s did not report", runlog.NameMachines(s, s.MissingMachines))
 	}
 	c.mainScore()
 	c.builtInScores()
 	c.learnersMetrics()
 	if s.Site != nil {
-		c.line("site", "machine %d has %s", s.Site.Machine, siteText(s.Site))
+		name := fmt.Sprint("machine ", s.Site.Machine)
+		if s.Site.Machine < len(s.Sites) {
+			name = s.Sites[s.Site.Machine]
+		}
+		c.line("site", "%s has %s", name, siteText(s.Site))
 	}
 	for _, warning := range warningsOf(s, config) {
 		c.line("warning", "%s", warning)
@@ -51,7 +60,8 @@ func printSummary(w io.Writer, s *experiment.Summary, config *configs.Config, di
 	sent := uint64(s.BytesSent)
 	c.line("traffic", "%s, %s a node", humanize.Bytes(sent), humanize.Bytes(sent/uint64(max(1, len(s.Nodes)))))
 	if s.CutOff != nil {
-		c.line("cut off", "machines %v trained cut off from the majority, so their models may be far from the rest", s.CutOff)
+		c.line("cut off", "%s trained cut off from the majority, so their models may be far from the rest",
+			runlog.NameMachines(s, s.CutOff))
 	}
 	c.line("folder", "%s", dir)
 }

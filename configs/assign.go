@@ -60,7 +60,9 @@ func convert(dst reflect.Value, name string, given any) error {
 // convertTable fills a struct, such as a layer. It goes in order of name, so the first error is always the same.
 func convertTable(dst reflect.Value, name string, given any) error {
 	table, ok := given.(map[string]any)
-	if !ok {
+	if _, isSite := dst.Interface().(Site); isSite && !ok {
+		return fmt.Errorf(`%s must be a table, such as {name = "north", id = "12D3KooW..."}`, name)
+	} else if !ok {
 		return fmt.Errorf(`%s must be a table, such as {type = "relu"}`, name)
 	}
 	for _, field := range slices.Sorted(maps.Keys(table)) {

@@ -144,6 +144,11 @@ func (c *Config) Clone() *Config {
 	if weights := clone.Train.ClassWeights; weights != nil {
 		weights.PerClass = slices.Clone(weights.PerClass)
 	}
+	for i, site := range clone.Cluster.Sites {
+		if site.Nodes != nil {
+			clone.Cluster.Sites[i].Nodes = new(*site.Nodes)
+		}
+	}
 	return &clone
 }
 

@@ -52,10 +52,10 @@ func format(v reflect.Value) string {
 		}
 	case ClassWeights:
 		return value.String()
-	case Layer:
+	case Layer, Site:
 		for _, k := range keysOf("", v) {
 			if !k.value.IsZero() {
-				parts = append(parts, k.name+" = "+format(k.value))
+				parts = append(parts, k.name+" = "+format(reflect.Indirect(k.value)))
 			}
 		}
 		return "{" + strings.Join(parts, ", ") + "}"

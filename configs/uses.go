@@ -36,7 +36,7 @@ func (c *Config) uses(key string) bool {
 	case "serve":
 		return serving
 	case "cluster":
-		return len(c.Cluster.Machines) > 0
+		return c.usesCluster(name)
 	}
 	switch key {
 	case "faults.straggle", "faults.straggle_delay", "faults.burst":
@@ -124,6 +124,18 @@ func (c *Config) usesGraph(name string) bool {
 		return generated && !among(c.Graph.Kind, "ring star full torus")
 	}
 	return true
+}
+
+func (c *Config) usesCluster(name string) bool {
+	machines := len(c.Cluster.Machines) > 0
+	sites := len(c.Cluster.Sites) > 0
+	switch name {
+	case "machines", "nodes_per_machine", "secret_file":
+		return machines
+	case "sites", "key_file":
+		return sites
+	}
+	return machines || sites
 }
 
 func (c *Config) usesFederated(name string) bool {

@@ -55,12 +55,12 @@ func (d *draft) readSites() (*siteData, error) {
 		if id >= d.nodes {
 			continue
 		}
-		s.files[id], err = datasets.ReadSite(fromconfig.ForNode(fromconfig.Data(c), strconv.Itoa(id)))
+		s.files[id], err = datasets.ReadSite(fromconfig.ForNode(c, fromconfig.Data(c), strconv.Itoa(id)))
 		if err != nil {
 			return nil, err
 		}
 	}
-	if s.agreement == nil && len(d.addresses) <= 1 {
+	if s.agreement == nil && d.machines <= 1 {
 		s.agreement, err = datasets.Agree(fromconfig.Data(c), s.totals(d.nodes), false)
 	}
 	return s, err
@@ -90,15 +90,19 @@ func (d *draft) storedAgreement() (*datasets.Agreement, error) {
 	if earlier == nil || err != nil {
 		return nil, err
 	}
-	if changed := differences(dataKeys(configdiff.Values(d.config, configdiff.Resume)), dataKeys(earlier.Values),
-		"in the earlier run"); changed != "" {
+	ours := d.apartFromRoster(dataKeys(configdiff.Values(d.config, configdiff.Resume)), earlier)
+	if changed := differences(ours, d.apartFromRoster(dataKeys(earlier.Values), earlier), "in the earlier run"); changed != "" {
 		return nil, errOtherConfig(d.Out, changed)
 	}
-	agreement, err := d.ownFolder().Agreement()
+	stored, err := d.ownFolder().Agreement()
 	if err != nil {
 		return nil, fmt.Errorf("%w; remove the file, and the sites will make it again", err)
 	}
-	return agreement, nil
+	if stored == nil {
+		return nil, nil
+	}
+	d.renumber(stored.Agreement, stored.Sites)
+	return stored.Agreement, nil
 }
 
 // dataKeys returns those of some settings that decide what a site's totals are.
@@ -113,9 +117,6 @@ func dataKeys(settings map[string]string) map[string]string {
 // exchangeTotals gets the agreement from the other machines, or makes it with them.
 func (d *draft) exchangeTotals(ctx context.Context) error {
 	// No totals leave for a run that is bound to be refused.
-	if err := d.checkOptions(); err != nil {
-		return refused(err)
-	}
 	if !d.Resume && slices.ContainsFunc(topFiles, d.ownFolder().Has) {
 		return refused(errFolderInUse(d.Out))
 	}
@@ -151,7 +152,7 @@ func (d *draft) offer() (cluster.Offer, error) {
 			mode.Bytes(int64(len(totals))), mode.Bytes(cluster.MaxPooled))
 	}
 	settings := dataKeys(configdiff.Values(d.config, configdiff.Machine))
-	settings[sharesKey] = d.shares()
+	d.addMembers(settings)
 	return cluster.Offer{Settings: settings, Totals: totals, Combine: d.combine}, err
 }
 
@@ -164,14 +165,14 @@ func (d *draft) combine(byMachine [][]byte) ([]byte, error) {
 		}
 		var theirs map[int]json.RawMessage
 		if err := json.Unmarshal(text, &theirs); err != nil {
-			return nil, fmt.Errorf("the totals of machine %d are damaged: %w", machine, err)
+			return nil, fmt.Errorf("the totals of %s are damaged: %w", d.briefName(machine), err)
 		}
 		for id, place := range d.places[:d.nodes] {
 			if place.Machine != machine { // no machine speaks for another's nodes
 				continue
 			}
 			if byNode[id] = theirs[id]; byNode[id] == nil {
-				return nil, fmt.Errorf("the totals of machine %d lack node %d", machine, id)
+				return nil, fmt.Errorf("the totals of %s lack node %d", d.briefName(machine), id)
 			}
 		}
 	}
@@ -183,25 +184,14 @@ func (d *draft) combine(byMachine [][]byte) ([]byte, error) {
 }
 
 func (d *draft) pool(ctx context.Context, offer cluster.Offer) ([]byte, error) {
-	c := d.config
-	network, err := p2p.Listen(p2p.Options{
-		Secret: d.secret, Places: d.places, Machine: d.Machine, Addresses: d.addresses, Listen: c.Cluster.Listen,
-		Linked: func(int, int) bool { return false }, Timeout: c.Network.Timeout,
-	})
+	network, err := p2p.Listen(d.linklessOptions())
 	if err != nil {
 		return nil, refused(err)
 	}
 	defer network.Close()
-	meeting := cluster.New(cluster.Options{
-		Machine: d.Machine, Addresses: c.Cluster.Machines, Without: d.Without,
-		Timeout: c.Network.Timeout, StartTimeout: c.Cluster.StartTimeout,
-		Differences: func(theirs map[string]string) string { return differences(offer.Settings, theirs, "there") },
-		Notify: func(message string) {
-			if d.Notice != nil {
-				d.Notice(message)
-			}
-		},
-	}, 0)
+	o := d.meetingOptions(offer.Settings)
+	o.Notify = d.notice
+	meeting := cluster.New(o, 0)
 	defer meeting.Close()
 	return meeting.Pool(ctx, network, offer)
 }
@@ -219,9 +209,9 @@ func (d *draft) foresee() (err error) {
 
 // describeWithoutFiles is the check of a machine that runs only the coordinator, and so has nothing to plan by.
 func (d *draft) describeWithoutFiles() string {
-	return fmt.Sprintf("%-10s %s, %d nodes, %d %s\n%-10s %s\n", "mode", d.config.Mode, d.nodes, d.outline.Rounds,
-		d.outline.Unit, "note", "this machine runs only the coordinator, so it learns the columns and classes when "+
-			"the sites exchange their totals (data.agree); check another machine for the model, traffic and memory")
+	return formatLines([][2]string{d.describeMode(), {"note", "this machine runs only the coordinator, so it learns the " +
+		"columns and classes when the sites exchange their totals (data.agree); " +
+		"check another machine for the model, traffic and memory"}})
 }
 
 // prepare returns a node's data under the agreement.
@@ -323,5 +313,6 @@ func (r *run) writeAgreement() error {
 	if r.sites == nil {
 		return nil
 	}
-	return r.folder.WriteJSON(runlog.AgreedFile, runlog.Agreed{Format: runlog.Format, Agreement: r.sites.agreement})
+	agreed := runlog.Agreed{Format: runlog.Format, Agreement: r.sites.agreement, Sites: r.memberRecords()}
+	return r.folder.WriteJSON(runlog.AgreedFile, agreed)
 }

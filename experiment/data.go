@@ -3,6 +3,7 @@ package experiment
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/datasets"
@@ -56,11 +57,15 @@ func refusePerNode(c *configs.Config, need mode.DataNeed) error {
 	default:
 		return nil
 	}
-	if need == mode.Whole {
-		return mode.Blame(c, key, "%s has {node}, but in %s every machine needs the same data; "+
-			"name one file, or use gossip or fedavg for private files", key, c.Mode)
+	mark := fromconfig.NodeMark
+	if !strings.Contains(c.Data.Path+c.Data.TestPath, mark) {
+		mark = fromconfig.SiteMark
 	}
-	return mode.Blame(c, key, `%s has {node}, which needs data.partition = "local"`, key)
+	if need == mode.Whole {
+		return mode.Blame(c, key, "%s has %s, but in %s every machine needs the same data; "+
+			"name one file, or use gossip or fedavg for private files", key, mark, c.Mode)
+	}
+	return mode.Blame(c, key, `%s has %s, which needs data.partition = "local"`, key, mark)
 }
 
 // loadCommon loads a data set that every machine has.

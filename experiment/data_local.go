@@ -18,7 +18,16 @@ import (
 )
 
 func checkLocalKeys(c *configs.Config) error {
-	if !fromconfig.PerNode(c.Data.Path) {
+	bySite := func(path string) bool { return strings.Contains(path, fromconfig.SiteMark) }
+	roster := len(c.Cluster.Sites) > 0
+	switch d := c.Data; {
+	case !roster && (bySite(d.Path) || bySite(d.TestPath)):
+		return mode.Blame(c, "data.path", "{site} in a path stands for a name in cluster.sites, and the config has none; use {node}")
+	case roster && !fromconfig.PerNode(d.Path):
+		return mode.Blame(c, "data.partition", `data.partition = "local" needs {site} or {node} in data.path, as in "{site}.csv"`)
+	case roster && !strings.Contains(d.Path, fromconfig.NodeMark) && slices.Max(fromconfig.Shares(c)) > 1:
+		return mode.Blame(c, "data.path", "a site has several nodes, and each needs a file of its own; put {node} in data.path")
+	case !fromconfig.PerNode(d.Path):
 		return mode.Blame(c, "data.partition", `data.partition = "local" needs {node} in data.path, as in "site-{node}.csv"`)
 	}
 	return checkTargetKeys(c)
@@ -41,7 +50,7 @@ func loadLocal(c *configs.Config, where placement) (*learning.Data, about, error
 		if id >= where.nodes {
 			continue
 		}
-		own := fromconfig.ForNode(o, strconv.Itoa(id))
+		own := fromconfig.ForNode(c, o, strconv.Itoa(id))
 		set, err := loadNode(where, id, own)
 		if err != nil && where.sites == nil && where.nodes > 1 && couldAgree(own) {
 			err = cmp.Or(unlike, fmt.Errorf("%w; %s", err, offerAgree))

@@ -97,7 +97,7 @@ func checkFinishedRows(ctx context.Context, config *configs.Config, o Options) e
 	_, err := await(ctx, func() (struct{}, error) {
 		// Files that cannot be read stop the runs that are left, and not the table of those that are done.
 		d, err := newDraft(config, o, nil)
-		if err != nil {
+		if err != nil || d.readData() != nil {
 			return struct{}{}, nil
 		}
 		_, info, err := loadLocal(d.config, d.placement)

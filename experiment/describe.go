@@ -14,7 +14,7 @@ import (
 )
 
 func (p *plan) describe() string {
-	lines := [][2]string{{"mode", fmt.Sprintf("%s, %d nodes, %d %s", p.config.Mode, p.nodes, p.rounds(), p.outline.Unit)}}
+	lines := [][2]string{p.describeMode()}
 	if p.task.summary != "" {
 		lines = append(lines, [2]string{"data", p.task.summary})
 	}
@@ -34,6 +34,15 @@ func (p *plan) describe() string {
 	for _, note := range p.notes() {
 		lines = append(lines, [2]string{"note", note})
 	}
+	return formatLines(lines)
+}
+
+func (d *draft) describeMode() [2]string {
+	return [2]string{"mode", fmt.Sprintf("%s, %d nodes, %d %s", d.config.Mode, d.nodes, d.outline.Rounds, d.outline.Unit)}
+}
+
+// formatLines takes a heading and a text for each.
+func formatLines(lines [][2]string) string {
 	var text strings.Builder
 	for _, line := range lines {
 		fmt.Fprintf(&text, "%-10s %s\n", line[0], line[1])
@@ -80,10 +89,22 @@ func span(values []int) string {
 func (p *plan) describeMachine() string {
 	text := fmt.Sprintf("%d nodes over %s on %d cores, %s kernels",
 		len(p.local), p.config.Network.Transport, runtime.GOMAXPROCS(0), kernel.Active())
-	if len(p.addresses) > 0 {
+	if len(p.roster) > 0 {
+		return p.describeSite() + ": " + text
+	}
+	if p.machines > 0 {
 		own := p.addresses[p.Machine]
 		text = fmt.Sprintf("%d of %d, at %s to port %d: %s",
-			p.Machine, len(p.addresses), own.Of(0), own.FirstPort+len(p.local)-1, text)
+			p.Machine, p.machines, own.Of(0), own.FirstPort+len(p.local)-1, text)
 	}
 	return text
+}
+
+func (d *draft) describeSite() string {
+	own := d.roster[d.Machine]
+	where := "which only dials out"
+	if own.Address.Exists() {
+		where = "at " + own.Address.String()
+	}
+	return fmt.Sprintf("%d of %d, site %s, %s", d.Machine, d.machines, own.Name, where)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/experiment/internal/monitor"
 	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/node"
@@ -25,12 +26,14 @@ var (
 type Options struct {
 	// Out is the run folder.
 	Out string
-	// Machine is this one's index in cluster.machines.
+	// Machine is this one's index in cluster.machines. A site of cluster.sites is found by its key, and leaves this 0.
 	Machine int
 	// Resume goes on from the checkpoints in Out, or from the beginning if there are none.
 	Resume bool
 	// Without lists machines that are gone for good, by index, so that the rest go on without them. It needs Resume.
 	Without []int
+	// Metrics is a host:port on which Run serves Prometheus metrics and a health route, or "" for none.
+	Metrics string
 	// Strategies adds sharing strategies, by the name in lower case that sharing.strategy selects them with.
 	Strategies map[string]sharing.Factory
 	// Definitions adds sharing strategies that also state their keys, sizes and needs, or that wrap a built-in one.
@@ -75,8 +78,24 @@ type Summary = runlog.Summary
 // When ctx ends, all machines go on to an agreed round, save it and stop, and the error is
 // ErrInterrupted. The summary is nil only if the run never started. If ctx ends while the data is
 // being loaded, Run returns at once, and the loading, which writes nothing, ends in the background.
+//
+// A site that has no nodes only relays. It writes no folder, and its summary has no scores.
 func Run(ctx context.Context, config *configs.Config, o Options) (*Summary, error) {
-	p, err := awaitPlan(ctx, config, o, nil)
+	d, err := awaitDraft(ctx, config, o, nil)
+	if err != nil {
+		return nil, err
+	}
+	if d.monitor, err = monitor.Listen(o.Metrics); err != nil {
+		return nil, refused(err)
+	}
+	defer d.monitor.Close()
+	if d.onlyRelays() {
+		return d.relay(ctx)
+	}
+	if err := d.checkOptions(); err != nil { // before any file is moved, or any totals leave
+		return nil, refused(err)
+	}
+	p, err := d.complete(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -84,11 +103,26 @@ func Run(ctx context.Context, config *configs.Config, o Options) (*Summary, erro
 	return p.run(ctx)
 }
 
+func awaitDraft(ctx context.Context, config *configs.Config, o Options, server *mode.Server) (*draft, error) {
+	config = config.Clone() // the caller may change its own once Run has returned
+	return await(ctx, func() (*draft, error) { return newDraft(config, o, server) }, nil)
+}
+
 // awaitPlan makes the plan, unless ctx ends first. The caller closes the plan's task.
 func awaitPlan(ctx context.Context, config *configs.Config, o Options, server *mode.Server) (*plan, error) {
-	config = config.Clone() // the caller may change its own once Run has returned
-	d, err := await(ctx, func() (*draft, error) { return newDraft(config, o, server) }, nil)
+	d, err := awaitDraft(ctx, config, o, server)
 	if err != nil {
+		return nil, err
+	}
+	return d.complete(ctx)
+}
+
+// complete is the rest of awaitPlan.
+func (d *draft) complete(ctx context.Context) (*plan, error) {
+	if err := d.arrangeFolder(); err != nil {
+		return nil, refused(err)
+	}
+	if _, err := await(ctx, func() (struct{}, error) { return struct{}{}, d.readData() }, nil); err != nil {
 		return nil, err
 	}
 	if d.sites.unsettled() {
@@ -132,6 +166,12 @@ func await[T any](ctx context.Context, step func() (T, error), discard func(T)) 
 // It uses no network.
 func Check(config *configs.Config, o Options) (string, error) {
 	d, err := newDraft(config, o, nil)
+	if err == nil && d.onlyRelays() {
+		return d.describeRelay(), nil
+	}
+	if err == nil {
+		err = d.readData()
+	}
 	if err == nil && d.sites.unsettled() {
 		if len(d.sites.files) == 0 {
 			return d.describeWithoutFiles(), nil

@@ -79,7 +79,7 @@ func (r *run) finalSummary(machine int) *Summary {
 // anyFinalSummary returns this machine's final summary, or else that of the lowest machine which shares the folder.
 func (r *run) anyFinalSummary() *Summary {
 	s := r.finalSummary(r.Machine)
-	for machine := 0; s == nil && machine < len(r.addresses); machine++ {
+	for machine := 0; s == nil && machine < r.machines; machine++ {
 		s = r.finalSummary(machine)
 	}
 	return s

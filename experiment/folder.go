@@ -50,6 +50,7 @@ func (r *run) inspectFolder() (h cluster.Holdings, err error) {
 	if err != nil || earlier == nil {
 		return h, err
 	}
+	r.earlierRoster = earlier.Sites
 	if earlier.Checkpointed != nil {
 		r.checkpointed = *earlier.Checkpointed
 		h.Young = !r.checkpointed
@@ -107,15 +108,16 @@ func (r *run) compareWithEarlier(earlier *runlog.Settings, noNodes bool) error {
 			"and may only be raised", r.Out, r.config.Rounds, earlier.Rounds)
 	}
 	// Another key may give other rows, and other rows may give other facts. The cause is to be named, not the effect.
+	ours := r.apartFromRoster(r.settings(), earlier)
 	withOurFacts := map[string]string{}
 	maps.Copy(withOurFacts, earlier.Values)
 	maps.Copy(withOurFacts, r.facts())
-	if differences(r.settings(), withOurFacts, "") == "" {
+	if differences(ours, r.apartFromRoster(withOurFacts, earlier), "") == "" {
 		if err := r.checkRows(); err != nil {
 			return err
 		}
 	}
-	if changed := differences(r.settings(), earlier.Values, "in the earlier run"); changed != "" {
+	if changed := differences(ours, r.apartFromRoster(earlier.Values, earlier), "in the earlier run"); changed != "" {
 		return errOtherConfig(r.Out, changed)
 	}
 	if !kernel.SameBits(kernel.Path(earlier.Kernel), kernel.Active()) {
@@ -149,6 +151,11 @@ func (r *run) load() (err error) {
 func (r *run) commit() error {
 	if err := r.writeSettings(); err != nil {
 		return err
+	}
+	if len(r.roster) > 0 {
+		if err := r.folder.WriteRoster(r.memberRecords()); err != nil {
+			return err
+		}
 	}
 	if err := r.writeAgreement(); err != nil {
 		return err
@@ -188,7 +195,7 @@ func (r *run) topFolders() []*runlog.Folder {
 func (r *run) writeSettings() error {
 	return r.folder.WriteJSON(runlog.SettingsFile, runlog.Settings{
 		Format: runlog.Format, Rounds: r.config.Rounds, Kernel: string(kernel.Active()), Values: r.settings(),
-		Checkpointed: &r.checkpointed,
+		Checkpointed: &r.checkpointed, Sites: r.memberRecords(),
 	})
 }
 

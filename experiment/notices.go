@@ -13,6 +13,13 @@ const (
 	maxSubjects = 24
 )
 
+// notice passes a message on to the user, where there is no run and only one goroutine has any.
+func (d *draft) notice(message string) {
+	if d.Notice != nil {
+		d.Notice(message)
+	}
+}
+
 // tell passes a message on to the user.
 func (r *run) tell(message string) { r.notify("", message) }
 
@@ -46,16 +53,21 @@ func (r *run) ownProgress() cluster.Progress {
 	return cluster.Gather(parts...)
 }
 
+func meansOf(p cluster.Progress) map[string]float64 {
+	means := map[string]float64{}
+	for name, mean := range p.Scores {
+		means[name] = mean.Sum / float64(mean.Count)
+	}
+	return means
+}
+
 func (r *run) showProgress() (stop func()) {
 	show := func() {
 		whole := r.cluster.WholeProgress()
 		if r.Progress == nil || whole.Round < 0 {
 			return
 		}
-		metrics := map[string]float64{}
-		for name, mean := range whole.Scores {
-			metrics[name] = mean.Sum / float64(mean.Count)
-		}
+		metrics := meansOf(whole)
 		p := Progress{Round: whole.Round, Rounds: r.rounds(), Unit: r.outline.Unit, BytesSent: whole.BytesSent}
 		p.metrics = &metrics
 		if accuracy, measured := metrics[learning.Accuracy]; measured {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/internal/mode"
+	"github.com/starling-learn/starling/internal/mode/fromconfig"
+	"github.com/starling-learn/starling/internal/net/roster"
 	"github.com/starling-learn/starling/internal/net/transport/p2p"
 	"github.com/starling-learn/starling/internal/text/textfile"
 	"github.com/starling-learn/starling/mapping"
@@ -20,12 +22,19 @@ const minSecret = 32
 // placement says where every node runs. The numbered nodes come first, and then the
 // mode's hubs, such as a coordinator.
 type placement struct {
-	nodes     int
-	hubs      []string
-	places    []p2p.Place
-	local     []int             // the ids on this machine
-	addresses []mapping.Address // empty without a cluster
+	nodes    int
+	hubs     []string
+	places   []p2p.Place
+	local    []int // the ids on this machine
+	machine  int   // this one's number
+	machines int   // 0 without a cluster
+
+	// The machines either share a secret, or are the sites of a roster.
+	addresses []mapping.Address
 	secret    []byte
+	roster    roster.Roster
+	key       roster.Key
+
 	bandwidth float64   // bits a second, or 0
 	sites     *siteData // the private files that lie here; nil without data.agree
 }
@@ -42,10 +51,29 @@ func (p *placement) name(id int) string {
 	if id >= p.nodes {
 		return "the " + p.folderName(id)
 	}
-	if len(p.addresses) == 0 {
+	if p.machines == 0 {
 		return fmt.Sprint("node ", id)
 	}
-	return fmt.Sprintf("node %d (machine %d)", id, p.places[id].Machine)
+	return fmt.Sprintf("node %d (%s)", id, p.briefName(p.places[id].Machine))
+}
+
+// briefName returns how a machine is called where its address does not matter.
+func (p *placement) briefName(machine int) string {
+	if len(p.roster) > 0 {
+		return "site " + p.roster[machine].Name
+	}
+	return fmt.Sprint("machine ", machine)
+}
+
+// machineName is briefName with the machine's address, if it has one.
+func (p *placement) machineName(machine int) string {
+	switch {
+	case len(p.roster) == 0:
+		return fmt.Sprintf("%s (%s)", p.briefName(machine), p.addresses[machine].Of(0))
+	case p.roster[machine].Address.Exists():
+		return fmt.Sprintf("%s (%s)", p.briefName(machine), p.roster[machine].Address)
+	}
+	return p.briefName(machine)
 }
 
 // led reports whether the mode has a coordinator.
@@ -58,13 +86,24 @@ func place(c *configs.Config, outline mode.Outline, machine int) (p placement, e
 	if p.bandwidth, err = parseBandwidth(c.Network.Bandwidth); err != nil {
 		return p, c.Blame("network.bandwidth", err)
 	}
-	m, err := p.mapping(c)
+	p.machine = machine
+	p.machines = fromconfig.Machines(c)
+	spread := p.mapping
+	if len(c.Cluster.Sites) > 0 {
+		spread = p.rosterMapping
+		if err := p.readRoster(c, machine); err != nil {
+			return p, err
+		}
+	}
+	m, err := spread(c)
 	if err != nil {
 		return p, err
 	}
-	if machine < 0 || machine >= m.Machines() {
-		return p, fmt.Errorf("there is no machine %d: cluster.machines lists %d, numbered from 0",
-			machine, len(c.Cluster.Machines))
+	if p.machine < 0 || p.machine >= m.Machines() {
+		return p, fmt.Errorf("there is no machine %d: cluster.machines lists %d, numbered from 0", p.machine, p.machines)
+	}
+	if err := checkQuorum(c, outline); err != nil {
+		return p, err
 	}
 	for id := range p.nodes + len(p.hubs) {
 		place := p2p.Place{Rank: m.Count(0) + id - p.nodes}
@@ -72,11 +111,14 @@ func place(c *configs.Config, outline mode.Outline, machine int) (p placement, e
 			place.Machine, place.Rank = m.Locate(id)
 		}
 		p.places = append(p.places, place)
-		if place.Machine == machine {
+		if place.Machine == p.machine {
 			p.local = append(p.local, id)
 		}
 	}
-	if len(c.Cluster.Machines) == 0 {
+	if len(p.roster) > 0 {
+		return p, nil
+	}
+	if p.machines == 0 {
 		p.secret = []byte(rand.Text() + rand.Text())
 		return p, nil
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/experiment/internal/configdiff"
+	"github.com/starling-learn/starling/experiment/internal/monitor"
 	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/runlog"
 )
@@ -19,7 +20,8 @@ type draft struct {
 	config  *configs.Config
 	outline mode.Outline
 	placement
-	server *mode.Server // set by Serve
+	server  *mode.Server    // set by Serve
+	monitor *monitor.Server // nil without Options.Metrics
 }
 
 // plan is a run that has passed every check that needs no run folder, and no network but for data.agree.
@@ -31,13 +33,12 @@ type plan struct {
 	simulation *simulation // set by tests
 }
 
-// newDraft and draft.plan take the steps that package mode describes.
+// newDraft, draft.readData and draft.plan take the steps that package mode describes. This one reads no run folder.
 func newDraft(config *configs.Config, o Options, server *mode.Server) (*draft, error) {
 	c, err := config.Resolved()
 	if err != nil {
 		return nil, err
 	}
-	c.Data.Rules = cmp.Or(c.Data.Rules, new(dataRules(o)))
 	chosen, err := findMode(c)
 	if err != nil {
 		return nil, err
@@ -52,9 +53,15 @@ func newDraft(config *configs.Config, o Options, server *mode.Server) (*draft, e
 	}
 	counted := c.Clone() // the hold-out depends on the number of nodes, which a saved config has too
 	counted.Nodes = new(outline.Nodes)
-	d := &draft{Options: o, config: counted, outline: outline, placement: where, server: server}
+	o.Machine = where.machine // a site goes by its key
+	return &draft{Options: o, config: counted, outline: outline, placement: where, server: server}, nil
+}
+
+// readData settles the rules for the data, and reads the files whose totals the plan depends on.
+func (d *draft) readData() (err error) {
+	d.config.Data.Rules = cmp.Or(d.config.Data.Rules, new(dataRules(d.Options)))
 	d.sites, err = d.readSites()
-	return d, err
+	return err
 }
 
 // plan loads the task, and asks the mode for its plan. The caller closes the plan's task.
@@ -66,7 +73,7 @@ func (d *draft) plan(ctx context.Context) (*plan, error) {
 	}
 	work, err := d.outline.Plan(mode.Site{
 		Task: task.Task, Local: d.local, Samples: d.sites.samples(),
-		Machines: len(d.addresses), OverSockets: overSockets(d.config),
+		Machines: d.machines, OverSockets: overSockets(d.config),
 		Strategies: d.Strategies, Definitions: d.Definitions,
 	})
 	if err != nil {

@@ -35,7 +35,10 @@ func (p *plan) descriptors() int {
 	if !overSockets(p.config) {
 		return spareDescriptors
 	}
-	return spareDescriptors + len(p.local) + p.linkEnds() + 2*len(p.addresses)
+	if len(p.roster) > 0 { // at most two connections to each site, and two from it
+		return spareDescriptors + 4*p.machines
+	}
+	return spareDescriptors + len(p.local) + p.linkEnds() + 2*p.machines
 }
 
 // peakMemory estimates this process's.

@@ -34,6 +34,8 @@ type run struct {
 	empty        bool // the folder had nothing of this machine's
 	checkpointed bool // as settings.json has it
 	origin       cluster.Start
+	// earlierRoster is that of the run which is resumed, if it had one.
+	earlierRoster runlog.Members
 
 	mu        sync.Mutex // for the callbacks, and results
 	subjects  map[string]bool
@@ -86,7 +88,7 @@ func (p *plan) run(ctx context.Context) (*Summary, error) {
 		return nil, err
 	}
 
-	defer context.AfterFunc(ctx, func() { r.cluster.Stop(cluster.Stop{Reason: fmt.Sprint("machine ", r.Machine)}) })()
+	defer context.AfterFunc(ctx, func() { r.cluster.Stop(cluster.Stop{Reason: r.briefName(r.Machine)}) })()
 	if r.network != nil {
 		r.network.Watch()
 	}

@@ -67,7 +67,7 @@ func (r *run) siteOf(nodes []role.Report) *runlog.Site {
 	elsewhere := func(n role.Report) bool { return n.ID >= r.nodes || r.places[n.ID].Machine != r.Machine }
 	own := poolScores(slices.DeleteFunc(slices.Clone(nodes), elsewhere))
 	metrics := learning.Tested(own.metrics)
-	if len(r.addresses) < 2 || len(metrics) == 0 {
+	if r.machines < 2 || len(metrics) == 0 {
 		return nil
 	}
 	return &runlog.Site{Machine: r.Machine, Metrics: metrics, TestSamples: own.samples()}

@@ -22,6 +22,7 @@ func Serve(ctx context.Context, config *configs.Config, listener net.Listener, o
 	config = config.Clone()
 	config.Mode = serving.Name
 	config.Cluster.Machines = nil
+	config.Cluster.Sites = nil
 	config.Python.Learner = ""
 	if config.Model.Init == "" {
 		return refused(errors.New("there is no model to serve: set model.init"))

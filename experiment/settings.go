@@ -17,19 +17,28 @@ func (p *plan) settings() map[string]string { return p.compared(configdiff.Resum
 // clusterSettings returns what must be the same on every machine.
 func (p *plan) clusterSettings() map[string]string {
 	values := p.compared(configdiff.Machine)
-	values[sharesKey] = p.shares()
+	p.addMembers(values)
 	return values
+}
+
+// addMembers adds who the machines are, and which nodes each has, to the settings that they compare.
+func (p *placement) addMembers(settings map[string]string) {
+	if len(p.roster) > 0 {
+		maps.Copy(settings, p.rosterSettings())
+	} else {
+		settings[sharesKey] = p.shares()
+	}
 }
 
 const sharesKey = "cluster.nodes_per_machine"
 
 // shares returns the value of sharesKey as it turns out, whether the config lists it or leaves it to be even.
 func (p *placement) shares() string {
-	shares := make([]int, len(p.addresses)+1)
+	shares := make([]int, p.machines+1)
 	for _, place := range p.places[:p.nodes] {
 		shares[place.Machine]++
 	}
-	return fmt.Sprint(shares[:len(p.addresses)])
+	return fmt.Sprint(shares[:p.machines])
 }
 
 func (p *plan) compared(on configdiff.Occasion) map[string]string {

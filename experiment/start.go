@@ -51,15 +51,15 @@ func (r *run) start(ctx context.Context) error {
 	}
 	r.cluster.Begin(r.origin)
 	r.tellOrigin()
-	return nil
+	return r.noteRosterChanges()
 }
 
 // assemble claims the folder and the ports, and makes the nodes.
 func (r *run) assemble() (hello cluster.Hello, err error) {
-	if err := r.checkOptions(); err != nil {
+	if r.folder, err = runlog.Claim(r.Out, r.Machine); err != nil {
 		return hello, err
 	}
-	if r.folder, err = runlog.Claim(r.Out, r.Machine); err != nil {
+	if err := r.checkArrangement(); err != nil {
 		return hello, err
 	}
 	c := r.config
@@ -71,8 +71,10 @@ func (r *run) assemble() (hello cluster.Hello, err error) {
 		MachineOf: func(id int) int { return r.places[id].Machine },
 		Excluded:  func(id int) bool { return r.cluster.Excluded(r.places[id].Machine) },
 	}
+	layout := r.memberRecords().Layout()
 	for _, id := range r.local {
 		n := &role.Node{Machine: r.shared, ID: id, Log: runlog.NewNode(r.Out, r.folderName(id))}
+		n.Log.Layout = layout
 		r.members = append(r.members, &member{Node: n})
 	}
 	hello = cluster.Hello{Settings: r.clusterSettings(), Kernel: kernel.Active()}
@@ -84,6 +86,7 @@ func (r *run) assemble() (hello cluster.Hello, err error) {
 	if err := r.listen(); err != nil {
 		return hello, err
 	}
+	r.monitor.Follow(r.snapshot)
 	for _, m := range r.members {
 		if m.role, err = r.work.Role(m.Node); err != nil {
 			return hello, err
@@ -94,34 +97,68 @@ func (r *run) assemble() (hello cluster.Hello, err error) {
 
 func (d *draft) checkOptions() error {
 	if d.Out == "" {
-		return errors.New("a run needs a folder to write to")
+		return errors.New("a run needs a folder to write to; name one with --out")
 	}
 	for _, m := range d.Without {
 		switch {
 		case !d.Resume:
 			return errors.New("--without is for going on with an earlier run, so it needs --resume")
-		case m < 0 || m >= len(d.addresses):
-			return fmt.Errorf("--without names machine %d, but cluster.machines lists %d, numbered from 0",
-				m, len(d.addresses))
+		case m < 0 || m >= d.machines:
+			return fmt.Errorf("--without names machine %d, but %s lists %d, numbered from 0",
+				m, d.membersKey(), d.machines)
 		case m == d.Machine:
 			return fmt.Errorf("--without names machine %d, which is this one", m)
 		case m == 0 && d.led():
-			return errors.New("--without cannot name machine 0, which has the coordinator and with it the model; " +
-				"put its folder on another computer, and give that one's address in cluster.machines")
+			return fmt.Errorf("--without cannot name %s, which has the coordinator and with it the model; "+
+				"put its folder on another computer, and give that one's address in %s", d.briefName(0), d.membersKey())
 		}
 	}
 	return nil
 }
 
+// membersKey returns the key that lists the machines.
+func (d *draft) membersKey() string {
+	if len(d.roster) > 0 {
+		return sitesKey
+	}
+	return "cluster.machines"
+}
+
+// meetingOptions returns what the machines need to find each other, and to compare some settings.
+func (d *draft) meetingOptions(settings map[string]string) cluster.Options {
+	c := d.config
+	o := cluster.Options{
+		Machine: d.Machine, Without: d.Without, Quorum: quorum(c),
+		Roster: d.rosterFingerprint(), Relays: d.relays(), Through: d.through(),
+		Timeout: c.Network.Timeout, StartTimeout: c.Cluster.StartTimeout,
+		Differences: func(theirs map[string]string) string { return differences(settings, theirs, "there") },
+	}
+	for m := range d.machines {
+		o.Names = append(o.Names, d.machineName(m))
+	}
+	return o
+}
+
+// linklessOptions returns those of a network that has only the mesh.
+func (d *draft) linklessOptions() p2p.Options {
+	return p2p.Options{
+		Places: d.places, Machine: d.Machine, Listen: d.config.Cluster.Listen, Timeout: d.config.Network.Timeout,
+		Secret: d.secret, Addresses: d.addresses, Sites: d.roster, Key: d.key.Private,
+		Linked: func(int, int) bool { return false },
+	}
+}
+
 func (r *run) clusterOptions(hello cluster.Hello) cluster.Options {
 	c := r.config
-	o := cluster.Options{
-		Machine: r.Machine, Addresses: c.Cluster.Machines, Without: r.Without, Led: r.led(), Pooled: r.sites.encoded(),
-		Timeout: c.Network.Timeout, StartTimeout: c.Cluster.StartTimeout,
-		SaveEvery: c.Log.CheckpointEvery, SaveInterval: saveInterval,
-		Progress: r.ownProgress, Activity: r.shared.Cores.Activity, Notify: r.tell, Abort: r.abort,
-		Differences: func(theirs map[string]string) string { return differences(hello.Settings, theirs, "there") },
-	}
+	o := r.meetingOptions(hello.Settings)
+	o.Led = r.led()
+	o.Pooled = r.sites.encoded()
+	o.SaveEvery = c.Log.CheckpointEvery
+	o.SaveInterval = saveInterval
+	o.Progress = r.ownProgress
+	o.Activity = r.shared.Cores.Activity
+	o.Notify = r.tell
+	o.Abort = r.abort
 	// Workers cannot run ahead of their coordinator, and queries come at their own times.
 	setsPace := !r.led() || r.Machine == 0 && !r.outline.Measurement
 	if setsPace && !r.shared.AbortOnLoss {
@@ -135,12 +172,12 @@ func (r *run) listen() (err error) {
 	c := r.config
 	var link func(id int) transport.Link
 	if overSockets(r.config) {
-		r.network, err = r.openNetwork(p2p.Options{
-			Secret: r.secret, Places: r.places, Machine: r.Machine, Addresses: r.addresses, Listen: c.Cluster.Listen,
-			Linked: r.work.Linked, IdleLinks: r.work.Idle, Judge: r.cluster.Judge,
-			Timeout: c.Network.Timeout, MaxPayload: r.work.MaxPayload,
-		})
-		if err != nil {
+		o := r.linklessOptions()
+		o.Linked = r.work.Linked
+		o.IdleLinks = r.work.Idle
+		o.Judge = r.cluster.Judge
+		o.MaxPayload = r.work.MaxPayload
+		if r.network, err = r.openNetwork(o); err != nil {
 			return err
 		}
 		link = r.network.Link

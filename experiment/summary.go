@@ -2,15 +2,18 @@ package experiment
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/starling-learn/starling/internal/analysis/report"
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/cluster"
+	"github.com/starling-learn/starling/internal/net/transport/p2p"
 	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/internal/system/version"
 )
@@ -55,21 +58,34 @@ func (r *run) conclude(failure error) (*Summary, error) {
 	if gathers && r.server == nil && r.simulation == nil {
 		r.writePage()
 	}
+	r.lingerAsRelay()
 	if errors.Is(failure, ErrInterrupted) && err != nil {
 		return s, err // a stop that could not be recorded has failed
 	}
 	return s, cmp.Or(failure, err)
 }
 
+// lingerAsRelay keeps this site's relay up for a moment, as other sites may still be saying farewell through it.
+func (r *run) lingerAsRelay() {
+	network, overSockets := r.network.(*p2p.Network)
+	if !overSockets {
+		return
+	}
+	const longest = 3 * time.Second
+	ctx, cancel := context.WithTimeout(r.cluster.Hurry(), longest)
+	defer cancel()
+	network.Linger(ctx)
+}
+
 // summarise returns the summary of a run that was neither stopped nor failed.
 func (r *run) summarise() *Summary {
 	s := &Summary{
 		Format: runlog.Format, Version: version.String(), Mode: r.config.Mode, Status: runlog.Complete,
-		Kernel: string(kernel.Active()), CutOff: r.cluster.CutOff(), ModeResults: r.results,
+		Kernel: string(kernel.Active()), CutOff: r.cluster.CutOff(), ModeResults: r.results, Sites: r.roster.Names(),
 	}
 	nodes := r.ownNodes()
 	for machine, report := range r.cluster.Reports() {
-		if machine == r.Machine || !r.cluster.Gathers() {
+		if machine == r.Machine || !r.cluster.Gathers() || slices.Contains(r.relays(), machine) {
 			continue
 		}
 		theirs := r.nodesOf(machine, report)
@@ -116,7 +132,7 @@ func (r *run) settleStatus(s *Summary, failure error) error {
 	case stop.Failed:
 		s.Status = runlog.Failed
 		failure = fmt.Errorf("stopped after round %d: %s", s.Rounds, stop.Reason)
-	case len(r.addresses) > 0:
+	case r.machines > 0:
 		s.Status = runlog.Interrupted
 		failure = fmt.Errorf("%w on %s, and stopped after round %d", ErrInterrupted, stop.Reason, s.Rounds)
 	default:
@@ -149,6 +165,9 @@ func (r *run) addNodes(s *Summary, nodes []role.Report) {
 	s.Nodes = []runlog.NodeSummary{}
 	for _, report := range nodes {
 		n := report.NodeSummary
+		if len(r.roster) > 0 {
+			n.Site = r.roster[r.places[n.ID].Machine].Name
+		}
 		s.Rounds = min(s.Rounds, n.Rounds)
 		s.Seconds = max(s.Seconds, n.Seconds)
 		s.BytesSent += n.BytesSent

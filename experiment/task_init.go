@@ -18,7 +18,7 @@ func checkInit(c *configs.Config, data datasets.Schema, where placement) (notes 
 	}
 	file, err := modelfile.ReadAbout(c.Model.Init)
 	if errors.Is(err, modelfile.ErrForeign) {
-		folder := fromconfig.ForNode(fromconfig.Data(c), strconv.Itoa(where.local[0])).Path
+		folder := fromconfig.ForNode(c, fromconfig.Data(c), strconv.Itoa(where.local[0])).Path
 		if warning := modelfile.FolderOrder(folder, data.Labels); warning != "" && len(c.Data.Classes) == 0 {
 			notes = append(notes, "model.init: "+warning)
 		}

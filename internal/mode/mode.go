@@ -154,14 +154,15 @@ func Nodes(c *configs.Config) int {
 	if c.Nodes != nil {
 		return *c.Nodes
 	}
-	if c.Python.Learner == fromconfig.Peer && len(c.Cluster.NodesPerMachine) == 0 {
+	shares := fromconfig.Shares(c)
+	if c.Python.Learner == fromconfig.Peer && len(shares) == 0 {
 		return max(1, len(c.Cluster.Machines))
 	}
-	if len(c.Cluster.NodesPerMachine) == 0 || len(c.Cluster.Machines) == 0 {
+	if len(shares) == 0 || fromconfig.Machines(c) == 0 {
 		return defaultNodes
 	}
 	total := 0
-	for _, share := range c.Cluster.NodesPerMachine {
+	for _, share := range shares {
 		total += share
 	}
 	return max(1, total)
@@ -190,6 +191,8 @@ const (
 	FrameOverhead = 11
 	// FingerprintLength is how many hex digits of a hash are compared and shown.
 	FingerprintLength = 16
+	// GraphFact is the name of a fixed graph's fingerprint among the facts.
+	GraphFact = "the graph's fingerprint"
 )
 
 // Bytes formats a size for people to read.

@@ -36,12 +36,20 @@ type State interface {
 	Restore(r io.Reader) error
 }
 
+// Regrouper is a State of which a part depends on the other nodes, or on the node's own id.
+type Regrouper interface {
+	// RestoreRegrouped takes the place of Restore if the roster has changed those. It need not read to the end.
+	RestoreRegrouped(r io.Reader) error
+}
+
 // checkpointHeader is the part of a checkpoint that every role has.
 type checkpointHeader struct {
 	Totals Totals           `json:"totals"`
 	Logs   map[string]int64 `json:"logs"` // their sizes
 	// Outcome is the node's latest evaluation, with the counts behind it. Earlier releases kept none.
 	Outcome json.RawMessage `json:"outcome,omitempty"`
+	// Layout is the node's, if the run has a roster.
+	Layout string `json:"layout,omitempty"`
 }
 
 func (n *Node) checkpointPath(round int) string { return n.Path(fmt.Sprintf(checkpointName, round)) }
@@ -54,7 +62,7 @@ func (n *Node) SaveCheckpoint(totals Totals, outcome json.RawMessage, state Stat
 	if err := n.flush(true); err != nil {
 		return err
 	}
-	header, err := json.Marshal(checkpointHeader{totals, n.sizes, outcome})
+	header, err := json.Marshal(checkpointHeader{totals, n.sizes, outcome, n.Layout})
 	if err != nil {
 		return err
 	}

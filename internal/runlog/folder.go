@@ -49,7 +49,7 @@ func Claim(dir string, machine int) (*Folder, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, textfile.Blame(dir, err)
 	}
-	path := filepath.Join(dir, fmt.Sprint(".lock-", machine))
+	path := lockPath(dir, machine)
 	f := &Folder{dir, machine, flock.New(path, flock.SetPermissions(0o666))}
 	// Some cluster file systems have no locks. That is an error here, and no reason to refuse the run.
 	if held, err := f.lock.TryLock(); err == nil && !held {
@@ -62,6 +62,10 @@ func Claim(dir string, machine int) (*Folder, error) {
 		return nil, errors.Join(textfile.Blame(dir, err), f.lock.Close())
 	}
 	return f, nil
+}
+
+func lockPath(dir string, machine int) string {
+	return filepath.Join(dir, fmt.Sprint(".lock-", machine))
 }
 
 // Release lets others use the folder. The lock file stays: removing it would let two processes lock different ones.
@@ -96,6 +100,8 @@ type Settings struct {
 	// Checkpointed tells checkpoints that were never written from those that were lost. It is false while
 	// a resume may start from the beginning, and nil in a folder from before it was recorded.
 	Checkpointed *bool `json:"checkpointed,omitempty"`
+	// Sites is the roster that the run had. It may change.
+	Sites Members `json:"sites,omitempty"`
 }
 
 // Settings returns those of the earlier run in this folder, or nil if there is none.

@@ -25,6 +25,8 @@ var logs = []string{MetricsFile, SharedFile, QueriesFile}
 // Node is one node's folder. It serves one goroutine at a time.
 type Node struct {
 	Dir string
+	// Layout is that of the roster, or "". Checkpoints record it.
+	Layout string
 
 	pending     map[string][]byte
 	sizes       map[string]int64 // with what is pending

@@ -3,7 +3,9 @@ package runlog
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
+	"strings"
 )
 
 // Format is the version of the folder's layout and of its JSON files.
@@ -51,12 +53,31 @@ type Summary struct {
 	CutOff []int `json:"cut_off,omitempty"`
 	// MissingMachines did not report, so their nodes are not listed.
 	MissingMachines []int `json:"missing_machines,omitempty"`
+	// Sites has the names of the machines, by number, if the run has a roster.
+	Sites []string `json:"sites,omitempty"`
+	// BytesRelayed is set only by a site without nodes. Such a site writes no summary, and knows no scores.
+	BytesRelayed *int64 `json:"-"`
 
 	ModeResults
 
 	Coordinator *NodeSummary  `json:"coordinator,omitempty"`
 	Client      *NodeSummary  `json:"client,omitempty"`
 	Nodes       []NodeSummary `json:"nodes"`
+}
+
+// NameMachines words some machines' numbers, by their sites' names if they have those.
+func NameMachines(s *Summary, machines []int) string {
+	var names []string
+	for _, m := range machines {
+		if m < 0 || m >= len(s.Sites) {
+			return fmt.Sprint("machines ", machines)
+		}
+		names = append(names, s.Sites[m])
+	}
+	if len(names) == 1 {
+		return "site " + names[0]
+	}
+	return "sites " + strings.Join(names, ", ")
 }
 
 // Baseline is the best constant guess for the test samples: their commonest Class, or their Mean.
@@ -111,6 +132,8 @@ type Latency struct {
 // NodeSummary is one node's outcome.
 type NodeSummary struct {
 	ID int `json:"id"`
+	// Site is the name of its site, if the run has a roster.
+	Site string `json:"site,omitempty"`
 	Totals
 	// Metrics has the latest value of each metric, by name.
 	Metrics     map[string]float64 `json:"metrics,omitempty"`

@@ -55,10 +55,14 @@ func (n *Node) Load(round int, state State) (Origin, error) {
 func (n *Node) restore(round int, state State) (checkpointHeader, error) {
 	header, saved, err := n.readCheckpoint(round)
 	r := bytes.NewReader(saved)
-	if err == nil {
+	regrouper, regrouped := state.(Regrouper)
+	regrouped = regrouped && header.Layout != "" && n.Layout != "" && header.Layout != n.Layout
+	if err == nil && regrouped {
+		err = regrouper.RestoreRegrouped(r)
+	} else if err == nil {
 		err = state.Restore(r)
 	}
-	tooLong := err == nil && r.Len() > 0
+	tooLong := err == nil && r.Len() > 0 && !regrouped
 	tooShort := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 	if tooLong || tooShort {
 		err = errors.New("the checkpoint does not fit this model, optimizer and strategy")

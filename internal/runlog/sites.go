@@ -21,10 +21,12 @@ const (
 type Agreed struct {
 	Format    int                 `json:"format"`
 	Agreement *datasets.Agreement `json:"agreement"`
+	// Sites is the roster by which the agreement numbers the nodes, if there is one.
+	Sites Members `json:"sites,omitempty"`
 }
 
 // Agreement returns that of the earlier run in this folder, or nil if there is none.
-func (f *Folder) Agreement() (*datasets.Agreement, error) {
+func (f *Folder) Agreement() (*Agreed, error) {
 	// A machine that is new to the run goes by machine 0's.
 	for _, path := range []string{f.Path(AgreedFile), filepath.Join(f.Dir, AgreedFile)} {
 		var stored Agreed
@@ -33,7 +35,7 @@ func (f *Folder) Agreement() (*datasets.Agreement, error) {
 			err = fmt.Errorf("%s: it holds no agreement", path)
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
-			return stored.Agreement, err
+			return &stored, err
 		}
 	}
 	return nil, nil

@@ -243,3 +243,11 @@ func (c *client) Restore(r io.Reader) error {
 	}
 	return c.learner.Restore(r)
 }
+
+// RestoreRegrouped implements runlog.Regrouper. Under ScaleFL the client may have another level now, and so starts afresh.
+func (c *client) RestoreRegrouped(r io.Reader) error {
+	if c.ScaleFL {
+		return nil
+	}
+	return c.Restore(r)
+}

@@ -77,7 +77,7 @@ func (c chosenGraph) withFixed(g *graph.Graph) chosenGraph {
 	hash := sha256.New()
 	_, _ = g.WriteTo(hash) // a hash takes every write
 	fingerprint := fmt.Sprintf("%x", hash.Sum(nil))[:mode.FingerprintLength]
-	c.facts = map[string]string{"the graph's fingerprint": fingerprint}
+	c.facts = map[string]string{mode.GraphFact: fingerprint}
 	c.topology = fixed(g)
 	return c
 }

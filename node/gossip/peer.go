@@ -175,11 +175,17 @@ func (p *peer) Save(w io.Writer) error {
 }
 
 func (p *peer) Restore(r io.Reader) error {
-	if err := fields.Read(r, p.params); err != nil {
-		return err
-	}
-	if err := p.learner.Restore(r); err != nil {
+	if err := p.RestoreRegrouped(r); err != nil {
 		return err
 	}
 	return p.strategy.Restore(r)
+}
+
+// RestoreRegrouped implements runlog.Regrouper. A strategy may keep copies of neighbours that it no longer has,
+// so it starts afresh, as it does at every other node.
+func (p *peer) RestoreRegrouped(r io.Reader) error {
+	if err := fields.Read(r, p.params); err != nil {
+		return err
+	}
+	return p.learner.Restore(r)
 }

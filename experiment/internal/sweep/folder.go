@@ -71,6 +71,9 @@ func (s *Sweep) inspect(j *job) (text string, err error) {
 	if len(resolved.Cluster.Machines) > 1 {
 		return "", errors.New("a sweep runs on one machine; leave cluster.machines empty")
 	}
+	if len(resolved.Cluster.Sites) > 0 {
+		return "", errors.New("a sweep runs on one machine; leave cluster.sites empty")
+	}
 	summary, err := runlog.ReadSummary(s.dir(j))
 	if errors.Is(err, fs.ErrNotExist) {
 		return resolved.TOML(), nil

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/starling-learn/starling/internal/analysis/coverage"
+	"github.com/starling-learn/starling/internal/mode/fromconfig"
 	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/mapping"
 )
@@ -29,8 +30,8 @@ func (e *exporter) decentralizepy() error {
 		return fmt.Errorf("%s: decentralizepy has no counterpart of this %s run; use --format csv", e.Run, c.Mode)
 	}
 	m, err := mapping.Even(*c.Nodes, max(1, len(c.Cluster.Machines)))
-	if len(c.Cluster.NodesPerMachine) > 0 {
-		m, err = mapping.New(c.Cluster.NodesPerMachine)
+	if shares := fromconfig.Shares(c); len(shares) > 0 {
+		m, err = mapping.New(shares)
 	}
 	if err != nil {
 		return err

@@ -2,7 +2,9 @@
 package fromconfig
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/starling-learn/starling/configs"
@@ -46,13 +48,49 @@ func Partition(c *configs.Config, nodes int) datasets.PartitionOptions {
 // Peer is python.learner in a run that a script drives, through starling.Peer. Each machine then has one node.
 const Peer = "peer"
 
-const nodeMark = "{node}"
+// In a path, these stand for a node's id and for the name of its site.
+const (
+	NodeMark = "{node}"
+	SiteMark = "{site}"
+)
 
 // PerNode reports whether a path stands for one file for each node.
-func PerNode(path string) bool { return strings.Contains(path, nodeMark) }
+func PerNode(path string) bool {
+	return strings.Contains(path, NodeMark) || strings.Contains(path, SiteMark)
+}
 
 // ForNode returns the options with the paths of one node's files.
-func ForNode(o datasets.Options, id string) datasets.Options {
-	o.Path, o.TestPath = strings.ReplaceAll(o.Path, nodeMark, id), strings.ReplaceAll(o.TestPath, nodeMark, id)
+func ForNode(c *configs.Config, o datasets.Options, id string) datasets.Options {
+	marks := strings.NewReplacer(NodeMark, id, SiteMark, siteOf(c, id))
+	o.Path = marks.Replace(o.Path)
+	o.TestPath = marks.Replace(o.TestPath)
 	return o
+}
+
+// siteOf returns the name of a node's site. It leaves the mark if there is none.
+func siteOf(c *configs.Config, node string) string {
+	id, err := strconv.Atoi(node)
+	if err != nil || len(c.Cluster.Sites) == 0 {
+		return SiteMark
+	}
+	for machine, share := range Shares(c) {
+		if id -= share; id < 0 {
+			return strings.TrimSpace(c.Cluster.Sites[machine].Name)
+		}
+	}
+	return SiteMark
+}
+
+// Machines returns how many a config lists, as machines or as sites. It is 0 without a cluster.
+func Machines(c *configs.Config) int { return max(len(c.Cluster.Machines), len(c.Cluster.Sites)) }
+
+// Shares returns how many nodes each machine has. It is empty if the config leaves them to be spread evenly.
+func Shares(c *configs.Config) (shares []int) {
+	if len(c.Cluster.Sites) == 0 {
+		return c.Cluster.NodesPerMachine
+	}
+	for _, site := range c.Cluster.Sites {
+		shares = append(shares, *cmp.Or(site.Nodes, new(1)))
+	}
+	return shares
 }

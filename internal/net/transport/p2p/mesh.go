@@ -69,6 +69,20 @@ func (n *Network) Ask(ctx context.Context, machine int, request []byte) ([]byte,
 	return reply, err
 }
 
+// Ping returns the shortest of a few round trips to a machine. That need not have called Answer.
+func (n *Network) Ping(ctx context.Context, machine int) (shortest time.Duration, err error) {
+	const tries = 4 // the first one connects
+	shortest = never
+	for range tries {
+		began := time.Now()
+		if _, err := n.Ask(ctx, machine, nil); err != nil && !errors.Is(err, errNotReady) {
+			return 0, err
+		}
+		shortest = min(shortest, time.Since(began))
+	}
+	return shortest, nil
+}
+
 func (n *Network) connectMesh(ctx context.Context, machine int) error {
 	stream, err := n.carrier.openMesh(ctx, machine)
 	if err != nil {
@@ -96,7 +110,7 @@ func (n *Network) exchange(ctx context.Context, m *machine, request []byte) ([]b
 		results <- err
 	}()
 
-	var failure error
+	var failure, outcome error
 	var quiet silence
 	ticker := time.NewTicker(n.options.tick())
 	defer ticker.Stop()
@@ -104,7 +118,9 @@ func (n *Network) exchange(ctx context.Context, m *machine, request []byte) ([]b
 		select {
 		case err := <-results:
 			pending--
-			if err != nil {
+			if errors.Is(err, errNotReady) {
+				outcome = err // the pipe is sound
+			} else if err != nil {
 				failure = explain(err)
 			}
 		case <-ticker.C:
@@ -125,7 +141,7 @@ func (n *Network) exchange(ctx context.Context, m *machine, request []byte) ([]b
 		}
 	}
 	n.takeReceipt(m, receipt)
-	return reply, nil
+	return reply, outcome
 }
 
 // serveMesh answers one machine's requests until its stream ends.

@@ -1,0 +1,124 @@
+package experiment
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/internal/net/transport"
+	"github.com/starling-learn/starling/internal/net/transport/p2p"
+)
+
+const (
+	// retryGap is the pause between two tries at a machine.
+	retryGap = 100 * time.Millisecond
+	// afterword is how long a check that has reached all stays, so that the others' checks reach it too.
+	afterword = 2 * time.Second
+)
+
+// Connect tries every other machine of a cluster for up to a given time, and describes for people to read how each is
+// reached, or what is wrong. It returns an error too if any is not. The others must be running, or be in Connect.
+func Connect(ctx context.Context, config *configs.Config, o Options, wait time.Duration) (string, error) {
+	d, err := newDraft(config, o, nil)
+	if err != nil {
+		return "", refused(err)
+	}
+	if d.machines < 2 {
+		return "", refused(errors.New("there is no other machine to connect to: the config has no cluster.sites or cluster.machines"))
+	}
+	options := d.linklessOptions()
+	var lines [][2]string
+	network, err := p2p.Listen(options)
+	if errors.Is(err, p2p.ErrPortInUse) {
+		lines = append(lines, [2]string{"note", "this site's port is in use, perhaps by its own run, so this check only dials"})
+		options.DialOnly = true
+		network, err = p2p.Listen(options)
+	}
+	if err != nil {
+		return "", refused(err)
+	}
+	defer network.Close()
+
+	outcomes := d.tryAll(ctx, network, wait)
+	if ctx.Err() != nil {
+		return "", ErrInterrupted
+	}
+	unreached := 0
+	for m, outcome := range outcomes {
+		if m == d.machine {
+			continue
+		}
+		if outcome.err != nil {
+			unreached++
+		}
+		lines = append(lines, [2]string{"connect", d.machineName(m) + ": " + d.describeOutcome(outcome)})
+	}
+	if unreached > 0 {
+		return formatLines(lines), fmt.Errorf("%d of the %d others cannot be reached; each must be in `starling run` "+
+			"or `starling check --connect` at the same time, and --wait gives them longer", unreached, d.machines-1)
+	}
+	return formatLines(lines), nil
+}
+
+// probe is the outcome of trying one machine.
+type probe struct {
+	roundTrip time.Duration
+	route     p2p.Route
+	err       error
+}
+
+func (d *draft) tryAll(ctx context.Context, network *p2p.Network, wait time.Duration) []probe {
+	limited, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	outcomes := make([]probe, d.machines)
+	var trying sync.WaitGroup
+	for m := range outcomes {
+		if m != d.machine {
+			trying.Go(func() { outcomes[m] = try(limited, network, m) })
+		}
+	}
+	trying.Wait()
+	select {
+	case <-time.After(afterword):
+	case <-limited.Done():
+	}
+	network.Linger(limited)
+	return outcomes
+}
+
+// try keeps at a machine until it answers, or ctx ends. The error is then that of the last whole try.
+func try(ctx context.Context, network *p2p.Network, machine int) (outcome probe) {
+	for {
+		roundTrip, err := network.Ping(ctx, machine)
+		if err == nil {
+			return probe{roundTrip: roundTrip, route: network.Route(machine)}
+		}
+		if outcome.err == nil || ctx.Err() == nil {
+			outcome.err = err
+		}
+		if errors.Is(err, transport.ErrIncompatible) {
+			return outcome
+		}
+		select {
+		case <-time.After(retryGap):
+		case <-ctx.Done():
+			return outcome
+		}
+	}
+}
+
+func (d *draft) describeOutcome(outcome probe) string {
+	way := "directly"
+	switch {
+	case errors.Is(outcome.err, transport.ErrIncompatible):
+		return fmt.Sprint("not reached: it ", outcome.err)
+	case outcome.err != nil:
+		return fmt.Sprint("not reached: ", outcome.err)
+	case outcome.route.Relay >= 0:
+		way = "through " + d.roster[outcome.route.Relay].Name
+	}
+	return fmt.Sprintf("reached %s, round trip %.1f ms", way, outcome.roundTrip.Seconds()*1000)
+}

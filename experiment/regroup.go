@@ -1,0 +1,86 @@
+package experiment
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/starling-learn/starling/datasets"
+	"github.com/starling-learn/starling/internal/mode"
+	"github.com/starling-learn/starling/internal/runlog"
+)
+
+// A roster may change at a resume. Where sites come or go, the rest get other node ids and neighbours: they regroup.
+// Every site can work the new ids out from the roster alone, so one that is new needs to know nothing of the past.
+
+// arrangeFolder gives the files of an earlier run the numbers of this roster.
+func (d *draft) arrangeFolder() error {
+	if !d.Resume || len(d.roster) == 0 || d.onlyRelays() {
+		return nil
+	}
+	return runlog.Arrange(d.Out, d.memberRecords())
+}
+
+// checkArrangement refuses a folder whose files are numbered by another roster. It is called with the folder claimed.
+func (r *run) checkArrangement() error {
+	stored, err := r.folder.Roster()
+	switch {
+	case err != nil || len(stored) == 0 || len(r.roster) == 0 || r.memberRecords().SameOrder(stored):
+		return err
+	case r.Resume:
+		return fmt.Errorf("%s is being resumed by another site, under another roster; give all the same cluster.sites", r.Out)
+	}
+	return errFolderInUse(r.Out)
+}
+
+// apartFromRoster returns some settings without those that follow the roster, if the nodes have regrouped since an earlier run.
+func (d *draft) apartFromRoster(settings map[string]string, earlier *runlog.Settings) map[string]string {
+	if !d.memberRecords().Regrouped(earlier.Sites) || d.outline.Data != mode.Partitioned {
+		return settings
+	}
+	settings = maps.Clone(settings)
+	maps.DeleteFunc(settings, func(name, _ string) bool {
+		switch name {
+		case "nodes", "federated.levels", mode.GraphFact, agreedFact:
+			return true
+		}
+		return strings.HasPrefix(name, "graph.")
+	})
+	return settings
+}
+
+// renumber moves an agreement's records of the nodes to their ids in this roster. New nodes took no part in it.
+func (d *draft) renumber(agreement *datasets.Agreement, earlier runlog.Members) {
+	now := d.memberRecords()
+	if !now.Regrouped(earlier) {
+		return
+	}
+	records := make([]datasets.SiteRecord, d.nodes)
+	for machine, successor := range now.Successors(earlier) {
+		if successor < 0 {
+			continue
+		}
+		from := min(earlier.FirstNode(machine), len(agreement.Sites))
+		copy(records[now.FirstNode(successor):][:min(now[successor].Nodes, earlier[machine].Nodes)], agreement.Sites[from:])
+	}
+	agreement.Sites = records
+}
+
+// noteRosterChanges tells the user what has changed, and puts it among each node's events.
+func (r *run) noteRosterChanges() error {
+	changes := r.memberRecords().Changes(r.earlierRoster)
+	if r.memberRecords().Regrouped(r.earlierRoster) {
+		changes = append(changes, fmt.Sprintf("the graph follows, and now has %d nodes and %d edges",
+			r.work.Graph.Nodes(), len(r.work.Graph.Edges())))
+	}
+	for _, change := range changes {
+		r.tell("the roster has changed: " + change)
+		for _, m := range r.members {
+			event := runlog.Event{Round: m.Totals.Rounds + 1, Seconds: m.Seconds, Event: "roster", Detail: change}
+			if err := m.Log.Event(event); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
