@@ -41,6 +41,16 @@ const (
 	inParity = inServing + "serve.scheme=parity nodes=3 "
 )
 
+// The workbench's site.key is north's.
+const north = `name="north",id="` + northID + `"`
+
+var onRoster = "network.transport=libp2p cluster.key_file=site.key " + roster(north) + " "
+
+// roster returns the assignment of two sites, given the keys of the first.
+func roster(first string) string {
+	return `cluster.sites=[{` + first + `},{name="south",id="` + southID + `",address="south.invalid:4000",nodes=3}]`
+}
+
 func the(aspects ...aspect) []aspect { return aspects }
 
 // keyCases has at least one case for each key, in the order of configs.Config.
@@ -233,6 +243,13 @@ var keyCases = []keyCase{
 
 	{given: onCluster, set: "cluster.machines=127.0.0.1:7200", changes: the(plan), says: "127.0.0.1:7200"},
 	{given: onCluster, set: "cluster.nodes_per_machine=3,1", changes: the(plan), says: "3 nodes over"},
+	{given: onRoster, set: roster(`name="west",id="` + northID + `"`), field: "name", changes: the(plan), says: "site west"},
+	{given: onRoster, set: roster(`name="north",id="` + otherID + `"`), field: "id", changes: the(refusal), says: "no entry"},
+	{given: onRoster, set: roster(north + `,address="north.invalid:4000"`), field: "address", changes: the(plan),
+		says: "at north.invalid:4000"},
+	{given: onRoster, set: roster(north + `,nodes=2`), field: "nodes", changes: the(refusal), says: "have 5 nodes"},
+	{given: onRoster, set: "cluster.key_file=secret", changes: the(refusal), says: "not a site's key"},
+	{given: onRoster, set: "cluster.quorum=3", changes: the(refusal), says: "only 2 sites"},
 	{given: onCluster, set: "cluster.secret_file=path.edges", changes: the(refusal), says: "at least 32 characters"},
 
 	{given: inFedAvg, set: "faults.straggle=0.5", changes: the(clock), keeps: results},

@@ -43,6 +43,12 @@ const (
 		"serve.train_steps=20 serve.window=1m "
 )
 
+const (
+	northID = "12D3KooWCqvcC1CQZ6qCvPQKVQNyYTuVAmk33PVLc2zgVZSRo3wm"
+	southID = "12D3KooWGa66GJoe4pffDuQfL17FujyLHVRgfF1P4hyAuK8sY6jT"
+	otherID = "12D3KooWNJH6ok6U2grqgTwqzNdMfYBVp7VLYXQwRwkBPRU72M7Q"
+)
+
 // siteRows is the length of each site's table. They differ, so that weights by samples matter.
 var siteRows = []int{20, 50, 110}
 
@@ -59,7 +65,9 @@ func usePortableKernels(t *testing.T) {
 func enterWorkbench(t *testing.T) {
 	t.Helper()
 	usePortableKernels(t)
+	key := read(t, "../internal/net/roster/testdata/format1.key")
 	t.Chdir(t.TempDir())
+	write(t, "site.key", key)
 	t.Setenv("STARLING_CACHE", t.TempDir()) // no named set is in it
 
 	writeImages(t, "images/train", 96)
