@@ -48,8 +48,6 @@ const (
 	// streamWindow lets a typical model cross without waiting for the receiver's word.
 	streamWindow = 1 << 20
 	tlsRecord    = 16 << 10
-	// The multiplexer's largest messages on a trunk and on a circuit, and what a relay passes on at a time.
-	trunkMessage, circuitMessage, relayBuffer = tlsRecord, tlsRecord, 64 << 10
 	// never stands for a timeout that cannot be turned off.
 	never = 100 * 365 * 24 * time.Hour
 )

@@ -70,7 +70,7 @@ func (p *plane) startHost() (err error) {
 	if p.security, err = newSecurity(p.options.Key, p.newMeter); err != nil {
 		return err
 	}
-	p.security.tellsAdmission = true
+	p.security.betweenSites = true
 	peers, err := pstoremem.NewPeerstore()
 	if err != nil {
 		return err

@@ -27,7 +27,7 @@ func startRelay(p *plane) (s *relayService, err error) {
 		ReservationTTL:  never, // a site would refuse one that has expired by its own clock
 		MaxReservations: sites, MaxReservationsPerIP: sites, MaxReservationsPerASN: sites,
 		MaxCircuits: 4 * sites, // both ends may dial at once, and a circuit may outlive its replacement
-		BufferSize:  relayBuffer,
+		BufferSize:  trunkMessage,
 	}
 	s = &relayService{plane: p}
 	s.Relay, err = relay.New(p.host, relay.WithResources(resources), relay.WithACL(s), relay.WithMetricsTracer(s))

@@ -27,8 +27,9 @@ type security struct {
 	local    peer.ID
 	identity *libp2ptls.Identity
 	meter    func(remote peer.ID) *meter
-	// tellsAdmission has the end that was dialled say whether the other is a member, so that one who is not learns why.
-	tellsAdmission bool
+	// betweenSites has writes batched, and the end that was dialled say whether the other is a member.
+	// One who is not then learns why it was turned away.
+	betweenSites bool
 }
 
 func newSecurity(key crypto.PrivKey, meter func(peer.ID) *meter) (*security, error) {
@@ -49,7 +50,7 @@ func (*security) ID() protocol.ID { return libp2ptls.ID }
 
 func (s *security) SecureInbound(ctx context.Context, raw net.Conn, remote peer.ID) (sec.SecureConn, error) {
 	conn, err := s.shakeHands(ctx, raw, remote, tls.Server)
-	if err == nil && s.tellsAdmission {
+	if err == nil && s.betweenSites {
 		err = conn.tellAdmission(ctx)
 	}
 	return conn, err
@@ -57,7 +58,7 @@ func (s *security) SecureInbound(ctx context.Context, raw net.Conn, remote peer.
 
 func (s *security) SecureOutbound(ctx context.Context, raw net.Conn, remote peer.ID) (sec.SecureConn, error) {
 	conn, err := s.shakeHands(ctx, raw, remote, tls.Client)
-	if err == nil && s.tellsAdmission {
+	if err == nil && s.betweenSites {
 		err = conn.hearAdmission(ctx)
 	}
 	return conn, err
@@ -70,7 +71,13 @@ func (s *security) shakeHands(
 	config, verified := s.identity.ConfigForPeer(expected)
 	config.NextProtos = append([]string{yamux.ID}, config.NextProtos...) // naming it here saves a round trip
 	socket := &meteredSocket{Conn: raw}
-	conn := &secureConn{Conn: side(socket, config), socket: socket, local: s.local}
+	conn := &secureConn{socket: socket, local: s.local}
+	if s.betweenSites {
+		conn.batcher = &batcher{Conn: socket}
+		conn.Conn = side(conn.batcher, config)
+	} else {
+		conn.Conn = side(socket, config)
+	}
 	if err := conn.HandshakeContext(ctx); err != nil {
 		return nil, err
 	}
@@ -88,8 +95,16 @@ func (s *security) shakeHands(
 type secureConn struct {
 	*tls.Conn
 	socket        *meteredSocket
+	batcher       *batcher // nil unless it is between sites
 	local, remote peer.ID
 	key           crypto.PubKey
+}
+
+func (c *secureConn) Write(p []byte) (int, error) {
+	if c.batcher == nil {
+		return c.Conn.Write(p)
+	}
+	return c.batcher.writeThrough(c.Conn, p)
 }
 
 // tellAdmission sends one byte, which is 1 for a member.
