@@ -8,11 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/experiment"
 	"github.com/starling-learn/starling/internal/mode/fromconfig"
+	"github.com/starling-learn/starling/internal/net/roster"
 )
 
 // attachedProtocol is the version of what this file and python/starling/_engine.py say to each other.
@@ -70,6 +72,10 @@ func (*attachment) watchParent(config *configs.Config, stop *stopper) {
 
 // run runs for the parent, which shows the progress and reads the results from the folder.
 func (a *attachment) run(ctx context.Context, config *configs.Config, o experiment.Options) error {
+	if site := relayingSite(config); site != "" {
+		return fmt.Errorf("%w: site %s has nodes = 0 and only relays, so it has no learner and no results for Python; "+
+			"start it with the command `starling run CONFIG`, which needs no PyTorch", experiment.ErrRefused, site)
+	}
 	o.Progress = a.progress
 	o.Notice = a.notice
 	summary, err := experiment.Run(ctx, config, o)
@@ -86,6 +92,25 @@ func (a *attachment) run(ctx context.Context, config *configs.Config, o experime
 		return fmt.Errorf("%w; to go on, run it again with resume=True and out=%q", err, o.Out)
 	}
 	return err
+}
+
+// relayingSite returns the name of this site if it only relays, and else "". A bad roster is left for the run to refuse.
+func relayingSite(config *configs.Config) string {
+	if len(config.Cluster.Sites) == 0 {
+		return ""
+	}
+	key, err := roster.ReadKey(config.Cluster.KeyFile)
+	if err != nil {
+		return ""
+	}
+	shares := fromconfig.Shares(config)
+	for machine, site := range config.Cluster.Sites {
+		coordinates := machine == 0 && config.Mode != "gossip"
+		if strings.TrimSpace(site.ID) == key.ID.String() && shares[machine] == 0 && !coordinates {
+			return site.Name
+		}
+	}
+	return ""
 }
 
 func (a *attachment) progress(p experiment.Progress) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -19,6 +20,9 @@ func checkCommand(own Options) *cobra.Command {
 		Short: "Validate a config, and print the plan, memory and traffic",
 		Args:  arguments(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("wait") && (!connect || wait <= 0) {
+				return errors.New("--wait goes with --connect, and takes a time above 0, as in --connect --wait 5m")
+			}
 			config, err := sets.load(args)
 			if err != nil {
 				return err
@@ -28,6 +32,7 @@ func checkCommand(own Options) *cobra.Command {
 			if err != nil || !connect {
 				return err
 			}
+			o.Notice = func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), message) }
 			description, err = experiment.Connect(cmd.Context(), config, o, wait)
 			fmt.Fprint(cmd.OutOrStdout(), description)
 			return failed(err)

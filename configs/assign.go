@@ -22,6 +22,12 @@ func (k key) assign(given any) error {
 	return k.check()
 }
 
+// entryError is about the entry of a list that has an index.
+type entryError struct {
+	error
+	index int
+}
+
 // convert stores a decoded TOML value in dst, as dst's type. Errors call it by the name.
 func convert(dst reflect.Value, name string, given any) error {
 	switch target := dst.Addr().Interface().(type) {
@@ -42,7 +48,7 @@ func convert(dst reflect.Value, name string, given any) error {
 		dst.Set(reflect.MakeSlice(dst.Type(), len(list), len(list)))
 		for i, entry := range list {
 			if err := convert(dst.Index(i), fmt.Sprintf("entry %d of %s", i+1, name), entry); err != nil {
-				return err
+				return entryError{err, i}
 			}
 		}
 		return nil

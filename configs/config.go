@@ -31,8 +31,9 @@ type Config struct {
 	Faults    Faults    `toml:"faults"`
 	Log       Log       `toml:"log"`
 
-	origins map[string]string // where each key was set, such as "run.toml:9"
-	example string            // the name of the built-in example that it started from, if any
+	origins      map[string]string // where each key was set, such as "run.toml:9"
+	entryOrigins map[string]string // likewise for the tables in a list, by entryKey
+	example      string            // the name of the built-in example that it started from, if any
 }
 
 // Data is the [data] table.

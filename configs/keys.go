@@ -127,6 +127,7 @@ func (k key) checkNumber(v reflect.Value) error {
 func (c *Config) Clone() *Config {
 	clone := *c
 	clone.origins = maps.Clone(c.origins)
+	clone.entryOrigins = maps.Clone(c.entryOrigins)
 	clone.Sharing.Options = maps.Clone(c.Sharing.Options)
 	clone.Data.Relabel = maps.Clone(c.Data.Relabel)
 	clone.Python.Options = maps.Clone(c.Python.Options)
@@ -156,9 +157,14 @@ func (c *Config) Clone() *Config {
 func (c *Config) IsSet(key string) bool { return c.origins[key] != "" }
 
 // Blame puts the place where a key was set, such as "run.toml:9", in front of an error about it.
+// One table in a list is named by its index, as in "cluster.sites[0]".
 func (c *Config) Blame(key string, err error) error {
-	if origin := c.origins[key]; origin != "" && err != nil {
+	list, _, _ := strings.Cut(key, "[")
+	if origin := cmp.Or(c.entryOrigins[key], c.origins[list]); origin != "" && err != nil {
 		return fmt.Errorf("%s: %w", origin, err)
 	}
 	return err
 }
+
+// entryKey is the name by which Blame knows a table in a list.
+func entryKey(list string, index int) string { return fmt.Sprintf("%s[%d]", list, index) }

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/starling-learn/starling/internal/text/textfile"
 )
@@ -58,7 +57,11 @@ func parse(name, text, dir string) (*Config, error) {
 		return nil, err
 	}
 	for _, e := range given {
-		if err := c.set(e.key, e.value, fmt.Sprintf("%s:%d", name, e.line), dir); err != nil {
+		from := origin{place: fmt.Sprintf("%s:%d", name, e.line), dir: dir}
+		for _, line := range e.tableLines {
+			from.entries = append(from.entries, fmt.Sprintf("%s:%d", name, line))
+		}
+		if err := c.set(e.key, e.value, from); err != nil {
 			return nil, err
 		}
 	}
@@ -67,9 +70,10 @@ func parse(name, text, dir string) (*Config, error) {
 
 // entry is a value in a document, with its dotted name.
 type entry struct {
-	key   string
-	value any
-	line  int
+	key        string
+	value      any
+	line       int
+	tableLines []int // if the value is a list of tables
 }
 
 // flatten lists a document's values in the order of their lines. An empty table that we know adds nothing.
@@ -78,11 +82,11 @@ func (c *Config) flatten(document map[string]any, lines keyLines) (given []entry
 	for name, value := range document {
 		table, isTable := value.(map[string]any)
 		if !isTable || (len(table) == 0 && !c.hasTable(name)) {
-			given = append(given, entry{name, value, lines.of(name)})
+			given = append(given, entry{name, value, lines.of(name), lines.tablesOf(name)})
 			continue
 		}
 		for key, value := range table {
-			given = append(given, entry{name + "." + key, value, lines.of(name, key)})
+			given = append(given, entry{name + "." + key, value, lines.of(name, key), lines.tablesOf(name, key)})
 		}
 	}
 	slices.SortFunc(given, func(a, b entry) int { return cmp.Or(a.line-b.line, strings.Compare(a.key, b.key)) })
@@ -117,46 +121,4 @@ func refuseRepeats(file string, given []entry) error {
 func (c *Config) hasTable(name string) bool {
 	prefix := strings.ToLower(name) + "."
 	return slices.ContainsFunc(c.keys(), func(k key) bool { return strings.HasPrefix(k.name, prefix) })
-}
-
-// keyLines holds the line on which each key or table of a document first appears. The decoder does not keep them.
-// The parts of a name are joined by partBreak, since a part in quotes may have dots.
-type keyLines map[string]int
-
-const partBreak = "\x00"
-
-// findKeyLines scans a valid document.
-func findKeyLines(text string) keyLines {
-	lines := keyLines{}
-	table := ""  // of the latest header
-	line := 1    // that holds the byte at counted
-	counted := 0 // newlines are counted from here on, so that the text is gone through once
-	var p unstable.Parser
-	p.Reset([]byte(text))
-	for p.NextExpression() {
-		e := p.Expression()
-		isHeader := e.Kind != unstable.KeyValue
-		name := table
-		if isHeader {
-			name = ""
-		}
-		for parts := e.Key(); parts.Next(); {
-			part := parts.Node()
-			name = strings.TrimPrefix(name+partBreak+string(part.Data), partBreak)
-			if offset := int(part.Raw.Offset); offset > counted {
-				line += strings.Count(text[counted:offset], "\n")
-				counted = offset
-			}
-			lines[name] = cmp.Or(lines[name], line)
-		}
-		if isHeader {
-			table = name
-		}
-	}
-	return lines
-}
-
-// of returns a key's line. For a key inside an inline table, that is the table's.
-func (l keyLines) of(parts ...string) int {
-	return cmp.Or(l[strings.Join(parts, partBreak)], l[parts[0]])
 }

@@ -1,6 +1,7 @@
 package configs
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -27,7 +28,7 @@ func (c *Config) Set(assignment string) error {
 	if k, err := find(c.keys(), key); err == nil {
 		value = asTyped(k.value.Interface(), inner != "", text, value)
 	}
-	return c.set(name, value, "--set "+name, "")
+	return c.set(name, value, origin{place: "--set " + name})
 }
 
 // asTyped reads a command line's text for a key of like's type, or for an entry of it. parsed is what parseValue
@@ -115,30 +116,51 @@ func parseValue(text string) any {
 	return text
 }
 
-// set assigns a key, and records its origin for later errors. A path is relative to dir.
-func (c *Config) set(name string, value any, origin, dir string) error {
+// origin is where a value comes from.
+type origin struct {
+	place   string   // such as "run.toml:9"
+	entries []string // the places of the tables in a list, as far as they are known
+	dir     string   // to which a path is relative
+}
+
+// blame puts the place in front of an error.
+func (o origin) blame(err error) error {
+	place := o.place
+	if e, inList := errors.AsType[entryError](err); inList && e.index < len(o.entries) {
+		place = o.entries[e.index]
+	}
+	return fmt.Errorf("%s: %w", place, err)
+}
+
+// set assigns a key, and records its origin for later errors.
+func (c *Config) set(name string, value any, from origin) error {
 	name, inner := splitEntry(name)
 	if inner != "" {
 		value = c.tableWith(name, inner, value)
 	}
 	k, err := find(c.keys(), name)
 	if err != nil {
-		return fmt.Errorf("%s: %w", origin, err)
+		return from.blame(err)
 	}
 	if err := k.assign(value); err != nil {
-		return fmt.Errorf("%s: %w", origin, err)
+		return from.blame(err)
 	}
 	if k.has("path") && isPath(k.tag.Get("path"), k.value.String()) {
-		path, err := absolute(k.value.String(), dir)
+		path, err := absolute(k.value.String(), from.dir)
 		k.value.SetString(path)
 		if err != nil {
-			return fmt.Errorf("%s: %w", origin, err)
+			return from.blame(err)
 		}
 	}
 	if c.origins == nil {
 		c.origins = map[string]string{}
+		c.entryOrigins = map[string]string{}
 	}
-	c.origins[k.name] = origin
+	c.origins[k.name] = from.place
+	maps.DeleteFunc(c.entryOrigins, func(entry, _ string) bool { return strings.HasPrefix(entry, k.name+"[") })
+	for i, place := range from.entries {
+		c.entryOrigins[entryKey(k.name, i)] = place
+	}
 	return nil
 }
 

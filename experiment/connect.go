@@ -27,13 +27,13 @@ func Connect(ctx context.Context, config *configs.Config, o Options, wait time.D
 		return "", refused(err)
 	}
 	if d.machines < 2 {
-		return "", refused(errors.New("there is no other machine to connect to: the config has no cluster.sites or cluster.machines"))
+		return "", refused(errors.New("there is nothing to connect to: no other is listed in cluster.sites or cluster.machines"))
 	}
 	options := d.linklessOptions()
 	var lines [][2]string
 	network, err := p2p.Listen(options)
 	if errors.Is(err, p2p.ErrPortInUse) {
-		lines = append(lines, [2]string{"note", "this site's port is in use, perhaps by its own run, so this check only dials"})
+		lines = append(lines, [2]string{"note", "this site's port is in use, perhaps by its own run, so this check only dials out"})
 		options.DialOnly = true
 		network, err = p2p.Listen(options)
 	}
@@ -42,6 +42,7 @@ func Connect(ctx context.Context, config *configs.Config, o Options, wait time.D
 	}
 	defer network.Close()
 
+	d.notice(fmt.Sprintf("trying the others for up to %v", wait))
 	outcomes := d.tryAll(ctx, network, wait)
 	if ctx.Err() != nil {
 		return "", ErrInterrupted

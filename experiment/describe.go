@@ -24,8 +24,9 @@ func (p *plan) describe() string {
 	lines = append(lines, [2]string{"model", p.task.Model.Describe()})
 	lines = append(lines, p.task.details...)
 	lines = append(lines, p.work.Details...)
+	lines = append(lines, [2]string{"machine", p.describeMachine()})
+	lines = append(lines, p.describeRoutes()...)
 	lines = append(lines,
-		[2]string{"machine", p.describeMachine()},
 		[2]string{"traffic", fmt.Sprintf("about %s in all, %s a node",
 			mode.Bytes(p.work.Traffic), mode.Bytes(p.work.Traffic/int64(p.nodes)))},
 		[2]string{"memory", fmt.Sprintf("about %s on this machine, and %d file descriptors",

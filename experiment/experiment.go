@@ -174,7 +174,7 @@ func Check(config *configs.Config, o Options) (string, error) {
 	}
 	if err == nil && d.sites.unsettled() {
 		if len(d.sites.files) == 0 {
-			return d.describeWithoutFiles(), nil
+			return d.describeWithoutFiles() + formatLines(d.describeRoutes()), nil
 		}
 		err = d.foresee()
 	}

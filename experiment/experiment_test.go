@@ -282,6 +282,7 @@ func TestEveryExampleChecksOrNamesWhatItNeeds(t *testing.T) {
 			t.Fatal(err)
 		}
 		c.Data.Name, c.Cluster.Machines = "fashion-mini", nil
+		c.Cluster.Sites = nil // the user fills in their ids
 		if _, err := Check(c, Options{}); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}

@@ -80,5 +80,5 @@ func (d *draft) describeRelay() string {
 	return formatLines([][2]string{
 		d.describeMode(),
 		{"machine", d.describeSite() + ": it has no nodes and only relays, so it needs no data and writes no folder"},
-	})
+	}) + formatLines(d.describeRoutes())
 }

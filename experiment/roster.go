@@ -2,6 +2,7 @@ package experiment
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -15,6 +16,9 @@ import (
 
 const sitesKey = "cluster.sites"
 
+// siteKey names one entry of the roster, so that an error can give its line.
+func siteKey(machine int) string { return fmt.Sprintf("%s[%d]", sitesKey, machine) }
+
 // readRoster checks cluster.sites, and finds this site in it by its key. asked is Options.Machine.
 func (p *placement) readRoster(c *configs.Config, asked int) (err error) {
 	if err := checkRosterKeys(c); err != nil {
@@ -24,12 +28,16 @@ func (p *placement) readRoster(c *configs.Config, asked int) (err error) {
 	for i, entry := range c.Cluster.Sites {
 		site, err := roster.NewSite(entry.Name, entry.ID, entry.Address, shares[i])
 		if err != nil {
-			return mode.Blame(c, sitesKey, "entry %d of cluster.sites, %.64q: %w", i+1, entry.Name, err)
+			return mode.Blame(c, siteKey(i), "entry %d of cluster.sites, %.64q: %w", i+1, entry.Name, err)
 		}
 		p.roster = append(p.roster, site)
 	}
 	if err := p.roster.Check(); err != nil {
-		return mode.Blame(c, sitesKey, "cluster.sites: %w", err)
+		key := sitesKey
+		if clash, ofOne := errors.AsType[roster.ClashError](err); ofOne {
+			key = siteKey(clash.Site)
+		}
+		return mode.Blame(c, key, "cluster.sites: %w", err)
 	}
 	if p.key, err = roster.ReadKey(c.Cluster.KeyFile); err != nil {
 		return mode.Blame(c, "cluster.key_file", "%w; `starling keygen --site FILE` makes a key", err)
@@ -77,7 +85,7 @@ func (p *placement) rosterMapping(c *configs.Config) (*mapping.Mapping, error) {
 	}
 	for _, m := range p.relays() {
 		if site := p.roster[m]; !site.Address.Exists() {
-			return nil, mode.Blame(c, sitesKey, "site %s has no nodes and no address, so it can neither train nor relay; "+
+			return nil, mode.Blame(c, siteKey(m), "site %s has no nodes and no address, so it can neither train nor relay; "+
 				"a coordinator runs at the first site", site.Name)
 		}
 	}

@@ -25,8 +25,12 @@ func pythonTask(ctx context.Context, c *configs.Config, outline mode.Outline, wh
 	}
 	t := task{about: about{facts: map[string]string{}}}
 	hub := func(id int) bool { return id >= where.nodes }
+	site := ""
+	if len(where.roster) > 0 {
+		site = where.roster[where.machine].Name
+	}
 	team, err := python.Start(ctx, python.Request{
-		Config: c, Nodes: where.nodes, Local: slices.DeleteFunc(slices.Clone(where.local), hub),
+		Config: c, Site: site, Nodes: where.nodes, Local: slices.DeleteFunc(slices.Clone(where.local), hub),
 		Led: where.led(), Levels: outline.Levels, Name: where.name, Data: t.loadOnDemand(c, outline, where),
 	})
 	if err != nil {

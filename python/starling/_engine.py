@@ -29,6 +29,7 @@ _EXIT_REFUSED = 2
 _EXIT_INTERRUPTED = 130
 _READ_BYTES = 1 << 20  # no pipe holds more, so one read empties it
 _TAIL_CHARACTERS = 2000
+_FLAGS_WITH_VALUES = ("out", "machine", "without", "metrics")
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ class Engine:
         out: str | os.PathLike[str] | None = None,
         machine: int | None = None,
         resume: bool = False,
-        without: Sequence[int] = (),
+        without: Sequence[int | str] = (),
+        metrics: str | None = None,
         overrides: Mapping[str, Any] | None = None,
         env: Mapping[str, str] | None = None,
         pass_fds: Sequence[int] = (),
@@ -73,7 +75,9 @@ class Engine:
             arguments.append(f"--machine={machine}")
         if resume:
             arguments.append("--resume")
-        arguments += [f"--without={gone}" for gone in without]
+        arguments += [f"--without={gone}" for gone in ([without] if isinstance(without, str) else without)]
+        if metrics is not None:
+            arguments.append(f"--metrics={metrics}")
         arguments += config_arguments(config, overrides)
 
         self._on_progress = on_progress
@@ -195,7 +199,7 @@ class Engine:
 
 def _flags_in_python(message: str) -> str:
     """Returns what to add to a message that names flags of the command, for someone who called a function."""
-    spellings = {"--resume": "resume=True", "--out": "out=", "--machine": "machine=", "--without": "without="}
+    spellings = {"--resume": "resume=True"} | {f"--{name}": f"{name}=" for name in _FLAGS_WITH_VALUES}
     named = [f"{flag} is {argument}" for flag, argument in spellings.items() if re.search(rf"{flag}\b", message)]
     return f" (in Python, {' and '.join(named)})" if named else ""
 

@@ -99,6 +99,8 @@ class Node:
     stand_in: bool
     """The learner is made only to show what its model is, and is never trained or evaluated."""
     _questions: Questions = field(repr=False)
+    site: str | None = None
+    """This machine's name in cluster.sites, or None without a roster."""
 
     def partition(self, labels: Labels) -> list[int]:
         """Returns the indices of this node's samples under data.partition, given the labels of all samples.

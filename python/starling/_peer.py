@@ -37,13 +37,16 @@ class Peer:
 
     `evaluate` is called without arguments on the merged model, every eval.every rounds, and returns a dict of numbers.
     `samples` is this node's weight under FedAvg, and under gossip if sharing.weighting asks for that.
-    `private` replaces the config's python.private.
+    `private` replaces the config's python.private. `metrics` is a "host:port" on which to serve Prometheus metrics.
+    A site of cluster.sites is found by its key, and needs no `machine`.
     """
 
     id: int
     """This node's, from 0 to `count` − 1."""
     count: int
     """The nodes of the run."""
+    site: str | None
+    """This machine's name in cluster.sites, or None without a roster."""
     total: int
     """The rounds of the run."""
     folder: Path | None = None
@@ -57,12 +60,13 @@ class Peer:
         optimizer: Any = None,
         out: str | os.PathLike[str] | None = None,
         machine: int | None = None,
-        without: Sequence[int] = (),
+        without: Sequence[int | str] = (),
         scheduler: Any = None,
         state: Any = None,
         evaluate: Callable[[], Mapping[str, Any] | None] | None = None,
         samples: int | None = None,
         private: Sequence[str] | None = None,
+        metrics: str | None = None,
     ) -> None:
         if not isinstance(model, nn.Module):
             raise TypeError(f"Peer takes a torch.nn.Module first and then the config, not a {type(model).__name__}")
@@ -77,6 +81,7 @@ class Peer:
         self._out = out
         self._machine = machine
         self._without = without
+        self._metrics_address = metrics
         self._overrides: dict[str, Any] = {"python.learner": "peer"}
         if private is not None:
             self._overrides["python.private"] = [private] if isinstance(private, str) else list(private)
@@ -121,6 +126,7 @@ class Peer:
                 machine=self._machine,
                 resume=self._out is not None,
                 without=self._without,
+                metrics=self._metrics_address,
                 overrides=self._overrides,
                 env={"STARLING_PEER": " ".join(map(str, descriptors))},
                 pass_fds=descriptors,
@@ -147,6 +153,7 @@ class Peer:
             raise Error("the engine has ended before the run began") from None
         self._owed = "make"
         self.count = self._setup["count"]
+        self.site = self._setup.get("site")
         self.total = self._setup["rounds"]
 
     def partition(self, labels: Labels) -> list[int]:

@@ -55,20 +55,24 @@ class Run:
         """The summary's status, or "unfinished" for a run that is under way or was killed."""
         return str(self.summary.get("status", "unfinished"))
 
+    def _with_site(self, columns: tuple[str, ...]) -> tuple[str, ...]:
+        """Under a roster, the name of a node's site follows the node."""
+        return (columns[0], "site", *columns[1:]) if (self.folder / "roster.json").exists() else columns
+
     @cached_property
     def metrics(self) -> "DataFrame":
         """A row for each node and round."""
-        return frame(metrics_rows(self), METRICS_COLUMNS)
+        return frame(metrics_rows(self), self._with_site(METRICS_COLUMNS))
 
     @cached_property
     def nodes(self) -> "DataFrame":
         """A row for each node of the summary, with its totals and latest scores."""
-        return frame(nodes_rows(self), NODES_COLUMNS)
+        return frame(nodes_rows(self), self._with_site(NODES_COLUMNS))
 
     @cached_property
     def events(self) -> "DataFrame":
-        """A row for each fault that a node logged."""
-        return frame(events_rows(self), EVENTS_COLUMNS)
+        """A row for each fault, or change of the roster, that a node logged."""
+        return frame(events_rows(self), self._with_site(EVENTS_COLUMNS))
 
     @cached_property
     def queries(self) -> "DataFrame":
@@ -123,7 +127,21 @@ def _log_rows(folder: Path, log: str) -> list[Record]:
     names = [path.parent.name for path in folder.glob(f"nodes/*/{log}")]
     nodes: list[int | str] = [*sorted(int(name) for name in names if name.isdecimal())]
     nodes += [name for name in ("coordinator", "client") if name in names]
-    return [{"node": node, **line} for node in nodes for line in read_log(folder / "nodes" / str(node) / log)]
+    sites = _sites_of_nodes(folder)
+    rows: list[Record] = []
+    for node in nodes:
+        site = {"site": sites[node]} if node in sites else {}
+        rows += ({"node": node, **site, **line} for line in read_log(folder / "nodes" / str(node) / log))
+    return rows
+
+
+def _sites_of_nodes(folder: Path) -> dict[int | str, str]:
+    """Returns the name of each node's site. It is empty if the run has no roster."""
+    if not (folder / "roster.json").exists():
+        return {}
+    sites = read_json(folder / "roster.json", _FORMAT)["sites"]
+    names: dict[int | str, str] = dict(enumerate(site["name"] for site in sites for _ in range(site["nodes"])))
+    return names | dict.fromkeys(("coordinator", "client"), sites[0]["name"])
 
 
 def _read_summary(folder: Path) -> Record:

@@ -20,15 +20,17 @@ def run(
     overrides: Mapping[str, Any] | None = None,
     resume: bool = False,
     machine: int | None = None,
-    without: Sequence[int] = (),
+    without: Sequence[int | str] = (),
     progress: bool = True,
+    metrics: str | None = None,
 ) -> Run:
     """Runs this machine's nodes to the end, as `starling run` does, and returns what `load` gives for the folder.
 
     `config` is a TOML file, an example's name or a dict, and `overrides` is a dict that is applied after it. A dict
     may have nested tables or dotted keys. `out` is the run folder, by default a new one under runs/. `resume` goes on
-    from its checkpoints. `machine` is this one's index in `cluster.machines`, and `without` lists the machines that a
-    resume goes on without.
+    from its checkpoints. `machine` is this one's index in `cluster.machines`; a site of `cluster.sites` is found
+    by its key. `without` lists the machines that a resume goes on without, by index or by a site's name. `metrics` is a
+    "host:port" on which to serve Prometheus metrics.
 
     Bad input raises `Refused`, and a failure `Error`. Ctrl-C saves the run, and raises `Interrupted`.
     """
@@ -39,6 +41,7 @@ def run(
             machine=machine,
             resume=resume,
             without=without,
+            metrics=metrics,
             overrides=overrides,
             on_progress=display.progress if progress else None,
             on_output=display.output,

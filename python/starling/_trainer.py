@@ -52,9 +52,10 @@ class PeerCallback(TrainerCallback):
         *,
         out: str | os.PathLike[str] | None = None,
         machine: int | None = None,
-        without: Sequence[int] = (),
+        without: Sequence[int | str] = (),
         steps: int | None = None,
         private: Sequence[str] | None = None,
+        metrics: str | None = None,
     ) -> None:
         if steps is not None and (not isinstance(steps, int) or steps < 1):
             raise Refused(f"steps must be a whole number from 1 up, or None, not {steps!r}")
@@ -64,6 +65,7 @@ class PeerCallback(TrainerCallback):
         self._without = without
         self._steps = steps
         self._private = private
+        self._metrics_address = metrics
         self._peer: Peer | None = None  # while it has a run
 
     def __enter__(self) -> "PeerCallback":
@@ -114,6 +116,7 @@ class PeerCallback(TrainerCallback):
             without=self._without,
             samples=len(loader.dataset) if isinstance(loader.dataset, Sized) else None,
             private=self._private,
+            metrics=self._metrics_address,
         ).__enter__()
         with self._closing_on_error():
             self._node = self._peer.id

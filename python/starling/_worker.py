@@ -88,6 +88,7 @@ class _Worker:
             width=float(request["width"]),
             stand_in=request.get("stand_in", False),
             _questions=self._questions,
+            site=setup.get("site"),
         )
         _seeds.seed_run(node.seed)
         learner = self._function(node)

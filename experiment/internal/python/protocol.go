@@ -57,6 +57,7 @@ type setup struct {
 	Init    string   `json:"init"`
 	Threads int      `json:"threads"`
 	Worker  int      `json:"worker"`
+	Site    string   `json:"site,omitempty"`
 }
 
 // reply is a message from a worker: the end of a request, or a question that the request needs answered.

@@ -34,6 +34,8 @@ type Request struct {
 	// Led is set under a coordinator. Levels has each node's under ScaleFL, and is nil otherwise.
 	Led    bool
 	Levels []int
+	// Site is this machine's name in a roster, or "".
+	Site string
 	// Name returns how a node is called in messages.
 	Name func(id int) string
 	// Data loads what the [data] table names. It is not called once Start has returned.
@@ -101,6 +103,9 @@ func (t *Team) check() error {
 			`python.learner names a function in a file or a module, as in "task.py:make", not %q`, c.Python.Learner)
 	case t.script() && t.request.Levels != nil:
 		return mode.Blame(c, "mode", "scalefl needs a model for each level, and a Peer has one; use python.learner")
+	case t.script() && len(t.request.Local) != 1 && t.request.Site != "":
+		return mode.Blame(c, "cluster.sites", "a Peer is one node, but site %s has %d; give its entry nodes = 1",
+			t.request.Site, len(t.request.Local))
 	case t.script() && len(t.request.Local) != 1:
 		return mode.Blame(c, "nodes", "a Peer is one node, but the config puts %d on this machine; "+
 			"leave nodes unset, and list an address for each script in cluster.machines", len(t.request.Local))
@@ -166,7 +171,7 @@ func (t *Team) fill(ctx context.Context, index int, learners []*learner) error {
 	err := w.greet(ctx, setup{
 		Learner: c.Python.Learner, Seed: c.Seed, Count: t.request.Nodes, Rounds: c.Rounds, Led: t.request.Led,
 		Options: optionsText(c.Python.Options), Private: c.Python.Private, Init: c.Model.Init,
-		Threads: c.Python.Threads, Worker: index, Levels: t.levelCount(),
+		Threads: c.Python.Threads, Worker: index, Levels: t.levelCount(), Site: t.request.Site,
 	})
 	if err != nil {
 		return err

@@ -38,8 +38,12 @@ func cell(value any) string {
 // addRow writes a row, with a cell for each column.
 type addRow func(cells ...any)
 
-// table writes a CSV file, unless it would have no rows.
+// table writes a CSV file, unless it would have no rows. Under a roster, a table by node ends with the node's site.
 func (e *exporter) table(name string, columns []string, fill func(addRow) error) error {
+	bySite := columns[0] == "node" && len(e.sites) > 0
+	if bySite {
+		columns = append(slices.Clone(columns), "site")
+	}
 	return e.file(name, func(w io.Writer) error {
 		out := csv.NewWriter(w)
 		defer out.Flush()
@@ -49,6 +53,9 @@ func (e *exporter) table(name string, columns []string, fill func(addRow) error)
 		err := fill(func(cells ...any) {
 			for i, value := range cells {
 				record[i] = cell(value)
+			}
+			if bySite {
+				record[len(record)-1] = cell(e.sites.SiteOf(record[0]))
 			}
 			_ = out.Write(record)
 			rows++

@@ -37,6 +37,7 @@ type exporter struct {
 	Options
 	ctx     context.Context
 	ids     []int
+	sites   runlog.Members // empty without a roster
 	written []string
 }
 
@@ -59,6 +60,9 @@ func Write(ctx context.Context, o Options) ([]string, error) {
 	var err error
 	e.ids, err = runlog.NodeIDs(o.Run)
 	if err != nil {
+		return nil, err
+	}
+	if e.sites, err = (&runlog.Folder{Dir: o.Run}).Roster(); err != nil {
 		return nil, err
 	}
 	entries, err := os.ReadDir(o.Out)

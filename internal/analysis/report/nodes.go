@@ -170,6 +170,9 @@ func (r *run) nodeTable() *table {
 	hasLoss := slices.ContainsFunc(nodes, func(n runlog.NodeSummary) bool { return n.Loss != nil })
 	otherScores := hasLoss || len(metrics) > 0
 
+	if slices.ContainsFunc(nodes, func(n runlog.NodeSummary) bool { return n.Site != "" }) {
+		column("Site", func(n runlog.NodeSummary) string { return n.Site })
+	}
 	column("Rounds", func(n runlog.NodeSummary) string { return strconv.Itoa(n.Rounds) })
 	if hasAccuracy || !otherScores {
 		column("Accuracy (%)", func(n runlog.NodeSummary) string { return optional("%.2f", n.Accuracy) })

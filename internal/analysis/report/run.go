@@ -24,6 +24,7 @@ type run struct {
 	summary   *runlog.Summary   // nil while the run is under way
 	partial   bool              // the summary is not machine 0's
 	ids       []int             // the nodes that have a folder here
+	sites     runlog.Members    // empty without a roster
 	notes     []string
 }
 
@@ -40,6 +41,9 @@ func openRun(dir string) (*run, error) {
 			dir, runlog.ConfigFile)
 	}
 	r.ids = ids
+	if r.sites, err = (&runlog.Folder{Dir: dir}).Roster(); err != nil {
+		return nil, err
+	}
 	if len(configs) > 0 {
 		if err := r.readSettings(configs[0]); err != nil {
 			return nil, textfile.Blame(configs[0], err)

@@ -30,7 +30,11 @@ func (r *run) report() *Report {
 	if len(l.judged) > 1 {
 		spread = "Mean and range over nodes."
 	}
-	page.add(section{Title: "Faults", Tables: []*table{r.faults()}})
+	events := "Faults"
+	if len(r.sites) > 0 {
+		events = "Faults and changes of the roster"
+	}
+	page.add(section{Title: events, Tables: []*table{r.faults()}})
 	page.add(section{Title: "Results", Figures: slices.Concat(
 		[]*figure{r.latency()},
 		learningFigures([]string{""}, []curves{c}, spread),
@@ -47,6 +51,7 @@ func (r *run) report() *Report {
 		system = append(system, r.timeSpent())
 	}
 	page.add(section{Title: "Nodes and network", Figures: system})
+	page.add(section{Title: "Sites", Tables: []*table{r.siteTable()}})
 	page.add(section{Title: "Each node", Folded: true, Tables: []*table{r.nodeTable()}})
 	page.add(section{Title: "Config", Folded: true, Tables: []*table{r.settingsTable()}})
 	page.Notes = r.notes
@@ -59,17 +64,19 @@ func (r *run) noteGaps(c curves) {
 		r.note("There is no summary yet: the run is under way, or was killed. " +
 			"This is what its logs hold so far; labels and times come at the end.")
 	} else if r.summary.MissingMachines != nil {
-		r.note("Machines %v did not report, so their nodes are not counted.", r.summary.MissingMachines)
+		r.note("%s did not report, so their nodes are not counted.", r.nameMachines(r.summary.MissingMachines))
 	}
 	if r.summary != nil && r.summary.CutOff != nil {
-		r.note("Machines %v trained cut off from the majority, so their models may be far from the rest.",
-			r.summary.CutOff)
+		r.note("%s trained cut off from the majority, so their models may be far from the rest.",
+			r.nameMachines(r.summary.CutOff))
 	}
 	if nodes, _ := strconv.Atoi(r.settings["nodes"]); len(r.ids) < nodes {
 		r.note("This folder holds %d of the %d nodes, and the curves cover only those. "+
 			"Copy the other machines' folders into it to see all.", len(r.ids), nodes)
 	}
-	if r.partial {
+	if r.partial && len(r.sites) > 0 {
+		r.note("The whole run's summary is at the first site that has nodes. The totals cover only the sites whose files are here.")
+	} else if r.partial {
 		r.note("Machine 0's summary is not here, so the totals cover only the other machines that are.")
 	}
 	if s := r.whole(); s.Pooled && r.gossips() {

@@ -62,19 +62,32 @@ func (r Roster) Check() error {
 	}
 	for i, s := range r {
 		for _, earlier := range r[:i] {
-			switch {
-			case strings.EqualFold(s.Name, earlier.Name):
-				return fmt.Errorf("two sites are named %q", s.Name)
-			case s.ID == earlier.ID:
-				return fmt.Errorf("%s and %s have the same id; each site needs a key of its own", earlier.Name, s.Name)
-			case s.Address.Exists() && s.Address == earlier.Address:
-				return fmt.Errorf("%s and %s have the same address, %s", earlier.Name, s.Name, s.Address)
+			if err := clash(earlier, s); err != nil {
+				return ClashError{err, i}
 			}
 		}
 	}
 	if len(r) > 1 && !slices.ContainsFunc(r, func(s Site) bool { return s.Address.Exists() }) {
 		return errors.New("no site has an address, so none can be reached; " +
 			"give one an address, or add a site with an address and nodes = 0 as a relay")
+	}
+	return nil
+}
+
+// ClashError is about a site that cannot be told from an earlier one.
+type ClashError struct {
+	error
+	Site int
+}
+
+func clash(earlier, s Site) error {
+	switch {
+	case strings.EqualFold(s.Name, earlier.Name):
+		return fmt.Errorf("two sites are named %q", s.Name)
+	case s.ID == earlier.ID:
+		return fmt.Errorf("%s and %s have the same id; each site needs a key of its own", earlier.Name, s.Name)
+	case s.Address.Exists() && s.Address == earlier.Address:
+		return fmt.Errorf("%s and %s have the same address, %s", earlier.Name, s.Name, s.Address)
 	}
 	return nil
 }

@@ -25,8 +25,7 @@ func Dial(ctx context.Context, a Address, timeout time.Duration) (net.Conn, erro
 	if a.Scheme == "" {
 		return dialTCP(ctx, a.hostAndPort(), timeout)
 	}
-	// Both schemes need a tunnel, which is what the proxy for HTTPS gives.
-	proxy, err := httpproxy.FromEnvironment().ProxyFunc()(&url.URL{Scheme: "https", Host: a.hostAndPort()})
+	proxy, err := a.Proxy()
 	if err != nil {
 		return nil, err
 	}
@@ -58,6 +57,12 @@ func Dial(ctx context.Context, a Address, timeout time.Duration) (net.Conn, erro
 		return nil, WebError{fmt.Sprintf("the proxy %s (HTTPS_PROXY) does not get through: %.200v", proxy.Host, err)}
 	}
 	return nil, err
+}
+
+// Proxy returns the one through which a WebSocket at this host and port is dialled, or nil.
+func (a Address) Proxy() (*url.URL, error) {
+	// Both schemes need a tunnel, which is what the proxy for HTTPS gives.
+	return httpproxy.FromEnvironment().ProxyFunc()(&url.URL{Scheme: "https", Host: a.hostAndPort()})
 }
 
 func dialTCP(ctx context.Context, address string, timeout time.Duration) (net.Conn, error) {
