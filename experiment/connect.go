@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/internal/net/roster"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/transport/p2p"
 )
@@ -32,6 +34,10 @@ func Connect(ctx context.Context, config *configs.Config, o Options, wait time.D
 	options := d.linklessOptions()
 	var lines [][2]string
 	network, err := p2p.Listen(options)
+	if errors.Is(err, p2p.ErrPortInUse) && !d.anotherHasAddress() {
+		return "", refused(errors.New("this site's port is in use, perhaps by its own run, and the others can only dial it; " +
+			"run the check at one of them, or stop what holds the port"))
+	}
 	if errors.Is(err, p2p.ErrPortInUse) {
 		lines = append(lines, [2]string{"note", "this site's port is in use, perhaps by its own run, so this check only dials out"})
 		options.DialOnly = true
@@ -62,6 +68,11 @@ func Connect(ctx context.Context, config *configs.Config, o Options, wait time.D
 			"or `starling check --connect` at the same time, and --wait gives them longer", unreached, d.machines-1)
 	}
 	return formatLines(lines), nil
+}
+
+func (d *draft) anotherHasAddress() bool {
+	own := d.roster[d.machine]
+	return slices.ContainsFunc(d.roster, func(s roster.Site) bool { return s.ID != own.ID && s.Address.Exists() })
 }
 
 // probe is the outcome of trying one machine.

@@ -89,6 +89,7 @@ func Run(ctx context.Context, config *configs.Config, o Options) (*Summary, erro
 		return nil, refused(err)
 	}
 	defer d.monitor.Close()
+	d.monitor.Follow(d.startingSnapshot)
 	if d.onlyRelays() {
 		return d.relay(ctx)
 	}

@@ -10,6 +10,10 @@ import (
 
 // This file gives the server of Options.Metrics its snapshots.
 
+func (d *draft) startingSnapshot() monitor.Snapshot {
+	return monitor.Snapshot{State: monitor.Starting, Rounds: d.outline.Rounds}
+}
+
 func (r *run) snapshot() monitor.Snapshot {
 	outlook := r.cluster.Outlook()
 	whole := r.cluster.WholeProgress()

@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strconv"
@@ -186,6 +185,9 @@ func (e *exporter) queries() error {
 
 func (e *exporter) nodes() error {
 	s, err := runlog.ReadSummary(e.Run)
+	if own := e.own().Summary(); errors.Is(err, fs.ErrNotExist) && own != nil {
+		s, err = own, nil
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // the run is under way
 	}
@@ -224,7 +226,7 @@ func (e *exporter) nodes() error {
 }
 
 func (e *exporter) config() (*configs.Config, error) {
-	return configs.Load(filepath.Join(e.Run, runlog.ConfigFile))
+	return configs.Load(e.own().Path(runlog.ConfigFile))
 }
 
 func (e *exporter) settings() error {

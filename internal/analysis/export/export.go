@@ -92,6 +92,17 @@ func (e *exporter) undo() {
 	}
 }
 
+// own returns the top-level files of the first site that has any here, since each site has a folder of its own.
+func (e *exporter) own() *runlog.Folder {
+	top := &runlog.Folder{Dir: e.Run}
+	for machine := range e.sites {
+		if top.Of(machine).Has(runlog.ConfigFile) {
+			return top.Of(machine)
+		}
+	}
+	return top
+}
+
 // folders names the run's node folders, the numbered ones first.
 func (e *exporter) folders() []string {
 	var names []string

@@ -179,3 +179,31 @@ func TestThinningKeepsEvaluationsWithoutAnAccuracy(t *testing.T) {
 		}
 	}
 }
+
+func TestEventsAndNotesUseTheSitesNames(t *testing.T) {
+	dir := madeUpRun(t, 2, 1).dir
+	sites := runlog.Members{{Name: "hub"}, {Name: "north", Nodes: 2}, {Name: "south", Nodes: 1}}
+	if err := (&runlog.Folder{Dir: dir}).WriteRoster(sites); err != nil {
+		t.Fatal(err)
+	}
+	write(t, filepath.Join(dir, runlog.SummaryFile),
+		`{"format":1,"sites":["hub","north","south"],"missing_machines":[2],"cut_off":[1,2]}`)
+	const change = `{"seconds":2,"round":2,"event":"roster","detail":"site east was removed"}` + "\n"
+	write(t, filepath.Join(runlog.NodeDir(dir, 0), runlog.EventsFile), change)
+	write(t, filepath.Join(runlog.NodeDir(dir, 1), runlog.EventsFile),
+		`{"seconds":1,"round":1,"event":"lost","peer":2}`+"\n"+change+`{"seconds":3,"round":3,"event":"lost","peer":2}`+"\n")
+	r, err := openRun(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Before the change, node 2 may have been another site's.
+	const want = "[[1.0 1 1 (north) lost 2 ] [2.0 2 all roster - site east was removed] [3.0 3 1 (north) lost 2 (south) ]]"
+	if got := fmt.Sprint(r.faults().Rows); got != want {
+		t.Errorf("the events are %s", got)
+	}
+	r.noteGaps(curves{})
+	notes := strings.Join(r.notes, " ")
+	if !strings.Contains(notes, "Site south did not report") || !strings.Contains(notes, "Sites north, south trained cut off") {
+		t.Errorf("the notes are %s", notes)
+	}
+}
