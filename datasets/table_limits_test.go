@@ -14,6 +14,8 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
@@ -92,6 +94,35 @@ func claimingRows(t *testing.T, rows int64) string {
 	})
 }
 
+// withPage returns a Parquet file of one page, after a change to the page's header or body.
+func withPage(t *testing.T, codec compress.Codec, edit func(page *format.PageHeader, body []byte)) string {
+	t.Helper()
+	rows := make([]struct{ X float64 }, 1000)
+	for i := range rows {
+		rows[i].X = float64(i)
+	}
+	var file bytes.Buffer
+	if err := parquet.Write(&file, rows, parquet.Compression(codec), parquet.DataPageVersion(1)); err != nil {
+		t.Fatal(err)
+	}
+	pages := file.Bytes()[len("PAR1"):]
+	rest := bytes.NewBuffer(pages)
+	var page format.PageHeader
+	if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(rest)).Decode(&page); err != nil {
+		t.Fatal(err)
+	}
+	body := slices.Clone(rest.Next(int(page.CompressedPageSize)))
+	page.CRC = 0 // most writers add no checksum, which leaves room for a longer claim
+	page.DataPageHeader.V.Statistics = format.Statistics{}
+	edit(&page, body)
+	header, err := thrift.Marshal(new(thrift.CompactProtocol), &page)
+	if err != nil {
+		t.Fatal(err)
+	}
+	copy(pages, slices.Concat(header, body))
+	return file.String()
+}
+
 func TestTablesPastALimitAreRefusedInLittleMemory(t *testing.T) {
 	const row = `<row><c><v>1</v></c><c><v>0</v></c></row>`
 	unzippingTo := func(size uint64) string {
@@ -105,6 +136,8 @@ func TestTablesPastALimitAreRefusedInLittleMemory(t *testing.T) {
 	manySheets := workbookParts(t, row)
 	manySheets["xl/workbook.xml"] = "<workbook><sheets>" + strings.Repeat("<sheet/>", 1001) + "</sheets></workbook>"
 	long := strings.Repeat("1", 5<<20)
+	const pageBytes = `column "X": the Parquet file is damaged or cut short (a page claims more bytes`
+	const zstdGibibyte = "\x80\x00\x00\x00\x00\x40" // a frame's flags, window and size
 	for i, c := range []struct{ content, want string }{
 		{unzippingTo(1 << 40), "unzips to 1.0 TiB, over the limit of 8.0 GiB"},
 		{unzippingTo(100 << 20), "over the limit of 250 times the file's size"},
@@ -121,6 +154,16 @@ func TestTablesPastALimitAreRefusedInLittleMemory(t *testing.T) {
 		{withFooter(t, func(f *format.FileMetaData) { f.NumRows = 5 }), "do not add up"},
 		{withFooter(t, func(f *format.FileMetaData) { f.RowGroups[0].Columns[1].MetaData.TotalUncompressedSize = 1 << 30 }),
 			"claims to unpack to 1.0 GiB, over the limit"},
+		{withPage(t, &parquet.Gzip, func(p *format.PageHeader, _ []byte) { p.UncompressedPageSize = 1 << 30 }), pageBytes},
+		{withPage(t, &parquet.Gzip, func(p *format.PageHeader, _ []byte) { p.CompressedPageSize = 1 << 30 }), pageBytes},
+		{withPage(t, &parquet.Snappy, func(_ *format.PageHeader, b []byte) { binary.PutUvarint(b, 1<<30) }), pageBytes},
+		{withPage(t, &parquet.Zstd, func(_ *format.PageHeader, b []byte) { copy(b[4:], zstdGibibyte) }), pageBytes},
+		{withPage(t, &parquet.Gzip, func(p *format.PageHeader, _ []byte) { p.DataPageHeader.V.NumValues = 1 << 28 }),
+			"a page claims more values"},
+		{withPage(t, &parquet.Gzip, func(p *format.PageHeader, _ []byte) {
+			p.Type = format.DictionaryPage
+			p.DictionaryPageHeader = thrift.New(format.DictionaryPageHeader{NumValues: 1 << 28})
+		}), "a page claims more values"},
 		{"PAR1\x00\xff\xff\xff\x7fPAR1", "it has no footer"},
 		{parquetOf(t, []struct{ X, Y string }{{long[:70_000], "a"}}), "the cell is over the limit of 64 KiB"},
 

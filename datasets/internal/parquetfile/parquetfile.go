@@ -60,6 +60,9 @@ func Open(content io.ReaderAt, size int64, skip func(name string) bool) (f *File
 	if err := f.checkClaims(file.Metadata(), size); err != nil {
 		return nil, err
 	}
+	if err := f.checkPages(content, file.Metadata()); err != nil {
+		return nil, err
+	}
 	f.ends = make([]int, len(f.columns))
 	f.cells = make([]string, len(f.columns))
 	return f, nil
