@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the README's quick commands in a scratch folder, and holds them to the accuracy printed there.
+# Runs the README's quick commands and those of docs/sites.md in a scratch folder, and holds them to the accuracy printed there.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 cd "$1"
@@ -20,3 +20,12 @@ at_least 80 starling eval runs/wavelet/nodes/0/model.safetensors
 at_least 82 starling run fedavg
 starling init delta >my.toml
 starling check my.toml --set graph.kind=ring
+
+echo "docs/sites.md"
+ln -s "$root/examples" examples
+awk '/^```/ { inside = ($0 == "```sh"); next } inside' "$root/docs/sites.md" >sites.sh
+bash -e sites.sh >sites.txt
+grep 'site east: reached through north' sites.txt
+grep '^status *complete: 3 nodes, 60 rounds' sites.txt
+grep 'site east has a new key' south/log.txt
+at_least 90 starling eval east/run/nodes/2/model.safetensors

@@ -1,5 +1,5 @@
 # Starling on four pods, for Kubernetes 1.29 or later. docs/launchers.md has the details.
-# It needs an image that holds the binary, a volume that all pods can write to, and:
+# It needs an image that holds the binary, such as the Dockerfile's, a volume that all pods can write to, and:
 #
 #   starling keygen cluster.secret
 #   kubectl create secret generic starling --from-file=cluster.secret

@@ -14,6 +14,7 @@ import (
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/experiment/internal/configdiff"
+	"github.com/starling-learn/starling/experiment/internal/monitor"
 	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/mode/fromconfig"
 	"github.com/starling-learn/starling/internal/net/cluster"
@@ -189,6 +190,8 @@ func (d *draft) pool(ctx context.Context, offer cluster.Offer) ([]byte, error) {
 		return nil, refused(err)
 	}
 	defer network.Close()
+	d.monitor.Follow(func() monitor.Snapshot { return d.poolingSnapshot(network) })
+	defer d.monitor.Follow(d.startingSnapshot)
 	o := d.meetingOptions(offer.Settings)
 	o.Notify = d.notice
 	meeting := cluster.New(o, 0)

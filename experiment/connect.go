@@ -17,6 +17,8 @@ import (
 const (
 	// retryGap is the pause between two tries at a machine.
 	retryGap = 100 * time.Millisecond
+	// redialTime is longer than a site waits between two dials of an address.
+	redialTime = 1500 * time.Millisecond
 	// afterword is how long a check that has reached all stays, so that the others' checks reach it too.
 	afterword = 2 * time.Second
 )
@@ -61,7 +63,7 @@ func Connect(ctx context.Context, config *configs.Config, o Options, wait time.D
 		if outcome.err != nil {
 			unreached++
 		}
-		lines = append(lines, [2]string{"connect", d.machineName(m) + ": " + d.describeOutcome(outcome)})
+		lines = append(lines, [2]string{"connect", d.machineName(m) + ": " + d.describeOutcome(m, outcome)})
 	}
 	if unreached > 0 {
 		return formatLines(lines), fmt.Errorf("%d of the %d others cannot be reached; each must be in `starling run` "+
@@ -89,7 +91,12 @@ func (d *draft) tryAll(ctx context.Context, network *p2p.Network, wait time.Dura
 	var trying sync.WaitGroup
 	for m := range outcomes {
 		if m != d.machine {
-			trying.Go(func() { outcomes[m] = try(limited, network, m) })
+			trying.Go(func() {
+				outcomes[m] = try(limited, network, m)
+				if d.takesDetour(m, outcomes[m]) {
+					outcomes[m] = tryAgain(limited, network, m, outcomes[m])
+				}
+			})
 		}
 	}
 	trying.Wait()
@@ -122,13 +129,34 @@ func try(ctx context.Context, network *p2p.Network, machine int) (outcome probe)
 	}
 }
 
-func (d *draft) describeOutcome(outcome probe) string {
+// takesDetour reports whether a site was reached through a relay although it has an address.
+func (d *draft) takesDetour(machine int, outcome probe) bool {
+	return outcome.err == nil && outcome.route.Relay >= 0 && d.roster[machine].Address.Exists()
+}
+
+// tryAgain keeps an outcome unless a later try succeeds too. A site that has just started may show up at a relay
+// before its own address has been dialled again.
+func tryAgain(ctx context.Context, network *p2p.Network, machine int, earlier probe) probe {
+	select {
+	case <-time.After(redialTime):
+	case <-ctx.Done():
+	}
+	roundTrip, err := network.Ping(ctx, machine)
+	if err != nil {
+		return earlier
+	}
+	return probe{roundTrip: roundTrip, route: network.Route(machine)}
+}
+
+func (d *draft) describeOutcome(machine int, outcome probe) string {
 	way := "directly"
 	switch {
 	case errors.Is(outcome.err, transport.ErrIncompatible):
 		return fmt.Sprint("not reached: it ", outcome.err)
 	case outcome.err != nil:
 		return fmt.Sprint("not reached: ", outcome.err)
+	case d.takesDetour(machine, outcome):
+		way = "through " + d.roster[outcome.route.Relay].Name + " and not at its address"
 	case outcome.route.Relay >= 0:
 		way = "through " + d.roster[outcome.route.Relay].Name
 	}

@@ -14,6 +14,15 @@ func (d *draft) startingSnapshot() monitor.Snapshot {
 	return monitor.Snapshot{State: monitor.Starting, Rounds: d.outline.Rounds}
 }
 
+// poolingSnapshot is that of the wait for the others' totals, under data.agree.
+func (d *draft) poolingSnapshot(network *p2p.Network) monitor.Snapshot {
+	now := d.startingSnapshot()
+	if len(d.roster) > 0 { // only sites have routes that show who is there
+		d.addNetwork(&now, network, func(machine int) bool { return network.Route(machine).Connected })
+	}
+	return now
+}
+
 func (r *run) snapshot() monitor.Snapshot {
 	outlook := r.cluster.Outlook()
 	whole := r.cluster.WholeProgress()

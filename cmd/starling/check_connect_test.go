@@ -42,14 +42,27 @@ func TestACheckReachesSitesThatWaitAndLeavesTheirRunWhole(t *testing.T) {
 func TestACheckSaysWhyEachSiteIsNotReached(t *testing.T) {
 	web := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(web.Close)
+	silent := httptest.NewUnstartedServer(nil)
+	t.Cleanup(silent.Close)
 	m := newMembers(t, "hub 0 127.0.0.1:PORT", "closed 1 127.0.0.1:PORT", "web 1 ws://"+web.Listener.Addr().String(),
-		"absent 1", "north 1")
-	m.at("hub", "run run.toml").awaitText("relays for the others")
-	expectMatches(t, m.at("north", "check run.toml --connect --wait 3s").expect(1, "3 of the 4 others cannot be reached"),
+		"silent 1 "+silent.Listener.Addr().String(), "proxied 1 wss://proxied.invalid", "absent 1", "north 1")
+	// The web server is also a proxy that refuses all. Only a proxy is given the name, which is never looked up.
+	proxy := []string{"HTTPS_PROXY=" + web.URL, "NO_PROXY=", "no_proxy="}
+	m.at("hub", "run run.toml", proxy...).awaitText("relays for the others")
+	expectMatches(t, m.at("north", "check run.toml --connect --wait 3s", proxy...).expect(1, "5 of the 6 others cannot be reached"),
+		`site silent \S+ not reached: it does not answer`,
+		`site proxied \S+ not reached: the proxy \S+ \(HTTPS_PROXY\) does not get through: Not Found$`,
 		`site hub \S+ reached directly`,
 		`site closed \S+ not reached: the port is closed$`,
 		`site web \S+ not reached: a web server answers there with "404 Not Found"`,
 		`site absent: not reached: it has not connected to any site with an address`)
+}
+
+func TestACheckSaysThatAnAddressDoesNotWork(t *testing.T) {
+	m := newMembers(t, "hub 0 127.0.0.1:PORT", "north 1 127.0.0.1:PORT", "south 1")
+	m.at("hub", "run run.toml")
+	m.at("north", fmt.Sprint("run run.toml --out out --set cluster.listen=127.0.0.1:", m.port+4))
+	expectMatches(t, m.at("south", checkConnect).expect(0), `site north \S+ reached through hub and not at its address`+withRoundTrip)
 }
 
 func TestACheckTellsAnUnlistedKeyFromAWrongID(t *testing.T) {

@@ -1,6 +1,8 @@
 """Runs the command on Python learners, and reads what it leaves."""
 
 import atexit
+import contextlib
+import http.client
 import json
 import os
 import socket
@@ -106,11 +108,27 @@ def cluster(folder, machines, ports_each=4):
     """Returns the keys of a cluster on loopback. Its ports lie below those that the system hands out."""
     secret = folder / "secret"
     secret.write_text("s" * 40)
-    first = 20000 + os.getpid() * 40 % 10000
-    while not _are_free(range(first, first + machines * ports_each)):
-        first += 40
+    first = free_ports(machines * ports_each)
     addresses = [f"127.0.0.1:{first + machine * ports_each}" for machine in range(machines)]
     return [f"cluster.machines={json.dumps(addresses)}", f"cluster.secret_file={secret}"]
+
+
+def roster(folder, **nodes):
+    """Returns a function that gives the [cluster] keys at each site. Only the site named hub has an address."""
+    sites = []
+    for name, count in nodes.items():
+        keygen = ["starling", "keygen", "--site", folder / f"{name}.key"]
+        public = subprocess.run(keygen, capture_output=True, text=True, check=True).stdout.strip()
+        address = f"127.0.0.1:{free_ports(1)}" if name == "hub" else ""
+        sites.append({"name": name, "id": public, "address": address, "nodes": count})
+    return lambda site: {"cluster.sites": sites, "cluster.key_file": str(folder / f"{site}.key")}
+
+
+def free_ports(count):
+    first = 20000 + os.getpid() * 40 % 10000
+    while not _are_free(range(first, first + count)):
+        first += 40
+    return first
 
 
 def _are_free(ports):
@@ -120,6 +138,12 @@ def _are_free(ports):
     except OSError:
         return False
     return True
+
+
+def health(address):
+    with contextlib.closing(http.client.HTTPConnection(address)) as connection:
+        connection.request("GET", "/healthz")
+        return json.load(connection.getresponse())
 
 
 def descendants(process):

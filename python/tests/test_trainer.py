@@ -86,6 +86,17 @@ def leaves_no_process():
     assert set(psutil.Process().children(recursive=True)) <= before
 
 
+def test_a_site_of_a_roster_serves_metrics_while_it_trains(tmp_path):
+    config = ALONE | runs.roster(tmp_path, north=1)("north")
+    address = f"127.0.0.1:{runs.free_ports(1)}"
+    health = []
+    ask = AtStep(2, lambda _: health.append(runs.health(address)))
+    with starling.PeerCallback(config, out=tmp_path / "run", metrics=address) as callback:
+        make_trainer(tmp_path, [callback, ask]).train()
+    assert [answer["state"] for answer in health] == ["running"]
+    assert list(starling.load(callback.folder).nodes["site"]) == ["north"]
+
+
 @pytest.mark.parametrize("rounds", [5, 40])  # Neither divides the 24 steps, and 40 is more.
 def test_a_lone_node_trains_as_a_plain_trainer_does(tmp_path, rounds):
     plain = make_trainer(tmp_path, [], dropout=0)
