@@ -21,8 +21,13 @@ at_least 82 starling run fedavg
 starling init delta >my.toml
 starling check my.toml --set graph.kind=ring
 
-echo "docs/sites.md"
 ln -s "$root/examples" examples
+at_least 80 starling run --set data.path=examples/sites/site-1.csv --set data.ignore=id --set nodes=4 --out runs/table
+starling predict runs/table/nodes/0/model.safetensors examples/sites/new.csv --id id >predicted.csv
+grep '^N-001,low,' predicted.csv
+grep '^N-002,high,' predicted.csv
+
+echo "docs/sites.md"
 awk '/^```/ { inside = ($0 == "```sh"); next } inside' "$root/docs/sites.md" >sites.sh
 bash -e sites.sh >sites.txt
 grep 'site east: reached through north' sites.txt

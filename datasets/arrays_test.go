@@ -62,7 +62,8 @@ func TestArraysUnderTheirManyNames(t *testing.T) {
 			names[0]: twoImages, names[1]: twoLabels,
 			names[2]: npy("|u1", "1, 1, 2", []byte{5, 6}), names[3]: npy("|u1", "1", []byte{1}),
 		}.save(t)})
-		if got := fmt.Sprint(d.Train.bytes, d.Train.labels, d.Test.bytes, d.Test.labels); got != "[1 2 3 4] [0 1] [5 6] [1]" {
+		got := fmt.Sprintf("%d %d %d %d", d.Train.bytes, d.Train.labels, d.Test.bytes, d.Test.labels)
+		if got != "[1 2 3 4] [0 1] [5 6] [1]" {
 			t.Errorf("%s: got %s", list, got)
 		}
 	}

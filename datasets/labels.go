@@ -145,7 +145,7 @@ func (s *Schema) classesOf(labels *raw.Column) ([]int32, error) {
 	for row := range classes {
 		class, ok := known[labels.At(row)]
 		if !ok {
-			return nil, fmt.Errorf("the label %.40q is not among the classes %s",
+			return nil, fmt.Errorf("the label %.40q is not among the classes %s; data.relabel can map it to one of them",
 				labels.At(row), vocab.Abbreviate(s.Labels))
 		}
 		classes[row] = class

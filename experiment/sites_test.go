@@ -323,11 +323,14 @@ func TestALearnerOfTheUsersGetsTheAgreedSchema(t *testing.T) {
 	for i := range cluster.options {
 		cluster.options[i].Learners = map[string]node.Factory{"mine": func(s node.Setup) (node.Learner, error) {
 			data, err := s.Data()
-			return nil, fmt.Errorf("%w %v %v %v", errSeen, data.Schema.Classes, data.Schema.Shape, err)
+			if err != nil {
+				return nil, err
+			}
+			return nil, fmt.Errorf("%w %v %v", errSeen, data.Schema.Classes, data.Schema.Shape)
 		}}
 	}
 	for _, err := range cluster.run(t) {
-		expectRefusal(t, err, "seen [ill well] [5 1 1] <nil>")
+		expectRefusal(t, err, "seen [ill well] [5 1 1]")
 	}
 }
 

@@ -41,6 +41,13 @@ func TestModelInitMustMeanWhatTheDataMeans(t *testing.T) {
 		}
 	}
 
+	for relabel, want := range map[string]bool{"0=1,1=0": true, "unused=1": false} {
+		plan, err := experiment.Check(configOf(t, init+"data.relabel="+relabel), experiment.Options{})
+		if err != nil || strings.Contains(fmt.Sprint(plan), `counting as "0", and here it counts as "1"`) != want {
+			t.Errorf("%s: error %v, and the plan %v", relabel, err, plan)
+		}
+	}
+
 	// Another hold-out moves the measured scaling a little.
 	for seed, want := range map[string]bool{"seed=1": false, "seed=2": true} {
 		plan, err := experiment.Check(configOf(t, init+seed), experiment.Options{})

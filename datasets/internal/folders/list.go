@@ -82,7 +82,7 @@ func (l *listing) add(f *Folder, label string) error {
 	for _, e := range f.entries {
 		path := filepath.Join(f.Path, e.name)
 		switch {
-		case e.folder != nil && !(e.folder.isLink && l.request.FirstRules): // those followed no link inside a class
+		case e.folder != nil && (!e.folder.isLink || !l.request.FirstRules): // those followed no link inside a class
 			if err := l.add(e.folder, label); err != nil {
 				return err
 			}

@@ -53,12 +53,12 @@ func findPairs(names []string, firstRules bool) pairs {
 }
 
 func splitOf(word string) split {
-	switch {
-	case word == "":
+	switch word {
+	case "":
 		return unsplit
-	case word == "train":
+	case "train":
 		return training
-	case word == "val":
+	case "val":
 		return validation
 	}
 	return testing

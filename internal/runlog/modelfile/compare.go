@@ -62,6 +62,23 @@ func (c *comparison) outputs() {
 		c.settle("task", `"classification"`)
 	case !slices.Equal(file.Labels, data.Labels) && !slices.Equal(file.Classes, data.Classes):
 		c.classes()
+	default:
+		c.relabelling()
+	}
+}
+
+// relabelling notes a label that counts as one class in the model's files, and as another here.
+// That is not refused, since the new files may hold the classes themselves.
+func (c *comparison) relabelling() {
+	for _, mapped := range []map[string]string{c.file.Relabel, c.data.Relabel} {
+		for _, label := range slices.Sorted(maps.Keys(mapped)) {
+			theirs, ours := cmp.Or(c.file.Relabel[label], label), cmp.Or(c.data.Relabel[label], label)
+			if theirs != ours && slices.Contains(c.file.Labels, theirs) && slices.Contains(c.data.Labels, ours) {
+				c.notes = append(c.notes, fmt.Sprintf("warning: model.init was trained with the label %.40q counting as "+
+					"%.40q, and here it counts as %.40q; check data.relabel", label, theirs, ours))
+				return
+			}
+		}
 	}
 }
 
@@ -174,6 +191,7 @@ func (c *comparison) scaling() {
 	if len(c.file.Columns) > 0 && len(c.data.Columns) > 0 {
 		data = matchByName(file, data)
 	}
+	var slight string // the first such difference
 	for i := range max(len(file), len(data)) {
 		theirs, ours := scaleAt(file, i), scaleAt(data, i)
 		if theirs.within(rounding, ours) {
@@ -186,10 +204,11 @@ func (c *comparison) scaling() {
 			c.settleScaling(file)
 			return
 		}
-		if c.notes == nil {
-			c.notes = []string{"model.init was trained with a slightly different scaling, and will adapt to this one: " +
-				difference}
-		}
+		slight = cmp.Or(slight, difference)
+	}
+	if slight != "" {
+		c.notes = append(c.notes,
+			"model.init was trained with a slightly different scaling, and will adapt to this one: "+slight)
 	}
 }
 
