@@ -164,6 +164,10 @@ func (r *run) clusterOptions(hello cluster.Hello) cluster.Options {
 	if setsPace && !r.shared.AbortOnLoss {
 		o.Patience = max(c.Network.Patience, time.Nanosecond) // even with no wait, it must say that it is cut off
 	}
+	coordinatorIsRelayed := r.led() && r.Machine > 0 && len(r.roster) > 0 && !r.roster[0].Address.Exists()
+	if coordinatorIsRelayed && !r.outline.Measurement && !r.shared.AbortOnLoss {
+		o.RelayPatience = c.Network.Patience
+	}
 	return o
 }
 

@@ -41,6 +41,8 @@ type Options struct {
 	Timeout, StartTimeout time.Duration
 	// Patience is how long this machine waits in a minority. If it is 0, it does not.
 	Patience time.Duration
+	// RelayPatience is how long a site of workers keeps its links while it reaches no relay to its coordinator.
+	RelayPatience time.Duration
 	// SaveEvery is the rounds between checkpoints. If it is 0, there is one every SaveInterval.
 	SaveEvery    int
 	SaveInterval time.Duration
@@ -121,7 +123,7 @@ func New(o Options, nodes int) *Cluster {
 	c.hurry, c.startHurry = context.WithCancel(context.Background())
 	machines := max(1, len(o.Names))
 	known := newRoster(newAgreement(o.Machine, machines, 0), o.Timeout, c.name)
-	c.view = &majority{roster: known, patience: o.Patience}
+	c.view = &majority{roster: known, patience: o.Patience, outage: outage{patience: o.RelayPatience}}
 	c.view.own().Process = rand.Uint64() | 1
 	for _, m := range o.Relays {
 		c.view.onlyRelays(m)

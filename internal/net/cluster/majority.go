@@ -17,13 +17,15 @@ import (
 type majority struct {
 	*roster
 	patience time.Duration // 0 if this machine never waits
+	outage   outage
 
 	stranded   bool          // it has no address, and reaches no machine that has one
 	inMinority bool          // it is outnumbered, if the suspects are counted as silent
 	paused     bool          // it is outnumbered, and the user has been told
 	waited     time.Duration // in this pause
 	returned   int           // the roster's returns when it last looked
-	rejoinWait time.Duration // left for the rest to come back, after a pause has ended with the first
+	suspects   int           // how many there were then
+	rejoinWait time.Duration // left for the rest to come back, after the first have made this side a majority
 }
 
 // outnumbered reports whether the machines on this side are fewer than those that are away.
@@ -66,6 +68,8 @@ func (j *majority) verdict(m int) transport.Verdict {
 		return transport.Gone
 	case j.suspect(m) && j.mayWait() && (j.inMinority || j.rejoinWait > 0):
 		return transport.Awaited
+	case j.suspect(m) && j.outage.holdsLinks() && j.own().Stop == nil:
+		return transport.Awaited
 	case j.silent(m):
 		return transport.Gone
 	}
@@ -74,8 +78,15 @@ func (j *majority) verdict(m int) transport.Verdict {
 
 // review follows every change to the roster. It takes the time that has passed since it was last called.
 func (j *majority) review(passed time.Duration) {
+	j.followOutage(passed)
+	wasWaiting := j.waiting()
+	suspects := len(j.others(j.suspect))
 	j.inMinority = j.outnumbered(j.suspect)
 	j.rejoinWait = max(0, j.rejoinWait-passed)
+	if wasWaiting && !j.inMinority && suspects < j.suspects {
+		j.rejoinWait = j.timeout // a split that heals just before the timeout must not cost the last to come back
+	}
+	j.suspects = suspects
 	switch {
 	case j.paused && j.inMinority:
 		j.wait(passed)

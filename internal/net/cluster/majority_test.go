@@ -156,6 +156,50 @@ func TestAMinorityKeepsItsLinksUntilItsPatienceEnds(t *testing.T) {
 	expect(t, "free to skip", w.which((*majority).behind))
 }
 
+func TestASplitThatHealsInStepsLosesNobody(t *testing.T) {
+	for lasts := time.Second; lasts <= 2*timeout; lasts += time.Second {
+		w := newWeb(3)
+		w.split(0)
+		w.split(1)
+		w.pass(lasts)
+		clear(w.cut)
+		w.split(2)
+		for range timeout / 4 / time.Second {
+			w.pass(time.Second)
+			expect(t, fmt.Sprint("giving up after ", lasts), w.which(func(v *majority) bool { return v.verdict(2) == transport.Gone }))
+		}
+		clear(w.cut)
+		w.pass(time.Second)
+		expect(t, fmt.Sprint("free to skip after ", lasts), w.which((*majority).behind))
+	}
+}
+
+func TestWorkersKeepTheirLinksWhileNoRelayIsInReach(t *testing.T) {
+	for name, c := range map[string]struct {
+		stranded, back time.Duration // how long it has no relay, and how long after that it has no coordinator still
+		want           transport.Verdict
+	}{
+		"the relay is down":        {patience / 2, 0, transport.Awaited},
+		"it has just come back":    {patience / 2, timeout / 2, transport.Awaited},
+		"the coordinator does not": {patience / 2, timeout, transport.Gone},
+		"the relay was never away": {0, 2 * timeout, transport.Gone},
+		"the patience has run out": {patience, 0, transport.Gone},
+	} {
+		w := newWeb(2)
+		workers := w.views[1]
+		workers.patience = 0
+		workers.outage.patience = patience
+		w.split(0)
+		workers.stranded = true
+		w.pass(c.stranded)
+		workers.stranded = false
+		w.pass(c.back)
+		if got := workers.verdict(0); got != c.want {
+			t.Errorf("%s: verdict %v, want %v", name, got, c.want)
+		}
+	}
+}
+
 func TestAMachineThatHearsButIsNotHeardIsAMinority(t *testing.T) {
 	for _, cuts := range [][][2]int{{{2, 0}, {2, 1}}, {{0, 2}, {1, 2}}} {
 		w := newWeb(3)
