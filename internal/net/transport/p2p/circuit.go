@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
@@ -11,6 +12,7 @@ import (
 	libp2ptransport "github.com/libp2p/go-libp2p/core/transport"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/client"
+	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/pb"
 	"github.com/multiformats/go-multiaddr"
 
 	"github.com/starling-learn/starling/internal/net/transport"
@@ -163,7 +165,9 @@ func (p *plane) dialCircuit(ctx context.Context, trunk network.Conn, site int) e
 	question.abort()
 	through := multiaddr.StringCast("/p2p/" + trunk.RemotePeer().String() + "/p2p-circuit")
 	conn, err := p.circuits.Dial(network.WithNoDial(ctx, "trunk"), through, p.options.Sites[site].ID)
-	if err != nil {
+	if err != nil && strings.Contains(err.Error(), pb.Status_NO_RESERVATION.String()) { // libp2p keeps only the text
+		return errUnreserved
+	} else if err != nil {
 		return err
 	}
 	p.intake.add(conn)

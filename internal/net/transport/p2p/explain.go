@@ -61,6 +61,8 @@ var (
 	errNoRelay = errors.New("no site with an address is in reach to relay to it")
 	errAbsent  = errors.New("it has not connected to any site with an address; is it running?")
 	errEnded   = closedPort("it has closed its connection; is it still running?")
+	// errUnreserved lasts from a new trunk until the reservation on it.
+	errUnreserved = errors.New("it is still connecting to the relay")
 )
 
 // closedPort matches transport.ErrRefused, for a site that has no port to show that its process has ended.
