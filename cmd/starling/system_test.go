@@ -18,7 +18,7 @@ import (
 	"github.com/starling-learn/starling/internal/runlog"
 )
 
-func shell(t *testing.T, format string, args ...any) string {
+func shell(t testing.TB, format string, args ...any) string {
 	t.Helper()
 	out, err := exec.Command("sh", "-ec", fmt.Sprintf(format, args...)).CombinedOutput()
 	if err != nil {
@@ -29,7 +29,7 @@ func shell(t *testing.T, format string, args ...any) string {
 
 var namespaceCount atomic.Int32
 
-func newNamespace(t *testing.T) string {
+func newNamespace(t testing.TB) string {
 	name := fmt.Sprintf("starling-%d-%d", os.Getpid(), namespaceCount.Add(1))
 	shell(t, "ip netns add %s; ip -n %[1]s link set lo up", name)
 	t.Cleanup(func() { shell(t, "ip netns delete %s", name) })
