@@ -60,7 +60,7 @@ func printSummary(w io.Writer, s *experiment.Summary, config *configs.Config, di
 	sent := uint64(s.BytesSent)
 	c.line("traffic", "%s, %s a node", humanize.Bytes(sent), humanize.Bytes(sent/uint64(max(1, len(s.Nodes)))))
 	if s.CutOff != nil {
-		c.line("cut off", "%s trained cut off from the majority, so their models may be far from the rest",
+		c.line("cut off", "%s trained cut off from the majority, so the models there may be far from the rest",
 			runlog.NameMachines(s, s.CutOff))
 	}
 	c.line("folder", "%s", dir)

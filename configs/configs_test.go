@@ -21,10 +21,10 @@ func mustParse(t *testing.T, text string) *Config {
 
 func TestErrorsNameTheLineTheCauseAndTheRemedy(t *testing.T) {
 	for text, want := range map[string]string{
-		"nodes = 4\n\n[sharing]\nalhpa = 0.2":                `run.toml:4: unknown key "sharing.alhpa"; did you mean "sharing.alpha"?`,
-		"[train]\nrounds = 5":                                `run.toml:2: unknown key "train.rounds"; did you mean "rounds"?`,
-		"[[cluster.sites]]\n\n[[cluster.sites]]\nadress = 1": `run.toml:3: entry 2 of cluster.sites: unknown key "adress"`,
-		"cluster.sites = [\n{},\n# x\n{nodes = -1}]":         "run.toml:4: entry 2 of cluster.sites: nodes = -1 is out of range",
+		"nodes = 4\n\n[sharing]\nalhpa = 0.2":              `run.toml:4: unknown key "sharing.alhpa"; did you mean "sharing.alpha"?`,
+		"[train]\nrounds = 5":                              `run.toml:2: unknown key "train.rounds"; did you mean "rounds"?`,
+		"[[cluster.sites]]\n\n[[cluster.sites]]\nport = 1": `run.toml:3: entry 2 of cluster.sites: unknown key "port"`,
+		"cluster.sites = [\n{},\n# x\n{nodes = -1}]":       "run.toml:4: entry 2 of cluster.sites: nodes = -1 is out of range",
 		"lr = 0.1":                             `run.toml:1: unknown key "lr"; did you mean "train.lr"?`,
 		"[sharnig]\nalpha = 1":                 `did you mean "sharing.alpha"?`,
 		"\ntrain = {lr = 1, btach = 2}":        `run.toml:2: unknown key "train.btach"`,

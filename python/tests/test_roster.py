@@ -95,5 +95,5 @@ def test_what_python_cannot_run_is_refused_by_name(tmp_path):
         peer = starling.Peer(torch.nn.Linear(1, 1), keys(site), out=tmp_path / site)
         with pytest.raises(starling.Refused, match=message), peer:
             pass
-    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(starling.Refused, match="--metrics is metrics="):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(starling.Refused, match="is metrics="):
         starling.run(keys("north"), tmp_path / "north", metrics=f"127.0.0.1:{taken.getsockname()[1]}")

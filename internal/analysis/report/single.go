@@ -64,10 +64,10 @@ func (r *run) noteGaps(c curves) {
 		r.note("There is no summary yet: the run is under way, or was killed. " +
 			"This is what its logs hold so far; labels and times come at the end.")
 	} else if r.summary.MissingMachines != nil {
-		r.note("%s did not report, so their nodes are not counted.", r.nameMachines(r.summary.MissingMachines))
+		r.note("%s did not report, so the nodes there are not counted.", r.nameMachines(r.summary.MissingMachines))
 	}
 	if r.summary != nil && r.summary.CutOff != nil {
-		r.note("%s trained cut off from the majority, so their models may be far from the rest.",
+		r.note("%s trained cut off from the majority, so the models there may be far from the rest.",
 			r.nameMachines(r.summary.CutOff))
 	}
 	if nodes, _ := strconv.Atoi(r.settings["nodes"]); len(r.ids) < nodes {
