@@ -6,6 +6,7 @@ import (
 
 	"github.com/starling-learn/starling/internal/numeric/golden"
 	"github.com/starling-learn/starling/internal/numeric/sharingtest"
+	"github.com/starling-learn/starling/sharing"
 )
 
 func onKites(t *testing.T, names []string, test func(t *testing.T, n *sharingtest.Network)) {
@@ -68,9 +69,28 @@ func TestPublicCopiesResynchronise(t *testing.T) {
 				n.Round(round, sharingtest.Frozen)
 			}
 		}
-		// One rejection for the gap, and one each way on the restarted node's two links.
-		if n.Rejected != 5 || !near(n.Models[1], n.Models[4], 1e-3) {
+		// One rejection for the gap, and one on each of the restarted node's two links. It starts with a keyframe.
+		if n.Rejected != 3 || !near(n.Models[1], n.Models[4], 1e-3) {
 			t.Errorf("%d rejections; models\n%v\n%v", n.Rejected, n.Models[1][:8], n.Models[4][:8])
+		}
+	})
+}
+
+// That is what follows a change of the roster. Copies that began at the initial model would scatter the nodes.
+func TestStartingAfreshInTheMiddleOfARunLeavesAgreeingModelsAlone(t *testing.T) {
+	onKites(t, []string{"choco", "delta"}, func(t *testing.T, n *sharingtest.Network) {
+		n.Round(0, sharingtest.Training(0))
+		trained := slices.Clone(n.Models[0])
+		for node := range n.Models {
+			n.Strategies[node] = n.NewStrategy(node)
+			copy(n.Models[node], trained)
+		}
+		n.Strategies[1].(sharing.Resynchroniser).Missed(0) // so that one copy is sure to be exact
+		n.Round(50, sharingtest.Frozen)
+		for node, x := range n.Models {
+			if !slices.Equal(x, trained) {
+				t.Errorf("node %d has moved", node)
+			}
 		}
 	})
 }

@@ -27,7 +27,8 @@ import (
 //
 // A payload starts with two 32-bit words: its kind, and a checksum of the messages that it builds on.
 // A receiver whose checksum differs has missed one, and rejects it. The sender hears of that, and next
-// sends a keyframe: the whole vector, which builds on nothing.
+// sends a keyframe: the whole vector, which builds on nothing. So does a node that starts in the middle of a run
+// or skips rounds. One change would leave its copy far from its model, and pull its neighbours there.
 type tracked struct {
 	codec       codec
 	gain        float32
@@ -36,7 +37,11 @@ type tracked struct {
 	own         *publicCopy
 	theirs      map[int]*publicCopy // by neighbour, from its first message on
 	keyframeDue bool
+	next        int // the round that follows the last one shared, or anyRound
 }
+
+// anyRound stands for the round of a checkpoint, which does not record it.
+const anyRound = -1
 
 const (
 	trackedHeader = 8 // bytes
@@ -104,9 +109,11 @@ func appendHeader(dst []byte, kind, base uint32) []byte {
 	return binary.LittleEndian.AppendUint32(dst, base)
 }
 
-func (t *tracked) Share(dst []byte, _ int, x []float32) ([]byte, error) {
+func (t *tracked) Share(dst []byte, round int, x []float32) ([]byte, error) {
 	start := len(dst)
-	if t.keyframeDue {
+	skipped := t.next != anyRound && round > t.next
+	t.next = round + 1
+	if t.keyframeDue || skipped {
 		t.keyframeDue = false
 		t.rebase(t.own, x)
 		dst = appendHeader(dst, kindKeyframe, 0)
@@ -136,7 +143,7 @@ func (t *tracked) decode(payload []byte, space *scratch.Space, slot int, c *publ
 	case kind != kindChange:
 		return nil, errors.New("the payload is of an unknown kind")
 	case base != c.checksum:
-		return nil, errors.New("it builds on a message that was missed")
+		return nil, errors.New("it builds on a message that was missed, so the sender is asked for its whole model")
 	}
 	return t.codec.decode(body, space, slot, c)
 }
@@ -178,6 +185,7 @@ func (t *tracked) Save(w io.Writer) error {
 }
 
 func (t *tracked) Restore(r io.Reader) error {
+	t.next = anyRound
 	var neighbours uint32
 	if err := fields.Read(r, &t.keyframeDue, &neighbours); err != nil {
 		return err
