@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -14,10 +16,12 @@ import (
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/experiment"
 	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/text/suggest"
 )
 
 func runCommand(own Options, stop *stopper, parent *attachment) *cobra.Command {
 	var sets overrides
+	var without []string
 	o := own.forRun()
 	cmd := &cobra.Command{
 		Use:   "run [CONFIG]",
@@ -31,8 +35,8 @@ func runCommand(own Options, stop *stopper, parent *attachment) *cobra.Command {
 	cmd.Flags().IntVar(&o.Machine, "machine", 0,
 		"this machine's `index` in cluster.machines (default: the launcher's rank)")
 	cmd.Flags().BoolVar(&o.Resume, "resume", false, "go on from the checkpoints in --out")
-	cmd.Flags().IntSliceVar(&o.Without, "without", nil,
-		"with --resume, the `indices` of machines that are gone for good, as in 2,3")
+	cmd.Flags().StringSliceVar(&without, "without", nil,
+		"with --resume, the `machines` that are gone for good, by index or by a site's name, as in 2,3 or north")
 	cmd.Flags().StringVar(&o.Metrics, "metrics", "", "serve Prometheus metrics and /healthz on this `host:port`")
 	cmd.Flags().VarPF(parent, "attached", "", "report to the Python package, in this version of its protocol").Hidden = true
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -48,6 +52,9 @@ func runCommand(own Options, stop *stopper, parent *attachment) *cobra.Command {
 		}
 		if parent.isActive() {
 			parent.watchParent(config, stop)
+		}
+		if o.Without, err = findMachines(without, config.Cluster.Sites); err != nil {
+			return err
 		}
 		machines := len(config.Cluster.Machines)
 		if machines > 1 && !cmd.Flags().Changed("machine") {
@@ -75,6 +82,29 @@ func runCommand(own Options, stop *stopper, parent *attachment) *cobra.Command {
 		return failed(runDisplayed(cmd, config, o))
 	}
 	return cmd
+}
+
+// findMachines returns the indices of those that --without names. A name that looks like a number is still a name.
+func findMachines(words []string, sites []configs.Site) (machines []int, err error) {
+	var names []string
+	for _, site := range sites {
+		names = append(names, strings.TrimSpace(site.Name))
+	}
+	for _, word := range words {
+		word = strings.TrimSpace(word)
+		machine := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, word) })
+		if machine < 0 {
+			machine, err = strconv.Atoi(word)
+		}
+		switch {
+		case err != nil && len(names) == 0:
+			return nil, fmt.Errorf("--without takes the indices of machines, as in 2,3, and not %.64q", word)
+		case err != nil:
+			return nil, fmt.Errorf("--without: %w", suggest.Unknown("site", word, names))
+		}
+		machines = append(machines, machine)
+	}
+	return machines, nil
 }
 
 // runDisplayed runs for a person, with progress and closing lines.
