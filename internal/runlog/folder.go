@@ -107,8 +107,13 @@ type Settings struct {
 // Settings returns those of the earlier run in this folder, or nil if there is none.
 func (f *Folder) Settings() (*Settings, error) {
 	var s Settings
-	// A machine that is new to the run goes by machine 0's.
-	for _, path := range []string{f.Path(SettingsFile), filepath.Join(f.Dir, SettingsFile)} {
+	// A machine that is new to the run goes by machine 0's, or if that is new too, by any other's.
+	paths := []string{f.Path(SettingsFile), filepath.Join(f.Dir, SettingsFile)}
+	others, _ := fs.Glob(os.DirFS(f.Dir), "settings.[1-9]*.json") // the pattern is sound
+	for _, name := range others {
+		paths = append(paths, filepath.Join(f.Dir, name))
+	}
+	for _, path := range paths {
 		if err := readJSON(path, &s, &s.Format); !errors.Is(err, fs.ErrNotExist) {
 			return &s, err
 		}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Member is a site of the roster, as a run folder records it.
@@ -14,26 +15,39 @@ type Member struct {
 	Nodes   int    `json:"nodes"`
 }
 
+// MaxNodes is the most that a roster's sites have in all. It is the limit of the key "nodes".
+const MaxNodes = 100_000
+
 // Members is a roster in order. It is empty for a run that has none.
 type Members []Member
 
-// Layout is a fingerprint of which site has which node ids, or "" without a roster.
+// Layout is a fingerprint of which site has which node ids, or "" without a roster. It has two halves, one by the
+// sites' names and one by their keys, so that either may change alone.
 func (members Members) Layout() string {
 	if len(members) == 0 {
 		return ""
 	}
-	hash := sha256.New()
+	byName := sha256.New()
+	byKey := sha256.New()
 	for _, m := range members {
 		if m.Nodes > 0 {
-			_, _ = fmt.Fprintf(hash, "%q %d\n", m.Name, m.Nodes) // a hash takes every write
+			_, _ = fmt.Fprintf(byName, "%q %d\n", m.Name, m.Nodes) // a hash takes every write
+			_, _ = fmt.Fprintf(byKey, "%q %d\n", m.ID, m.Nodes)
 		}
 	}
-	return fmt.Sprintf("%.8x", hash.Sum(nil))
+	return fmt.Sprintf("%.8x-%.8x", byName.Sum(nil), byKey.Sum(nil))
+}
+
+// regrouped reports whether two results of Layout give the nodes other ids or neighbours.
+func regrouped(layout, earlier string) bool {
+	names, keys, _ := strings.Cut(layout, "-")
+	earlierNames, earlierKeys, _ := strings.Cut(earlier, "-")
+	return layout != "" && earlier != "" && names != earlierNames && keys != earlierKeys
 }
 
 // Regrouped reports whether the nodes have other ids or neighbours than under an earlier roster.
 func (members Members) Regrouped(earlier Members) bool {
-	return len(members) > 0 && len(earlier) > 0 && members.Layout() != earlier.Layout()
+	return regrouped(members.Layout(), earlier.Layout())
 }
 
 // FirstNode returns the id at which a machine's nodes start.
@@ -45,21 +59,21 @@ func (members Members) FirstNode(machine int) (id int) {
 }
 
 // Successors returns, for each site of an earlier roster, its number in this one, or −1 if it was removed.
-// A site is known by its name, as its key may be replaced. One whose name is gone is known by its key.
+// A site is known by its key. One whose key is gone is known by its name, unless a site that was there has taken that.
 func (members Members) Successors(earlier Members) []int {
 	numbers := make([]int, len(earlier))
 	for i, old := range earlier {
-		numbers[i] = members.find(old.Name)
-		renamed := func(m Member) bool { return m.ID == old.ID && earlier.find(m.Name) < 0 }
+		numbers[i] = members.findKey(old.ID)
+		rekeyed := func(m Member) bool { return m.Name == old.Name && earlier.findKey(m.ID) < 0 }
 		if numbers[i] < 0 {
-			numbers[i] = slices.IndexFunc(members, renamed)
+			numbers[i] = slices.IndexFunc(members, rekeyed)
 		}
 	}
 	return numbers
 }
 
-func (members Members) find(name string) int {
-	return slices.IndexFunc(members, func(m Member) bool { return m.Name == name })
+func (members Members) findKey(id string) int {
+	return slices.IndexFunc(members, func(m Member) bool { return m.ID == id })
 }
 
 // Changes words what differs from an earlier roster, a sentence for each.

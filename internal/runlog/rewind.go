@@ -55,14 +55,14 @@ func (n *Node) Load(round int, state State) (Origin, error) {
 func (n *Node) restore(round int, state State) (checkpointHeader, error) {
 	header, saved, err := n.readCheckpoint(round)
 	r := bytes.NewReader(saved)
-	regrouper, regrouped := state.(Regrouper)
-	regrouped = regrouped && header.Layout != "" && n.Layout != "" && header.Layout != n.Layout
-	if err == nil && regrouped {
+	regrouper, regroups := state.(Regrouper)
+	regroups = regroups && regrouped(n.Layout, header.Layout)
+	if err == nil && regroups {
 		err = regrouper.RestoreRegrouped(r)
 	} else if err == nil {
 		err = state.Restore(r)
 	}
-	tooLong := err == nil && r.Len() > 0 && !regrouped
+	tooLong := err == nil && r.Len() > 0 && !regroups
 	tooShort := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 	if tooLong || tooShort {
 		err = errors.New("the checkpoint does not fit this model, optimizer and strategy")
