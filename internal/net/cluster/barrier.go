@@ -104,6 +104,8 @@ func (c *Cluster) Ready(ctx context.Context, start Start) error {
 	return c.await(ctx, func() ([]string, error) {
 		for m, p := range c.peers {
 			switch {
+			case c.hasFailedAlready(m):
+				return nil, nil
 			case p.trouble != nil || c.view.excluded(m):
 			case p.answer.Phase >= running: // so it has seen all of them ready
 				return nil, nil
@@ -114,6 +116,13 @@ func (c *Cluster) Ready(ctx context.Context, start Start) error {
 		}
 		return c.absentees(func(p *peer) bool { return p.answer.Phase == ready }), nil
 	})
+}
+
+// hasFailedAlready reports whether a machine that this one has met has begun, and failed at once. It may have left
+// before it could be asked again, so its own question is all that shows it. The caller holds the lock.
+func (c *Cluster) hasFailedAlready(m int) bool {
+	p := c.peers[m]
+	return c.needed(m) && p.asked.Left && p.asked.Process == p.answer.Process
 }
 
 // Begin makes this machine part of the run. Its nodes may start then.
@@ -132,6 +141,9 @@ func (c *Cluster) Begin(start Start) {
 			c.rejoin()
 		default:
 			v.own().Anchor = start.Round
+			for _, m := range v.others(c.hasFailedAlready) {
+				c.take(m, message{Status: c.peers[m].asked}, false)
+			}
 		}
 	})
 	c.workers.Go(c.keepTime)
@@ -169,7 +181,7 @@ func (c *Cluster) await(ctx context.Context, check func() (missing []string, err
 			return failure
 		case errors.Is(cause, errTimeUp):
 			return fmt.Errorf("after %v (cluster.start_timeout), still missing: %s%s",
-				c.StartTimeout, strings.Join(missing, "; "), c.withoutHint())
+				c.StartTimeout, strings.Join(missing, "; "), c.quorumHint()+c.withoutHint())
 		case cause != nil:
 			return cause
 		}
@@ -240,8 +252,19 @@ func (c *Cluster) errOtherRun(m int, differences string) error {
 }
 
 func (c *Cluster) errOtherWithout(m int, theirs []int) error {
-	return fmt.Errorf("%s goes on without the machines %v and this one without %v; give all the same --without",
-		c.name(m), theirs, c.view.own().Without)
+	return fmt.Errorf("%s goes on without %s and this one without %s; give all the same --without",
+		c.name(m), c.nameAll(theirs), c.nameAll(c.view.own().Without))
+}
+
+// nameAll words a list of machines, which may have come from another.
+func (c *Cluster) nameAll(machines []int) string {
+	var names []string
+	for m, name := range c.Names {
+		if slices.Contains(machines, m) {
+			names = append(names, name)
+		}
+	}
+	return cmp.Or(strings.Join(names, ", "), "nobody")
 }
 
 func (c *Cluster) refuse(m int, reason error) {
@@ -302,9 +325,12 @@ func (c *Cluster) pickRejoin(running []int) (Start, error) {
 }
 
 func (c *Cluster) errNoCoordinator() error {
+	remedy := "give it --resume and the folder with its nodes' files"
+	if c.Roster != "" {
+		remedy = "keep the site that has one first in cluster.sites and give it --resume"
+	}
 	return MismatchError{fmt.Errorf("%s lacks an undamaged checkpoint of the coordinator, which alone has the model, "+
-		"and starting over would discard the run; give it --resume and the folder with its nodes' files, "+
-		"or choose a new --out on all machines", c.name(0))}
+		"and starting over would discard the run; %s, or choose a new --out on all machines", c.name(0), remedy)}
 }
 
 func (c *Cluster) warnOfKernels() {

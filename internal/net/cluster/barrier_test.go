@@ -84,6 +84,21 @@ func TestAllRollBackToTheNewestCommonRoundAndKernelsGetAWarning(t *testing.T) {
 	}
 }
 
+func TestAMachineThatFailsAtOnceLeavesNobodyAtTheBarrier(t *testing.T) {
+	var reason error
+	c := runningCluster(t, Options{Without: []int{2}, StartTimeout: time.Second, Abort: func(err error) { reason = err }})
+	c.Activity = func() int64 { return 0 }
+	c.view.own().Phase = linking
+	c.takeAnswer(1, message{}, message{Status: status{Process: 1, Sequence: 1, Phase: ready}})
+	c.answer(1, encode(message{Status: status{Process: 1, Sequence: 2, Phase: over, Left: true, Fatal: "it diverged"}}))
+	c.takeFailure(1, errNoAnswer)
+	err := c.Ready(t.Context(), Start{})
+	c.Begin(Start{})
+	if err != nil || fmt.Sprint(reason) != "on b: it diverged" {
+		t.Errorf("error %v, and the run was ended by %v", err, reason)
+	}
+}
+
 // Machine 1 has picked round 10 with machine 0's former process, and machine 0 has restarted since.
 func TestACoordinatorFollowsAnEarlierPickOnlyIfItHasThatRound(t *testing.T) {
 	pick := func(saved ...int) (Start, error) {

@@ -35,6 +35,8 @@ type Options struct {
 	Without []int
 	// Led is set if the run has a coordinator. That is on machine 0.
 	Led bool
+	// OnlyCoordinates is set if that is this machine's only node. It then makes no quorum with relays alone.
+	OnlyCoordinates bool
 	// Pooled is the outcome of the pooling, if the run has one, for the machines that lack it.
 	Pooled []byte
 
@@ -245,9 +247,14 @@ func (c *Cluster) Judge(machine int) transport.Verdict {
 	return read(c, func(v *majority) transport.Verdict { return v.verdict(machine) })
 }
 
-// Excluded reports whether the run goes on without a machine because the user said so.
+// Excluded reports whether the loss of a machine is no news, as the run goes on without it by the user's word or
+// by a quorum. That also holds while one that has joined since is answering: a node that was training hears of
+// the absence only afterwards.
 func (c *Cluster) Excluded(machine int) bool {
-	return read(c, func(v *majority) bool { return v.excluded(machine) })
+	return read(c, func(v *majority) bool {
+		answers := c.peers[machine].trouble == nil && !v.suspect(machine)
+		return v.excluded(machine) || v.contacts[machine].late && answers
+	})
 }
 
 // Behind reports whether the others went on without this machine, so that its nodes may skip to their round.

@@ -85,7 +85,8 @@ func (c *Cluster) Farewell() {
 			leaving := v.machines[m].Phase == over || v.contacts[m].refused // so it waits for nobody
 			return c.peers[m].told < over && v.direct(m) && !leaving
 		}
-		return len(v.others(unaware)) == 0 && c.relaysKnow()
+		// A site may leave before its answer is out. Once the relays have left too, nothing shows that it has.
+		return v.stranded || len(v.others(unaware)) == 0 && c.relaysKnow()
 	})
 }
 

@@ -48,6 +48,15 @@ func (j *majority) outnumbered(away func(machine int) bool) bool {
 	return lead < 0 || j.stranded && lead == 1
 }
 
+// strand records whether this machine is stranded. The end of that counts as a return: the others were only
+// out of reach, and need a moment to find the relay again too.
+func (j *majority) strand(stranded bool) {
+	if j.stranded && !stranded {
+		j.returns++
+	}
+	j.stranded = stranded
+}
+
 // abstains reports whether a machine's silence says nothing about the network, as it has probably ended.
 func (j *majority) abstains(m int) bool {
 	return j.gone(m) || j.suspect(m) && (j.contacts[m].refused || j.machines[m].done())

@@ -89,7 +89,7 @@ func (p *pooling) missing() []string {
 	}
 	gatherer := p.gatherer()
 	if p.Machine == gatherer {
-		if p.quorate(len(p.view.others(func(m int) bool { return p.totals[m] != nil }))) {
+		if p.quorate(p.view.others(func(m int) bool { return p.totals[m] != nil })) {
 			return nil
 		}
 		return p.absentees(func(other *peer) bool { return p.totals[slices.Index(p.peers, other)] != nil })

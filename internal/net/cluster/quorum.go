@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"fmt"
 	"slices"
 	"time"
 )
@@ -15,16 +16,17 @@ import (
 // together then begin together, and the run is not degraded for the sake of a moment.
 func (c *Cluster) quorumGrace() time.Duration { return min(c.Timeout/2, 3*time.Second) }
 
-// quorate reports whether enough machines have been there for the grace, given how many others with nodes are.
+// quorate reports whether enough machines have been there for the grace, given the others with nodes that are.
 // The caller holds the lock.
-func (c *Cluster) quorate(others int) bool {
-	present := 1 + others
+func (c *Cluster) quorate(others []int) bool {
+	present := 1 + len(others)
 	for _, m := range c.Relays {
 		if c.peers[m].trouble == nil {
 			present++
 		}
 	}
-	if c.Quorum == 0 || present < c.Quorum {
+	nobodyTrains := c.OnlyCoordinates && len(others) == 0
+	if c.Quorum == 0 || present < c.Quorum || nobodyTrains {
 		c.quorateSince = time.Time{}
 		return false
 	}
@@ -59,7 +61,7 @@ func (c *Cluster) decideByQuorum(allThere bool) (start Start, decided bool, err 
 	}
 	lowest := len(met) == 0 || c.Machine < met[0]
 	mayLead := lowest && !anotherHasDecided && (!c.Led || c.Machine == 0)
-	if enough := c.quorate(len(met)) || allThere; !enough || !mayLead {
+	if enough := c.quorate(met) || allThere; !enough || !mayLead {
 		return Start{}, false, nil
 	}
 	c.absent = c.view.others(func(m int) bool { return !slices.Contains(met, m) })
@@ -75,4 +77,13 @@ func (c *Cluster) leaveOutAbsent() {
 			c.view.tell("starting without %s, which can join later (cluster.quorum)", c.name(m))
 		}
 	}
+}
+
+// quorumHint follows the list of those that are missing when the time is up.
+func (c *Cluster) quorumHint() string {
+	if c.Quorum == 0 {
+		return ""
+	}
+	return fmt.Sprintf("; a run starts once %d are there (cluster.quorum), "+
+		"and one that has ended cannot be joined", c.Quorum)
 }

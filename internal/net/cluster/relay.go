@@ -15,8 +15,9 @@ import (
 
 // relayNews is what a machine tells such a site.
 type relayNews struct {
-	Phase phase `json:"phase"`
-	Round int   `json:"round"`
+	Roster string `json:"roster"`
+	Phase  phase  `json:"phase"`
+	Round  int    `json:"round"`
 	// Ends is set if the machine's being over shows that the whole run is.
 	Ends    bool `json:"ends,omitempty"`
 	Stopped bool `json:"stopped,omitempty"`
@@ -25,14 +26,20 @@ type relayNews struct {
 
 // askRelay has one exchange with a site that only relays. It answers with the fingerprint of its roster.
 func (c *Cluster) askRelay(m int) phase {
+	progress := Progress{Round: -1}
+	if c.Progress != nil { // a machine that pools has none
+		progress = c.Progress()
+	}
 	news := read(c, func(v *majority) relayNews {
 		own := v.own()
+		// Another's failure counts too, as this machine's last word may be the relay's last.
+		fatal := slices.ContainsFunc(v.machines, func(s status) bool { return s.Fatal != "" })
 		return relayNews{
-			Phase: own.Phase, Round: own.Progress.Round, Ends: own.Fatal != "" || !own.Left && !own.CutOff,
-			Stopped: own.Stop != nil, Failed: own.Fatal != "" || own.Stop != nil && own.Stop.Failed,
+			Roster: c.Roster, Phase: own.Phase, Round: progress.Round, Ends: fatal || !own.Left && !own.CutOff,
+			Stopped: own.Stop != nil, Failed: fatal || own.Stop != nil && own.Stop.Failed,
 		}
 	})
-	question, _ := json.Marshal(news) // it holds only numbers and flags
+	question, _ := json.Marshal(news) // it holds only text, numbers and flags
 	roster, err := c.mesh.Ask(c.ctx, m, question)
 	if err == nil && string(roster) != c.Roster {
 		err = errOtherRoster
@@ -76,15 +83,16 @@ func (c *Cluster) relaysKnow() bool {
 // noteStranded is called with the lock held, whenever a question has been answered or has failed.
 func (c *Cluster) noteStranded() {
 	answers := func(m int) bool { return c.peers[m].trouble == nil }
-	c.view.stranded = len(c.Through) > 0 && !slices.ContainsFunc(c.Through, answers)
+	c.view.strand(len(c.Through) > 0 && !slices.ContainsFunc(c.Through, answers))
 }
 
 // Relay is the part of a site that only relays. Any goroutine may call its methods.
 type Relay struct {
 	roster string
 
-	mu    sync.Mutex
-	state RelayState
+	mu        sync.Mutex
+	state     RelayState
+	differing []int
 }
 
 // RelayState is what a relay knows of the run.
@@ -99,13 +107,18 @@ type RelayState struct {
 func NewRelay(roster string) *Relay { return &Relay{roster: roster} }
 
 // Answer replies to a machine on the mesh.
-func (r *Relay) Answer(_ int, question []byte) []byte {
+func (r *Relay) Answer(machine int, question []byte) []byte {
 	var news relayNews
 	if json.Unmarshal(question, &news) != nil {
 		return []byte(r.roster)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if news.Roster != r.roster { // its run is not this one's
+		r.differing = with(r.differing, machine)
+		return []byte(r.roster)
+	}
+	r.differing = without(r.differing, machine)
 	switch s := &r.state; {
 	case news.Phase == linking || news.Phase == ready: // the next run begins, before this process has left
 		*s = RelayState{}
@@ -124,4 +137,11 @@ func (r *Relay) State() RelayState {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.state
+}
+
+// Differs reports whether a machine had another roster when it last asked.
+func (r *Relay) Differs(machine int) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Contains(r.differing, machine)
 }

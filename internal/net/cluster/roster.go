@@ -30,6 +30,7 @@ type contact struct {
 	bytes   int64 // the mesh's count at the last tick
 	deaf    bool  // its last status says that it does not hear this machine
 	refused bool  // its port was found closed, and it has not been heard since
+	late    bool  // it was left out, and has joined since
 	catchUp int   // the round at which it is no longer behind; 0 until it is back
 }
 
@@ -223,6 +224,7 @@ func (r *roster) revive(m int) {
 	r.live[m] = true
 	r.returns++
 	if r.excluded(m) {
+		r.contacts[m].late = true
 		r.tell("%s has joined", r.name(m))
 	} else {
 		r.tell("%s is back", r.name(m))

@@ -115,7 +115,7 @@ func (t *trunk) serve() {
 	t.update(func() {
 		r := &t.routes[t.site]
 		r.trunks--
-		r.ended = !fellSilent
+		r.ended = !fellSilent && t.ctx.Err() == nil // a relay that is closing must not say that the others have ended
 		if fellSilent && t.options.Sites[t.site].Address.Exists() {
 			r.dialErr = errSilent // so that a relay is tried at once, and not only when the next dial has failed
 		}
