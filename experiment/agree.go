@@ -118,7 +118,7 @@ func dataKeys(settings map[string]string) map[string]string {
 // exchangeTotals gets the agreement from the other machines, or makes it with them.
 func (d *draft) exchangeTotals(ctx context.Context) error {
 	// No totals leave for a run that is bound to be refused.
-	if !d.Resume && slices.ContainsFunc(topFiles, d.ownFolder().Has) {
+	if !d.Resume && d.hasTopFiles() {
 		return refused(errFolderInUse(d.Out))
 	}
 	offer, err := d.offer()
@@ -238,12 +238,15 @@ func (s *siteData) encoded() []byte {
 	return text
 }
 
-// fingerprint covers what of the agreement the schema's own facts do not.
-func (s *siteData) fingerprint() string {
+// fingerprint covers what of the agreement the schema's own facts do not. Under a roster that leaves out the nodes'
+// records, as a site that is added again still has its own, which the others have dropped.
+func (s *siteData) fingerprint(underRoster bool) string {
 	hash := sha256.New()
 	_, _ = fmt.Fprintln(hash, s.agreement.ClassCounts) // a hash takes every write
-	for _, record := range s.agreement.Sites {
-		_, _ = fmt.Fprintln(hash, record.Samples, record.Check)
+	if !underRoster {
+		for _, record := range s.agreement.Sites {
+			_, _ = fmt.Fprintln(hash, record.Samples, record.Check)
+		}
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil))[:mode.FingerprintLength]
 }

@@ -22,7 +22,7 @@ const summaryInterval = time.Second
 // meet is the cluster's Meet, unless the run turns out to have finished. Then the error is cluster.ErrFinished,
 // or if this machine has the last round and only lacks its results, it starts alone to write them.
 func (r *run) meet(ctx context.Context, hello cluster.Hello) (cluster.Start, error) {
-	if !r.Resume {
+	if !r.Resume && quorum(r.config) == 0 { // under a quorum, a machine's first start may come after the end
 		return r.cluster.Meet(ctx, r.network, hello)
 	}
 	if r.finalSummary(r.Machine) != nil {
@@ -87,7 +87,11 @@ func (r *run) anyFinalSummary() *Summary {
 
 // finishedAlready returns what is known here of a run that had nothing left to do.
 func (r *run) finishedAlready() *Summary {
-	r.tell("the run has finished already; raise rounds to extend it")
+	if r.Resume {
+		r.tell("the run has finished already; raise rounds to extend it")
+	} else {
+		r.tell("the run has finished without this machine; raise rounds and add --resume on all to extend it")
+	}
 	if s := r.anyFinalSummary(); s != nil {
 		return s
 	}

@@ -20,6 +20,21 @@ import (
 // topFiles show that a folder holds a run.
 var topFiles = []string{runlog.ConfigFile, runlog.SummaryFile, runlog.SettingsFile}
 
+// hasTopFiles reports whether this machine has left any in the folder. One that stands in for machine 0 writes
+// that one's config and summary, but only its own settings. So those two do not count beside another's settings.
+func (d *draft) hasTopFiles() bool {
+	own := d.ownFolder()
+	if own.Has(runlog.SettingsFile) {
+		return true
+	}
+	for other := range d.machines {
+		if own.Of(other).Has(runlog.SettingsFile) {
+			return false
+		}
+	}
+	return slices.ContainsFunc(topFiles, own.Has)
+}
+
 func errFolderInUse(dir string) error {
 	return fmt.Errorf("%s holds files of an earlier run, or others that this one would replace; "+
 		"add --resume to go on with it, or choose another --out", dir)
@@ -32,7 +47,7 @@ func errOtherConfig(dir, differences string) error {
 // inspectFolder refuses a folder that this run must not touch, and finds what it can resume from.
 func (r *run) inspectFolder() (h cluster.Holdings, err error) {
 	noNodes := !slices.ContainsFunc(r.members, func(m *member) bool { return m.Log.Exists() })
-	r.empty = noNodes && !slices.ContainsFunc(topFiles, r.folder.Has)
+	r.empty = noNodes && !r.hasTopFiles()
 	h.Nodes = len(r.members)
 	if !r.Resume && !r.empty {
 		return h, errFolderInUse(r.Out)

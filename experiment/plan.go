@@ -114,7 +114,7 @@ func (p *plan) facts() map[string]string {
 	all := maps.Clone(p.task.facts)
 	maps.Copy(all, p.work.Facts)
 	if p.sites != nil {
-		all[agreedFact] = p.sites.fingerprint()
+		all[agreedFact] = p.sites.fingerprint(len(p.roster) > 0)
 	}
 	return all
 }

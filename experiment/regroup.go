@@ -18,6 +18,14 @@ func (d *draft) arrangeFolder() error {
 	if !d.Resume || len(d.roster) == 0 || d.onlyRelays() {
 		return nil
 	}
+	stored, err := d.ownFolder().Roster()
+	if err != nil {
+		return err
+	}
+	if d.outline.Data != mode.Partitioned && d.memberRecords().Regrouped(stored) {
+		return mode.Blame(d.config, sitesKey, "%s cannot be resumed: %s needs the same workers throughout, and %s",
+			d.Out, d.config.Mode, strings.Join(d.memberRecords().Changes(stored), "; "))
+	}
 	return runlog.Arrange(d.Out, d.memberRecords())
 }
 
@@ -35,13 +43,13 @@ func (r *run) checkArrangement() error {
 
 // apartFromRoster returns some settings without those that follow the roster, if the nodes have regrouped since an earlier run.
 func (d *draft) apartFromRoster(settings map[string]string, earlier *runlog.Settings) map[string]string {
-	if !d.memberRecords().Regrouped(earlier.Sites) || d.outline.Data != mode.Partitioned {
+	if !d.memberRecords().Regrouped(earlier.Sites) {
 		return settings
 	}
 	settings = maps.Clone(settings)
 	maps.DeleteFunc(settings, func(name, _ string) bool {
 		switch name {
-		case "nodes", "federated.levels", mode.GraphFact, agreedFact:
+		case "nodes", "federated.levels", mode.GraphFact:
 			return true
 		}
 		return strings.HasPrefix(name, "graph.")
@@ -69,7 +77,11 @@ func (d *draft) renumber(agreement *datasets.Agreement, earlier runlog.Members) 
 // noteRosterChanges tells the user what has changed, and puts it among each node's events.
 func (r *run) noteRosterChanges() error {
 	changes := r.memberRecords().Changes(r.earlierRoster)
-	if r.memberRecords().Regrouped(r.earlierRoster) {
+	switch {
+	case !r.memberRecords().Regrouped(r.earlierRoster):
+	case r.led():
+		changes = append(changes, fmt.Sprintf("the coordinator now has %d clients", r.nodes))
+	default:
 		changes = append(changes, fmt.Sprintf("the graph follows, and now has %d nodes and %d edges",
 			r.work.Graph.Nodes(), len(r.work.Graph.Edges())))
 	}

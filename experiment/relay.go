@@ -30,8 +30,10 @@ func (d *draft) relay(ctx context.Context) (*Summary, error) {
 	d.notice(fmt.Sprintf("site %s has no nodes, so it relays for the others at %s until their run ends", own.Name, own.Address))
 
 	connected := make([]bool, len(d.roster))
+	differing := make([]bool, len(d.roster))
 	for {
 		d.followSites(network, connected)
+		d.followRosters(relay, differing)
 		if state := relay.State(); state.Ended && !slices.Contains(connected, true) {
 			return d.relaySummary(network, state)
 		}
@@ -57,6 +59,17 @@ func (d *draft) followSites(network *p2p.Network, connected []bool) {
 	}
 }
 
+// followRosters records which sites have another roster than this one, and tells the user of each.
+func (d *draft) followRosters(relay *cluster.Relay, differing []bool) {
+	for m := range differing {
+		now := relay.Differs(m)
+		if now && !differing[m] {
+			d.notice(d.machineName(m) + " has another roster; give all sites the same cluster.sites, and start them again")
+		}
+		differing[m] = now
+	}
+}
+
 func (d *draft) relaySummary(network *p2p.Network, state cluster.RelayState) (*Summary, error) {
 	_, bytes := network.Relayed()
 	s := &Summary{
@@ -69,9 +82,11 @@ func (d *draft) relaySummary(network *p2p.Network, state cluster.RelayState) (*S
 		s.Status = runlog.Failed
 		s.Error = "the run has failed at another site"
 		return s, errors.New(s.Error)
-	case state.Stopped && state.Round < d.outline.Rounds:
+	case state.Stopped && state.Round != d.outline.Rounds:
 		s.Status = runlog.Interrupted
 		return s, fmt.Errorf("%w at another site, and stopped after round %d", ErrInterrupted, state.Round)
+	case state.Round == 0: // the sites came only to say that they had finished already
+		s.Rounds = d.outline.Rounds
 	}
 	return s, nil
 }

@@ -67,14 +67,11 @@ func checkRosterKeys(c *configs.Config) error {
 			`network.transport = "memory" cannot leave this process; use "libp2p", or remove cluster.sites`)
 	case sum(fromconfig.Shares(c)) == 0:
 		return mode.Blame(c, sitesKey, "every site of cluster.sites has nodes = 0, so none would train")
-	case sum(fromconfig.Shares(c)) > maxNodes:
-		return mode.Blame(c, sitesKey, "the sites of cluster.sites have more nodes than the limit of %d", maxNodes)
+	case sum(fromconfig.Shares(c)) > runlog.MaxNodes:
+		return mode.Blame(c, sitesKey, "the sites of cluster.sites have more nodes than the limit of %d", runlog.MaxNodes)
 	}
 	return nil
 }
-
-// maxNodes is the limit of the key "nodes".
-const maxNodes = 100_000
 
 // rosterMapping gives each site the nodes that its entry says.
 func (p *placement) rosterMapping(c *configs.Config) (*mapping.Mapping, error) {

@@ -51,7 +51,7 @@ func (c *simulatedCluster) start(machine int) {
 	if c.allEnded() {
 		c.stored.floor = c.newestCommonRound()
 	}
-	o := Options{Out: c.folder(machine), Machine: machine, Resume: c.processes[machine] != nil}
+	o := Options{Out: c.folder(machine), Machine: machine, Resume: c.processes[machine] != nil || c.alwaysResume}
 	if o.Resume {
 		o.Without = slices.Clone(c.retired)
 	}
@@ -114,6 +114,7 @@ func (c *simulatedCluster) hear(p *simulatedProcess, message string) {
 	if _, err := fmt.Sscanf(message, "rejoining the machines that are running, from round %d", &p.round); err == nil {
 		p.rejoined = true
 	}
+	p.rejoined = p.rejoined || message == "joining the run, which is under way"
 }
 
 // kill ends the processes of some machines at one instant, and waits until they have let go of their folders.

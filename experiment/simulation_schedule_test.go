@@ -17,7 +17,8 @@ type scheduleKind string
 const (
 	// exactFaults are kills of all machines at once, and stops. They must not change the result.
 	exactFaults scheduleKind = "whole-cluster kills and stops"
-	// minorityFaults cut off or freeze a minority for less than the patience. They must not cost the majority a round.
+	// minorityFaults cut off or freeze a minority for less than the patience, or let it start late under a quorum.
+	// They must not cost the majority a round.
 	minorityFaults scheduleKind = "a minority is away"
 	mixedFaults    scheduleKind = "mixed faults"
 )
@@ -99,6 +100,10 @@ func newSchedule(seed int64) schedule {
 	s.checkpointEvery = []int{0, 1, 4, 4, 7}[s.IntN(5)]
 	s.sharedFolder = s.IntN(2) == 0
 
+	if seed >= firstQuorumSeed {
+		s.drawQuorum()
+		return s.schedule
+	}
 	s.add(s.startInTurn()...)
 	switch seed % 8 {
 	case 0, 4:
@@ -235,6 +240,62 @@ func (s *scheduler) drawStopDuringFault() {
 	stop := step{delay: s.lasting(3 * simulatedTimeout), action: doStop, machines: []int{away[0], rest[0]}}
 	recovery[0].delay = stopLimit + simulatedTimeout
 	s.add(slices.Concat(fault, []step{stop}, recovery, s.startInTurn())...)
+}
+
+// firstQuorumSeed is where the seeds of the schedules with a quorum begin.
+const firstQuorumSeed = 1_000_000
+
+// drawQuorum starts some machines late. Half of its schedules have no other fault.
+func (s *scheduler) drawQuorum() {
+	s.alwaysResume = s.IntN(2) == 0
+	switch s.seed % 4 {
+	case 0, 1:
+		s.kind = minorityFaults
+		s.abortOnLoss = s.IntN(2) == 0
+		s.drawLateStarts(1 + s.IntN(len(s.all)-1))
+	case 2:
+		s.drawLateStarts(len(s.all)/2 + 1)
+		s.drawMixed()
+	default:
+		s.drawTwoDeciders()
+	}
+}
+
+func (s *scheduler) drawLateStarts(quorum int) {
+	s.quorum = quorum
+	late, starters := s.some(1 + s.IntN(len(s.all)-quorum))
+	if s.federated() && late[0] == 0 { // nothing starts without the coordinator
+		late[0], starters[0] = starters[0], late[0]
+	}
+	if s.shares[0] == 0 && len(starters) == 1 { // nor without a client
+		starters = append(starters, late[0])
+		late = late[1:]
+	}
+	s.minority = late
+	for _, machine := range starters {
+		s.add(step{delay: s.upTo(500 * time.Millisecond), action: doStart, machines: []int{machine}})
+	}
+	const grace = 3 * time.Second
+	for i, machine := range late {
+		start := s.fault(doStart, machine)
+		if i == 0 && start.round == 0 { // it comes just as the others decide, or connect
+			start.delay = grace - 500*time.Millisecond + s.lasting(2*time.Second)
+		}
+		s.add(start)
+	}
+}
+
+// drawTwoDeciders starts all machines while the lowest two cannot reach each other, so that both see a quorum.
+func (s *scheduler) drawTwoDeciders() {
+	s.kind = mixedFaults
+	s.quorum = 2 + s.IntN(len(s.all)-2)
+	others := []int{1}
+	if s.IntN(3) == 0 {
+		others = s.all[1:]
+	}
+	s.add(step{action: s.anyCut(), machines: []int{0}, others: others})
+	s.add(s.startInTurn()...)
+	s.add(step{delay: 3*time.Second + s.lasting(4*simulatedTimeout), action: doHeal, machines: []int{0}, others: others})
 }
 
 func (s *scheduler) anyFault() (fault, recovery []step) {

@@ -42,11 +42,14 @@ type setup struct {
 	checkpointEvery int
 	abortOnLoss     bool
 	sharedFolder    bool
+	quorum          int  // 0 for all
+	alwaysResume    bool // a machine's first start is with --resume too, as under a launcher
 }
 
 func (s setup) String() string {
-	return fmt.Sprintf("%s; nodes by machine %v, checkpoint_every %d, abort on loss %t, shared folder %t",
-		s.algorithm, s.shares, s.checkpointEvery, s.abortOnLoss, s.sharedFolder)
+	return fmt.Sprintf("%s; nodes by machine %v, checkpoint_every %d, abort on loss %t, shared folder %t, "+
+		"quorum %d, always resume %t",
+		s.algorithm, s.shares, s.checkpointEvery, s.abortOnLoss, s.sharedFolder, s.quorum, s.alwaysResume)
 }
 
 func (s setup) machines() int { return len(s.shares) }
@@ -117,6 +120,9 @@ func (f *fixture) clusterConfig(t *testing.T, s setup) *configs.Config {
 		c.Cluster.Machines = append(c.Cluster.Machines, fmt.Sprint("127.0.0.1:", 7000+100*machine))
 	}
 	c.Log.CheckpointEvery = s.checkpointEvery
+	if s.quorum > 0 {
+		c.Cluster.Quorum = new(s.quorum)
+	}
 	if s.abortOnLoss {
 		c.Faults.OnLoss = "abort"
 	}

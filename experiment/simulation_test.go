@@ -21,7 +21,8 @@ var (
 )
 
 const (
-	defaultSchedules = 36
+	defaultSchedules       = 36
+	defaultQuorumSchedules = 8
 	// realLimit is for a schedule whose clock cannot advance, as when a goroutine spins or waits for a mutex.
 	realLimit = 2 * time.Minute
 )
@@ -40,8 +41,17 @@ func TestSimulation(t *testing.T) {
 		count = 1
 	}
 	f := newFixture(t)
+	var seeds []int64
 	for i := range int64(count) {
-		s := newSchedule(max(*firstSeed, 1) + i)
+		seeds = append(seeds, max(*firstSeed, 1)+i)
+	}
+	if *scheduleCount == 0 && *firstSeed == 0 {
+		for i := range int64(defaultQuorumSchedules) {
+			seeds = append(seeds, firstQuorumSeed+i)
+		}
+	}
+	for _, seed := range seeds {
+		s := newSchedule(seed)
 		t.Run(fmt.Sprint("seed=", s.seed), func(t *testing.T) {
 			t.Parallel()
 			simulate(t, f, s)

@@ -107,7 +107,7 @@ func (d *draft) checkOptions() error {
 			return fmt.Errorf("--without names machine %d, but %s lists %d, numbered from 0",
 				m, d.membersKey(), d.machines)
 		case m == d.Machine:
-			return fmt.Errorf("--without names machine %d, which is this one", m)
+			return fmt.Errorf("--without names %s, which is this one", d.briefName(m))
 		case m == 0 && d.led():
 			return fmt.Errorf("--without cannot name %s, which has the coordinator and with it the model; "+
 				"put its folder on another computer, and give that one's address in %s", d.briefName(0), d.membersKey())
@@ -129,7 +129,8 @@ func (d *draft) meetingOptions(settings map[string]string) cluster.Options {
 	c := d.config
 	o := cluster.Options{
 		Machine: d.Machine, Without: d.Without, Quorum: quorum(c),
-		Roster: d.rosterFingerprint(), Relays: d.relays(), Through: d.through(),
+		OnlyCoordinates: !slices.ContainsFunc(d.local, func(id int) bool { return id < d.nodes }),
+		Roster:          d.rosterFingerprint(), Relays: d.relays(), Through: d.through(),
 		Timeout: c.Network.Timeout, StartTimeout: c.Cluster.StartTimeout,
 		Differences: func(theirs map[string]string) string { return differences(settings, theirs, "there") },
 	}
@@ -244,7 +245,11 @@ func (r *run) awaitLinks(ctx context.Context) error {
 }
 
 func (r *run) tellOrigin() {
+	// Where sites come and go, an empty folder is no sign of a loss.
+	newcomer := r.empty && (quorum(r.config) > 0 || len(r.roster) > 0)
 	switch round := r.origin.Round; {
+	case newcomer && r.origin.Rejoin:
+		r.tell("joining the run, which is under way")
 	case r.origin.Rejoin:
 		r.tell(fmt.Sprintf("rejoining the machines that are running, from round %d", round))
 	case round > 0:
@@ -255,9 +260,13 @@ func (r *run) tellOrigin() {
 		source = "the coordinator's"
 	}
 	for _, m := range r.members {
-		if m.Modelless {
-			r.notify(m.Log.Dir, fmt.Sprintf("%s has no checkpoint of round %d, so it takes %s model, and the run is degraded",
-				r.name(m.ID), r.origin.Round, source))
+		if !m.Modelless {
+			continue
 		}
+		cause := fmt.Sprint("has no checkpoint of round ", r.origin.Round)
+		if newcomer {
+			cause = "has no earlier rounds in its folder"
+		}
+		r.notify(m.Log.Dir, fmt.Sprintf("%s %s, so it takes %s model, and the run is degraded", r.name(m.ID), cause, source))
 	}
 }
