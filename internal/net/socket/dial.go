@@ -46,6 +46,9 @@ func Dial(ctx context.Context, a Address, timeout time.Duration) (net.Conn, erro
 	}
 	conn, response, err := dialler.DialContext(ctx, a.String(), nil)
 	keep()
+	if response != nil {
+		_ = response.Body.Close() // it is only a copy in memory
+	}
 	switch {
 	case err == nil:
 		return &webStream{Conn: conn}, nil
