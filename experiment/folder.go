@@ -175,6 +175,9 @@ func (r *run) commit() error {
 	if err := r.writeAgreement(); err != nil {
 		return err
 	}
+	if err := r.setAsideStandIns(); err != nil {
+		return err
+	}
 	for _, folder := range r.topFolders() {
 		err := errors.Join(folder.SetAside(runlog.SummaryFile), folder.SetAside(runlog.ReportFile))
 		if err == nil {
@@ -197,6 +200,30 @@ func (r *run) commit() error {
 		}
 	}
 	return r.writeRows()
+}
+
+// setAsideStandIns deals with what this machine wrote when it stood in for one that has never used the folder.
+// A report would take that for this run's. A machine that joins leaves it, as the stand-in may be at work.
+func (r *run) setAsideStandIns() error {
+	if r.origin.Rejoin || r.origin.Alone || !r.folder.Has(runlog.SummaryFile) {
+		return nil
+	}
+	for machine := range r.machines {
+		theirs := r.folder.Of(machine)
+		if !theirs.Has(runlog.ConfigFile) || theirs.Has(runlog.SettingsFile) {
+			continue
+		}
+		err := theirs.SetAside(runlog.SummaryFile)
+		if machine == 0 {
+			err = errors.Join(err, theirs.Write(runlog.ConfigFile, []byte(r.config.TOML())))
+		} else { // the roster has moved that site since
+			err = errors.Join(err, theirs.SetAside(runlog.ConfigFile))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // topFolders returns the machines whose top-level files this one writes: its own, and 0's if it stands in for that one.

@@ -3,10 +3,12 @@ package experiment
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/mode"
+	"github.com/starling-learn/starling/internal/mode/fromconfig"
 	"github.com/starling-learn/starling/internal/runlog"
 )
 
@@ -26,7 +28,26 @@ func (d *draft) arrangeFolder() error {
 		return mode.Blame(d.config, sitesKey, "%s cannot be resumed: %s needs the same workers throughout, and %s",
 			d.Out, d.config.Mode, strings.Join(d.memberRecords().Changes(stored), "; "))
 	}
-	return runlog.Arrange(d.Out, d.memberRecords())
+	if err := runlog.Arrange(d.Out, d.memberRecords()); err != nil {
+		return err
+	}
+	d.warnOfNodeFiles()
+	return nil
+}
+
+// warnOfNodeFiles comes before the data is read, as a file that has kept its name is refused for its rows.
+func (d *draft) warnOfNodeFiles() {
+	earlier, _ := d.ownFolder().Settings() // the run refuses damaged ones
+	byNode := strings.Contains(d.config.Data.Path+d.config.Data.TestPath, fromconfig.NodeMark)
+	if earlier == nil || !byNode {
+		return
+	}
+	now := d.memberRecords()
+	former := slices.Index(now.Successors(earlier.Sites), d.Machine)
+	if former >= 0 && earlier.Sites.FirstNode(former) != now.FirstNode(d.Machine) {
+		d.notice(fmt.Sprintf("this site's node ids now start at %d in place of %d, so the files that {node} names "+
+			"need the new numbers", now.FirstNode(d.Machine), earlier.Sites.FirstNode(former)))
+	}
 }
 
 // checkArrangement refuses a folder whose files are numbered by another roster. It is called with the folder claimed.

@@ -113,6 +113,37 @@ func TestPrivateFilesAndTheirAgreementFollowTheSites(t *testing.T) {
 	expectRefusal(t, changed.err, "c.csv have changed")
 }
 
+func TestFilesByNodeNeedTheNewNumbers(t *testing.T) {
+	t.Parallel()
+	c := newConsortium(t, false, onSites+"data.path=DIR/{node}.csv")
+	file := func(node int) string { return filepath.Join(c.dir, fmt.Sprint(node, ".csv")) }
+	for node := range 2 {
+		write(t, file(node), tableText(40+10*node))
+	}
+	c.list("a:1 b:1@0").complete("rounds=2")
+	b := c.list("b:1@0").run("rounds=4")["b"]
+	expectRefusal(t, b.err, "0.csv have changed")
+	if !b.said("now start at 0 in place of 1") {
+		t.Errorf("it said %q", b.notices)
+	}
+	check(t, os.Rename(file(1), file(0)))
+	if b, _ = c.complete("rounds=4"); !b.said("resuming after round 2") {
+		t.Errorf("it said %q", b.notices)
+	}
+}
+
+func TestASiteThatNoLongerStandsInLeavesNoStaleSummary(t *testing.T) {
+	t.Parallel()
+	c := newConsortium(t, false, "")
+	c.list("hub:0@0 b:1").complete("rounds=2")
+	stale := filepath.Join(c.folder("b"), runlog.SummaryFile)
+	_, before := os.Stat(stale)
+	c.list("hub:1@0 b:1").complete("rounds=4")
+	if _, after := os.Stat(stale); before != nil || after == nil {
+		t.Errorf("looking for the whole run's summary gave %v, and after the resume %v", before, after)
+	}
+}
+
 func TestARemovedSiteAndAReplacedKeyAreShutOut(t *testing.T) {
 	t.Parallel()
 	c := newConsortium(t, false, "")

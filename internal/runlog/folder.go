@@ -133,6 +133,9 @@ func (f *Folder) SetAside(name string) error {
 	if err == nil {
 		err = atomicfile.Rename(f.Path(name), f.asidePath(name))
 	}
+	if errors.Is(err, fs.ErrNotExist) && !f.Has(name) { // a machine that shares the folder was quicker
+		return nil
+	}
 	return err
 }
 

@@ -252,7 +252,7 @@ func (c *Cluster) errOtherRun(m int, differences string) error {
 }
 
 func (c *Cluster) errOtherWithout(m int, theirs []int) error {
-	return fmt.Errorf("%s goes on without %s and this one without %s; give all the same --without",
+	return fmt.Errorf("%s leaves out %s, and this one %s; give all the same --without",
 		c.name(m), c.nameAll(theirs), c.nameAll(c.view.own().Without))
 }
 
