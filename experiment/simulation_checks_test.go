@@ -104,6 +104,9 @@ func (c *simulatedCluster) checkCompletion() {
 }
 
 func (c *simulatedCluster) checkNode(machine int, name string, got, want nodeResult) {
+	if want.model == "" && got.model != "" { // a client keeps the final model for its machine
+		want.model = c.unbroken[runlog.Coordinator].model
+	}
 	switch sameRounds := slices.Equal(got.rounds, want.rounds); {
 	case c.kind == exactFaults && !sameRounds:
 		c.fail("same bits", "node %s has logged the rounds %v, and in an unbroken run %v", name, got.rounds, want.rounds)

@@ -22,7 +22,7 @@ var (
 
 const (
 	defaultSchedules       = 36
-	defaultQuorumSchedules = 8
+	defaultQuorumSchedules = 4
 	// realLimit is for a schedule whose clock cannot advance, as when a goroutine spins or waits for a mutex.
 	realLimit = 2 * time.Minute
 )

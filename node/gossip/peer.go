@@ -82,6 +82,7 @@ func newPeer(n *role.Node, o *options, learner node.Learner) (role.Role, error) 
 
 func (p *peer) Run(ctx context.Context) error {
 	if p.Modelless {
+		p.CountRounds() // or its machine would seem to have caught up, and it could no longer skip
 		if err := p.replaceMissingModel(ctx); err != nil {
 			return err
 		}

@@ -83,7 +83,7 @@ type Node struct {
 	zero     time.Time // when Seconds would have been 0
 	outcome  learning.Outcome
 	scores   map[string]cluster.Mean
-	driver   atomic.Bool // Drive has been called, so the node goes through every round
+	driver   atomic.Bool // the node goes through every round
 	progress atomic.Pointer[cluster.Progress]
 }
 
@@ -146,10 +146,16 @@ func (n *Node) Score(line runlog.Metrics) {
 	}
 }
 
+// CountRounds makes the node's round part of its machine's progress. Drive does that by itself.
+func (n *Node) CountRounds() {
+	n.driver.Store(true)
+	n.Publish()
+}
+
 // Drive calls round until the run ends, and save at every agreed boundary and at the end.
 // round returns the number of rounds done after it, which is t+1 unless the node skips.
 func (n *Node) Drive(ctx context.Context, round func(t int) (int, error), save func(last bool) error) error {
-	n.driver.Store(true)
+	n.CountRounds()
 	first := n.Totals.Rounds
 	for {
 		n.Publish()
