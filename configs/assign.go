@@ -72,7 +72,7 @@ func convertTable(dst reflect.Value, name string, given any) error {
 		return fmt.Errorf(`%s must be a table, such as {type = "relu"}`, name)
 	}
 	for _, field := range slices.Sorted(maps.Keys(table)) {
-		k, err := find(keysOf("", dst), field)
+		k, err := find(keysOf(dst), field)
 		if err == nil {
 			err = k.assign(table[field])
 		}

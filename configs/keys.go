@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/starling-learn/starling/internal/text/interval"
@@ -29,17 +30,39 @@ type key struct {
 	tag   reflect.StructTag
 }
 
-func (c *Config) keys() []key { return keysOf("", reflect.ValueOf(c).Elem()) }
+// definitions has the names and tags of a Config's keys, with the places of their fields. They are needed
+// for every line of a file and every comparison, and are slow to work out.
+var definitions = sync.OnceValue(func() []definition { return define("", reflect.TypeFor[Config](), nil) })
 
-// keysOf lists the fields of a table and of the tables in it, in the order of their definition.
-func keysOf(prefix string, table reflect.Value) (keys []key) {
-	for field, value := range table.Fields() {
+type definition struct {
+	name  string
+	tag   reflect.StructTag
+	index []int
+}
+
+// define lists the fields of a table and of the tables in it, in the order of their definition.
+func define(prefix string, table reflect.Type, within []int) (all []definition) {
+	for field := range table.Fields() {
 		name, exported := field.Tag.Lookup("toml")
-		if value.Kind() == reflect.Struct {
-			keys = append(keys, keysOf(name+".", value)...)
+		index := slices.Concat(within, field.Index)
+		if field.Type.Kind() == reflect.Struct {
+			all = append(all, define(name+".", field.Type, index)...)
 		} else if exported {
-			keys = append(keys, key{prefix + name, value, field.Tag + strategyTag(prefix+name)})
+			all = append(all, definition{prefix + name, field.Tag + strategyTag(prefix+name), index})
 		}
+	}
+	return all
+}
+
+func (c *Config) keys() []key { return bind(definitions(), reflect.ValueOf(c).Elem()) }
+
+// keysOf lists the keys of an entry of a list, such as a layer.
+func keysOf(entry reflect.Value) []key { return bind(define("", entry.Type(), nil), entry) }
+
+func bind(all []definition, table reflect.Value) []key {
+	keys := make([]key, len(all))
+	for i, d := range all {
+		keys[i] = key{d.name, table.FieldByIndex(d.index), d.tag}
 	}
 	return keys
 }

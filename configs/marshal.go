@@ -53,7 +53,7 @@ func format(v reflect.Value) string {
 	case ClassWeights:
 		return value.String()
 	case Layer, Site:
-		for _, k := range keysOf("", v) {
+		for _, k := range keysOf(v) {
 			if !k.value.IsZero() {
 				parts = append(parts, k.name+" = "+format(reflect.Indirect(k.value)))
 			}

@@ -25,6 +25,9 @@ import (
 func small(t testing.TB, assignments string) *configs.Config {
 	t.Helper()
 	c := configs.Default()
+	if strings.Contains(assignments, onTinyImages) {
+		assignments = strings.Replace(assignments, onTinyImages, "data.path="+writeTinyImages(t)+" ", 1)
+	}
 	for assignment := range strings.FieldsSeq("nodes=6 rounds=12 model.hidden=8 train.steps=2 eval.samples=200 network.transport=memory " + assignments) {
 		if err := c.Set(assignment); err != nil {
 			t.Fatal(err)
@@ -88,7 +91,10 @@ func onMachines(t *testing.T, assignments string, o Options, shares ...int) *Sum
 	return summaries[0]
 }
 
-const tinyScaleFL = "mode=scalefl model.name=resnet8 federated.widths=0.25,0.5 train.steps=1 train.batch=4 eval.samples=20 federated.distill=0 "
+// onTinyImages has small write some images to train on. ScaleFL would calibrate each level on thousands of the usual ones.
+const onTinyImages = "data.path=TINY "
+
+const tinyScaleFL = onTinyImages + "mode=scalefl model.name=resnet8 federated.widths=0.25,0.5 train.steps=1 train.batch=4 eval.samples=20 federated.distill=0 "
 
 func exactCases() []string {
 	cases := []string{
@@ -183,7 +189,7 @@ func TestCodedTrainingEqualsUncodedAndResumes(t *testing.T) {
 
 func TestScaleFLsLevelFilesAndLocalValidation(t *testing.T) {
 	out := t.TempDir()
-	s := mustRun(t, small(t, tinyScaleFL+"federated.widths=0.25,0.3,0.5 federated.shares=1,1,0 federated.local_validation=0.01"), Options{Out: out})
+	s := mustRun(t, small(t, tinyScaleFL+"data.path= federated.widths=0.25,0.3,0.5 federated.shares=1,1,0 federated.local_validation=0.01"), Options{Out: out})
 	if len(s.LevelAccuracy) != 3 || *s.AccuracyMean != s.LevelAccuracy[1] || s.Nodes[0].Accuracy == nil || sum(s.Nodes[0].Labels) != 990 || s.Nodes[0].Level == nil {
 		t.Errorf("summary %+v", s)
 	}

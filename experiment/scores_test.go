@@ -46,8 +46,7 @@ func TestAUsersLearnerGetsTheFinalModelOnEveryMachine(t *testing.T) {
 
 func TestAScaleFLMachineGetsItsLargestLevel(t *testing.T) {
 	o := withOut(t, Options{})
-	data := writeTinyImages(t)
-	s := onMachines(t, tinyScaleFL+"nodes=3 rounds=1 federated.levels=1,0,1 data.task=regression data.path="+data, o, 1, 2)
+	s := onMachines(t, tinyScaleFL+"nodes=3 rounds=1 federated.levels=1,0,1 data.task=regression", o, 1, 2)
 	if modelIn(t, o.Out, 2, runlog.ModelFile) != modelIn(t, o.Out, runlog.Coordinator, "level-1.safetensors") {
 		t.Error("machine 1 has another model than level 1")
 	}
@@ -58,7 +57,7 @@ func TestAScaleFLMachineGetsItsLargestLevel(t *testing.T) {
 }
 
 // writeTinyImages returns a folder of IDX files, with 12 images of 8×8 for training and as many for testing.
-func writeTinyImages(t *testing.T) string {
+func writeTinyImages(t testing.TB) string {
 	t.Helper()
 	images := []byte{0, 0, 8, 3, 0, 0, 0, 12, 0, 0, 0, 8, 0, 0, 0, 8}
 	for i := range 12 * 64 {

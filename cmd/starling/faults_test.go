@@ -38,6 +38,11 @@ var (
 
 func TestKilledAtAnyInstantAndResumed(t *testing.T) {
 	t.Parallel()
+	kills := 5
+	if thorough {
+		kills = 20
+	}
+	rounds := 15 * kills
 	for name, c := range map[string]struct {
 		machines int
 		mode     []string
@@ -45,14 +50,14 @@ func TestKilledAtAnyInstantAndResumed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, paced, c.machines)
 			r := rand.New(rand.NewPCG(1, 2))
-			args := slices.Concat(c.mode, set("network.latency=3ms", "rounds=300", "network.timeout=30s"), []string{"--resume"})
-			for kill := range 20 {
+			args := slices.Concat(c.mode, set("network.latency=3ms", fmt.Sprint("rounds=", rounds), "network.timeout=30s"), []string{"--resume"})
+			for kill := range kills {
 				before := s.saved(0)
 				all := s.startAll(args...)
 				if kill%4 == 0 {
 					time.Sleep(time.Duration(r.IntN(200)) * time.Millisecond) // while it starts, or goes back
 				} else {
-					s.awaitRound(all[0], 0, min(300, before+1))
+					s.awaitRound(all[0], 0, min(rounds, before+1))
 					time.Sleep(time.Duration(r.IntN(20_000)) * time.Microsecond)
 				}
 				for _, p := range all {
@@ -101,6 +106,9 @@ func TestTheOthersFinishWhenAMachineIsKilledOrFrozen(t *testing.T) {
 	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
 		for _, kind := range []string{"regular", "epidemic"} {
+			if !thorough && (signal == syscall.SIGKILL) != (kind == "regular") {
+				continue // each signal and each graph still has a case
+			}
 			t.Run(fmt.Sprint(signal, " ", kind), func(t *testing.T) {
 				s := newSite(t, paced, 4)
 				graph := set("graph.kind=" + kind)

@@ -48,6 +48,6 @@ func (n *Node) Report(s runlog.NodeSummary, pooled bool) Report {
 	s.Loss = line.Loss
 	s.TrainLoss = line.TrainLoss
 	s.Totals.Metrics = nil
-	s.Totals.Score(line)
+	s.Score(line)
 	return Report{NodeSummary: s, Outcome: told.Outcome}
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -28,7 +29,9 @@ type Site struct {
 type Roster []Site
 
 // A name goes into messages, metrics and the names of files, so it holds nothing that means something there.
-var nameSyntax = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN ._'-]{0,63}$`)
+var nameSyntax = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN ._'-]*$`)
+
+const maxName = 64
 
 // NewSite checks the texts of an entry.
 func NewSite(name, id, address string, nodes int) (Site, error) {
@@ -36,7 +39,7 @@ func NewSite(name, id, address string, nodes int) (Site, error) {
 	switch {
 	case s.Name == "":
 		return s, errors.New("it needs a name")
-	case !nameSyntax.MatchString(s.Name):
+	case !nameSyntax.MatchString(s.Name) || utf8.RuneCountInString(s.Name) > maxName:
 		return s, errors.New("a name starts with a letter or a digit, and has up to 64 of those, spaces and . _ ' -")
 	case strings.TrimSpace(id) == "":
 		return s, errors.New("it needs the id that `starling keygen --site FILE` prints at that site")
