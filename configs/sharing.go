@@ -12,6 +12,33 @@ import (
 	"github.com/starling-learn/starling/sharing"
 )
 
+// Sharing is the [sharing] table. Package sharing defines the defaults and ranges of its keys.
+type Sharing struct {
+	Strategy   string    `toml:"strategy" fold:""`
+	Averaging  string    `toml:"averaging"`
+	Weighting  string    `toml:"weighting" is:"uniform|samples"`
+	Alpha      float64   `toml:"alpha"`
+	Alphas     []float64 `toml:"alphas"`
+	Accumulate string    `toml:"accumulate"`
+	Select     string    `toml:"select"`
+	LowerBound *float64  `toml:"lower_bound"`
+	FullAbove  *float64  `toml:"full_above"`
+	Wavelet    string    `toml:"wavelet"` // empty: the strategy's own
+	Level      int       `toml:"level"`
+	Gamma      float64   `toml:"gamma"`
+	Step       float64   `toml:"step"`
+	DeadZone   float64   `toml:"dead_zone"`
+	Shrink     float64   `toml:"shrink"`
+	Gain       float64   `toml:"gain"`
+
+	Correction      float64 `toml:"correction" in:"[0,1]"`
+	CorrectionDecay float64 `toml:"correction_decay" in:"[0,1]"`
+	OuterMomentum   float64 `toml:"outer_momentum" in:"[0,1)"`
+	Tracking        bool    `toml:"tracking"`
+
+	Options map[string]any `toml:"options"`
+}
+
 // The [sharing] table names no strategy. Which keys a strategy uses, their defaults and their ranges all
 // come from its sharing.Definition.
 
@@ -64,6 +91,8 @@ func defaultSharing() Sharing {
 		DeadZone:   keys["dead_zone"].Default.(float64),
 		Shrink:     keys["shrink"].Default.(float64),
 		Gain:       keys["gain"].Default.(float64),
+
+		CorrectionDecay: 0.005,
 	}
 }
 

@@ -1,0 +1,35 @@
+package configs
+
+import "time"
+
+// Federated is the [federated] table.
+type Federated struct {
+	SampleRate      float64       `toml:"sample_rate" in:"(0,1]"`
+	Weighting       string        `toml:"weighting" is:"samples|uniform"`
+	Keep            float64       `toml:"keep" in:"(0,1]"`
+	ErrorFeedback   bool          `toml:"error_feedback"`
+	Deadline        time.Duration `toml:"deadline"`
+	Proximal        float64       `toml:"proximal" in:"[0,1e30]"`
+	Optimizer       string        `toml:"optimizer" is:"sgd|adam"`
+	LR              *float64      `toml:"lr" in:"(0,1e30]"`    // nil: the optimizer's own
+	Momentum        *float64      `toml:"momentum" in:"[0,1)"` // likewise
+	Beta2           float64       `toml:"beta2" in:"[0,1)"`
+	Epsilon         float64       `toml:"epsilon" in:"(0,1e30]"`
+	Widths          []float64     `toml:"widths" in:"(0,1]"`
+	Shares          []float64     `toml:"shares" in:"[0,∞)"`
+	Levels          []int         `toml:"levels" in:"[0,∞)"`
+	Exits           []int         `toml:"exits" in:"[1,∞)"`
+	Distill         float64       `toml:"distill" in:"[0,∞)"`
+	Temperature     float64       `toml:"temperature" in:"[0.01,1000]"`
+	LocalValidation float64       `toml:"local_validation" in:"[0,1)"`
+}
+
+func (c *Config) usesFederated(name string) bool {
+	switch name {
+	case "weighting", "keep", "error_feedback":
+		return c.Mode == "fedavg"
+	case "widths", "shares", "levels", "exits", "distill", "temperature", "local_validation":
+		return c.Mode == "scalefl"
+	}
+	return true
+}
