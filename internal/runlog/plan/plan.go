@@ -28,12 +28,24 @@ type Plan struct {
 	Keys   []string `json:"keys"`
 	Target *float64 `json:"target,omitempty"` // an accuracy, in percent
 	Cells  []Cell   `json:"cells"`
+	// View is how a study asks for its tables and figures to be made.
+	View *View `json:"view,omitempty"`
 }
 
 // Cell is one value for each key, and a run for each seed.
 type Cell struct {
+	// Setting is the name that a study gives to this cell and those that differ from it only by its grid.
+	Setting string `json:"setting,omitempty"`
+	// Values has "" for a key that this cell's setting does not vary.
 	Values []string `json:"values"`
-	Runs   []string `json:"runs"` // folders within the sweep's, with forward slashes
+	// Runs are folders within the sweep's, with forward slashes. Cells with equal runs name the same folders.
+	Runs []string `json:"runs"`
+	// Tuned lists the keys whose values compete, on the validation split, among the cells that are otherwise alike.
+	Tuned []string `json:"tuned,omitempty"`
+	// Trial marks a tuned cell that has not been chosen. It is left out of comparisons.
+	Trial bool `json:"trial,omitempty"`
+	// Validation is a tuned cell's mean score on the validation split, once it has one.
+	Validation *float64 `json:"validation,omitempty"`
 }
 
 // Read returns the plan in a folder. If there is none, the error matches fs.ErrNotExist.
