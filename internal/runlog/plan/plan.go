@@ -19,8 +19,8 @@ const File = "sweep.json"
 // ResultsFile is the name of the table beside it.
 const ResultsFile = "results.csv"
 
-// Format is the version of the file that is written, and the newest that is read.
-const Format = 1
+// Format is the newest version of the file. The second added settings, tuning and the view.
+const Format = 2
 
 // Plan is a grid of runs.
 type Plan struct {
@@ -30,6 +30,8 @@ type Plan struct {
 	Cells  []Cell   `json:"cells"`
 	// View is how a study asks for its tables and figures to be made.
 	View *View `json:"view,omitempty"`
+	// TunedBy is the metric that the cells' Validation is of, such as "validation_accuracy".
+	TunedBy string `json:"tuned_by,omitempty"`
 }
 
 // Cell is one value for each key, and a run for each seed.
@@ -46,6 +48,8 @@ type Cell struct {
 	Trial bool `json:"trial,omitempty"`
 	// Validation is a tuned cell's mean score on the validation split, once it has one.
 	Validation *float64 `json:"validation,omitempty"`
+	// Edge lists the tuned keys of a chosen cell whose value is the lowest or the highest that was tried.
+	Edge []string `json:"edge,omitempty"`
 }
 
 // Read returns the plan in a folder. If there is none, the error matches fs.ErrNotExist.
@@ -73,9 +77,18 @@ func (p *Plan) damaged(c Cell) bool {
 	return len(c.Values) != len(p.Keys) || slices.ContainsFunc(c.Runs, outside)
 }
 
+// oldestFormat returns the first version that can hold the plan, so that older releases read all that they can.
+func (p *Plan) oldestFormat() int {
+	ofStudy := func(c Cell) bool { return c.Setting != "" || len(c.Tuned) > 0 || slices.Contains(c.Values, "") }
+	if p.View != nil || slices.ContainsFunc(p.Cells, ofStudy) {
+		return 2
+	}
+	return 1
+}
+
 // Write replaces the plan in a folder.
 func (p Plan) Write(dir string) error {
-	p.Format = Format
+	p.Format = p.oldestFormat()
 	text, err := json.MarshalIndent(p, "", "  ")
 	if err != nil {
 		return err
