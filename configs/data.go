@@ -26,7 +26,7 @@ type Data struct {
 	Layout       string            `toml:"layout" is:"auto|channels-first|channels-last"`
 	Agree        bool              `toml:"agree"`
 	Rules        *int              `toml:"rules" in:"[1,2]"` // nil: those of the run that is resumed, or else the latest
-	Partition    string            `toml:"partition" is:"iid|contiguous|shards|kshard|dirichlet|natural|local"`
+	Partition    string            `toml:"partition" is:"iid|contiguous|shards|kshard|dirichlet|dirichlet-equal|natural|local"`
 	Shards       int               `toml:"shards" in:"[1,∞)"`
 	Alpha        float64           `toml:"alpha" in:"(0,∞)"`
 	Balance      bool              `toml:"balance"`
@@ -54,7 +54,9 @@ func (c *Config) usesData(name string) bool {
 		return partitioned
 	case "shards":
 		return partitioned && among(c.Data.Partition, "shards kshard")
-	case "alpha", "balance":
+	case "alpha":
+		return partitioned && among(c.Data.Partition, "dirichlet dirichlet-equal")
+	case "balance":
 		return partitioned && c.Data.Partition == "dirichlet"
 	}
 	return true

@@ -23,6 +23,7 @@ func TestPartitionsCoverEverySampleOnce(t *testing.T) {
 			{Kind: "iid"}, {Kind: "contiguous"}, {Kind: "shards", Shards: min(3, size[0]/size[1])},
 			{Kind: "dirichlet", Alpha: 1e-6}, {Kind: "dirichlet", Alpha: 0.01},
 			{Kind: "dirichlet", Alpha: 0.5}, {Kind: "dirichlet", Alpha: 1e6},
+			{Kind: "kshard", Shards: min(3, size[0]/size[1])},
 		} {
 			for o.Seed = 0; o.Seed < 20; o.Seed++ {
 				o.Nodes, o.MinSize = size[1], 16

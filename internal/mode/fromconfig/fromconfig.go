@@ -41,7 +41,8 @@ func Data(c *configs.Config) datasets.Options {
 func Partition(c *configs.Config, nodes int) datasets.PartitionOptions {
 	d := c.Data
 	return datasets.PartitionOptions{
-		Kind: d.Partition, Nodes: nodes, Shards: d.Shards, Alpha: d.Alpha, MinSize: c.Train.Batch, Seed: *d.Seed,
+		Kind: d.Partition, Nodes: nodes, Shards: d.Shards, Alpha: d.Alpha, Balance: d.Balance,
+		MinSize: c.Train.Batch, Seed: *d.Seed,
 	}
 }
 
