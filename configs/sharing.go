@@ -133,6 +133,9 @@ func (s *Sharing) resolve() {
 
 // usesSharing reports whether the strategy reads a key of [sharing]. One that is not built in reads only the options.
 func (c *Config) usesSharing(name string) bool {
+	if name == "correction_decay" {
+		return c.Sharing.Correction > 0
+	}
 	defaults, builtIn := c.Sharing.defaults()
 	if name == "options" {
 		takesOptions := !builtIn || len(optionDefaults(defaults)) > 0

@@ -36,5 +36,10 @@ var sharingCases = []keyCase{
 	{given: withDelta, set: "sharing.dead_zone=0.4", changes: the(model, traffic)},
 	{given: withDelta, set: "sharing.shrink=0.3", changes: the(model)},
 	{given: withDelta, set: "sharing.gain=1.4", changes: the(model)},
+	{given: onRules2, set: "sharing.correction=0.2", changes: the(model), keeps: the(traffic)},
+	{given: onRules2 + withDelta, set: "sharing.correction=0.2", changes: the(model)},
+	{given: onRules2 + "sharing.correction=0.2", set: "sharing.correction_decay=0.5", changes: the(model)},
+	{given: onRules2, set: "sharing.outer_momentum=0.9", changes: the(model), keeps: the(traffic)},
+	{given: onRules2, set: "sharing.tracking=true", changes: the(model, traffic)},
 	{given: "sharing.strategy=probe", set: "sharing.options={depth=3}", changes: the(calls), says: "depth:3"},
 }

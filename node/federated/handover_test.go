@@ -111,8 +111,10 @@ func TestADamagedFinalModelIsNotSaved(t *testing.T) {
 
 func TestAResultWithImpossibleCountsIsLeftOutOfThePool(t *testing.T) {
 	for name, edit := range map[string]func(*wire.Frame){
-		"cannot be read":  func(f *wire.Frame) { f.Payload = f.Payload[:reportSize] },
-		"cannot be right": func(f *wire.Frame) { f.Payload = bytes.Replace(f.Payload, []byte(`"actual":[`), []byte(`"actual":[1,`), 1) },
+		"cannot be read": func(f *wire.Frame) { f.Payload = f.Payload[:reportSize] },
+		"cannot be right": func(f *wire.Frame) {
+			f.Payload = bytes.Replace(f.Payload, []byte(`"actual":[`), []byte(`"actual":[1,`), 1)
+		},
 		"its own samples": func(f *wire.Frame) { f.Payload[jobKindSize]++ },
 	} {
 		f := sites(t, tampered(only(2, func(e transport.Event) transport.Event {

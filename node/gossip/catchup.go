@@ -164,6 +164,7 @@ func (p *peer) takeCopy(t, from int, f *wire.Frame) error {
 	}
 	copy(p.params, model)
 	p.learner.Reset()
+	p.drift.afterAdopting()
 	p.Adopted++
 	s.found = true
 	s.reached = f.Round

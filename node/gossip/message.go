@@ -17,11 +17,14 @@ import (
 )
 
 // A Model frame's payload is the sender's number of samples, if the weights go by that, then batch norm's running
-// statistics, if there are any, and then the strategy's. Statistics bypass the strategy: averaged whole, a variance
-// cannot turn negative.
+// statistics, if there are any, then the vector of gradient tracking, if that is on, and then the strategy's.
+// Statistics bypass the strategy: averaged whole, a variance cannot turn negative.
 
 // maxPayload returns the largest payload that a peer may send.
-func (o *options) maxPayload() int { return o.Weighting.overhead() + 16*o.Model.Layout().Size + 1<<20 }
+func (o *options) maxPayload() int {
+	layout := o.Model.Layout()
+	return o.Weighting.overhead() + o.Drift.overhead(layout.Parameters()) + 16*layout.Size + 1<<20
+}
 
 var gathered = sync.Pool{New: func() any { return new([]float32) }}
 
@@ -38,11 +41,16 @@ func (p *peer) withTrainable(use func(x []float32) error) error {
 	return use(*x)
 }
 
+// averagedWhole returns a copy of the values that bypass the strategy.
+func (p *peer) averagedWhole() []float32 {
+	return append(flat.Gather(nil, p.params, p.Model.Layout().Statistics), p.drift.y...)
+}
+
 // share encodes round t's message once, and sends it to every neighbour.
 func (p *peer) share(t int, w *wiring) error {
 	f := wire.New(wire.Header{Kind: wire.Model, Round: t, Degree: len(w.to[p.ID])}, p.payloadSize)
 	f.Payload = p.Weighting.appendCount(f.Payload, p.samples)
-	f.Payload = append(f.Payload, rawfloat.Bytes(flat.Gather(nil, p.params, p.Model.Layout().Statistics))...)
+	f.Payload = append(f.Payload, rawfloat.Bytes(p.averagedWhole())...)
 	err := p.withTrainable(func(x []float32) (err error) {
 		f.Payload, err = p.strategy.Share(f.Payload, t, x)
 		return err
@@ -88,8 +96,7 @@ func (p *peer) merge(t int, w *wiring, received []arrival) error {
 }
 
 func (p *peer) mergeAll(t int, w *wiring, received []arrival) (err error) {
-	spans := p.Model.Layout().Statistics
-	statistics := flat.Gather(nil, p.params, spans)
+	whole := p.averagedWhole()
 	messages := make([]sharing.Message, len(received))
 	theirs := make([][]float32, len(received))
 	samples := make([]float64, len(received))
@@ -98,12 +105,12 @@ func (p *peer) mergeAll(t int, w *wiring, received []arrival) (err error) {
 		if samples[j], payload, err = p.Weighting.cutCount(r.from, r.frame.Payload); err != nil {
 			return &sharing.MessageError{From: r.from, Err: err}
 		}
-		split := min(4*len(statistics), len(payload))
+		split := min(4*len(whole), len(payload))
 		messages[j] = sharing.Message{From: r.from, Payload: payload[split:]}
 		if r.frame.Degree != len(w.to[r.from]) {
 			return messages[j].Reject("the sender's degree is not the graph's")
 		}
-		if theirs[j], err = sparse.Values(payload[:split], len(statistics)); err != nil {
+		if theirs[j], err = sparse.Values(payload[:split], len(whole)); err != nil {
 			return &sharing.MessageError{From: r.from, Err: err}
 		}
 	}
@@ -112,10 +119,27 @@ func (p *peer) mergeAll(t int, w *wiring, received []arrival) (err error) {
 		messages[j].Weight = weight
 		weights[j] = float32(weight)
 	}
-	if err := p.withTrainable(func(x []float32) error { return p.strategy.Merge(t, x, messages) }); err != nil {
+	aggregate.Average(whole, theirs, weights)
+	split := len(whole) - len(p.drift.y)
+	statistics, tracked := whole[:split], whole[split:]
+	if err := p.withTrainable(func(x []float32) error { return p.mergeTrainable(t, x, messages, tracked) }); err != nil {
 		return err
 	}
-	aggregate.Average(statistics, theirs, weights)
-	flat.Scatter(p.params, statistics, spans)
+	flat.Scatter(p.params, statistics, p.Model.Layout().Statistics)
+	return nil
+}
+
+// mergeTrainable has the strategy merge the messages into x, and the remedies for drift learn from what that did.
+func (p *peer) mergeTrainable(t int, x []float32, messages []sharing.Message, tracked []float32) error {
+	if !p.Drift.inUse() {
+		return p.strategy.Merge(t, x, messages)
+	}
+	before := gathered.Get().(*[]float32)
+	defer gathered.Put(before)
+	*before = append((*before)[:0], x...)
+	if err := p.strategy.Merge(t, x, messages); err != nil {
+		return err
+	}
+	p.drift.afterMerging(x, *before, tracked)
 	return nil
 }

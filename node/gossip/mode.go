@@ -4,6 +4,7 @@ package gossip
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/internal/mode"
@@ -36,10 +37,12 @@ func plan(c *configs.Config, chosen chosenGraph, site mode.Site) (*mode.Plan, er
 		return nil, err
 	}
 	layout := site.Model.Layout()
+	remedies := chooseDrift(c.Sharing)
+	beside := weights.overhead() + remedies.overhead(layout.Parameters()) + 4*(layout.Size-layout.Parameters())
 	o := &options{
-		Model: site.Model, Topology: top, NewStrategy: rule.make, Weighting: weights,
+		Model: site.Model, Topology: top, NewStrategy: rule.make, Weighting: weights, Drift: remedies,
 		ResetOptimizer: c.Train.ResetOptimizer,
-		Payload:        weights.overhead() + rule.payload + 4*(layout.Size-layout.Parameters()),
+		Payload:        rule.payload + beside,
 		SharedLog:      rule.log, LogScores: c.Log.Scores,
 	}
 	p := &mode.Plan{
@@ -55,7 +58,7 @@ func plan(c *configs.Config, chosen chosenGraph, site mode.Site) (*mode.Plan, er
 				saved.Graph.Degree = new(chosen.degree)
 			}
 		},
-		Facts: chosen.facts, Notes: append(rule.notes, weights.notes(c, rule)...),
+		Facts: chosen.facts, Notes: slices.Concat(rule.notes, weights.notes(c, rule), remedies.notes(c.Sharing.Strategy)),
 	}
 	if top.Changes() {
 		p.Idle = min(chosen.nodes, 4*chosen.degree+4)
@@ -68,6 +71,7 @@ func plan(c *configs.Config, chosen chosenGraph, site mode.Site) (*mode.Plan, er
 	if weights.bySamples {
 		p.Details[1][1] += ", weighted by samples"
 	}
+	p.Details[1][1] += remedies.describe()
 	p.Traffic = message * int64(top.Messages()) * int64(c.Rounds)
 	p.Memory, err = estimateMemory(c, site, top, rule, message)
 	return p, err
@@ -84,6 +88,10 @@ func estimateMemory(c *configs.Config, site mode.Site, top *topology, rule chose
 	if len(layout.Statistics) > 0 {
 		scratch += vector // the strategy gets a copy without them
 	}
+	remedies := chooseDrift(c.Sharing)
+	if remedies.inUse() {
+		scratch += vector // the model as it was before merging
+	}
 	total, err := site.CoreMemory(site.Model, scratch)
 	if err != nil {
 		return 0, err
@@ -97,6 +105,7 @@ func estimateMemory(c *configs.Config, site mode.Site, top *topology, rule chose
 	for _, id := range site.Local {
 		degree := int64(top.First().Degree(id))
 		total += vector + perLearner + int64(rule.state) + degree*int64(rule.statePerNeighbour)
+		total += remedies.memory(layout.Parameters())
 		total += framesInFlight(site, message, degree)
 	}
 	return total, err

@@ -1,12 +1,26 @@
 package gossip
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/runlog"
 )
+
+// record logs round t, with an evaluation if one is due.
+func (p *peer) record(ctx context.Context, t int, line runlog.Metrics) error {
+	if p.EvalDue(t) {
+		evaluation, err := p.Evaluate(ctx, p.learner, t, p.params)
+		if err != nil {
+			return err
+		}
+		evaluation.AddTo(&line)
+		line.Projection = project(p.Seed, p.params, p.Model.Layout().Trainable)
+	}
+	return p.Record(t, line)
+}
 
 // sharedLogger returns the observer that logs the indices that this peer's strategy shares.
 func (p *peer) sharedLogger() observer {

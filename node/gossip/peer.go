@@ -23,6 +23,7 @@ type options struct {
 	Topology       *topology
 	NewStrategy    func(node int, observe observer) (sharing.Strategy, error)
 	Weighting      weighting
+	Drift          driftRule
 	ResetOptimizer bool
 	// Payload is a guess at the size of a message.
 	Payload int
@@ -44,6 +45,7 @@ type peer struct {
 	samples  int // that it counts for: its learner's, or 1 under uniform weights
 	params   []float32
 	strategy sharing.Strategy
+	drift    *drift
 	inbox    *inbox
 
 	shared bool                // it has sent its model of the round that it is in
@@ -65,6 +67,7 @@ func newPeer(n *role.Node, o *options, learner node.Learner) (role.Role, error) 
 		learner:     learner,
 		samples:     1,
 		params:      slices.Clone(o.Model.Initial()),
+		drift:       newDrift(o.Drift, o.Model.Layout().Parameters()),
 		inbox:       newInbox(n.Machine.Rounds, window),
 		wants:       map[int]wire.Header{},
 		payloadSize: o.Payload,
@@ -127,11 +130,14 @@ func (p *peer) trainAndShare(ctx context.Context, t int, w *wiring, line *runlog
 		p.learner.Reset()
 	}
 	train := func() error {
+		p.forDrift(p.drift.beforeTraining)
 		score, err := p.Train(ctx, p.learner, t, p.params)
 		if err != nil {
 			return err
 		}
 		score.AddTo(line)
+		// A Python learner knows a round's rate only once it has trained.
+		p.forDrift(func(x []float32) { p.drift.afterTraining(x, p.learner.Rate(t)) })
 		return nil
 	}
 	share := func() error {
@@ -140,17 +146,15 @@ func (p *peer) trainAndShare(ctx context.Context, t int, w *wiring, line *runlog
 	return p.Cores.DoThen(ctx, p.learner, train, share)
 }
 
-// record logs round t, with an evaluation if one is due.
-func (p *peer) record(ctx context.Context, t int, line runlog.Metrics) error {
-	if p.EvalDue(t) {
-		evaluation, err := p.Evaluate(ctx, p.learner, t, p.params)
-		if err != nil {
-			return err
-		}
-		evaluation.AddTo(&line)
-		line.Projection = project(p.Seed, p.params, p.Model.Layout().Trainable)
+// forDrift calls use with the trainable parameters, if the run has a remedy for drift.
+func (p *peer) forDrift(use func(x []float32)) {
+	if !p.Drift.inUse() {
+		return
 	}
-	return p.Record(t, line)
+	_ = p.withTrainable(func(x []float32) error {
+		use(x)
+		return nil
+	})
 }
 
 func (p *peer) Conclude(_ context.Context, own *runlog.NodeSummary, _ *runlog.ModeResults) error {
@@ -172,6 +176,9 @@ func (p *peer) Save(w io.Writer) error {
 	if err := p.learner.Save(w); err != nil {
 		return err
 	}
+	if err := fields.Write(w, p.drift.state()...); err != nil {
+		return err
+	}
 	return p.strategy.Save(w)
 }
 
@@ -179,11 +186,14 @@ func (p *peer) Restore(r io.Reader) error {
 	if err := p.RestoreRegrouped(r); err != nil {
 		return err
 	}
+	if err := fields.Read(r, p.drift.state()...); err != nil {
+		return err
+	}
 	return p.strategy.Restore(r)
 }
 
 // RestoreRegrouped implements runlog.Regrouper. A strategy may keep copies of neighbours that it no longer has,
-// so it starts afresh, as it does at every other node.
+// so it starts afresh, as it does at every other node. So do the remedies for drift, whose sum is over other nodes.
 func (p *peer) RestoreRegrouped(r io.Reader) error {
 	if err := fields.Read(r, p.params); err != nil {
 		return err
