@@ -1,6 +1,8 @@
 package sharing
 
 import (
+	"encoding/binary"
+
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/numeric/sparse"
 	"github.com/starling-learn/starling/sharing/internal/scratch"
@@ -23,7 +25,16 @@ func planChoco(s Setup) (Plan, error) {
 		Scratch:           8 * n,
 		NeedsFixedGraph:   true,
 		ChoosesIndices:    true,
+		IndexBytes:        chocoIndexBytes,
 	}, nil
+}
+
+// chocoIndexBytes measures the indices of a change. A keyframe has none.
+func chocoIndexBytes(payload []byte) int {
+	if len(payload) < trackedHeader || binary.LittleEndian.Uint32(payload) != kindChange {
+		return 0
+	}
+	return sparse.IndexBytes(payload[trackedHeader:])
 }
 
 // choco is the codec of CHOCO-SGD: a change is the top k entries of x − x̂. The others stay in that

@@ -42,6 +42,9 @@ type Plan struct {
 
 	// ChoosesIndices promises that Share calls Setup.Observe, so that log.shared has something to record.
 	ChoosesIndices bool
+	// IndexBytes returns how much of a payload that Share made is indices, for the logs. Nil stands for none.
+	// A wrapper that rewrites payloads should replace it.
+	IndexBytes func(payload []byte) int
 	// Parts divides those indices into named runs, if they do not refer to the model's own tensors.
 	Parts []Tensor
 	// LowerBound is the share of rounds in which the strategy aims to send every index, if it has such

@@ -95,6 +95,7 @@ func planTopK(s Setup, keys []Key) (Plan, error) {
 	n := rule.transform.Len()
 	plan := Plan{New: rule.newNode, State: 8 * n, Scratch: 20 * n, ChoosesIndices: true, LowerBound: rule.lowerBound}
 	plan.IgnoresWeights = rule.plainMean
+	plan.IndexBytes = sparse.IndexBytes
 	for _, alpha := range rule.alphas {
 		k := n
 		if alpha < rule.fullAbove {

@@ -172,6 +172,8 @@ type Totals struct {
 	Rejoined  int                 `json:"rejoined,omitempty"` // times that it restarted into a running cluster
 	Adopted   int                 `json:"adopted,omitempty"`  // times that it took another node's model for want of its own
 	Time      Time                `json:"time"`
+	// IndexBytesSent is the part of BytesSent that was the indices of sparse messages.
+	IndexBytesSent int64 `json:"index_bytes_sent,omitempty"`
 }
 
 // Score takes the scores of a line, if it has any, as the latest.
@@ -207,6 +209,8 @@ type Metrics struct {
 	TrainLoss *float64 `json:"train_loss,omitempty"`
 	BytesSent int64    `json:"bytes_sent"`
 	Missed    int      `json:"missed,omitempty"`
+	// IndexBytesSent is as in Totals.
+	IndexBytesSent int64 `json:"index_bytes_sent,omitempty"`
 
 	Accuracy   *float64  `json:"accuracy,omitempty"`
 	Loss       *float64  `json:"loss,omitempty"`

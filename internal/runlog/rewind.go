@@ -77,6 +77,7 @@ func (n *Node) restore(round int, state State) (checkpointHeader, error) {
 func (t *Totals) take(m Metrics) {
 	t.Seconds = max(t.Seconds, m.Seconds)
 	t.BytesSent = max(t.BytesSent, m.BytesSent)
+	t.IndexBytesSent = max(t.IndexBytesSent, m.IndexBytesSent)
 	t.Missed = max(t.Missed, m.Missed)
 	t.Score(m)
 }

@@ -191,7 +191,9 @@ func (c *client) encode(t int, s *scratch, model []float32, score learning.Score
 		}
 	}
 	f := c.trainingResult(t, score, sparse.EncodedSize(len(s.all), len(model)))
+	start := len(f.Payload)
 	f.Payload = sparse.Append(f.Payload, s.change, s.all)
+	c.IndexBytesSent += int64(sparse.IndexBytes(f.Payload[start:]))
 	if c.ErrorFeedback && c.Keep < 1 {
 		c.residual = append(c.residual[:0], s.change...)
 		for _, i := range s.all {

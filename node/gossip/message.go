@@ -51,6 +51,7 @@ func (p *peer) share(t int, w *wiring) error {
 	f := wire.New(wire.Header{Kind: wire.Model, Round: t, Degree: len(w.to[p.ID])}, p.payloadSize)
 	f.Payload = p.Weighting.appendCount(f.Payload, p.samples)
 	f.Payload = append(f.Payload, rawfloat.Bytes(p.averagedWhole())...)
+	start := len(f.Payload)
 	err := p.withTrainable(func(x []float32) (err error) {
 		f.Payload, err = p.strategy.Share(f.Payload, t, x)
 		return err
@@ -62,6 +63,9 @@ func (p *peer) share(t int, w *wiring) error {
 		return fmt.Errorf("the strategy of node %d failed in round %d: %w", p.ID, t+1, err)
 	}
 	p.payloadSize = len(f.Payload)
+	if p.IndexBytes != nil && len(f.Payload) > start {
+		p.IndexBytesSent += int64(p.IndexBytes(f.Payload[start:])) * int64(len(w.to[p.ID]))
+	}
 	p.Send(f, w.to[p.ID]...)
 	p.shared = true
 	return p.logError

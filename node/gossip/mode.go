@@ -43,7 +43,7 @@ func plan(c *configs.Config, chosen chosenGraph, site mode.Site) (*mode.Plan, er
 		Model: site.Model, Topology: top, NewStrategy: rule.make, Weighting: weights, Drift: remedies,
 		ResetOptimizer: c.Train.ResetOptimizer,
 		Payload:        rule.payload + beside,
-		SharedLog:      rule.log, LogScores: c.Log.Scores,
+		SharedLog:      rule.log, LogScores: c.Log.Scores, IndexBytes: rule.indexBytes,
 	}
 	p := &mode.Plan{
 		Links: mode.Links{

@@ -27,6 +27,8 @@ type options struct {
 	ResetOptimizer bool
 	// Payload is a guess at the size of a message.
 	Payload int
+	// IndexBytes, if set, measures the indices in the strategy's part of a message.
+	IndexBytes func(payload []byte) int
 	// SharedLog, if set, makes peers log the indices that they share, and with LogScores the scores too.
 	SharedLog *sharedlog.Header
 	LogScores bool

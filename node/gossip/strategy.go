@@ -29,6 +29,8 @@ type chosenStrategy struct {
 	payload, state, statePerNeighbour, scratch int
 	// ignoresWeights is set if it counts all neighbours alike.
 	ignoresWeights bool
+	// indexBytes measures the indices in a payload. It is nil if there are none.
+	indexBytes func(payload []byte) int
 	// log is set if the shared indices are to be logged.
 	log   *sharedlog.Header
 	notes []string
@@ -66,7 +68,7 @@ func chooseStrategy(c *configs.Config, site mode.Site, graphChanges bool) (chose
 			return rule.New(own)
 		},
 		payload: rule.Payload, state: rule.State, statePerNeighbour: rule.StatePerNeighbour, scratch: rule.Scratch,
-		ignoresWeights: rule.IgnoresWeights,
+		ignoresWeights: rule.IgnoresWeights, indexBytes: rule.IndexBytes,
 	}
 	if logged {
 		chosen.log = sharedLogHeader(setup, rule)

@@ -232,6 +232,7 @@ func (n *Node) Stamp(t int, m runlog.Metrics) runlog.Metrics {
 	m.Round = t + 1
 	m.Seconds = n.readClock()
 	m.BytesSent = n.BytesSent
+	m.IndexBytesSent = n.IndexBytesSent
 	m.Missed = n.Missed
 	return m
 }

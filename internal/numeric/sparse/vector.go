@@ -62,6 +62,15 @@ func (v *Vector) Decode(src []byte, length int) error {
 	return indexcode.Decode(v.Indices, src[4*count:], length)
 }
 
+// IndexBytes returns how many bytes of an encoding are its packed indices. It is 0 if src is too short to be one.
+func IndexBytes(src []byte) int {
+	if len(src) < 4 {
+		return 0
+	}
+	count := int64(binary.LittleEndian.Uint32(src))
+	return int(max(0, int64(len(src))-4-4*count))
+}
+
 // Values reads exactly count finite floats. The result may point into src.
 func Values(src []byte, count int) ([]float32, error) {
 	if len(src) != 4*count {
