@@ -69,7 +69,7 @@ func (ch chart) lines(name, title, caption string) *figure {
 	for _, s := range ch.series {
 		names = append(names, s.name)
 	}
-	return &figure{name, title, caption, func(c draw.Canvas) {
+	return &figure{Name: name, Title: title, Caption: caption, paint: func(c draw.Canvas) {
 		below := c
 		if names[0] != "" {
 			below = legend(c, names, func(i int, at vg.Point) {
@@ -148,7 +148,7 @@ func (ch chart) scatter(name, title, caption string) *figure {
 	if p == nil {
 		return nil
 	}
-	return &figure{name, title, caption, p.Draw}
+	return &figure{Name: name, Title: title, Caption: caption, paint: p.Draw}
 }
 
 func around(centre vg.Point, x, y vg.Length) vg.Rectangle {

@@ -82,7 +82,7 @@ func (h heatmap) figure(name, title, caption string) *figure {
 			h.drawScale(c, top)
 		}
 	}))
-	return &figure{name, title, caption, func(c draw.Canvas) {
+	return &figure{Name: name, Title: title, Caption: caption, paint: func(c draw.Canvas) {
 		if h.unit != "" {
 			c.Max.X -= 42
 		}

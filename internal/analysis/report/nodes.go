@@ -135,7 +135,7 @@ func (r *run) timeSpent() *figure {
 			c.Fill(bars)
 		}
 	}))
-	return &figure{"time", "Where the time went", caption, func(c draw.Canvas) {
+	return &figure{Name: "time", Title: "Where the time went", Caption: caption, paint: func(c draw.Canvas) {
 		p.Draw(legend(c, []string{"training", "sharing", "evaluating", "waiting"}, func(i int, at vg.Point) {
 			c.SetColor(colours[i])
 			c.Fill(around(at, 6, 3.5).Path())
