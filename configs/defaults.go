@@ -50,6 +50,7 @@ func (c *Config) Resolved() (*Config, error) {
 	r.Data.Seed = cmp.Or(r.Data.Seed, new(r.Seed))
 	r.Graph.Seed = cmp.Or(r.Graph.Seed, new(r.Seed))
 	r.Sharing.resolve()
+	r.Federated.resolve()
 	return r, nil
 }
 

@@ -1,6 +1,9 @@
 package configs
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Federated is the [federated] table.
 type Federated struct {
@@ -14,7 +17,7 @@ type Federated struct {
 	LR              *float64      `toml:"lr" in:"(0,1e30]"`    // nil: the optimizer's own
 	Momentum        *float64      `toml:"momentum" in:"[0,1)"` // likewise
 	Beta2           float64       `toml:"beta2" in:"[0,1)"`
-	Epsilon         float64       `toml:"epsilon" in:"(0,1e30]"`
+	Epsilon         float64       `toml:"epsilon" in:"[1e-15,1e15]"`
 	Widths          []float64     `toml:"widths" in:"(0,1]"`
 	Shares          []float64     `toml:"shares" in:"[0,∞)"`
 	Levels          []int         `toml:"levels" in:"[0,∞)"`
@@ -24,8 +27,20 @@ type Federated struct {
 	LocalValidation float64       `toml:"local_validation" in:"[0,1)"`
 }
 
+// resolve fills in the defaults of the coordinator's optimizer. Those of SGD make it plain averaging.
+func (f *Federated) resolve() {
+	rate, momentum := 1.0, 0.0
+	if f.Optimizer == "adam" {
+		rate, momentum = 0.01, 0.9
+	}
+	f.LR = cmp.Or(f.LR, &rate)
+	f.Momentum = cmp.Or(f.Momentum, &momentum)
+}
+
 func (c *Config) usesFederated(name string) bool {
 	switch name {
+	case "beta2", "epsilon":
+		return c.Federated.Optimizer == "adam"
 	case "weighting", "keep", "error_feedback":
 		return c.Mode == "fedavg"
 	case "widths", "shares", "levels", "exits", "distill", "temperature", "local_validation":

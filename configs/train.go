@@ -23,15 +23,18 @@ type Train struct {
 
 func (c *Config) usesTrain(name string) bool {
 	local := c.Mode != "coded-train" // its workers compute gradients, and take no steps
+	stepwise := c.Train.Schedule != "cosine"
 	switch name {
-	case "optimizer", "lr", "lr_steps", "weight_decay", "epochs", "shuffle":
+	case "optimizer", "lr", "weight_decay", "epochs", "shuffle":
 		return local
 	case "momentum":
 		return local && c.Train.Optimizer == "sgd"
-	case "steps":
+	case "steps", "restart":
 		return local && c.Train.Epochs == 0
+	case "lr_steps":
+		return local && stepwise
 	case "lr_decay":
-		return local && len(c.Train.LRSteps) > 0
+		return local && stepwise && len(c.Train.LRSteps) > 0
 	case "reset_optimizer":
 		return c.Mode == "gossip"
 	case "class_weights":

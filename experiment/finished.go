@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/starling-learn/starling/internal/mode/fromconfig"
+	"github.com/starling-learn/starling/internal/mode/lrschedule"
 	"github.com/starling-learn/starling/internal/net/cluster"
 	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/internal/system/version"
@@ -87,9 +88,14 @@ func (r *run) anyFinalSummary() *Summary {
 
 // finishedAlready returns what is known here of a run that had nothing left to do.
 func (r *run) finishedAlready() *Summary {
-	if r.Resume {
+	switch {
+	case lrschedule.Fixed(r.config) && r.Resume:
+		r.tell("the run has finished already")
+	case lrschedule.Fixed(r.config):
+		r.tell("the run has finished without this machine")
+	case r.Resume:
 		r.tell("the run has finished already; raise rounds to extend it")
-	} else {
+	default:
 		r.tell("the run has finished without this machine; raise rounds and add --resume on all to extend it")
 	}
 	if s := r.anyFinalSummary(); s != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/mode"
+	"github.com/starling-learn/starling/internal/mode/lrschedule"
 	"github.com/starling-learn/starling/internal/net/cluster"
 	"github.com/starling-learn/starling/internal/runlog"
 )
@@ -134,6 +135,9 @@ func (r *run) compareWithEarlier(earlier *runlog.Settings, noNodes bool) error {
 	}
 	if changed := differences(ours, r.apartFromRoster(earlier.Values, earlier), "in the earlier run"); changed != "" {
 		return errOtherConfig(r.Out, changed)
+	}
+	if err := lrschedule.CheckLengthening(r.config, earlier.Rounds); err != nil {
+		return mode.Blame(r.config, "rounds", "%s cannot be resumed: %v", r.Out, err)
 	}
 	if !kernel.SameBits(kernel.Path(earlier.Kernel), kernel.Active()) {
 		r.notify("kernel", fmt.Sprintf("the earlier run used the %s kernels and this one uses %s, "+

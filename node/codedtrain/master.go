@@ -187,7 +187,8 @@ func (m *master) step(slot int, weights [][]float64) float64 {
 	model := m.models[slot%len(m.models)]
 	gradient := m.sum[:len(model)]
 	loss := m.sum[len(model)]
-	rate := float32(m.guarded(m.Rates[slot%len(m.models)], loss, gradient))
+	scheduled := m.Schedule.Rate(m.Rates[slot%len(m.models)], slot)
+	rate := float32(m.guarded(scheduled, loss, gradient))
 	for i := range model {
 		model[i] -= float32(rate * float32(gradient[i]))
 	}

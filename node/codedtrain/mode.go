@@ -12,6 +12,7 @@ import (
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/mode/lrschedule"
 	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/node/internal/coding"
@@ -30,7 +31,8 @@ type options struct {
 	// Rates has one learning rate per model. There are more than Code.T models, so that
 	// a model's gradient is decoded before its next turn.
 	Rates     []float64
-	Deadline  time.Duration // 0: twice the recent median reply time
+	Schedule  lrschedule.Schedule // scales them, by slot
+	Deadline  time.Duration       // 0: twice the recent median reply time
 	Straggler role.Straggler
 	// Regression says that the loss is a squared error, whose steps need a guard.
 	Regression bool
@@ -82,7 +84,8 @@ func plan(c *configs.Config, site mode.Site, code *coding.Code, rates []float64)
 	}
 	o := &options{
 		Model: model, Code: code, Samples: learning.Whole(site.Data.Common), Batch: c.Train.Batch, Rates: rates,
-		Deadline: c.Coded.Deadline, Straggler: mode.Straggler(c), Regression: site.Data.Schema.Target != nil,
+		Schedule: lrschedule.Of(c), Deadline: c.Coded.Deadline, Straggler: mode.Straggler(c),
+		Regression: site.Data.Schema.Target != nil,
 	}
 	p := &mode.Plan{
 		Links: links, MaxPayload: max(o.jobSize(), o.resultSize()),

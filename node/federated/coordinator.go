@@ -21,22 +21,23 @@ import (
 	"github.com/starling-learn/starling/node"
 )
 
-// coordinator holds the global model. Each round it sends that to a sample of the clients, and adds their changes.
+// coordinator holds the global model. Each round it sends that to a sample of the clients, and steps by their changes.
 type coordinator struct {
 	role.Coordinator
 	*options
-	learners []node.Learner // by level; they only evaluate
-	params   []float32
-	scores   scores
-	update   update
-	change   sparse.Vector
+	learners  []node.Learner // by level; they only evaluate
+	params    []float32
+	scores    scores
+	update    update
+	optimizer optimizer
+	change    sparse.Vector
 }
 
 // newCoordinator returns the role of the node after the last client. Without a test set, it goes by the clients' scores.
 func newCoordinator(n *role.Node, o *options, a learning.Assignment) role.Role {
 	c := &coordinator{
 		Coordinator: role.NewCoordinator(n), options: o, params: slices.Clone(o.Model.Initial()),
-		update: newUpdate(o), scores: scores{Best: -1},
+		update: newUpdate(o), optimizer: newOptimizer(o.Rule, o.Model.Layout()), scores: scores{Best: -1},
 	}
 	c.Dismiss = c.handOver
 	for _, l := range o.Levels {
@@ -172,7 +173,7 @@ func (c *coordinator) eachResult(t int, replies []role.Reply, use func(client in
 		return nil
 	case errors.Is(reason, errNotFinite):
 		who := "every client that replied, such as " + c.Name(replies[len(replies)-1].From) + ","
-		return role.DivergedError{Node: who, Round: t + 1, Key: c.RateKey}
+		return c.diverged(who, t)
 	}
 	return fmt.Errorf("in round %d, every reply was rejected: %w", t+1, reason)
 }
@@ -197,18 +198,36 @@ func (c *coordinator) aggregate(t int, replies []role.Reply, m *runlog.Metrics) 
 	if err != nil || measured == nil {
 		return err
 	}
-	c.update.apply(c.params)
+	change, trained := c.update.mean()
+	c.optimizer.step(change, trained)
+	for _, s := range trained {
+		kernel.Add(c.params[s.From:s.To], c.params[s.From:s.To], change[s.From:s.To])
+	}
 	learning.Pool(measured).AddTo(m)
-	if !kernel.Finite(c.params) {
-		return c.Diverged(t)
+	// An infinite second moment would make every later step 0, and never show in the model.
+	if !kernel.Finite(c.params) || !kernel.Finite(c.optimizer.v) {
+		return c.diverged(c.Name(c.ID), t)
 	}
 	return nil
 }
 
+// diverged returns the error for a divergence in round t, with every key that may have caused it.
+func (c *coordinator) diverged(who string, t int) error {
+	keys := c.RateKey
+	if c.Rule != nil {
+		keys += " or federated.lr"
+	}
+	if c.Proximal > 0 {
+		keys += " or federated.proximal"
+	}
+	return role.DivergedError{Node: who, Round: t + 1, Key: keys}
+}
+
+// Save writes the optimizer's moments last. Plain averaging has none, and so has the checkpoints that it always had.
 func (c *coordinator) Save(w io.Writer) error {
-	return errors.Join(fields.Write(w, c.params), fields.WriteJSON(w, c.scores))
+	return errors.Join(fields.Write(w, c.params), fields.WriteJSON(w, c.scores), fields.Write(w, c.optimizer.m, c.optimizer.v))
 }
 
 func (c *coordinator) Restore(r io.Reader) error {
-	return errors.Join(fields.Read(r, c.params), fields.ReadJSON(r, &c.scores))
+	return errors.Join(fields.Read(r, c.params), fields.ReadJSON(r, &c.scores), fields.Read(r, c.optimizer.m, c.optimizer.v))
 }

@@ -30,6 +30,8 @@ type options struct {
 	Keep          float64
 	ErrorFeedback bool
 	Deadline      time.Duration // 0: none
+	Proximal      float64       // FedProx's μ, which the learners apply
+	Rule          *rule         // nil: the model moves by the mean change
 	// Private is set if every client has files of its own.
 	Private bool
 	// Counted is set if the learners have tallies, as the built-in ones do. Classes is then theirs, or 0 for regression.

@@ -2,6 +2,7 @@ package federated
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -29,7 +30,10 @@ type setting struct {
 	Uniform, Feedback bool
 	Keep, Distill     float64
 	Widths            []float64
-	Change            golden.Digest
+	// Clients has those whose changes arrive, by round, and Keys further ones of [federated].
+	Clients [][]int
+	Keys    map[string]any
+	Change  golden.Digest
 }
 
 type fleet struct {
@@ -39,9 +43,26 @@ type fleet struct {
 	nodes  []*role.Node
 }
 
+// federated returns the table with the setting's keys, and the defaults that follow from them.
+func (s setting) federated(t *testing.T) configs.Federated {
+	c := configs.Default()
+	for key, value := range s.Keys {
+		if err := c.Set(fmt.Sprint("federated.", key, "=", value)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	c, err := c.Resolved()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c.Federated
+}
+
 func (s setting) start(t *testing.T, rounds int, links []transport.Link) fleet {
 	c := s.Spec.Config(s.Batch)
 	c.Rounds = rounds
+	c.Federated = s.federated(t)
+	c.Federated.Exits = s.Spec.Exits
 	c.Train.Epochs = 1
 	c.Train.Momentum = 0.9
 	c.Train.WeightDecay = 0.01
@@ -53,7 +74,7 @@ func (s setting) start(t *testing.T, rounds int, links []transport.Link) fleet {
 	model := s.Spec.Model(t, c)
 	o := &options{
 		Model: model, Levels: []*level{newLevel(model, model)}, LevelOf: make([]int, len(s.Sizes)), SampleRate: 1,
-		Uniform: s.Uniform, Keep: s.Keep, ErrorFeedback: s.Feedback,
+		Uniform: s.Uniform, Keep: s.Keep, ErrorFeedback: s.Feedback, Rule: ruleOf(c.Federated),
 	}
 	if scalable, ok := model.(learning.Scalable); ok {
 		o.ScaleFL, o.Levels, o.LevelOf = true, nil, s.Levels
@@ -82,15 +103,30 @@ func (f fleet) run(t *testing.T) fleet {
 	return f
 }
 
+// links returns the links of a case, on which the clients that it leaves out of a round have no result for it.
+func (s setting) links() []transport.Link {
+	links := memory.New(len(s.Sizes) + 1)
+	hub := len(s.Sizes)
+	links[hub] = &nodetest.Tampered{Link: links[hub], Change: func(e transport.Event) []transport.Event {
+		if s.Clients != nil && e.Frame.Kind == wire.Result && !slices.Contains(s.Clients[e.Frame.Round], e.From) {
+			e = nodetest.Edited(e, func(f *wire.Frame) { f.Kind = wire.Missed })
+		}
+		return []transport.Event{e}
+	}}
+	return links
+}
+
 func TestRoundsMatchPyTorch(t *testing.T) {
 	var cases []setting
 	golden.Load(t, "testdata/golden.json", &cases)
 	golden.OnEveryPath(t, func(t *testing.T) {
 		for _, c := range cases {
-			f := c.start(t, 2, memory.New(len(c.Sizes)+1)).run(t)
+			rounds := max(2, len(c.Clients))
+			f := c.start(t, rounds, c.links()).run(t)
 			c.Change.Check(t, c.Name, *f.Model.Layout(), golden.Change(f.params, f.Model.Initial()), 2e-3)
 			for id, level := range c.Levels { // only its own sub-model travels
-				if size := int64(4 * f.Levels[level].Layout().Size); f.nodes[id].BytesSent/2 < size || f.nodes[id].BytesSent/2 > size+64 {
+				sent := f.nodes[id].BytesSent / int64(rounds)
+				if size := int64(4 * f.Levels[level].Layout().Size); sent < size || sent > size+64 {
 					t.Errorf("client %d sent %d bytes for a model of %d", id, f.nodes[id].BytesSent, size)
 				}
 			}

@@ -71,7 +71,7 @@ func newOptions(c *configs.Config, site mode.Site) *options {
 	return &options{
 		Model: site.Model, SampleRate: f.SampleRate, ErrorFeedback: f.ErrorFeedback, Deadline: f.Deadline,
 		AskClients: site.Data.Test.Len() == 0, Straggler: mode.Straggler(c), Private: c.Data.Partition == "local",
-		Counted: schema.Outputs() > 0, Classes: len(schema.Classes),
+		Counted: schema.Outputs() > 0, Classes: len(schema.Classes), Proximal: f.Proximal, Rule: ruleOf(f),
 	}
 }
 
@@ -171,6 +171,11 @@ func plan(c *configs.Config, site mode.Site, o *options) (*mode.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if _, takes := site.Model.(learning.Proximal); o.Proximal > 0 && !takes {
+		return nil, mode.Blame(c, "federated.proximal", "federated.proximal changes the gradients, and the learner %s "+
+			"keeps those to itself; remove the key, and add the term in its Train, whose x starts as the global model",
+			c.Model.Name)
+	}
 	p := &mode.Plan{Links: links, MaxPayload: o.maxPayload()}
 	p.Role = func(n *role.Node) (role.Role, error) {
 		if n.ID == clients {
@@ -191,6 +196,9 @@ func addCosts(p *mode.Plan, c *configs.Config, site mode.Site, o *options) error
 		down += share * float64(mode.FrameOverhead+4*size)
 		up += share * float64(mode.FrameOverhead+reportSize+sparse.EncodedSize(entries, size))
 		_, optimizer, _ := l.Memory() // CoreMemory has the same error
+		if o.Proximal > 0 {
+			optimizer += 4 * int64(size) // the model that it pulls towards
+		}
 		cores, err := site.CoreMemory(l, 4*4*int64(size)+optimizer)
 		if err != nil {
 			return err
@@ -209,5 +217,9 @@ func addCosts(p *mode.Plan, c *configs.Config, site mode.Site, o *options) error
 	}
 	p.Details = [][2]string{{"clients", fmt.Sprintf("%d a round, each getting about %s and sending %s",
 		o.sampled(), mode.Bytes(int64(down)), mode.Bytes(int64(up)))}}
+	if o.Rule != nil {
+		p.Memory += vector * int64(o.Rule.moments())
+		p.Details = append(p.Details, [2]string{"optimizer", o.Rule.String() + ", at the coordinator"})
+	}
 	return nil
 }

@@ -16,7 +16,7 @@ var _ learning.Checker = (*model)(nil)
 
 // CheckTraining implements [learning.Checker].
 func (m *model) CheckTraining(shards map[int]learning.Shard) (notes []string, err error) {
-	if err := errors.Join(m.checkNorms(), m.checkWeights()); err != nil {
+	if err := errors.Join(m.checkNorms(), m.checkWeights(), m.checkAugmentation()); err != nil {
 		return nil, err
 	}
 	for _, id := range slices.Sorted(maps.Keys(shards)) {
@@ -24,7 +24,17 @@ func (m *model) CheckTraining(shards map[int]learning.Shard) (notes []string, er
 			return nil, err
 		}
 	}
-	return append(m.weightNotes(len(shards) > 0), m.sizeNotes(shards)...), nil
+	return slices.Concat(m.weightNotes(len(shards) > 0), m.sizeNotes(shards), m.warmupNotes()), nil
+}
+
+// warmupNotes warns of a run that ends within its warm-up. That is not refused, as a short trial of a config may do so.
+func (m *model) warmupNotes() []string {
+	c := m.Config
+	if c.Train.Warmup < c.Rounds {
+		return nil
+	}
+	return []string{fmt.Sprintf("train.warmup = %d counts rounds, and the run has %d, so it never reaches the full rate",
+		c.Train.Warmup, c.Rounds)}
 }
 
 // sizeNotes warns of the default model on a small table of targets. It learns their noise, and may end far below a line.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/mode/lrschedule"
 	"github.com/starling-learn/starling/internal/numeric/fields"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/models/internal/nn"
@@ -46,14 +47,8 @@ func (l *learner) Samples() int       { return l.task.Train.Len() }
 func (l *learner) Labels() []int      { return l.task.Train.Labels(len(l.model.Schema().Classes)) }
 
 func (l *learner) Rate(round int) float64 {
-	t := &l.model.Config.Train
-	rate := t.LR
-	for _, step := range t.LRSteps {
-		if round >= step {
-			rate *= t.LRDecay
-		}
-	}
-	return rate
+	c := l.model.Config
+	return lrschedule.Of(c).Rate(c.Train.LR, round)
 }
 
 // batchesPerEpoch leaves out a last batch of one sample if batch norm would see a single value in it. That would give
@@ -72,6 +67,18 @@ func (l *learner) stepsPerRound() int {
 		return t.Epochs * l.batchesPerEpoch()
 	}
 	return t.Steps
+}
+
+// firstStep returns the step that a round begins with. Under train.restart that is the first of a
+// new epoch, and the steps that the round before has left of its own are passed over.
+func (l *learner) firstStep(round int) int {
+	steps := l.stepsPerRound()
+	if l.model.Config.Train.Restart {
+		perEpoch := l.batchesPerEpoch()
+		epochs := (steps + perEpoch - 1) / perEpoch
+		return round * epochs * perEpoch
+	}
+	return round * steps
 }
 
 // batch returns the samples of a step, counted from the start of the run. An epoch's last batch may be short.
@@ -107,6 +114,7 @@ func (l *learner) Train(ctx context.Context, round int, x []float32) ([]node.Met
 	if optimizer == nil {
 		optimizer = m.freshOptimizer()
 		defer m.optimizers.Put(optimizer)
+		optimizer.PullTowards(x, m.Config.Federated.Proximal) // only a coordinator's clients are Fresh, and train
 	}
 	optimizer.Rate = l.Rate(round)
 
@@ -114,12 +122,16 @@ func (l *learner) Train(ctx context.Context, round int, x []float32) ([]node.Met
 	if m.guardsSteps() {
 		takeStep = trainer.GuardedStep
 	}
-	steps := l.stepsPerRound()
 	e := emphasis{distill: m.distillation(round), weights: l.weights, relative: m.listsWeights()}
 	b := e.batchOf(m.Schema(), l.task.Train)
 	b.Noise = rng.New(m.Config.Seed, "dropout", l.task.Node, round)
+	if m.augments() {
+		b.Data = m.augment(b.Data, rng.New(m.Config.Seed, "augment", l.task.Node, round))
+	}
+	first := l.firstStep(round)
+	end := first + l.stepsPerRound()
 	var total, samples float64
-	for step := round * steps; step < (round+1)*steps && learning.Finite(total); step++ {
+	for step := first; step < end && learning.Finite(total); step++ {
 		b.Indices = l.batch(step)
 		loss, err := takeStep(x, optimizer, b)
 		if err != nil {

@@ -10,11 +10,14 @@ import (
 	"github.com/starling-learn/starling/models/internal/objective"
 )
 
-// The coded modes ask for more than a learner gives.
+// The coded modes and FedProx ask for more than a learner gives.
 var (
+	_ learning.Proximal       = (*model)(nil)
 	_ learning.Differentiable = (*model)(nil)
 	_ learning.Predictor      = (*model)(nil)
 )
+
+func (*model) TakesProximal() {}
 
 func (m *model) Additive() bool    { return !m.arch.BatchNorm }
 func (m *model) Independent() bool { return !m.arch.Spec.BatchStats }
@@ -22,6 +25,9 @@ func (m *model) Independent() bool { return !m.arch.Spec.BatchStats }
 func (m *model) Gradient(dst, x []float32, batch learning.Shard, noise *rand.Rand) ([]float32, float64, error) {
 	b := emphasis{weights: m.weights}.batchOf(m.Schema(), batch)
 	b.Noise = noise
+	if m.augments() { // from the same source as dropout, so that all who hold a part of a batch see the same images
+		b.Data = m.augment(b.Data, noise)
+	}
 	trainer := m.trainers.take()
 	defer m.trainers.put(trainer)
 	loss, gradient, err := trainer.Gradient(m.arch, x, b)

@@ -40,6 +40,9 @@ type Optimizer struct {
 	State []float32 // the moments, one after the other
 
 	arch *Architecture
+	// pull and anchor are μ and x₀ of a proximal term, if pull is not 0.
+	pull   float32
+	anchor []float32
 }
 
 // NewOptimizer returns an optimizer that has taken no step.
@@ -47,8 +50,17 @@ func NewOptimizer(a *Architecture, options OptimizerOptions) *Optimizer {
 	return &Optimizer{OptimizerOptions: options, State: make([]float32, options.Moments()*a.Size), arch: a}
 }
 
+// PullTowards adds μ·(x − anchor) to the gradient of every step until the next Reset. It copies the anchor.
+func (o *Optimizer) PullTowards(anchor []float32, mu float64) {
+	o.pull = float32(mu)
+	if o.pull != 0 {
+		o.anchor = append(o.anchor[:0], anchor...)
+	}
+}
+
 // Reset forgets all earlier steps.
 func (o *Optimizer) Reset() {
+	o.pull = 0
 	o.Steps = 0
 	clear(o.State)
 }
@@ -56,6 +68,18 @@ func (o *Optimizer) Reset() {
 // step starts a step, and returns the function that takes it on a run of the parameters.
 func (o *Optimizer) step(params []float32) ops.Sink {
 	o.Steps++
+	update := o.update(params)
+	if o.pull == 0 {
+		return update
+	}
+	return func(at int, g []float32) {
+		kernel.AddDifference(g, params[at:], o.anchor[at:], o.pull)
+		update(at, g)
+	}
+}
+
+// update returns the function that moves a run of the parameters by their gradient, in the current step.
+func (o *Optimizer) update(params []float32) ops.Sink {
 	rate := float32(o.Rate)
 	decay := float32(o.WeightDecay)
 	switch {

@@ -70,8 +70,8 @@ type Program struct {
 	sink   Sink
 }
 
-// Sink takes the gradient of a run of parameters, which is valid only during the call. The backward
-// pass is done with those parameters, so an optimizer can update them while both are in cache.
+// Sink takes the gradient of a run of parameters, which is its to use, or change, during the call only. The
+// backward pass is done with those parameters, so an optimizer can update them while both are in cache.
 type Sink func(offset int, gradient []float32)
 
 func (p *Program) newBuffer(size int) *buffer {
