@@ -14,11 +14,12 @@ func exportCommand(stop *stopper) *cobra.Command {
 	var o export.Options
 	cmd := &cobra.Command{
 		Use:     "export DIR --out DIR",
-		Short:   "Write a run's results as CSV, or in decentralizepy's layout",
+		Short:   "Write the results of a run or a sweep as CSV, or in decentralizepy's layout",
 		Example: "  starling export runs/topk --format csv --out tables",
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o.Run = args[0]
+			o.Note = func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), "note:", text) }
 			o.Format = strings.ToLower(o.Format)
 			if o.Out == "" {
 				return errors.New("name a new or empty folder with --out")

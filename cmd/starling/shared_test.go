@@ -85,7 +85,11 @@ func TestExportWritesWhatDecentralizepyWould(t *testing.T) {
 	want := readSummary(t, dir, "wavelet").Nodes[3]
 	err := json.Unmarshal(text, &results)
 	if err != nil || results["test_acc"]["40"] != *want.Accuracy || results["test_loss"]["40"] != *want.Loss ||
-		results["total_bytes"]["40"] != float64(want.BytesSent) || len(results["train_loss"]) != 40 {
+		results["total_bytes"]["40"] != float64(want.BytesSent) || len(results["train_loss"]) != 2 {
 		t.Errorf("%s, %v", text, err)
+	}
+	// In each of 40 rounds, 3 neighbours get a tenth of about 7,850 coefficients, with a few bytes of headers.
+	if message := results["total_data_per_n"]["40"] / (40 * 3); message < 4*785 || message > 4*785+48 {
+		t.Errorf("a message has %v bytes besides its indices", message)
 	}
 }

@@ -1,14 +1,16 @@
 package export
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
+	"regexp"
 	"strconv"
+	"strings"
 
+	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/internal/analysis/coverage"
 	"github.com/starling-learn/starling/internal/mode/fromconfig"
 	"github.com/starling-learn/starling/internal/runlog"
@@ -18,16 +20,83 @@ import (
 // serverRank is the rank of their federated server.
 const serverRank = -1
 
-func machineDir(machine int) string { return fmt.Sprint("machine", machine) }
+// decentralizepy writes a run's machines into Out, and those of a sweep's runs into a folder each, which makes Out
+// what their eval/plot.py takes.
+func (e *exporter) decentralizepy(from source) error {
+	taken := map[string]bool{} // the folders' names, in lower case
+	done := map[string]bool{}  // the runs, as equal cells share theirs
+	for _, r := range from.runs {
+		if r.cell.Trial {
+			e.note(r.name, "left out, as tuning has not chosen its values; --format csv has it")
+			continue
+		}
+		if done[r.name] {
+			continue
+		}
+		done[r.name] = true
+		c, err := r.config()
+		if err != nil {
+			return err
+		}
+		if c.Nodes == nil || c.Mode == "coded-train" || c.Mode == "coded-serve" {
+			return fmt.Errorf("%s: decentralizepy has no counterpart of this %s run; use --format csv", r.dir, c.Mode)
+		}
+		folder := ""
+		if from.isSweep {
+			folder = r.legend(from.keys, c.Mode != "gossip", taken)
+		}
+		if err := r.machines(c, folder); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
-// decentralizepy writes a folder for each machine, with the files that their plotting scripts read.
-func (e *exporter) decentralizepy() error {
-	c, err := e.config()
+// Their plot.py takes a folder for that of a federated run if its name starts with one of these.
+var federatedName = regexp.MustCompile(`^(FL|Parameter Server)`)
+
+var unsafeInName = regexp.MustCompile(`[^\pL\pN .,=+()-]`)
+
+// legend returns a new name for the folder of a sweep's run. Their plots show it as the run's label.
+func (r *run) legend(keys []string, federated bool, taken map[string]bool) string {
+	const mostBytes = 150 // leaves room for what plot.py adds in the names of its tables
+	var parts []string
+	if r.cell.Setting != "" {
+		parts = append(parts, r.cell.Setting)
+	}
+	for i, key := range keys {
+		if value := r.cell.Values[i]; value != "" {
+			parts = append(parts, key+"="+value)
+		}
+	}
+	name := unsafeInName.ReplaceAllString(strings.Join(parts, ", "), "_")
+	name = strings.ToValidUTF8(name[:min(len(name), mostBytes)], "")
+	name = strings.TrimLeft(fmt.Sprintf("%s, seed %d", name, r.seed), "_., ") // a legend hides labels that start with _
+	if federated && !federatedName.MatchString(name) {
+		name = "FL " + name
+	} else if !federated && federatedName.MatchString(name) {
+		name = "gossip " + name
+	}
+	unique := name
+	for n := 2; taken[strings.ToLower(unique)]; n++ {
+		unique = fmt.Sprintf("%s (%d)", name, n)
+	}
+	taken[strings.ToLower(unique)] = true
+	return unique
+}
+
+// machines writes a folder for each machine below a folder of Out, unless the run has logged nothing.
+func (r *run) machines(c *configs.Config, folder string) error {
+	rounds, err := r.readRounds(c)
 	if err != nil {
 		return err
 	}
-	if c.Nodes == nil || c.Mode == "coded-train" || c.Mode == "coded-serve" {
-		return fmt.Errorf("%s: decentralizepy has no counterpart of this %s run; use --format csv", e.Run, c.Mode)
+	if len(rounds.logged) == 0 {
+		r.note(r.name, noResults)
+		return nil
+	}
+	machineFile := func(machine int, name ...any) string {
+		return filepath.Join(folder, fmt.Sprint("machine", machine), fmt.Sprint(name...))
 	}
 	m, err := mapping.Even(*c.Nodes, max(1, len(c.Cluster.Machines)))
 	if shares := fromconfig.Shares(c); len(shares) > 0 {
@@ -45,23 +114,25 @@ func (e *exporter) decentralizepy() error {
 			"machine_id": machine, "machines": len(counts), "procs_per_machine": counts,
 			"iterations": c.Rounds, "test_after": c.Eval.Every,
 		}
-		if err := e.json(filepath.Join(machineDir(machine), "args.json"), args); err != nil {
+		if err := r.json(machineFile(machine, "args.json"), args); err != nil {
 			return err
 		}
 	}
-	for _, id := range e.ids {
+	for _, id := range r.ids {
 		if id >= m.Nodes() {
-			return fmt.Errorf("%s: there is a folder for node %d, but the run has %d nodes", e.Run, id, m.Nodes())
+			return fmt.Errorf("%s: there is a folder for node %d, but the run has %d nodes", r.dir, id, m.Nodes())
 		}
 		machine, rank := m.Locate(id)
-		if err := e.results(id, machine, rank); err != nil {
+		if err := r.results(rounds, id, machineFile(machine, rank, "_results.json")); err != nil {
 			return err
 		}
 	}
-	if err := e.results(runlog.Coordinator, 0, serverRank); err != nil {
-		return err
+	if len(rounds.global) > 0 {
+		if err := r.results(rounds, runlog.Coordinator, machineFile(0, serverRank, "_results.json")); err != nil {
+			return err
+		}
 	}
-	return e.shared(m)
+	return r.shared(m, machineFile)
 }
 
 func (e *exporter) json(name string, v any) error {
@@ -71,40 +142,13 @@ func (e *exporter) json(name string, v any) error {
 	})
 }
 
-// series is a value by round. Their plots take the keys in the file's order, so it must be by number and not by text.
-type series []byte
-
-func (s *series) add(round int, value any) {
-	if text := cell(value); text != "" {
-		*s = fmt.Appendf(*s, `,"%d":%s`, round, text)
-	}
-}
-
-// MarshalJSON writes the object.
-func (s series) MarshalJSON() ([]byte, error) {
-	return fmt.Appendf(nil, "{%s}", bytes.TrimPrefix(s, []byte(","))), nil
-}
-
-// results writes a node's curves, if it has logged any round.
-func (e *exporter) results(node any, machine, rank int) error {
-	var trainLoss, testLoss, accuracy, sent series
-	err := eachRecord(e, node, runlog.MetricsFile, func(m runlog.Metrics) {
-		trainLoss.add(m.Round, m.TrainLoss)
-		testLoss.add(m.Round, m.Loss)
-		accuracy.add(m.Round, m.Accuracy)
-		sent.add(m.Round, m.BytesSent)
-	})
-	if err != nil || sent == nil {
-		return err
-	}
-	return e.json(filepath.Join(machineDir(machine), fmt.Sprint(rank, "_results.json")),
-		map[string]series{"train_loss": trainLoss, "test_loss": testLoss, "test_acc": accuracy, "total_bytes": sent})
-}
-
 // shared writes how often each node sent each index, and on request the indices of every round.
-func (e *exporter) shared(m *mapping.Mapping) error {
-	logs, err := coverage.Find(e.Run)
-	if errors.Is(err, coverage.ErrNoLogs) && !e.Indices {
+func (r *run) shared(m *mapping.Mapping, machineFile func(machine int, name ...any) string) error {
+	logs, err := coverage.Find(r.dir)
+	if errors.Is(err, coverage.ErrNoLogs) && !r.Indices {
+		return nil
+	} else if errors.Is(err, coverage.ErrNoLogs) && r.name != "" {
+		r.note(r.name, "no shared indices were logged") // as under full, beside the strategies that have some
 		return nil
 	} else if err != nil {
 		return err
@@ -115,16 +159,16 @@ func (e *exporter) shared(m *mapping.Mapping) error {
 		order = append(order, p.Name)
 		shapes[p.Name] = p.Shape
 	}
-	_, err = logs.Analyse(e.ctx, nil, func(node *coverage.Node) error {
+	_, err = logs.Analyse(r.ctx, nil, func(node *coverage.Node) error {
 		machine, rank := m.Locate(node.ID)
-		err := e.json(filepath.Join(machineDir(machine), fmt.Sprint(rank, "_shared_parameters.json")), node.Counts)
-		if err != nil || !e.Indices {
+		err := r.json(machineFile(machine, rank, "_shared_parameters.json"), node.Counts)
+		if err != nil || !r.Indices {
 			return err
 		}
 		return logs.EachRound(node.ID, func(round int, indices []int32) error {
-			folder := filepath.Join(machineDir(machine), "shared_params", strconv.Itoa(rank))
+			folder := filepath.Join(machineFile(machine, "shared_params"), strconv.Itoa(rank))
 			name := filepath.Join(folder, fmt.Sprint(round, "_shared_params.json"))
-			return e.file(name, func(w io.Writer) error {
+			return r.file(name, func(w io.Writer) error {
 				// Their scripts take the keys in this order.
 				head, _ := json.Marshal(map[string]any{"order": order, "shapes": shapes})
 				list, _ := json.Marshal(append([]int32{}, indices...))

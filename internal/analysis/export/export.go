@@ -1,4 +1,4 @@
-// Package export writes the results of a run as tables, or as decentralizepy would have.
+// Package export writes the results of a run or a sweep as tables, or as decentralizepy would have.
 package export
 
 import (
@@ -9,9 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
+	"slices"
 
-	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/internal/system/atomicfile"
 	"github.com/starling-learn/starling/internal/text/suggest"
 	"github.com/starling-learn/starling/internal/text/textfile"
@@ -19,11 +18,14 @@ import (
 
 // Options says what to export, and where to.
 type Options struct {
+	// Run is the folder of a run, of a sweep, or of some of a sweep's cells.
 	Run, Out string
 	// Format is csv or decentralizepy.
 	Format string
 	// Indices adds decentralizepy's shared_params folders, with a file for each node and round.
 	Indices bool
+	// Note, unless it is nil, is told what the user should know about the files once they are all written.
+	Note func(text string)
 }
 
 // WriteError is a failure to write the output, as opposed to one to read the run.
@@ -36,16 +38,21 @@ func (e WriteError) Unwrap() error { return e.error }
 type exporter struct {
 	Options
 	ctx     context.Context
-	ids     []int
-	sites   runlog.Members // empty without a roster
 	written []string
+	notes   []note
 }
 
-// Write exports a run, which may be in progress, into a folder that is new or empty, and
+// note is something that the user should know about some of the runs.
+type note struct {
+	text string
+	runs []string
+}
+
+// Write exports a run or a sweep, which may be in progress, into a folder that is new or empty, and
 // lists the files. If it fails, it takes them away again.
 func Write(ctx context.Context, o Options) ([]string, error) {
 	e := &exporter{Options: o, ctx: ctx}
-	var write func() error
+	var write func(source) error
 	switch o.Format {
 	case "csv":
 		write = e.tables
@@ -57,12 +64,8 @@ func Write(ctx context.Context, o Options) ([]string, error) {
 	if o.Indices && o.Format == "csv" {
 		return nil, errors.New("--indices belongs to --format decentralizepy; for a table of them, see `starling shared`")
 	}
-	var err error
-	e.ids, err = runlog.NodeIDs(o.Run)
+	from, err := e.open()
 	if err != nil {
-		return nil, err
-	}
-	if e.sites, err = (&runlog.Folder{Dir: o.Run}).Roster(); err != nil {
 		return nil, err
 	}
 	entries, err := os.ReadDir(o.Out)
@@ -72,7 +75,7 @@ func Write(ctx context.Context, o Options) ([]string, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, textfile.Blame(o.Out, err)
 	}
-	err = write()
+	err = write(from)
 	if err == nil && len(e.written) == 0 {
 		err = fmt.Errorf("%s holds no results yet", o.Run)
 	}
@@ -80,7 +83,32 @@ func Write(ctx context.Context, o Options) ([]string, error) {
 		e.undo()
 		return nil, err
 	}
+	e.tell(from)
 	return e.written, nil
+}
+
+// note keeps a remark about a run. Many runs of a sweep may share one.
+func (e *exporter) note(run, text string) {
+	i := slices.IndexFunc(e.notes, func(n note) bool { return n.text == text })
+	if i < 0 {
+		e.notes = append(e.notes, note{text, []string{run}})
+	} else if !slices.Contains(e.notes[i].runs, run) {
+		e.notes[i].runs = append(e.notes[i].runs, run)
+	}
+}
+
+func (e *exporter) tell(from source) {
+	for _, n := range e.notes {
+		switch {
+		case e.Note == nil:
+		case !from.isSweep:
+			e.Note(n.text)
+		case len(n.runs) == 1:
+			e.Note(fmt.Sprintf("%s: %s", n.runs[0], n.text))
+		default:
+			e.Note(fmt.Sprintf("%d runs, such as %s: %s", len(n.runs), n.runs[0], n.text))
+		}
+	}
 }
 
 // undo removes the files that were written, and the folders below Out that this leaves empty.
@@ -90,26 +118,6 @@ func (e *exporter) undo() {
 			_ = os.Remove(filepath.Join(e.Out, name))
 		}
 	}
-}
-
-// own returns the top-level files of the first site that has any here, since each site has a folder of its own.
-func (e *exporter) own() *runlog.Folder {
-	top := &runlog.Folder{Dir: e.Run}
-	for machine := range e.sites {
-		if top.Of(machine).Has(runlog.ConfigFile) {
-			return top.Of(machine)
-		}
-	}
-	return top
-}
-
-// folders names the run's node folders, the numbered ones first.
-func (e *exporter) folders() []string {
-	var names []string
-	for _, id := range e.ids {
-		names = append(names, strconv.Itoa(id))
-	}
-	return append(names, runlog.Coordinator, runlog.Client)
 }
 
 // errEmpty is how a fill function says that the file is not wanted.
@@ -137,12 +145,4 @@ func (e *exporter) file(name string, fill func(io.Writer) error) error {
 		return WriteError{err}
 	}
 	return reading
-}
-
-// eachRecord calls visit with each line of a node's log, unless the export has been stopped.
-func eachRecord[T any](e *exporter, node any, log string, visit func(T)) error {
-	if err := context.Cause(e.ctx); err != nil {
-		return err
-	}
-	return runlog.EachLine(filepath.Join(runlog.NodeDir(e.Run, node), log), visit)
 }
