@@ -5,6 +5,7 @@ type Data struct {
 	Name         string            `toml:"name" is:"fashion-mini|fashion-mnist|mnist|kmnist|cifar10" varies:"resume,machine"`
 	Path         string            `toml:"path" path:"" varies:"resume,machine"`
 	TestPath     string            `toml:"test_path" path:"" varies:"resume,machine"`
+	Images       string            `toml:"images" path:"" varies:"resume,machine"`
 	TestFraction float64           `toml:"test_fraction" in:"(0,1)"`
 	Validation   float64           `toml:"validation" in:"[0,1)"`
 	Task         string            `toml:"task" is:"classification|regression"`
@@ -46,6 +47,8 @@ func (c *Config) usesData(name string) bool {
 		return !c.classifies()
 	case "relabel":
 		return c.classifies() && len(c.Data.Relabel) > 0
+	case "images":
+		return c.Data.Path != "" && c.Data.Images != ""
 	case "resize":
 		return len(c.Data.Resize) > 0
 	case "agree":

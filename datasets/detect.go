@@ -61,7 +61,7 @@ func (r *reader) detect(path string) (train, test *raw.Samples, err error) {
 		return train, test, err
 	}
 	if leaf.IsName(name) {
-		train, err = leaf.Read(f, []string{name}, r.request())
+		train, err = r.readLEAF(f, []string{name})
 	} else {
 		train, err = r.readTable(f, name)
 	}

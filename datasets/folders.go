@@ -7,7 +7,6 @@ import (
 	"github.com/starling-learn/starling/datasets/internal/files"
 	"github.com/starling-learn/starling/datasets/internal/folders"
 	"github.com/starling-learn/starling/datasets/internal/images"
-	"github.com/starling-learn/starling/datasets/internal/leaf"
 	"github.com/starling-learn/starling/datasets/internal/raw"
 )
 
@@ -70,7 +69,7 @@ func (r *reader) readParts(parts ...*folders.Folder) (first, second *raw.Samples
 			lists = append(lists, list)
 			places = append(places, i)
 		case len(part.LEAFNames()) > 0:
-			sets[i], err = leaf.Read(files.OnDisk(part.Path), part.LEAFNames(), r.request())
+			sets[i], err = r.readLEAF(files.OnDisk(part.Path), part.LEAFNames())
 		case part.HasImages():
 			err = fmt.Errorf("%s: the images lie in this folder itself, so they have no labels; "+
 				"put them in a folder for each class", part.Path)

@@ -54,6 +54,8 @@ type Options struct {
 	Encoding string
 	// Sheet names the sheet of a workbook to read.
 	Sheet string
+	// Images is the folder of the image files that LEAF JSON names, if its samples are names, as CelebA's are.
+	Images string
 	// Resize gives all images one size: a side, or a height and a width.
 	Resize []int
 	// Layout says where an array of images has its channels: auto (the default), channels-first or channels-last.

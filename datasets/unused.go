@@ -28,6 +28,7 @@ func (d *Dataset) noteUnused(o Options, train *raw.Samples, hadTest bool) {
 		{"decimal", !isTable && chosen(o.Decimal, "auto")},
 		{"encoding", !isTable && chosen(o.Encoding, "auto")},
 		{"sheet", !isTable && o.Sheet != ""},
+		{"images", o.Images != "" && (isTable || train.Users.Codes == nil)}, // only tables and LEAF have users
 		{"resize", isTable && len(o.Resize) > 0},
 		{"layout", isTable && chosen(o.Layout, "auto")},
 	} {

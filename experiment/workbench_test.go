@@ -75,6 +75,7 @@ func enterWorkbench(t *testing.T) {
 	writeImages(t, "few-images/train", 24)
 	writeImages(t, "few-images/t10k", 12)
 	writeArrays(t, "arrays.npz", 60)
+	writeFaces(t)
 	write(t, "table.csv", tableText(120))
 	writeWorkbook(t, "book.xlsx")
 	write(t, "other.csv", tableText(30))

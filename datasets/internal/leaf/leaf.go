@@ -29,16 +29,11 @@ func IsName(name string) bool {
 // Read joins one or more files. A user who is in several of them is one user.
 func Read(f files.Folder, names []string, q raw.Request) (*raw.Samples, error) {
 	samples := new(raw.Samples)
-	for _, name := range names {
-		err := f.Read(name, func(body *bufio.Reader, size int64) error {
-			return addFile(samples, limits.Expansion(body, size), q)
-		})
-		if err != nil {
-			return nil, err
-		}
+	if err := readFiles(f, names, numbersInto(samples, q)); err != nil {
+		return nil, err
 	}
 	if samples.Len() == 0 {
-		return nil, fmt.Errorf("%s: no user has any samples", f.Join(names[0]))
+		return nil, noSamples(f, names)
 	}
 	if samples.Width() == 28*28 { // FEMNIST stores its images flat
 		samples.Shape = [3]int{1, 28, 28}
@@ -46,8 +41,27 @@ func Read(f files.Folder, names []string, q raw.Request) (*raw.Samples, error) {
 	return samples, nil
 }
 
-// addFile decodes one user at a time, so that the text is never in memory whole.
-func addFile(dst *raw.Samples, body io.Reader, q raw.Request) error {
+func noSamples(f files.Folder, names []string) error {
+	return fmt.Errorf("%s: no user has any samples", f.Join(names[0]))
+}
+
+// userReader decodes the samples of one user, which are the decoder's next value.
+type userReader func(d *json.Decoder, user string) error
+
+func readFiles(f files.Folder, names []string, readUser userReader) error {
+	for _, name := range names {
+		err := f.Read(name, func(body *bufio.Reader, size int64) error {
+			return eachUser(limits.Expansion(body, size), readUser)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachUser decodes one user at a time, so that the text is never in memory whole.
+func eachUser(body io.Reader, readUser userReader) error {
 	d := json.NewDecoder(textfile.NewReader(body))
 	d.UseNumber() // a float would merge labels beyond 2⁵³
 	hasUsers := false
@@ -57,7 +71,7 @@ func addFile(dst *raw.Samples, body io.Reader, q raw.Request) error {
 		}
 		hasUsers = true
 		return eachMember(d, func(user string) error {
-			if err := addUser(dst, d, user, q); err != nil {
+			if err := readUser(d, user); err != nil {
 				return fmt.Errorf("user %.40q: %w", user, files.CutShort(err))
 			}
 			return nil
@@ -111,6 +125,11 @@ func (v *value) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
+// numbersInto reads samples that are lists of numbers.
+func numbersInto(dst *raw.Samples, q raw.Request) userReader {
+	return func(d *json.Decoder, user string) error { return addUser(dst, d, user, q) }
+}
+
 // addUser decodes the samples of one user. The first sample of all sets the shape.
 func addUser(dst *raw.Samples, d *json.Decoder, user string, q raw.Request) error {
 	var data struct {
@@ -120,7 +139,7 @@ func addUser(dst *raw.Samples, d *json.Decoder, user string, q raw.Request) erro
 	err := d.Decode(&data)
 	if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); wrongType {
 		return errors.New("x must be a list of lists of numbers, and y a list of labels; " +
-			"LEAF sets of text or of image names are not read")
+			"if x has the names of images, set data.images to their folder; LEAF sets of text need a Python learner")
 	}
 	if err != nil {
 		return err
@@ -135,8 +154,7 @@ func addUser(dst *raw.Samples, d *json.Decoder, user string, q raw.Request) erro
 		label, isLabel := labelText(data.Y[i], q)
 		switch {
 		case !isLabel:
-			return fmt.Errorf("sample %d has the label %.20s; labels are classes, so whole numbers or text; %s",
-				i, fmt.Sprint(data.Y[i]), raw.OfferRegression)
+			return badLabel(i, data.Y[i])
 		case len(x) == 0 || len(x) != dst.Width():
 			return fmt.Errorf("sample %d has %d values, and the first has %d; all need the same number, above 0",
 				i, len(x), dst.Width())
@@ -154,6 +172,11 @@ func addUser(dst *raw.Samples, d *json.Decoder, user string, q raw.Request) erro
 		dst.Users.Add(user)
 	}
 	return nil
+}
+
+func badLabel(sample int, y any) error {
+	return fmt.Errorf("sample %d has the label %.20s; labels are classes, so whole numbers or text; %s",
+		sample, fmt.Sprint(y), raw.OfferRegression)
 }
 
 // labelText spells a JSON value as a label, and reports whether it is one: text, a whole number, or a target.

@@ -20,7 +20,7 @@ func Data(c *configs.Config) datasets.Options {
 		Label: d.Label, User: d.User, Ignore: d.Ignore, Categorical: d.Categorical,
 		Missing: d.Missing, Decimal: d.Decimal, Encoding: d.Encoding, Sheet: d.Sheet,
 		Regression: d.Task == "regression", Relabel: d.Relabel, Resize: d.Resize, Layout: d.Layout,
-		AtSite: PerNode(d.Path),
+		Images: d.Images, AtSite: PerNode(d.Path),
 	}
 	if d.Rules != nil {
 		o.Rules = *d.Rules
@@ -65,6 +65,7 @@ func ForNode(c *configs.Config, o datasets.Options, id string) datasets.Options 
 	marks := strings.NewReplacer(NodeMark, id, SiteMark, siteOf(c, id))
 	o.Path = marks.Replace(o.Path)
 	o.TestPath = marks.Replace(o.TestPath)
+	o.Images = marks.Replace(o.Images)
 	return o
 }
 
