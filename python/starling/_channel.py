@@ -11,7 +11,7 @@ import torch
 
 from starling._errors import Error
 
-PROTOCOL = 2
+PROTOCOL = 3
 
 Header = dict[str, Any]
 

@@ -1,15 +1,15 @@
 """One node's learner, as the engine's requests see it. A worker has several, and a Peer one."""
 
-import math
 from typing import Any
 
 import torch
 from torch import nn
 
-from starling import _advice, _metrics, _seeds, _weights
+from starling import _advice, _metrics, _proximal, _seeds, _weights
 from starling._channel import Channel, Header
 from starling._checkpoint import Checkpoints
 from starling._errors import Error
+from starling._steps import Steps, rate_of
 from starling._tensors import Slot, Tensors
 
 
@@ -36,6 +36,12 @@ class Hosted:
         self._checkpoints.save()  # a state that cannot be saved is refused now, and not after the first minute
         self._as_made: list[tuple[Slot, torch.Tensor]] = []
         self._samples = 1
+        self._proximal = setup["proximal"]
+        self._watches_steps = bool(self._proximal or setup["measure_rate"])
+        self._steps: Steps | None = None  # during a round that is watched
+        if self._proximal:
+            for optimizer in self._checkpoints.optimizers():
+                _proximal.check_optimizer(optimizer, self.tensors.shared)
 
     def remember_as_made(self) -> None:
         """Keeps the buffers that are not averaged, such as masks, without which a coordinator's file would not load."""
@@ -57,8 +63,7 @@ class Hosted:
         elif trained_on is not None:
             self._samples = _metrics.whole_samples(trained_on)
         groups = [group for optimizer in self._checkpoints.optimizers() for group in optimizer.param_groups]
-        rate = float(groups[0].get("lr") or 0) if groups else 0.0
-        return {"samples": self._samples, "rate": rate if math.isfinite(rate) else 0.0}
+        return {"samples": self._samples, "rate": rate_of(groups[0]) if groups else 0.0}
 
     def _vector(self) -> torch.Tensor:
         return self._channel.vector(self.tensors.size)
@@ -72,20 +77,36 @@ class Hosted:
         if request.get("reset"):
             self._checkpoints.reset_optimizers()
         self._begin("train", request)
+        if self._watches_steps:
+            self._steps = Steps(self.tensors, self._proximal)
+
+    def abandon_round(self) -> None:
+        """Leaves the optimizers alone again, if a round was begun and has not ended."""
+        if self._steps is not None:
+            self._steps.close()
+            self._steps = None
 
     def end_round(self, metrics: dict[str, float], weight: float | None) -> Header:
         if self.learner.model is not self.tensors.model:
             raise Error("the learner's `model` was replaced, and only the first is shared; change it in place")
         self.tensors.check_after_training()
         self.tensors.store_changes(self._vector())
-        return {**_metrics.reply(metrics, weight), **self._standing(weight)}
+        reply = {**_metrics.reply(metrics, weight), **self._standing(weight)}
+        # By now a scheduler may have set the next round's rate, so the one that the steps had is better.
+        if self._steps is not None and (rate := self._steps.finish()) is not None:
+            reply["rate"] = rate
+        self._steps = None
+        return reply
 
     def handle(self, request: Header, body: bytearray) -> tuple[Header, bytes]:
         """Answers a request about this learner."""
         match request["do"]:
             case "train":
                 self.begin_round(request)
-                return self.end_round(*_metrics.read("train", self.learner.train(request["round"]))), b""
+                try:
+                    return self.end_round(*_metrics.read("train", self.learner.train(request["round"]))), b""
+                finally:
+                    self.abandon_round()
             case "evaluate":
                 return self._evaluate(request), b""
             case "save":

@@ -179,6 +179,7 @@ class Peer:
             raise Error("peer.rounds() works once, inside `with starling.Peer(...) as peer:`")
         hosted = Hosted(self._learner, self.id, self._setup, self._channel, script=True)
         self._hosted = hosted
+        self._stack.callback(hosted.abandon_round)
         if self._setup["led"]:
             hosted.remember_as_made()
         reply = hosted.describe()

@@ -95,7 +95,8 @@ func (l *learner) Personal() bool      { return l.script || len(l.model.Private)
 func (l *learner) Leaving() bool       { return l.leaving }
 func (l *learner) Reset()              { l.reset = true }
 
-// Rate returns the optimizer's as it is now, since a schedule in Python cannot be asked about other rounds.
+// Rate cannot ask a schedule in Python about other rounds. Under setup.MeasureRate it returns the mean
+// rate of the latest round's steps. Otherwise, or if there were none, it returns the optimizer's as it is now.
 func (l *learner) Rate(int) float64 { return l.rate }
 
 func (l *learner) Train(ctx context.Context, round int, x []float32) ([]node.Metric, error) {

@@ -30,6 +30,9 @@ func (m *model) Describe() string {
 	return fmt.Sprintf("%s, %s shared parameters", m.first.model.Class, humanize.Comma(int64(m.layout.Parameters())))
 }
 
+// TakesProximal implements learning.Proximal. The workers add the term, or refuse a learner whose steps they cannot reach.
+func (*model) TakesProximal() {}
+
 // Memory is that of this process, in which the learners take none.
 func (*model) Memory() (perCore, perLearner int64, err error) { return 0, 0, nil }
 

@@ -15,7 +15,7 @@ import (
 )
 
 // protocol is the version of these messages. The package and the binary are released together, so they must agree.
-const protocol = 2
+const protocol = 3
 
 // A message is the lengths of its two parts as little-endian 64-bit numbers, a JSON object, and raw bytes.
 // These limits are far above real use. They turn a stray write to the pipe into an error, and not an allocation.
@@ -58,6 +58,10 @@ type setup struct {
 	Threads int      `json:"threads"`
 	Worker  int      `json:"worker"`
 	Site    string   `json:"site,omitempty"`
+
+	// Proximal is FedProx's μ, or 0. MeasureRate asks that a round's reply have the rate that its steps were taken at.
+	Proximal    float64 `json:"proximal"`
+	MeasureRate bool    `json:"measure_rate"`
 }
 
 // reply is a message from a worker: the end of a request, or a question that the request needs answered.

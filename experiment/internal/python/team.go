@@ -168,12 +168,17 @@ func (t *Team) learners() (all []*learner) {
 func (t *Team) fill(ctx context.Context, index int, learners []*learner) error {
 	c := t.request.Config
 	w := t.workers[index]
-	err := w.greet(ctx, setup{
+	s := setup{
 		Learner: c.Python.Learner, Seed: c.Seed, Count: t.request.Nodes, Rounds: c.Rounds, Led: t.request.Led,
 		Options: optionsText(c.Python.Options), Private: c.Python.Private, Init: c.Model.Init,
 		Threads: c.Python.Threads, Worker: index, Levels: t.levelCount(), Site: t.request.Site,
-	})
-	if err != nil {
+	}
+	if t.request.Led {
+		s.Proximal = c.Federated.Proximal
+	} else { // only what follows the rate pays for watching the optimizers
+		s.MeasureRate = c.Sharing.Correction > 0 || c.Sharing.OuterMomentum > 0 || c.Sharing.Tracking
+	}
+	if err := w.greet(ctx, s); err != nil {
 		return err
 	}
 	for _, l := range learners {
