@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/experiment"
 )
 
@@ -16,15 +17,21 @@ func checkCommand(own Options) *cobra.Command {
 	var wait time.Duration
 	o := own.forRun()
 	cmd := &cobra.Command{
-		Use:   "check [CONFIG]",
-		Short: "Validate a config, and print the plan, memory and traffic",
+		Use:   "check [CONFIG|STUDY]",
+		Short: "Validate a config or a study, and print the plan, memory and traffic",
 		Args:  arguments(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("wait") && (!connect || wait <= 0) {
 				return errors.New("--wait goes with --connect, and takes a time above 0, as in --connect --wait 5m")
 			}
-			config, err := sets.load(args)
+			config, study, err := experiment.LoadStudy(configName(args))
 			if err != nil {
+				return err
+			}
+			if study != nil {
+				return checkStudy(cmd, config, experiment.Grid{Study: study, Set: sets}, o)
+			}
+			if err := sets.apply(config); err != nil {
 				return err
 			}
 			description, err := experiment.Check(config, o)
@@ -43,4 +50,13 @@ func checkCommand(own Options) *cobra.Command {
 	cmd.Flags().BoolVar(&connect, "connect", false, "also try every other site, and say how it is reached or what is wrong")
 	cmd.Flags().DurationVar(&wait, "wait", 10*time.Second, "with --connect, the `time` to keep trying, as in 5m")
 	return cmd
+}
+
+func checkStudy(cmd *cobra.Command, base *configs.Config, grid experiment.Grid, o experiment.Options) error {
+	if cmd.Flags().Changed("connect") || cmd.Flags().Changed("machine") {
+		return errors.New("--connect and --machine are for a cluster, and each run of a study is on one machine")
+	}
+	description, err := experiment.CheckSweep(cmd.Context(), base, grid, o)
+	fmt.Fprint(cmd.OutOrStdout(), description)
+	return err
 }

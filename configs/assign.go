@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/starling-learn/starling/internal/text/tomlfile"
 )
 
 // assign stores a decoded TOML value in a key.
@@ -164,21 +166,8 @@ func asDuration(given any) (time.Duration, bool) {
 // hint offers the number that a quoted value seems to mean, as the end of an error.
 func hint(given any) string {
 	text, _ := given.(string)
-	if number, ok := meantNumber(text); ok {
+	if number, ok := tomlfile.MeantNumber(text); ok {
 		return fmt.Sprintf("; write %v, without quotes", number)
 	}
 	return ""
-}
-
-// meantNumber reads a number that may have a decimal comma or a percent sign.
-func meantNumber(text string) (number float64, ok bool) {
-	if strings.Contains(text, ",") && strings.HasSuffix(text, "000") {
-		return 0, false // 1,000 is hardly meant as 1
-	}
-	digits, percent := strings.CutSuffix(strings.TrimSpace(text), "%")
-	number, err := strconv.ParseFloat(strings.Replace(strings.TrimSpace(digits), ",", ".", 1), 64)
-	if percent {
-		number /= 100
-	}
-	return number, err == nil
 }

@@ -6,14 +6,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"github.com/starling-learn/starling/internal/text/textfile"
+	"github.com/starling-learn/starling/internal/text/tomlfile"
 )
-
-const maxFileBytes = 1 << 20
 
 // Load reads a TOML file or, if there is no such file, the example of that name.
 // Paths in a file are relative to the file.
@@ -29,7 +27,7 @@ func Load(nameOrPath string) (*Config, error) {
 			return nil, fmt.Errorf("there is no file %q, and: %w", nameOrPath, err)
 		}
 	}
-	text, err := textfile.Read(nameOrPath, maxFileBytes)
+	text, err := textfile.Read(nameOrPath, tomlfile.MaxBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -47,12 +45,15 @@ func parseExample(name, text string) (*Config, error) {
 // parse applies a document to the defaults. It sets the keys in the order of their lines, so that
 // an error is about the first bad one. Paths are relative to dir.
 func parse(name, text, dir string) (*Config, error) {
-	var document map[string]any
-	if err := toml.Unmarshal([]byte(text), &document); err != nil {
-		return nil, syntaxError(name, text, err)
+	document, err := tomlfile.Parse(name, text)
+	if err != nil {
+		return nil, err
+	}
+	if err := refuseStudy(document); err != nil {
+		return nil, err
 	}
 	c := Default()
-	given := c.flatten(document, findKeyLines(text))
+	given := c.flatten(document)
 	if err := refuseRepeats(name, given); err != nil {
 		return nil, err
 	}
@@ -68,6 +69,22 @@ func parse(name, text, dir string) (*Config, error) {
 	return c, nil
 }
 
+// refuseStudy gives a better error than that of an unknown key, for the keys that are most typical of a study.
+func refuseStudy(document *tomlfile.Document) error {
+	for _, key := range []string{"setting", "grid", "tune", "base", "seeds"} {
+		if _, present := document.Values[key]; !present {
+			continue
+		}
+		advice := "give the file to `starling sweep`"
+		if key == "seeds" {
+			advice = `write "seed", or ` + advice
+		}
+		return fmt.Errorf("%s:%d: %q belongs to a study, and the config of one run is needed here; %s",
+			document.Name, document.Line(key), key, advice)
+	}
+	return nil
+}
+
 // entry is a value in a document, with its dotted name.
 type entry struct {
 	key        string
@@ -76,17 +93,29 @@ type entry struct {
 	tableLines []int // if the value is a list of tables
 }
 
+func newEntry(document *tomlfile.Document, value any, path ...string) entry {
+	e := entry{key: strings.Join(path, "."), value: value, line: document.Line(path...)}
+	list, _ := value.([]any)
+	for i, element := range list {
+		if _, isTable := element.(map[string]any); !isTable {
+			break
+		}
+		e.tableLines = append(e.tableLines, document.Line(append(path, strconv.Itoa(i))...))
+	}
+	return e
+}
+
 // flatten lists a document's values in the order of their lines. An empty table that we know adds nothing.
 // One that we do not know is listed itself, so that it is refused.
-func (c *Config) flatten(document map[string]any, lines keyLines) (given []entry) {
-	for name, value := range document {
+func (c *Config) flatten(document *tomlfile.Document) (given []entry) {
+	for name, value := range document.Values {
 		table, isTable := value.(map[string]any)
 		if !isTable || (len(table) == 0 && !c.hasTable(name)) {
-			given = append(given, entry{name, value, lines.of(name), lines.tablesOf(name)})
+			given = append(given, newEntry(document, value, name))
 			continue
 		}
 		for key, value := range table {
-			given = append(given, entry{name + "." + key, value, lines.of(name, key), lines.tablesOf(name, key)})
+			given = append(given, newEntry(document, value, name, key))
 		}
 	}
 	slices.SortFunc(given, func(a, b entry) int { return cmp.Or(a.line-b.line, strings.Compare(a.key, b.key)) })

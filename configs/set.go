@@ -31,6 +31,15 @@ func (c *Config) Set(assignment string) error {
 	return c.set(name, value, origin{place: "--set " + name})
 }
 
+// SetFrom gives a key a value that was decoded from TOML, as if a line of a config file had it.
+// Errors about the key then name that line, and a path is relative to that file.
+func (c *Config) SetFrom(file string, line int, key string, value any) error {
+	if table, isTable := value.(map[string]any); isTable && len(table) == 0 && c.hasTable(key) {
+		return nil
+	}
+	return c.set(key, value, origin{place: fmt.Sprintf("%s:%d", file, line), dir: filepath.Dir(file)})
+}
+
 // asTyped reads a command line's text for a key of like's type, or for an entry of it. parsed is what parseValue
 // made of it. Text stays as it was typed, although TOML would take a label such as 1_1 or 1.50 for a number.
 func asTyped(like any, isEntry bool, text string, parsed any) any {

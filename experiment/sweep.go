@@ -1,39 +1,72 @@
 package experiment
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/experiment/internal/study"
 	"github.com/starling-learn/starling/experiment/internal/sweep"
 	"github.com/starling-learn/starling/internal/analysis/report"
 )
 
+// Study is the settings, grids and seeds of a study's file, which docs/studies.md describes.
+type Study struct{ read *study.Study }
+
+// LoadStudy reads a study, and returns its base config too. Give both to Sweep.
+// It also reads all that configs.Load does, and the study is then nil.
+func LoadStudy(nameOrPath string) (*configs.Config, *Study, error) {
+	config, read, err := study.Load(nameOrPath)
+	if read == nil {
+		return config, nil, err
+	}
+	return config, &Study{read}, err
+}
+
 // Grid says which runs a sweep has: every combination of the varied keys, each with the same seeds.
 type Grid struct {
+	// Study, if set, brings its settings, grids and seeds. Where another field says something, that wins.
+	Study *Study
+	// Set has assignments such as "rounds=10" that hold in every run, whatever the Study says. Vary wins over them.
+	Set []string
 	// Vary has a key and its values in each entry, as in "graph.kind=ring,full".
 	// Commas inside brackets, braces or quotes do not split.
 	Vary []string
-	// Seeds is how many each setting runs with, counting up from the config's. It must be at least 1.
+	// Seeds is how many each setting runs with, counting up from the config's.
+	// It must be at least 1, unless there is a SeedList or a Study.
 	Seeds int
+	// SeedList, if it is not empty, takes the place of Seeds.
+	SeedList []int64
 	// Target, if set, is an accuracy in percent. The rows then say what it took to reach it.
 	Target *float64
+	// Keep is "logs" to remove each run's models and checkpoints once it has ended, or else "all" or "".
+	Keep string
+	// Baseline names the setting that the others are compared with, seed by seed. The default is the first.
+	Baseline string
+	// Parts, if it is not 0, deals the runs among so many calls, which may share the folder at the same time.
+	// Part says which of them this is, from 1.
+	Part, Parts int
 	// Starting, if set, is called before each run that is not finished already. Numbers count from 1.
 	Starting func(number, total int, name string)
 }
 
 // SweepResult compares a sweep's settings.
 type SweepResult struct {
-	// Rows has one for each setting. The last key in Grid.Vary changes fastest.
+	// Rows has one for each cell, apart from those that lost in tuning. The last key in Grid.Vary changes fastest.
 	Rows []SweepRow
 	// Table is the rows as aligned lines, for people to read. Its layout may change.
 	Table string
+	// Keys are those that are varied, in the order of a row's Values.
+	Keys []string
+	// Left counts the runs that have not ended. While there are any, a part of a sweep gives no Rows and no Table.
+	Left int
 }
 
 // SweepRow sums up the finished runs of one setting, as a line of results.csv does.
 type SweepRow struct {
-	// Values has one for each key in Grid.Vary.
+	// Values has one for each of the result's Keys. It is "" where a study's setting does not vary the key.
 	Values []string
 	// Runs counts the finished runs, which are the complete and the degraded ones.
 	Runs int
@@ -57,39 +90,70 @@ type Estimate struct {
 }
 
 // Sweep does the runs of a grid one at a time on this machine, and compares them. It writes
-// their folders, results.csv and report.html into o.Out, as docs/analysis.md describes.
+// their folders, and the tables and figures, into o.Out, as docs/studies.md describes.
 //
 // Every setting is checked before the first run, and an error from that matches ErrRefused. Calling Sweep
 // again goes on: finished runs are skipped, and broken ones resumed. So o.Resume is not used, and nor are
-// o.Machine and o.Without. A run that fails does not stop the others. When ctx ends, the current run is
-// saved, and the error matches ErrInterrupted. In both cases the result covers the runs that have finished.
+// o.Machine and o.Without. A run that diverges is a result, and no error. One that fails otherwise does not stop
+// the others. When ctx ends, the current run is saved, and the error matches ErrInterrupted.
+// In both cases the result covers the runs that have finished.
 // It is nil only if the sweep never started, or if its folder could not be written or read.
 func Sweep(ctx context.Context, config *configs.Config, grid Grid, o Options) (*SweepResult, error) {
 	if o.Out == "" {
 		return nil, refused(errors.New("a sweep needs its folder named in Options.Out"))
 	}
+	s, err := newSweep(ctx, config, grid, o)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	if err := s.Claim(); err != nil {
+		return nil, refused(err)
+	}
+	done, err := s.Run(ctx)
+	if done == nil {
+		return nil, err
+	}
+	result := &SweepResult{Keys: done.Keys, Left: done.Left}
+	if done.Rows != nil {
+		result.Table = sweep.Text(done.Rows)
+	}
+	for _, row := range done.Rows {
+		result.Rows = append(result.Rows, newSweepRow(row))
+	}
+	return result, err
+}
+
+// CheckSweep checks every cell as Sweep does, and describes the runs for people to read. It looks at no folder.
+func CheckSweep(ctx context.Context, config *configs.Config, grid Grid, o Options) (string, error) {
+	var notes [][2]string
+	o.Out = ""
+	o.Notice = func(message string) { notes = append(notes, [2]string{"note", message}) }
+	s, err := newSweep(ctx, config, grid, o)
+	if err != nil {
+		return "", err
+	}
+	return formatLines(append(s.Describe(), notes...)), nil
+}
+
+// newSweep checks a sweep, and speaks of the keys that it ignores.
+func newSweep(ctx context.Context, config *configs.Config, grid Grid, o Options) (*sweep.Sweep, error) {
 	s, err := sweep.New(ctx, config, sweepOptions(grid, o))
 	if errors.Is(err, ErrInterrupted) {
 		return nil, fmt.Errorf("%w before the sweep started", ErrInterrupted)
 	}
-	if err != nil {
-		return nil, refused(err)
+	if err != nil || o.Notice == nil {
+		return s, refused(err)
 	}
-	defer s.Close()
-	for _, note := range ignoredNotes(config, s.Ignored()) {
-		if o.Notice != nil {
+	for _, idle := range s.Ignored() {
+		for _, note := range ignoredNotes(idle.Config, idle.Keys) {
+			if idle.Setting != "" {
+				note = idle.Setting + ": " + note
+			}
 			o.Notice(note)
 		}
 	}
-	rows, err := s.Run(ctx)
-	if rows == nil {
-		return nil, err
-	}
-	result := &SweepResult{Table: sweep.Text(rows)}
-	for _, row := range rows {
-		result.Rows = append(result.Rows, newSweepRow(row))
-	}
-	return result, err
+	return s, nil
 }
 
 // sweepOptions hands package sweep the means to check and run a config, as it cannot import this package.
@@ -104,7 +168,9 @@ func sweepOptions(grid Grid, o Options) sweep.Options {
 		return run
 	}
 	return sweep.Options{
-		Vary: grid.Vary, Seeds: grid.Seeds, Target: grid.Target, Out: o.Out,
+		Study: cmp.Or(grid.Study, new(Study)).read, Set: grid.Set, Vary: grid.Vary,
+		Seeds: study.Seeds{Count: grid.Seeds, List: grid.SeedList}, Target: grid.Target,
+		Keep: grid.Keep, Baseline: grid.Baseline, Part: grid.Part, Parts: grid.Parts, Out: o.Out,
 		Starting: grid.Starting, Notice: o.Notice, Interrupted: ErrInterrupted,
 		Check: func(ctx context.Context, config *configs.Config, dir string) (resumable bool, err error) {
 			p, err := awaitPlan(ctx, config, forRun(dir, false), nil)

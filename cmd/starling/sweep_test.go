@@ -139,16 +139,11 @@ func TestSweepRefusesBeforeAnyWork(t *testing.T) {
 	startSweep(t, dir, "--seeds", "1").expect(2, "format 99")
 }
 
-func TestSweepGoesOnPastAFailure(t *testing.T) {
+func TestSweepCountsADivergence(t *testing.T) {
 	dir := t.TempDir()
-	startSweep(
-		t,
-		dir,
-		"--vary",
-		"train.lr=1e30,0.05",
-		"--set",
-		"model.name=mlp",
-	).expect(1, "1 of 2 runs failed", "train.lr=1e30 seed=1")
+	args := []string{"--vary", "train.lr=1e30,0.05", "--set", "model.name=mlp"}
+	startSweep(t, dir, args...).expect(0, "1 of 2 runs diverged", "train.lr=1e30 seed=1")
+	startSweep(t, dir, args...).expect(0, "1 of 2 runs diverged", "train.lr=1e30 seed=1 has diverged already")
 	rows := sweepResults(t, dir)
 	if rows[0]["runs"] != "0" || rows[0]["accuracy_mean"] != "" || rows[1]["runs"] != "1" {
 		t.Errorf("got %v", rows)

@@ -50,6 +50,18 @@ func Values(c *configs.Config, on Occasion) map[string]string {
 	return values
 }
 
+// Identity returns a text that two resolved configs share only if they give the same run.
+// It leaves out the keys that the run does not use, and takes those that it ignores for unset.
+func Identity(c *configs.Config) string {
+	plain := c.Clone()
+	fields := fieldsOf(plain)
+	defaults := fieldsOf(configs.Default())
+	for _, key := range c.Ignored() {
+		fields[key].value.Set(defaults[key].value)
+	}
+	return plain.TOML()
+}
+
 // Describe lists the differences, as in "train.lr is 0.1 here and 0.2 there". It returns "" if there are none.
 //
 // A key that one side lacks has its default there: that side may be older than the key. The maps may also

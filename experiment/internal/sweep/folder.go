@@ -1,13 +1,12 @@
 package sweep
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
+	"strconv"
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/experiment/internal/configdiff"
@@ -33,67 +32,66 @@ func checkFolder(dir string) error {
 	return nil
 }
 
-// settleRules gives the jobs that leave data.rules open those of the runs that the folder has, so that
-// all of a sweep's runs are scored on test sets that were drawn alike.
-func (s *Sweep) settleRules() {
-	rules := s.storedRules()
-	for _, j := range s.jobs {
-		j.config.Data.Rules = cmp.Or(j.config.Data.Rules, &rules)
-	}
-}
-
-func (s *Sweep) storedRules() int {
-	cells := s.plan.Cells
-	if earlier, err := plan.Read(s.options.Out); err == nil { // its grid may have been another
-		cells = slices.Concat(cells, earlier.Cells)
-	}
-	for _, cell := range cells {
-		for _, run := range cell.Runs {
-			folder := runlog.Folder{Dir: filepath.Join(s.options.Out, filepath.FromSlash(run))}
-			if rules, found := configdiff.StoredRules(&folder); found {
-				return rules
-			}
-		}
-	}
-	return configdiff.LatestRules
-}
+const askedSuffix = ".toml"
 
 // askedFile holds the config that a run was given. Unlike the run's own config.toml, it shows
 // which keys were left to be chosen, so that a key that is no longer set counts as a change.
-func (s *Sweep) askedFile(j *job) string { return s.dir(j) + ".toml" }
+func (s *Sweep) askedFile(j *job) string { return s.dir(j) + askedSuffix }
 
-// inspect finds out whether a job is finished, and returns its config in full.
-func (s *Sweep) inspect(j *job) (text string, err error) {
-	resolved, err := j.config.Resolved()
-	if err != nil {
-		return "", err
+// outcome is what a run's folder says of it.
+type outcome int
+
+const (
+	pending  outcome = iota // it has not begun, or has not ended
+	failed                  // for another cause than divergence, so it is worth trying again
+	finished                // complete or degraded
+	diverged
+	short // it finished with fewer rounds than are now asked for
+)
+
+// settled reports whether there is nothing more to do for the run.
+func (o outcome) settled() bool { return o == finished || o == diverged }
+
+// readOutcome reads a job's summary, and takes it to be of the job's config.
+func (s *Sweep) readOutcome(j *job) (err error) {
+	j.summary, err = runlog.ReadSummary(s.dir(j))
+	j.outcome = pending
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		return err
+	case j.summary.Status == runlog.Complete || j.summary.Status == runlog.Degraded:
+		j.outcome = finished
+	case j.summary.Diverged():
+		j.outcome = diverged
+	case j.summary.Status == runlog.Failed:
+		j.outcome = failed
 	}
-	if len(resolved.Cluster.Machines) > 1 {
-		return "", errors.New("a sweep runs on one machine; leave cluster.machines empty")
-	}
-	if len(resolved.Cluster.Sites) > 0 {
-		return "", errors.New("a sweep runs on one machine; leave cluster.sites empty")
-	}
-	summary, err := runlog.ReadSummary(s.dir(j))
-	if errors.Is(err, fs.ErrNotExist) {
-		return resolved.TOML(), nil
-	}
-	if err != nil {
-		return "", err
-	}
-	j.finished = summary.Status == runlog.Complete || summary.Status == runlog.Degraded
-	if j.finished {
-		err = s.compare(j, resolved)
-	}
-	return resolved.TOML(), err
+	return nil
 }
 
-// compare refuses a finished run that had another config.
-func (s *Sweep) compare(j *job, config *configs.Config) error {
-	now := configdiff.Values(config, configdiff.Sweep)
+// inspect is readOutcome for a run that may have had another config.
+func (s *Sweep) inspect(j *job) error {
+	if err := s.readOutcome(j); err != nil || !j.outcome.settled() {
+		return err
+	}
+	lengthened, err := s.compare(j)
+	if lengthened && j.outcome == finished { // one that diverged would do so in the same round again
+		j.outcome = short
+	}
+	return err
+}
+
+// compare refuses a run that ended with another config, unless that only had fewer rounds.
+func (s *Sweep) compare(j *job) (lengthened bool, err error) {
+	now := configdiff.Values(j.resolved, configdiff.Sweep)
 	earlier, err := settingsIn(filepath.Join(s.dir(j), runlog.ConfigFile))
 	if err != nil {
-		return err
+		return false, err
+	}
+	if rounds, err := strconv.Atoi(earlier["rounds"]); err == nil && rounds < j.config.Rounds {
+		lengthened = true
+		earlier["rounds"] = now["rounds"]
 	}
 	// The run's own config also holds what was chosen for it, such as graph.degree or coded.lrs.
 	// A key that is left open now, and was left open then, is no change.
@@ -106,10 +104,10 @@ func (s *Sweep) compare(j *job, config *configs.Config) error {
 		}
 	}
 	if changed := configdiff.Describe(now, earlier, "there"); changed != "" {
-		return fmt.Errorf("%s holds a finished run with another config: %s; choose another --out, or remove that run",
-			s.dir(j), changed)
+		return false, fmt.Errorf(
+			"%s holds a finished run with another config: %s; choose another --out, or remove that run", s.dir(j), changed)
 	}
-	return nil
+	return lengthened, nil
 }
 
 // settingsIn returns the values in a config file that a sweep's runs are compared by.
@@ -123,6 +121,24 @@ func settingsIn(path string) (map[string]string, error) {
 		return nil, err
 	}
 	return configdiff.Values(resolved, configdiff.Sweep), nil
+}
+
+// reopenShort sets aside the summaries of the runs that are to be lengthened, as their resumes would. Done for all
+// at the start, it keeps a table that is made before the end from mixing runs of two lengths.
+func (s *Sweep) reopenShort() error {
+	for _, j := range s.jobs {
+		if j.outcome != short {
+			continue
+		}
+		err := s.inspect(j) // another part may have lengthened it since
+		if err == nil && j.outcome == short {
+			err = (&runlog.Folder{Dir: s.dir(j)}).SetAside(runlog.SummaryFile)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // brokenName returns a free name for the folder of a run that is given up.
@@ -145,11 +161,7 @@ func (s *Sweep) prepare(j *job) error {
 		if err := atomicfile.Rename(dir, aside); err != nil {
 			return textfile.Blame(dir, err)
 		}
-		s.notice("a %s run cannot be resumed, so it starts over; the broken one is now %s", j.config.Mode, aside)
+		s.options.notice("a %s run cannot be resumed, so it starts over; the broken one is now %s", j.config.Mode, aside)
 	}
-	resolved, err := j.config.Resolved()
-	if err != nil {
-		return err
-	}
-	return atomicfile.WriteBytes(s.askedFile(j), []byte(resolved.TOML()))
+	return atomicfile.WriteBytes(s.askedFile(j), []byte(j.text))
 }

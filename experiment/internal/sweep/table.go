@@ -1,17 +1,11 @@
 package sweep
 
 import (
-	"encoding/csv"
 	"fmt"
-	"io"
-	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/starling-learn/starling/internal/analysis/report"
-	"github.com/starling-learn/starling/internal/system/atomicfile"
-	"github.com/starling-learn/starling/internal/text/sheet"
 )
 
 // Text returns the rows as aligned lines, for people to read.
@@ -24,66 +18,4 @@ func Text(rows []report.Row) string {
 	}
 	_ = aligned.Flush() // a builder takes every write
 	return text.String()
-}
-
-// record is a line of results.csv, with the heading of each of its cells.
-type record struct{ head, cells []string }
-
-func (r *record) add(name, value string) {
-	r.head = append(r.head, sheet.Cell(name))
-	r.cells = append(r.cells, sheet.Cell(value))
-}
-
-func (r *record) addEstimate(name string, e report.Estimate) {
-	r.add(name+"_mean", number(e.Mean, e.N > 0))
-	r.add(name+"_ci95", number(e.Margin, e.N > 1))
-}
-
-// saveCSV writes a line for each row. A sweep has one target, so all lines have the same columns.
-// Those for a user's learner come after the fixed ones, and the built-in models' metrics last, so none moves another.
-func saveCSV(path string, keys []string, rows []report.Row) error {
-	withLoss := report.ComparedByLoss(rows)
-	metrics := append(report.MetricsOf(rows), report.BuiltInMetricsOf(rows)...)
-	withPooled := slices.ContainsFunc(rows, func(r report.Row) bool { return r.PooledAccuracy.N > 0 })
-	var lines [][]string
-	for _, row := range rows {
-		var r record
-		for i, key := range keys {
-			r.add(key, row.Values[i])
-		}
-		r.add("runs", strconv.Itoa(row.Finished))
-		r.add("edges", number(row.Edges.Mean, row.Edges.N > 0))
-		r.add("spectral_gap", number(row.Gap.Mean, row.Gap.N > 0))
-		r.addEstimate("accuracy", row.Accuracy)
-		r.addEstimate("bytes", row.Bytes)
-		r.addEstimate("seconds", row.Seconds)
-		if row.Target != nil {
-			r.add("target", number(*row.Target, true))
-			r.add("reached", strconv.Itoa(row.RoundsToTarget.N))
-			r.addEstimate("rounds_to_target", row.RoundsToTarget)
-			r.addEstimate("bytes_to_target", row.BytesToTarget)
-		}
-		if withLoss {
-			r.addEstimate("loss", row.Loss)
-		}
-		for _, name := range metrics {
-			r.addEstimate("metrics."+name, row.Metrics[name])
-		}
-		if withPooled {
-			r.addEstimate("metrics.accuracy", row.PooledAccuracy)
-		}
-		if lines == nil {
-			lines = append(lines, r.head)
-		}
-		lines = append(lines, r.cells)
-	}
-	return atomicfile.Write(path, func(w io.Writer) error { return csv.NewWriter(w).WriteAll(lines) })
-}
-
-// number writes a value that may be unknown. Fourteen digits hide the rounding of a mean.
-func number(v float64, known bool) string {
-	if !known {
-		return ""
-	}
-	return strconv.FormatFloat(v, 'g', 14, 64)
 }

@@ -1,9 +1,10 @@
-package configs
+package tomlfile
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -31,7 +32,7 @@ func remedy(line string) string {
 	_, value, _ := strings.Cut(line, "=")
 	value, _, _ = strings.Cut(strings.TrimSpace(value), " #")
 	lower := strings.ToLower(value)
-	number, isNumber := meantNumber(value)
+	number, isNumber := MeantNumber(value)
 	switch {
 	case strings.HasPrefix(strings.TrimSpace(line), "```"):
 		return "remove the lines of backticks, which belong to the page that this was copied from"
@@ -49,4 +50,17 @@ func remedy(line string) string {
 		return "this is not a number, and text needs quotes"
 	}
 	return ""
+}
+
+// MeantNumber reads a number that may have a decimal comma or a percent sign.
+func MeantNumber(text string) (number float64, ok bool) {
+	if strings.Contains(text, ",") && strings.HasSuffix(text, "000") {
+		return 0, false // 1,000 is hardly meant as 1
+	}
+	digits, percent := strings.CutSuffix(strings.TrimSpace(text), "%")
+	number, err := strconv.ParseFloat(strings.Replace(strings.TrimSpace(digits), ",", ".", 1), 64)
+	if percent {
+		number /= 100
+	}
+	return number, err == nil
 }
