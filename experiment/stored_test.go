@@ -22,6 +22,8 @@ var storedRuns = map[string]string{
 	"format1-choco":  "sharing.strategy=choco",
 	"format1-fedavg": "mode=fedavg federated.keep=0.2 federated.error_feedback=true",
 	"format1-coded":  "mode=coded-train coded.stragglers=0 coded.delay=0 coded.models=2",
+	"format1-fedadam": "mode=fedavg federated.optimizer=adam federated.proximal=0.1 train.warmup=6 train.restart=true " +
+		"train.crop=2 train.flip=true",
 }
 
 // storedRun is what the stored runs have in common. Their data is the built-in set, so that they name no file.
