@@ -127,7 +127,11 @@ func printColumns(w io.Writer, s datasets.Schema) {
 }
 
 func printData(w io.Writer, d *datasets.Dataset) {
-	fmt.Fprintf(w, "samples      %d training, %d test\n", d.Train.Len(), d.Test.Len())
+	validation := ""
+	if d.Validation != nil {
+		validation = fmt.Sprintf("%d validation, ", d.Validation.Len())
+	}
+	fmt.Fprintf(w, "samples      %d training, %s%d test\n", d.Train.Len(), validation, d.Test.Len())
 	fmt.Fprintf(w, "shape        %s\n", flat.Dimensions(d.Schema.Shape[:]))
 	printColumns(w, d.Schema)
 	fmt.Fprintf(w, "fingerprint  %.16s\n", d.Fingerprint())

@@ -68,27 +68,34 @@ func scoresText(metrics map[string]float64) (text string) {
 }
 
 // mainScores words the accuracy, to so many decimals, or else a regression's error,
-// or else the loss. Then come the first of a learner's own metrics.
+// or else the loss. Then come the same for the validation samples and the mean model, and a learner's own metrics.
 func mainScores(metrics map[string]float64, decimals int) (scores []string) {
 	has := func(name string) bool {
 		_, measured := metrics[name]
 		return measured
 	}
 	passedOver := []string{learning.Accuracy, learning.Loss}
+	main := learning.Loss
 	switch {
 	case has(learning.Accuracy):
+		main = learning.Accuracy
 		scores = append(scores, fmt.Sprintf("accuracy %.*f%%", decimals, metrics[learning.Accuracy]))
 		if has(learning.BalancedAccuracy) { // a built-in classifier, whose other scores can wait for the end
 			passedOver = append(passedOver, learning.BalancedAccuracy, learning.AUC)
 		}
 	case has(learning.RMSE) && has(learning.MAE): // a built-in regression, whose loss is not in the user's units
+		main = learning.RMSE
 		scores = append(scores, "rmse "+report.Quantity(metrics[learning.RMSE]))
 		passedOver = append(passedOver, learning.RMSE, learning.MAE)
 	case has(learning.Loss):
 		scores = append(scores, fmt.Sprintf("loss %.4g", metrics[learning.Loss]))
 	}
-	names := slices.DeleteFunc(report.MetricNames(metrics), func(name string) bool { return slices.Contains(passedOver, name) })
-	for _, name := range names[:min(len(names), maxProgressMetrics)] {
+	extras := extraProgress(metrics, main, decimals)
+	scores = append(scores, extras...)
+	names := slices.DeleteFunc(report.MetricNames(metrics), func(name string) bool {
+		return slices.Contains(passedOver, name) || extras != nil && learning.Extra(name)
+	})
+	for _, name := range names[:min(len(names), maxProgressMetrics-len(extras))] {
 		scores = append(scores, fmt.Sprintf("%.*s %.4g", maxProgressName, report.Printable(name), metrics[name]))
 	}
 	return scores

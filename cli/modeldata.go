@@ -26,6 +26,12 @@ func configOfModel(path string, m modelfile.About) (config *configs.Config, know
 			return config, true, err
 		}
 	}
+	if filepath.Base(path) == runlog.AverageFile {
+		config, err = savedConfig(dir, "0")
+		if config != nil || err != nil {
+			return config, true, err
+		}
+	}
 	config = configs.Default()
 	if m.Data != "" {
 		config.Data.Name = m.Data
@@ -83,6 +89,9 @@ func (f *modelFile) dataOptions() (datasets.Options, error) {
 	case owner == runlog.Coordinator:
 		return o, fmt.Errorf(
 			"%s was trained on per-node files, and the coordinator has none; name a test set with --data", f.path)
+	case filepath.Base(f.path) == runlog.AverageFile:
+		return o, fmt.Errorf(
+			"%s was trained on per-node files, and is no one node's model; name a test set with --data", f.path)
 	default: // a node's model is scored on that node's own rows
 		o = fromconfig.ForNode(f.config, o, owner)
 	}

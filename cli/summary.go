@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"maps"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -45,7 +46,8 @@ func printSummary(w io.Writer, s *experiment.Summary, config *configs.Config, di
 	}
 	c.mainScore()
 	c.builtInScores()
-	c.learnersMetrics()
+	covered := c.extraScores()
+	c.learnersMetrics(covered)
 	if s.Site != nil {
 		name := fmt.Sprint("machine ", s.Site.Machine)
 		if s.Site.Machine < len(s.Sites) {
@@ -121,8 +123,9 @@ func (c closing) builtInScores() {
 	c.line("baseline", "%s by %s", score, how)
 }
 
-func (c closing) learnersMetrics() {
+func (c closing) learnersMetrics(covered map[string]bool) {
 	metrics := report.LearnersMetrics(c.Summary)
+	maps.DeleteFunc(metrics, func(name string, _ float64) bool { return covered[name] })
 	for i, name := range report.MetricNames(metrics) {
 		if i == report.MaxMetrics {
 			c.line("metrics", "%d more are in summary.json", len(metrics)-i)

@@ -41,6 +41,8 @@ func (c *Config) usesData(name string) bool {
 	switch name {
 	case "test_fraction", "label", "user", "ignore", "categorical", "missing", "decimal", "encoding", "sheet", "layout":
 		return c.Data.Path != ""
+	case "validation":
+		return c.Mode != "coded-serve"
 	case "classes":
 		return c.classifies() && (c.Data.Path != "" || len(c.Data.Classes) > 0)
 	case "target_mean", "target_std":

@@ -8,6 +8,8 @@ package datasets
 type Dataset struct {
 	Schema      Schema
 	Train, Test *Set
+	// Validation is the samples that Options.Validation has taken out of Train. It is nil if there are none.
+	Validation *Set
 	// Source says where the data came from, for people to read.
 	Source string
 	// Notes are things that the user should know about how the data was read.

@@ -22,7 +22,11 @@ func (d *Dataset) Fingerprint() string {
 	if d.Schema.Target != nil {
 		_, _ = fmt.Fprint(h, *d.Schema.Target)
 	}
-	for _, s := range []*Set{d.Train, d.Test} {
+	sets := []*Set{d.Train, d.Test}
+	if d.Validation != nil {
+		sets = append(sets, d.Validation)
+	}
+	for _, s := range sets {
 		_, _ = fmt.Fprintln(h, s.Len())
 		h.Write(s.bytes)
 		h.Write(rawfloat.Bytes(s.floats))

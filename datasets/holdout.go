@@ -21,15 +21,7 @@ func (d *Dataset) holdOut(o Options, all *raw.Samples) (train, test *raw.Samples
 	if err := all.AllowCopy(); err != nil {
 		return nil, nil, d.blame(err)
 	}
-	held := d.drawTestRows(o, all, fraction)
-	var trainRows, testRows []int
-	for row, isTest := range held {
-		if isTest {
-			testRows = append(testRows, row)
-		} else {
-			trainRows = append(trainRows, row)
-		}
-	}
+	trainRows, testRows := splitRows(d.drawTestRows(o, all, fraction))
 	train = all.Pick(trainRows)
 	test = all.Pick(testRows)
 	if byUsers(o, all) {
@@ -41,16 +33,33 @@ func (d *Dataset) holdOut(o Options, all *raw.Samples) (train, test *raw.Samples
 	return train, test, nil
 }
 
+// splitRows lists the rows that are not marked, and those that are.
+func splitRows(marks []bool) (kept, held []int) {
+	for row, marked := range marks {
+		if marked {
+			held = append(held, row)
+		} else {
+			kept = append(kept, row)
+		}
+	}
+	return kept, held
+}
+
+// strataOf returns each row's class, or the tenth of a regression's targets that it lies in.
+func strataOf(all *raw.Samples) []int32 {
+	if all.Targets != nil {
+		return tenths(all.Targets)
+	}
+	return all.Labels.Codes
+}
+
 // drawTestRows marks the rows to hold out.
 func (d *Dataset) drawTestRows(o Options, all *raw.Samples, fraction float64) []bool {
 	r := rng.New(o.Seed, "test split")
 	if o.firstRules() {
 		return holdout.AtRandom(r, all.Len(), fraction)
 	}
-	strata := all.Labels.Codes
-	if all.Targets != nil {
-		strata = tenths(all.Targets)
-	}
+	strata := strataOf(all)
 	if byUsers(o, all) {
 		return holdout.ByUsers(r, strata, all.Users.Codes, fraction, spareUsers(o, all))
 	}

@@ -22,6 +22,9 @@ type Options struct {
 	TestPath     string
 	TestFraction float64
 	Seed         int64
+	// Validation is the share of the training samples that becomes Dataset.Validation, drawn as a test set is.
+	// The scaling is not fitted on them. It does not count with a Schema.
+	Validation float64
 	// MinUsers is how many users the hold-out must leave for training, as the natural partition needs one for each node.
 	MinUsers int
 	// Mean and Std scale bytes. Each has one value, or one per channel; the default is 0.5.
@@ -107,8 +110,9 @@ func loadOnce(o Options) (*Dataset, error) {
 type unprepared struct {
 	*Dataset
 	train, test *raw.Samples
-	hadTest     bool   // the files had a test set of their own
-	labelColumn string // of a table
+	validation  *raw.Samples // nil if none is held out
+	hadTest     bool         // the files had a test set of their own
+	labelColumn string       // of a table
 }
 
 func readUnprepared(o Options) (*unprepared, error) {
@@ -136,6 +140,9 @@ func readUnprepared(o Options) (*unprepared, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := u.holdOutValidation(o); err != nil {
+		return nil, d.blame(err)
+	}
 	if u.train.IsTable() {
 		u.labelColumn = r.tables.Label
 		u.TextColumns = r.tables.Text
@@ -156,13 +163,20 @@ func nameClasses(o Options, s *Schema) {
 	}
 }
 
-// applySchema makes the two sets, which take over the samples' memory.
+// applySchema makes the sets, which take over the samples' memory.
 func (u *unprepared) applySchema() (_ *Dataset, err error) {
 	u.Train, err = u.Schema.labelledSet(u.train)
 	if err != nil {
 		return nil, u.blame(err)
 	}
 	u.Test, err = u.Schema.labelledSet(u.test)
+	if err != nil {
+		return nil, u.blame(err)
+	}
+	if u.validation == nil {
+		return u.Dataset, nil
+	}
+	u.Validation, err = u.Schema.labelledSet(u.validation)
 	if err != nil {
 		return nil, u.blame(err)
 	}

@@ -127,6 +127,11 @@ func (u *unprepared) fitSchema() error {
 	if !u.train.IsTable() {
 		return nil
 	}
+	if u.validation != nil {
+		if err := recode(u.validation, s.Columns); err != nil {
+			return err
+		}
+	}
 	return cmp.Or(recode(u.train, s.Columns), recode(u.test, s.Columns))
 }
 

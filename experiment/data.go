@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -76,28 +77,49 @@ func loadCommon(c *configs.Config, schema *datasets.Schema) (*learning.Data, abo
 	if err != nil {
 		return nil, about{}, err
 	}
+	validation := validationOf(set)
 	info := about{
-		summary: fmt.Sprintf("%s: %d training and %d test samples%s",
-			set.Source, set.Train.Len(), set.Test.Len(), describeSchema(set.Schema)),
-		notes: set.Notes, bytes: set.Train.Bytes() + set.Test.Bytes(),
+		summary: fmt.Sprintf("%s: %s%s", set.Source,
+			countSamples(set.Train.Len(), validation.Len(), set.Test.Len()), describeSchema(set.Schema)),
+		notes: set.Notes, bytes: set.Train.Bytes() + validation.Bytes() + set.Test.Bytes(),
 		facts: map[string]string{"the data's fingerprint": set.Fingerprint()[:mode.FingerprintLength]},
 	}
 	if o.Path == "" {
 		info.name = o.Name
 	}
 	return &learning.Data{
-		Schema: set.Schema, Common: set.Train, Test: testShard(c, set.Test),
+		Schema: set.Schema, Common: set.Train, Test: testShard(c, set.Test), Validation: validationShard(c, validation),
 		ClassCounts: learning.Whole(set.Train).Labels(len(set.Schema.Classes)),
 	}, info, nil
 }
 
-// testShard picks the fixed subset that eval.samples asks for.
+// validationOf returns the validation samples, which may be none.
+func validationOf(set *datasets.Dataset) *datasets.Set {
+	return cmp.Or(set.Validation, new(datasets.Set))
+}
+
+func countSamples(training, validation, test int) string {
+	if validation == 0 {
+		return fmt.Sprintf("%d training and %d test samples", training, test)
+	}
+	return fmt.Sprintf("%d training, %d validation and %d test samples", training, validation, test)
+}
+
 func testShard(c *configs.Config, set *datasets.Set) learning.Shard {
+	return scoredSubset(c, set, "test subset")
+}
+
+func validationShard(c *configs.Config, set *datasets.Set) learning.Shard {
+	return scoredSubset(c, set, "validation subset")
+}
+
+// scoredSubset picks the fixed subset that eval.samples asks for.
+func scoredSubset(c *configs.Config, set *datasets.Set, purpose string) learning.Shard {
 	n := c.Eval.Samples
 	if n == 0 || n >= set.Len() {
 		return learning.Whole(set)
 	}
-	indices := rng.New(*c.Data.Seed, "test subset").Perm(set.Len())[:n]
+	indices := rng.New(*c.Data.Seed, purpose).Perm(set.Len())[:n]
 	slices.Sort(indices)
 	return learning.Shard{Set: set, Indices: indices}
 }

@@ -40,10 +40,12 @@ func loadLocal(c *configs.Config, where placement) (*learning.Data, about, error
 	}
 	o := fromconfig.Data(c)
 	commonTest := o.TestPath != "" && !fromconfig.PerNode(o.TestPath)
-	data := &learning.Data{Train: map[int]learning.Shard{}, OwnTest: map[int]learning.Shard{}}
+	data := &learning.Data{
+		Train: map[int]learning.Shard{}, OwnTest: map[int]learning.Shard{}, OwnValidation: map[int]learning.Shard{},
+	}
 	info := about{facts: map[string]string{}, rows: map[int]privateRows{}}
 	var first *datasets.Dataset
-	var trained, tested int
+	var trained, validated, tested int
 	var notes []string
 	var unlike error // it waits until all files are read, as a file's own refusal offers its remedy too
 	for _, id := range where.local {
@@ -66,6 +68,11 @@ func loadLocal(c *configs.Config, where placement) (*learning.Data, about, error
 		trained += set.Train.Len()
 		info.bytes += set.Train.Bytes()
 		info.rows[id] = describeRows(own, set)
+		if set.Validation != nil {
+			data.OwnValidation[id] = validationShard(c, set.Validation)
+			validated += set.Validation.Len()
+			info.bytes += set.Validation.Bytes()
+		}
 		if !commonTest {
 			data.OwnTest[id] = testShard(c, set.Test)
 			tested += set.Test.Len()
@@ -96,8 +103,8 @@ func loadLocal(c *configs.Config, where placement) (*learning.Data, about, error
 		notes = slices.Concat([]string{s.summary(c)}, s.agreement.Notes, notes)
 	}
 	info.notes = selectNotes(notes)
-	info.summary = fmt.Sprintf("%s for %d nodes here: %d training and %d test samples%s",
-		o.Path, len(data.Train), trained, tested, describeSchema(data.Schema))
+	info.summary = fmt.Sprintf("%s for %d nodes here: %s%s",
+		o.Path, len(data.Train), countSamples(trained, validated, tested), describeSchema(data.Schema))
 	for _, t := range terms(data.Schema) {
 		info.facts[fmt.Sprintf("the data's %s (%s)", t.name, t.remedy)] = t.brief()
 	}
@@ -150,6 +157,7 @@ func selectNotes(all []string) []string {
 func loadForCoordinator(c *configs.Config, where placement, commonTest bool) (*datasets.Dataset, error) {
 	o := fromconfig.Data(c)
 	o.Path = o.TestPath
+	o.Validation = 0 // the test set only stands in for the training rows
 	switch {
 	case where.sites != nil && commonTest:
 		o.Schema = &where.sites.agreement.Schema

@@ -28,9 +28,10 @@ type privateRows struct {
 }
 
 func describeRows(o datasets.Options, set *datasets.Dataset) privateRows {
+	training := datasets.Dataset{Train: set.Train, Test: new(datasets.Set), Validation: set.Validation}
 	return privateRows{
 		trainFile: o.Path, testFile: cmp.Or(o.TestPath, o.Path),
-		train: fingerprintOf(set.Train), test: fingerprintOf(set.Test),
+		train: training.Fingerprint()[:mode.FingerprintLength], test: fingerprintOf(set.Test),
 	}
 }
 

@@ -5,8 +5,10 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,6 +26,7 @@ const (
 	traffic aspect = "traffic" // bytes_sent
 	scores  aspect = "scores"  // the summary's accuracies
 	logs    aspect = "logs"    // the evaluations and the clients in every metrics.jsonl
+	named   aspect = "named"   // the names of the summary's metrics
 	indices aspect = "indices" // every shared.bin
 	workers aspect = "workers" // the number of nodes, without a coordinator
 	clock   aspect = "clock"   // the run's length, and the latency of its queries
@@ -72,6 +75,7 @@ func observeFolder(t *testing.T, out string) observation {
 		traffic: fmt.Sprint(s.BytesSent),
 		scores:  scoresIn(s),
 		logs:    digestFiles(t, out, "*/metrics.jsonl", metricsText),
+		named:   fmt.Sprint(slices.Sorted(maps.Keys(s.Metrics))),
 		indices: digestFiles(t, out, "*/shared.bin", read),
 		workers: fmt.Sprint(len(s.Nodes)),
 		clock:   fmt.Sprint(s.Seconds, s.LatencyMS),

@@ -49,7 +49,7 @@ func (r *run) addScores(s *Summary, nodes []role.Report) {
 // soundOutcome returns as much of a node's outcome as can be pooled, since it has come from a message or a file.
 func (r *run) soundOutcome(n role.Report) learning.Outcome {
 	err := n.Outcome.Check(len(r.task.Data.Schema.Classes))
-	if err == nil && len(n.Outcome.Score) > 0 {
+	if err == nil && !n.Outcome.Empty() {
 		return n.Outcome
 	}
 	if err != nil {
@@ -59,7 +59,7 @@ func (r *run) soundOutcome(n role.Report) learning.Outcome {
 		return learning.Outcome{}
 	}
 	// Without its counts, a node still has its weight in the metrics that are means over samples.
-	return learning.Outcome{Score: learning.ScoreOf(learning.Tested(n.Metrics), float64(n.TestSamples))}
+	return learning.Outcome{Score: learning.TestScore(n.Metrics, n.TestSamples)}
 }
 
 // siteOf returns the score of this machine's numbered nodes. It is nil without a cluster, or if they have none.
@@ -91,9 +91,12 @@ func (s scores) samples() int {
 // poolScores gives each metric its mean over the nodes, or its value over all their test samples if those differ.
 func poolScores(nodes []role.Report) scores {
 	s := scores{metrics: meanMetrics(nodes)}
-	var outcomes []learning.Outcome
+	var outcomes, validations []learning.Outcome
 	var tallies []*tally.Tally
 	for _, n := range nodes {
+		if v := n.Outcome.Validation; v != nil {
+			validations = append(validations, *v)
+		}
 		if len(n.Outcome.Score) > 0 {
 			outcomes = append(outcomes, n.Outcome)
 		}
@@ -101,20 +104,29 @@ func poolScores(nodes []role.Report) scores {
 			tallies = append(tallies, n.Outcome.Tally)
 		}
 	}
-	whole := learning.PoolOutcomes(outcomes)
-	s.counts = whole.Tally
+	s.counts, s.pooled = replaceMeans(s.metrics, "", outcomes)
+	replaceMeans(s.metrics, learning.ValidationPrefix, validations)
 	if s.counts != nil {
 		s.predictions = tally.Sum(tallies)
 	}
-	own := slices.ContainsFunc(outcomes, learning.Outcome.Own)
-	s.pooled = own || unequalWeights(outcomes)
-	if own { // such a mean must not stand in for a value that the counts do not give
-		maps.DeleteFunc(s.metrics, func(name string, _ float64) bool { return slices.Contains(learning.NeedCounts(), name) })
-	}
-	if s.pooled {
-		maps.Copy(s.metrics, whole.Values())
-	}
 	return s
+}
+
+// replaceMeans puts pooled values in place of the means whose names have a prefix, if the nodes' samples differ.
+// It returns the tally of the samples, and whether they do differ.
+func replaceMeans(means map[string]float64, prefix string, outcomes []learning.Outcome) (*tally.Tally, bool) {
+	whole := learning.PoolOutcomes(outcomes)
+	own := slices.ContainsFunc(outcomes, learning.Outcome.Own)
+	if own { // such a mean must not stand in for a value that the counts do not give
+		for _, name := range learning.NeedCounts() {
+			delete(means, prefix+name)
+		}
+	}
+	pooled := own || unequalWeights(outcomes)
+	if pooled {
+		maps.Copy(means, whole.Prefixed(prefix).Values())
+	}
+	return whole.Tally, pooled
 }
 
 func meanMetrics(nodes []role.Report) map[string]float64 {

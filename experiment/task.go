@@ -132,12 +132,15 @@ func customTask(c *configs.Config, outline mode.Outline, where placement, factor
 	load := t.loadOnDemand(c, outline, where)
 	learners := map[int]node.Learner{}
 	for _, id := range where.local {
+		asked := false
 		setup := node.Setup{Node: id, Nodes: where.nodes, Config: c, Data: func() (node.Data, error) {
+			asked = true
 			data, err := load()
 			if err != nil {
 				return node.Data{}, err
 			}
-			return nodeData(data, id, where), nil
+			a := assignment(data, id, where)
+			return node.Data{Schema: data.Schema, Train: a.Train, Test: a.Test}, nil
 		}}
 		learner, err := factory(setup)
 		if err != nil {
@@ -146,11 +149,21 @@ func customTask(c *configs.Config, outline mode.Outline, where placement, factor
 		if id < where.nodes && learner.Samples() < 1 {
 			return task{}, fmt.Errorf("the learner of %s has no samples to train on", where.name(id))
 		}
+		if err := checkScoring(c, learner, id < where.nodes && !asked); err != nil {
+			return task{}, err
+		}
 		learners[id] = learner
 	}
 	model, err := learning.Custom(name, learners, c.Model.Init)
 	if err != nil {
 		return task{}, err
+	}
+	if scoringKeys(c) != nil {
+		data, err := load()
+		if err != nil {
+			return task{}, err
+		}
+		model = learning.WithParts(model, func(id int) learning.Assignment { return assignment(data, id, where) })
 	}
 	// The config does not say what this model is, so machines and resumes compare the model itself.
 	layout := sha256.Sum256(fmt.Append(nil, model.Layout().Tensors))
@@ -177,12 +190,12 @@ func (t *task) loadOnDemand(c *configs.Config, outline mode.Outline, where place
 // A user's learner reaches a regression's targets by asserting that its samples are node.Targets.
 var _ node.Targets = learning.Shard{}
 
-func nodeData(data *learning.Data, id int, where placement) node.Data {
-	a := data.Peer(id)
-	if id >= where.nodes {
-		a = data.Coordinator(id)
-	} else if where.led() {
-		a = data.Client(id)
+func assignment(data *learning.Data, id int, where placement) learning.Assignment {
+	switch {
+	case id >= where.nodes:
+		return data.Coordinator(id)
+	case where.led():
+		return data.Client(id)
 	}
-	return node.Data{Schema: data.Schema, Train: a.Train, Test: a.Test}
+	return data.Peer(id)
 }

@@ -32,6 +32,7 @@ func pythonTask(ctx context.Context, c *configs.Config, outline mode.Outline, wh
 	team, err := python.Start(ctx, python.Request{
 		Config: c, Site: site, Nodes: where.nodes, Local: slices.DeleteFunc(slices.Clone(where.local), hub),
 		Led: where.led(), Levels: outline.Levels, Name: where.name, Data: t.loadOnDemand(c, outline, where),
+		Scoring: scoringKeys(c),
 	})
 	if err != nil {
 		return task{}, err

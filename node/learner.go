@@ -52,6 +52,14 @@ type Learner interface {
 	Restore(r io.Reader) error
 }
 
+// SampleEvaluator is a Learner that can score a vector on samples which it is given.
+// The keys data.validation and eval.train need one, and it must take its data from Setup.Data.
+type SampleEvaluator interface {
+	// EvaluateOn is Evaluate for the validation samples, or for all that the node trains on.
+	// Its metrics must include "loss". Each counts for as many samples as there are, whatever its Weight.
+	EvaluateOn(ctx context.Context, x []float32, samples Samples) ([]Metric, error)
+}
+
 // Tensor is a named run of the vector.
 type Tensor struct {
 	Name  string

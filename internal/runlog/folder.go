@@ -22,6 +22,7 @@ const (
 	SettingsFile = "settings.json"
 	GraphFile    = "graph.edges"
 	ReportFile   = "report.html"
+	AverageFile  = "average.safetensors"
 
 	MetricsFile = "metrics.jsonl"
 	EventsFile  = "events.jsonl"
@@ -36,6 +37,9 @@ const (
 
 // NodeDir returns the folder of a node, by its id or name.
 func NodeDir(run string, node any) string { return filepath.Join(run, "nodes", fmt.Sprint(node)) }
+
+// RunPath returns the path of a top-level file of the node's run.
+func (n *Node) RunPath(name string) string { return filepath.Join(n.Dir, "..", "..", name) }
 
 // Folder is one machine's hold on a run folder.
 type Folder struct {

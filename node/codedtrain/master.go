@@ -210,23 +210,16 @@ func (m *master) guarded(rate, loss float64, gradient []float64) float64 {
 // evaluate scores every model. The line gets their means.
 func (m *master) evaluate(ctx context.Context, slot int, line *runlog.Metrics) error {
 	var outcomes []learning.Outcome
-	sums := map[string]float64{}
 	for _, model := range m.models {
 		e, err := m.Evaluate(ctx, m.tester, slot, model)
 		if err != nil {
 			return err
 		}
 		outcomes = append(outcomes, e.Outcome)
-		for _, metric := range e.Score {
-			sums[metric.Name] += metric.Value
-		}
 	}
-	// The models are rivals, of which a user keeps one. So the counts are those of the one with the least loss.
-	losses := learning.Each(outcomes, learning.Loss)
-	mean := outcomes[slices.Index(losses, slices.Min(losses))]
-	mean.Score = slices.Clone(mean.Score)
-	for i, metric := range mean.Score {
-		mean.Score[i].Value = sums[metric.Name] / float64(len(m.models))
+	mean := meanOutcome(outcomes)
+	if validations := learning.Validations(outcomes); validations != nil {
+		mean.Validation = new(meanOutcome(validations))
 	}
 	mean.AddTo(line)
 	m.Remember(mean)
@@ -235,6 +228,24 @@ func (m *master) evaluate(ctx context.Context, slot int, line *runlog.Metrics) e
 	m.results.Accuracy = line.ModelAccuracy
 	m.results.RMSE = line.ModelRMSE
 	return nil
+}
+
+// meanOutcome returns the means of the models' metrics on one set of samples.
+// The models are rivals, of which a user keeps one. So the counts are those of the one with the least loss.
+func meanOutcome(outcomes []learning.Outcome) learning.Outcome {
+	sums := map[string]float64{}
+	for _, o := range outcomes {
+		for _, metric := range o.Score {
+			sums[metric.Name] += metric.Value
+		}
+	}
+	losses := learning.Each(outcomes, learning.Loss)
+	mean := outcomes[slices.Index(losses, slices.Min(losses))]
+	mean.Score = slices.Clone(mean.Score)
+	for i, metric := range mean.Score {
+		mean.Score[i].Value = sums[metric.Name] / float64(len(outcomes))
+	}
+	return mean
 }
 
 func (m *master) Conclude(_ context.Context, own *runlog.NodeSummary, run *runlog.ModeResults) error {

@@ -141,6 +141,9 @@ func (c *client) score(ctx context.Context, t int, model []float32) (result *wir
 	}
 	e.AddTo(c.line)
 	told := c.Disclose(role.Disclosure{Outcome: e.Outcome}).Outcome
+	if c.Validates {
+		return newWholeResult(t, told)
+	}
 	if told.Tally == nil {
 		return newNamedResult(t, report{Kind: evaluate, Samples: 1}, told.Score, 0), nil, nil
 	}

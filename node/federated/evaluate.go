@@ -15,6 +15,7 @@ const bestFile = "best.safetensors"
 // scores is what the coordinator remembers of its evaluations.
 type scores struct {
 	// Best is the highest accuracy so far, and LeastRMSE what takes its place in regression.
+	// They are on the validation samples if the run has any, so that the test set plays no part in the choice.
 	Best      float64  `json:"best"`
 	LeastRMSE *float64 `json:"least_rmse,omitempty"`
 
@@ -26,13 +27,19 @@ type scores struct {
 }
 
 // improve reports whether a line's evaluation is the best so far, and if so remembers it.
-func (s *scores) improve(m *runlog.Metrics) bool {
-	if m.Accuracy != nil {
-		better := *m.Accuracy > s.Best
-		s.Best = max(s.Best, *m.Accuracy)
+func (s *scores) improve(m *runlog.Metrics, validates bool) bool {
+	accuracy := m.Accuracy
+	prefix := ""
+	if validates {
+		prefix = learning.ValidationPrefix
+		accuracy = learning.ScoreOf(m.Metrics, 1).Value(prefix + learning.Accuracy)
+	}
+	if accuracy != nil {
+		better := *accuracy > s.Best
+		s.Best = max(s.Best, *accuracy)
 		return better
 	}
-	rmse, measured := m.Metrics[learning.RMSE]
+	rmse, measured := m.Metrics[prefix+learning.RMSE]
 	if !measured || (s.LeastRMSE != nil && rmse >= *s.LeastRMSE) {
 		return false
 	}
@@ -78,7 +85,7 @@ func (c *coordinator) evaluate(ctx context.Context, t int, m *runlog.Metrics) er
 	c.scores.LevelAccuracy = m.LevelAccuracy
 	c.scores.LevelTop5 = m.LevelTop5
 	c.scores.LevelRMSE = m.LevelRMSE
-	if !c.scores.improve(m) {
+	if !c.scores.improve(m, c.Validates) {
 		return nil
 	}
 	return c.saveGlobal(bestFile)
@@ -102,7 +109,7 @@ func (c *coordinator) addClientScores(ctx context.Context, t int, m *runlog.Metr
 	var all []learning.Outcome
 	ofLevel := make([][]learning.Outcome, len(c.Levels))
 	err = c.eachResult(t, replies, func(client int, r result) error {
-		outcome, err := c.outcomeOf(r)
+		outcome, err := c.evaluationIn(r)
 		if err != nil {
 			return err
 		}
@@ -113,8 +120,14 @@ func (c *coordinator) addClientScores(ctx context.Context, t int, m *runlog.Metr
 	pooled := learning.PoolOutcomes(all)
 	m.LocalAccuracy = pooled.Value(learning.Accuracy)
 	m.LocalRMSE = pooled.Value(learning.RMSE)
-	if err != nil || tested {
+	if err != nil {
 		return err
+	}
+	if tested { // the validation samples may be the clients' own all the same
+		validated := learning.Outcome{Validation: pooled.Validation}
+		validated.AddTo(m)
+		c.Remember(validated)
+		return nil
 	}
 	if c.ScaleFL {
 		byLevel := c.poolLevels(m, ofLevel)

@@ -39,6 +39,8 @@ type options struct {
 	Classes int
 	// AskClients makes every client score the model on its own held-out samples, at evaluations.
 	AskClients bool
+	// Validates is set if data.validation holds samples out.
+	Validates bool
 	// ClientsScoreLevels gives each level the scores of its own clients, for learners that bring their own data.
 	ClientsScoreLevels bool
 	Straggler          role.Straggler
@@ -65,7 +67,11 @@ const maxNamedMetrics = learning.MaxMetrics * (6*learning.MaxMetricName + 110)
 
 // maxPayload returns the largest payload that a node sends.
 func (o *options) maxPayload() int {
-	return 8*o.Model.Layout().Size + 1024 + maxNamedMetrics + tally.MaxJSON(o.Classes)
+	scores := maxNamedMetrics + tally.MaxJSON(o.Classes)
+	if o.Validates {
+		scores *= 2
+	}
+	return 8*o.Model.Layout().Size + 1024 + scores
 }
 
 // A job's payload is its kind as 32 bits, and then the sub-model. A result's is a report, and then any named metrics.

@@ -68,9 +68,11 @@ func outlineScaleFL(c *configs.Config, _ *mode.Server) (mode.Outline, error) {
 func newOptions(c *configs.Config, site mode.Site) *options {
 	f := c.Federated
 	schema := site.Data.Schema // empty for a user's learners
+	validates := c.Data.Validation > 0
 	return &options{
 		Model: site.Model, SampleRate: f.SampleRate, ErrorFeedback: f.ErrorFeedback, Deadline: f.Deadline,
-		AskClients: site.Data.Test.Len() == 0, Straggler: mode.Straggler(c), Private: c.Data.Partition == "local",
+		AskClients: site.Data.Test.Len() == 0 || validates && site.Data.Validation.Len() == 0,
+		Validates:  validates, Straggler: mode.Straggler(c), Private: c.Data.Partition == "local",
 		Counted: schema.Outputs() > 0, Classes: len(schema.Classes), Proximal: f.Proximal, Rule: ruleOf(f),
 	}
 }

@@ -16,6 +16,9 @@ import (
 func Mode() mode.Mode { return mode.Mode{Name: "gossip", Outline: outline} }
 
 func outline(c *configs.Config, _ *mode.Server) (mode.Outline, error) {
+	if err := checkAverage(c); err != nil {
+		return mode.Outline{}, err
+	}
 	chosen, err := chooseGraph(c)
 	if err != nil {
 		return mode.Outline{}, err
@@ -44,6 +47,7 @@ func plan(c *configs.Config, chosen chosenGraph, site mode.Site) (*mode.Plan, er
 		ResetOptimizer: c.Train.ResetOptimizer,
 		Payload:        rule.payload + beside,
 		SharedLog:      rule.log, LogScores: c.Log.Scores, IndexBytes: rule.indexBytes,
+		ScoresShard: c.Eval.Train, Averager: newAverager(c, site),
 	}
 	p := &mode.Plan{
 		Links: mode.Links{
@@ -95,6 +99,9 @@ func estimateMemory(c *configs.Config, site mode.Site, top *topology, rule chose
 	total, err := site.CoreMemory(site.Model, scratch)
 	if err != nil {
 		return 0, err
+	}
+	if c.Eval.Average {
+		total += vector
 	}
 	_, perLearner, err := site.Model.Memory()
 	graphs := 1

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/runlog"
@@ -12,14 +13,38 @@ import (
 // record logs round t, with an evaluation if one is due.
 func (p *peer) record(ctx context.Context, t int, line runlog.Metrics) error {
 	if p.EvalDue(t) {
-		evaluation, err := p.Evaluate(ctx, p.learner, t, p.params)
-		if err != nil {
+		if err := p.evaluate(ctx, t, &line); err != nil {
 			return err
 		}
-		evaluation.AddTo(&line)
-		line.Projection = project(p.Seed, p.params, p.Model.Layout().Trainable)
 	}
 	return p.Record(t, line)
+}
+
+// evaluate adds to a line all the scores that the config asks for, of the model as it is after averaging.
+func (p *peer) evaluate(ctx context.Context, t int, line *runlog.Metrics) error {
+	evaluation, err := p.Evaluate(ctx, p.learner, t, p.params)
+	if err != nil {
+		return err
+	}
+	evaluation.AddTo(line)
+	line.Projection = project(p.Seed, p.params, p.Model.Layout().Trainable)
+	if p.ScoresShard {
+		if err := p.scoreShard(ctx, t, line); err != nil {
+			return err
+		}
+	}
+	if p.Averager == nil {
+		return nil
+	}
+	return p.scoreAverage(ctx, t, line)
+}
+
+func (p *peer) scoreShard(ctx context.Context, t int, line *runlog.Metrics) error {
+	outcome, err := p.EvaluatePart(ctx, p.learner, t, learning.ShardPart, p.params)
+	if outcome != nil {
+		learning.Score{{Name: learning.ShardLoss, Value: outcome.Values()[learning.Loss]}}.AddTo(line)
+	}
+	return err
 }
 
 // sharedLogger returns the observer that logs the indices that this peer's strategy shares.

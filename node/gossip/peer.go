@@ -32,6 +32,9 @@ type options struct {
 	// SharedLog, if set, makes peers log the indices that they share, and with LogScores the scores too.
 	SharedLog *sharedlog.Header
 	LogScores bool
+	// ScoresShard is eval.train. Averager is nil without eval.average.
+	ScoresShard bool
+	Averager    *averager
 }
 
 // changingWindow is how many rounds a peer may be ahead where links change. On a fixed graph it
@@ -86,6 +89,7 @@ func newPeer(n *role.Node, o *options, learner node.Learner) (role.Role, error) 
 }
 
 func (p *peer) Run(ctx context.Context) error {
+	defer p.Averager.withdraw()
 	if p.Modelless {
 		p.CountRounds() // or its machine would seem to have caught up, and it could no longer skip
 		if err := p.replaceMissingModel(ctx); err != nil {
@@ -161,6 +165,9 @@ func (p *peer) forDrift(use func(x []float32)) {
 
 func (p *peer) Conclude(_ context.Context, own *runlog.NodeSummary, _ *runlog.ModeResults) error {
 	own.Labels = role.Labels(p.learner)
+	if err := p.saveAverage(); err != nil {
+		return err
+	}
 	if p.Modelless { // it was stopped before it found one
 		return nil
 	}

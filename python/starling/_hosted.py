@@ -5,10 +5,11 @@ from typing import Any
 import torch
 from torch import nn
 
-from starling import _advice, _metrics, _proximal, _seeds, _weights
+from starling import _advice, _metrics, _proximal, _scoring, _seeds, _weights
 from starling._channel import Channel, Header
 from starling._checkpoint import Checkpoints
 from starling._errors import Error
+from starling._node import Samples
 from starling._steps import Steps, rate_of
 from starling._tensors import Slot, Tensors
 
@@ -42,6 +43,7 @@ class Hosted:
         if self._proximal:
             for optimizer in self._checkpoints.optimizers():
                 _proximal.check_optimizer(optimizer, self.tensors.shared)
+        self.parts: dict[str, Samples] = {}  # what it is scored on besides its test set, by the engine's name
 
     def remember_as_made(self) -> None:
         """Keeps the buffers that are not averaged, such as masks, without which a coordinator's file would not load."""
@@ -137,7 +139,8 @@ class Hosted:
         # The modes are put back, so that how often a run evaluates cannot change how it trains.
         modes = [(module, module.training) for module in model.modules()]
         model.eval()
-        result = self.learner.evaluate()
+        part = request.get("part")
+        result = _scoring.evaluate_on(self.learner, self.parts[part]) if part else self.learner.evaluate()
         model.train(modes[0][1])  # some modules do more in train() than set a flag
         for module, training in modes:
             module.training = training

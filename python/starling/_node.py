@@ -38,6 +38,12 @@ class Questions:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._common_test: Samples | None = None
+        self._common_validation: Samples | None = None
+        self._parts: dict[int, dict[str, Samples]] = {}
+
+    def take_parts(self, node: int) -> dict[str, Samples]:
+        """Hands over what a node can be scored on besides its test set. It is empty unless `make` has called data()."""
+        return self._parts.pop(node, {})
 
     def partition(self, node: int, labels: Labels) -> list[int]:
         values = labels.detach().cpu().numpy() if isinstance(labels, torch.Tensor) else np.asarray(labels)
@@ -56,10 +62,15 @@ class Questions:
         answer, content = self._channel.ask({"ask": "data", "node": node, "cached": self._common_test is not None})
         regression = answer["target"] is not None
         train, rest = _take_samples(memoryview(content), answer["train"], answer["shape"], regression)
-        test, _ = _take_samples(rest, answer["test"], answer["shape"], regression)
+        test, rest = _take_samples(rest, answer["test"], answer["shape"], regression)
         if answer["common"]:
             self._common_test = self._common_test or test
             test = self._common_test
+        validation, _ = _take_samples(rest, answer["validation"], answer["shape"], regression)
+        if answer["common_validation"]:
+            self._common_validation = self._common_validation or validation
+            validation = self._common_validation
+        self._parts[node] = {"validation": validation, "shard": train}
         if regression:
             return Data(train, test, [], {name: float(value) for name, value in answer["target"].items()})
         return Data(train, test, answer["classes"])

@@ -16,7 +16,7 @@ from typing import Any
 
 import torch
 
-from starling import _seeds
+from starling import _scoring, _seeds
 from starling._channel import PROTOCOL, Channel, Closed, Header
 from starling._errors import Error
 from starling._hosted import Hosted
@@ -98,8 +98,12 @@ class _Worker:
         for method in ("train", "evaluate"):
             if not node.stand_in and not callable(getattr(learner, method, None)):
                 raise Error(f"the learner, a {type(learner).__name__}, has no method `{method}`")
+        parts = self._questions.take_parts(node.id)
+        if not node.stand_in:
+            hosted.parts = _scoring.needed_parts(learner, setup.get("scoring", []), parts)
         self._check_apart(hosted)
-        if setup["led"] and node.level not in self._levels:  # only a level's first writes the coordinator's files
+        # Only a level's first writes the coordinator's files, or the mean of the nodes' models.
+        if (setup["led"] or setup.get("average")) and node.level not in self._levels:
             hosted.remember_as_made()
         self._levels.add(node.level)
         self._hosted[request["slot"]] = hosted

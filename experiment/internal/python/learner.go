@@ -22,6 +22,8 @@ type learner struct {
 	standIn bool
 	script  bool
 	fresh   bool // as in learning.Assignment
+	// validates is set if data.validation holds samples out.
+	validates bool
 
 	model  *description
 	layout flat.Layout

@@ -39,6 +39,8 @@ type request struct {
 	Round int `json:"round"`
 	// Reset clears the optimizer's state first.
 	Reset bool `json:"reset,omitempty"`
+	// Part names the samples to evaluate on, if they are not the test set.
+	Part string `json:"part,omitempty"`
 	// Vector says that the shared memory holds one.
 	Vector bool   `json:"vector,omitempty"`
 	Path   string `json:"path,omitempty"`
@@ -62,6 +64,9 @@ type setup struct {
 	// Proximal is FedProx's μ, or 0. MeasureRate asks that a round's reply have the rate that its steps were taken at.
 	Proximal    float64 `json:"proximal"`
 	MeasureRate bool    `json:"measure_rate"`
+	// Scoring is as in Request. Average says that the mean of the nodes' models is to be saved.
+	Scoring []string `json:"scoring,omitempty"`
+	Average bool     `json:"average,omitempty"`
 }
 
 // reply is a message from a worker: the end of a request, or a question that the request needs answered.

@@ -39,6 +39,9 @@ type answer struct {
 	Test   int              `json:"test"`
 	// Common says that the test set is the same for all nodes. It is left out for a worker that has it.
 	Common bool `json:"common"`
+	// Validation and CommonValidation are the same for the validation samples, which are common only if the test set is.
+	Validation       int  `json:"validation"`
+	CommonValidation bool `json:"common_validation"`
 }
 
 func (q *questions) answer(w *bufio.Writer, question reply) error {
@@ -92,7 +95,7 @@ func (q *questions) data() (*learning.Data, error) {
 	return q.load()
 }
 
-// sendData sends a node's training samples and then its test samples,
+// sendData sends a node's training, test and validation samples,
 // each as all the values and then all the labels or targets.
 func (q *questions) sendData(w *bufio.Writer, question reply) error {
 	data, err := q.data()
@@ -105,12 +108,17 @@ func (q *questions) sendData(w *bufio.Writer, question reply) error {
 	if header.Common && question.Cached {
 		own.Test = learning.Shard{}
 	}
+	header.CommonValidation = data.Validation.Len() > 0
+	if header.CommonValidation && question.Cached {
+		own.Validation = learning.Shard{}
+	}
+	header.Validation = own.Validation.Len()
 	header.Train = own.Train.Len()
 	header.Test = own.Test.Len()
 	sample := make([]float32, header.Shape[0]*header.Shape[1]*header.Shape[2])
-	size := 4 * (len(sample) + 1) * (header.Train + header.Test)
+	size := 4 * (len(sample) + 1) * (header.Train + header.Test + header.Validation)
 	return send(w, header, size, func(w *bufio.Writer) {
-		for _, shard := range []learning.Shard{own.Train, own.Test} {
+		for _, shard := range []learning.Shard{own.Train, own.Test, own.Validation} {
 			for i := range shard.Len() {
 				shard.Fill(sample, i)
 				_, _ = w.Write(rawfloat.Bytes(sample))

@@ -40,6 +40,8 @@ type Request struct {
 	Name func(id int) string
 	// Data loads what the [data] table names. It is not called once Start has returned.
 	Data func() (*learning.Data, error)
+	// Scoring lists the keys in force that need a learner's evaluate_on.
+	Scoring []string
 }
 
 // Team is a machine's workers, with the learners that they have made.
@@ -101,6 +103,10 @@ func (t *Team) check() error {
 	case !t.script() && (at < 1 || at == len(c.Python.Learner)-1):
 		return mode.Blame(c, "python.learner",
 			`python.learner names a function in a file or a module, as in "task.py:make", not %q`, c.Python.Learner)
+	case t.script() && t.request.Scoring != nil:
+		key := t.request.Scoring[0]
+		return mode.Blame(c, key, "%s scores samples of the data that the config names, and a Peer has its own; "+
+			"remove the key, and have evaluate return that score under a name of its own", key)
 	case t.script() && t.request.Levels != nil:
 		return mode.Blame(c, "mode", "scalefl needs a model for each level, and a Peer has one; use python.learner")
 	case t.script() && len(t.request.Local) != 1 && t.request.Site != "":
@@ -141,7 +147,7 @@ func (t *Team) levelCount() int {
 func (t *Team) learners() (all []*learner) {
 	r := t.request
 	for _, id := range r.Local {
-		l := &learner{id: id, name: r.Name(id), script: t.script()}
+		l := &learner{id: id, name: r.Name(id), script: t.script(), validates: r.Config.Data.Validation > 0}
 		if r.Levels != nil {
 			l.level = r.Levels[id]
 		}
@@ -172,6 +178,7 @@ func (t *Team) fill(ctx context.Context, index int, learners []*learner) error {
 		Learner: c.Python.Learner, Seed: c.Seed, Count: t.request.Nodes, Rounds: c.Rounds, Led: t.request.Led,
 		Options: optionsText(c.Python.Options), Private: c.Python.Private, Init: c.Model.Init,
 		Threads: c.Python.Threads, Worker: index, Levels: t.levelCount(), Site: t.request.Site,
+		Scoring: t.request.Scoring, Average: c.Eval.Average,
 	}
 	if t.request.Led {
 		s.Proximal = c.Federated.Proximal

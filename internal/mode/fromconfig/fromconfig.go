@@ -22,6 +22,9 @@ func Data(c *configs.Config) datasets.Options {
 		Regression: d.Task == "regression", Relabel: d.Relabel, Resize: d.Resize, Layout: d.Layout,
 		Images: d.Images, AtSite: PerNode(d.Path),
 	}
+	if c.Mode != "coded-serve" { // which scores only answers
+		o.Validation = d.Validation
+	}
 	if d.Rules != nil {
 		o.Rules = *d.Rules
 	}

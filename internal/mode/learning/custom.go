@@ -129,6 +129,41 @@ func (g guarded) Evaluate(ctx context.Context, x []float32) ([]node.Metric, erro
 	return metrics, g.blame("to evaluate", err)
 }
 
+// Has implements PartScorer. A run that needs a part has refused a learner which is no node.SampleEvaluator.
+func (g guarded) Has(part Part) bool {
+	samples, _ := g.Assignment.Samples(part)
+	_, able := g.Learner.(node.SampleEvaluator)
+	return able && samples.Len() > 0
+}
+
+func (g guarded) EvaluatePart(ctx context.Context, _ int, part Part, x []float32) (Outcome, error) {
+	samples, _ := g.Assignment.Samples(part)
+	score, err := Tidy(g.Learner.(node.SampleEvaluator).EvaluateOn(ctx, x, samples))
+	if err == nil && score.Value(Loss) == nil {
+		err = errors.New(`it returned no metric named "loss"`)
+	}
+	for i := range score {
+		score[i].Weight = float64(samples.Len())
+	}
+	return Outcome{Score: score}, g.blame(fmt.Sprintf("to evaluate its %s samples", part), err)
+}
+
+// WithParts returns the model of a user's learners, with the samples that each node scores in EvaluatePart.
+// The modes cannot assign those, as they do not see the data that such learners ask for.
+func WithParts(m Model, assignment func(id int) Assignment) Model { return withParts{m, assignment} }
+
+type withParts struct {
+	Model
+	assignment func(id int) Assignment
+}
+
+func (m withParts) NewLearner(a Assignment) node.Learner {
+	parts := m.assignment(a.Node)
+	a.Train = parts.Train
+	a.Validation = parts.Validation
+	return m.Model.NewLearner(a)
+}
+
 // Tidy returns a copy of the metrics with their weights filled in. A value that is not finite cannot be
 // logged, and is left out. The loss stays, as that is how divergence shows.
 func Tidy(metrics []node.Metric, err error) (Score, error) {

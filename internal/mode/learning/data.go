@@ -56,6 +56,10 @@ type Data struct {
 	Test Shard
 	// Train and OwnTest are by node id. With a file for each node, only this machine's nodes have entries.
 	Train, OwnTest map[int]Shard
+	// Validation is what data.validation takes of the common training set. With a file for each node,
+	// OwnValidation has that by node id instead, even if the test set is common.
+	Validation    Shard
+	OwnValidation map[int]Shard
 	// ClassCounts has the training samples of all nodes by class. It is nil if they are not known, as with
 	// a file for each node unless the sites have exchanged their totals.
 	ClassCounts []int
@@ -63,18 +67,27 @@ type Data struct {
 
 // Peer returns the assignment of a node that has a model of its own, and so needs a test set.
 func (d *Data) Peer(id int) Assignment {
-	a := Assignment{Node: id, Train: d.Train[id], Test: d.Test}
+	a := Assignment{Node: id, Train: d.Train[id], Test: d.Test, Validation: d.Validation}
 	if d.Test.Len() == 0 {
 		a.Test = d.OwnTest[id]
 		a.OwnTest = true
+	}
+	if d.Validation.Len() == 0 {
+		a.Validation = d.OwnValidation[id]
+		a.OwnValidation = true
 	}
 	return a
 }
 
 // Client returns the assignment of a node that trains a coordinator's model. It tests only on samples that it alone has.
 func (d *Data) Client(id int) Assignment {
-	return Assignment{Node: id, Train: d.Train[id], Test: d.OwnTest[id], OwnTest: true, Fresh: true}
+	return Assignment{
+		Node: id, Train: d.Train[id], Test: d.OwnTest[id], OwnTest: true,
+		Validation: d.OwnValidation[id], OwnValidation: true, Fresh: true,
+	}
 }
 
 // Coordinator returns the assignment of a node that only evaluates.
-func (d *Data) Coordinator(id int) Assignment { return Assignment{Node: id, Test: d.Test, Fresh: true} }
+func (d *Data) Coordinator(id int) Assignment {
+	return Assignment{Node: id, Test: d.Test, Validation: d.Validation, Fresh: true}
+}

@@ -41,6 +41,9 @@ type Assignment struct {
 	Train, Test Shard
 	// OwnTest is set if no other node tests on these samples, so that the evaluation is to be pooled with others.
 	OwnTest bool
+	// Validation is held out of training. OwnValidation is to it what OwnTest is to Test.
+	Validation    Shard
+	OwnValidation bool
 	// Fresh starts every round with a new optimizer, as the node's vector does not last from round to round.
 	Fresh bool
 }

@@ -20,6 +20,29 @@ type Outcome struct {
 	Score `json:"metrics,omitempty"`
 	// Tally is nil unless the learner is a Counter.
 	Tally *tally.Tally `json:"tally,omitempty"`
+	// Validation is the outcome on the validation samples, if the node has any. It has none of its own.
+	Validation *Outcome `json:"validation,omitempty"`
+}
+
+// Empty reports whether nothing was measured, on any samples.
+func (o Outcome) Empty() bool { return len(o.Score) == 0 && o.Validation == nil }
+
+// Named returns the metrics of both sets of samples, under the names that the log has for them.
+func (o Outcome) Named() Score {
+	if o.Validation == nil {
+		return o.Score
+	}
+	return slices.Concat(o.Score, o.Validation.Prefixed(ValidationPrefix))
+}
+
+// Validations lists the outcomes on validation samples, of those that have one.
+func Validations(outcomes []Outcome) (validations []Outcome) {
+	for _, o := range outcomes {
+		if o.Validation != nil {
+			validations = append(validations, *o.Validation)
+		}
+	}
+	return validations
 }
 
 // Own reports whether the outcome has the counts of samples that no other node tests on.
@@ -32,6 +55,14 @@ func (o Outcome) Check(classes int) error {
 	if len(o.Score) > MaxMetrics || slices.ContainsFunc(o.Score, unusable) {
 		return errors.New("its metrics are out of range")
 	}
+	if v := o.Validation; v != nil {
+		if v.Validation != nil || len(v.Score) == 0 {
+			return errors.New("its validation score is not one")
+		}
+		if err := v.Check(classes); err != nil {
+			return err
+		}
+	}
 	if o.Tally == nil {
 		return nil
 	}
@@ -40,7 +71,7 @@ func (o Outcome) Check(classes int) error {
 
 // AddTo puts the outcome in a line of the log.
 func (o Outcome) AddTo(line *runlog.Metrics) {
-	o.Score.AddTo(line)
+	o.Named().AddTo(line)
 	if o.Tally == nil {
 		return
 	}
@@ -92,7 +123,16 @@ func NeedCounts() []string { return []string{BalancedAccuracy, AUC, RMSE, R2} }
 // PoolOutcomes returns the outcome over the samples of all. If those are each node's own, the metrics come from the
 // sum of the tallies, and one that needs a tally which is missing is left out. Otherwise they are the weighted
 // means, and the tally is the first's, as they all count the same samples.
+// The test samples and the validation samples are each pooled by themselves.
 func PoolOutcomes(outcomes []Outcome) Outcome {
+	pooled := poolOneSet(outcomes)
+	if validations := Validations(outcomes); validations != nil {
+		pooled.Validation = new(poolOneSet(validations))
+	}
+	return pooled
+}
+
+func poolOneSet(outcomes []Outcome) Outcome {
 	if len(outcomes) == 1 {
 		return outcomes[0]
 	}

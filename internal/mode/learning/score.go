@@ -25,8 +25,26 @@ const (
 	R2               = "r2"
 )
 
-// TrainPrefix starts the names under which the metrics from training are logged.
-const TrainPrefix = "train_"
+// The starts of the names under which other metrics than a model's own on the test set are logged.
+const (
+	TrainPrefix      = "train_"      // from training
+	ValidationPrefix = "validation_" // on what data.validation holds out
+	AveragePrefix    = "average_"    // of the mean of all nodes' models
+)
+
+// ShardLoss is a node's loss on all its training samples, after it has averaged.
+const ShardLoss = "shard_" + Loss
+
+// Extra reports whether a name is one under which data.validation, eval.average or eval.train logs.
+func Extra(name string) bool {
+	return strings.HasPrefix(name, ValidationPrefix) || strings.HasPrefix(name, AveragePrefix) || name == ShardLoss
+}
+
+// TestScore returns a built-in model's score on so many test samples, from all the metrics that a log has of it.
+func TestScore(metrics map[string]float64, samples int) Score {
+	score := ScoreOf(Tested(metrics), float64(samples))
+	return slices.DeleteFunc(score, func(m node.Metric) bool { return Extra(m.Name) })
+}
 
 // Tested returns a copy of some metrics without those from training.
 func Tested(metrics map[string]float64) map[string]float64 {

@@ -44,8 +44,20 @@ type Evaluation struct {
 	Details *learning.Details
 }
 
-// Evaluate has a learner score x after round t, on one of the cores, and remembers the outcome.
+// Evaluate has a learner score x after round t, on its test and validation samples, and remembers the outcome.
 func (n *Node) Evaluate(ctx context.Context, learner node.Learner, t int, x []float32) (e Evaluation, err error) {
+	if e, err = n.Test(ctx, learner, t, x); err != nil {
+		return e, err
+	}
+	if e.Validation, err = n.EvaluatePart(ctx, learner, t, learning.ValidationPart, x); err != nil {
+		return e, err
+	}
+	n.Remember(e.Outcome)
+	return e, nil
+}
+
+// Test has a learner score x after round t on its test samples, on one of the cores.
+func (n *Node) Test(ctx context.Context, learner node.Learner, t int, x []float32) (e Evaluation, err error) {
 	evaluate := func() error {
 		if remote, ok := learner.(learning.Remote); ok {
 			e.Score, err = remote.EvaluateAfter(ctx, t, x)
@@ -66,8 +78,29 @@ func (n *Node) Evaluate(ctx context.Context, learner node.Learner, t int, x []fl
 	if counter, ok := learner.(learning.Counter); ok && len(e.Score) > 0 {
 		e.Tally = counter.Tally()
 	}
-	n.Remember(e.Outcome)
 	return e, nil
+}
+
+// EvaluatePart is Test for other samples. It returns nil if the learner has none of them.
+func (n *Node) EvaluatePart(
+	ctx context.Context, learner node.Learner, t int, part learning.Part, x []float32,
+) (*learning.Outcome, error) {
+	scorer, able := learner.(learning.PartScorer)
+	if !able || !scorer.Has(part) {
+		return nil, nil
+	}
+	var outcome learning.Outcome
+	evaluate := func() (err error) {
+		outcome, err = scorer.EvaluatePart(ctx, t, part, x)
+		return err
+	}
+	if err := n.Cores.DoFor(ctx, learner, func() error { return Timed(&n.Time.Evaluate, evaluate) }); err != nil {
+		return nil, err
+	}
+	if diverged(outcome.Score) {
+		return nil, n.Diverged(t)
+	}
+	return &outcome, nil
 }
 
 // AddTo puts the evaluation in a line.

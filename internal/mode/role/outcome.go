@@ -11,11 +11,15 @@ import (
 // Outcome returns the node's latest evaluation. It is empty before the first.
 func (n *Node) Outcome() learning.Outcome { return n.outcome }
 
-// Remember makes an outcome the latest, unless it is empty. Evaluate does so by itself, so only
+// Remember makes an outcome the latest, for each set of samples that it is of. Evaluate does so by itself, so only
 // a role that evaluates several models, or pools other nodes' evaluations, has to say which counts.
 func (n *Node) Remember(o learning.Outcome) {
 	if len(o.Score) > 0 {
-		n.outcome = o
+		n.outcome.Score = o.Score
+		n.outcome.Tally = o.Tally
+	}
+	if o.Validation != nil {
+		n.outcome.Validation = o.Validation
 	}
 }
 
@@ -44,6 +48,6 @@ func (n *Node) recall(origin runlog.Origin) error {
 	}
 	var logged runlog.Totals
 	logged.Score(line)
-	n.outcome.Score = learning.ScoreOf(learning.Tested(latestMetrics(logged)), float64(samples))
+	n.outcome.Score = learning.TestScore(latestMetrics(logged), samples)
 	return nil
 }
