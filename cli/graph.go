@@ -27,9 +27,10 @@ func graphCommand(stop *stopper) *cobra.Command {
 func graphGenCommand(stop *stopper) *cobra.Command {
 	var o graph.Options
 	var out string
+	var round int
 	cmd := &cobra.Command{
 		Use:     "gen [KIND]",
-		Short:   "Generate a connected graph, as an edge list",
+		Short:   "Generate a graph, as an edge list",
 		Example: "  starling graph gen --kind smallworld --nodes 96 --degree 4 --out world.edges",
 		Args:    arguments(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -48,7 +49,7 @@ func graphGenCommand(stop *stopper) *cobra.Command {
 				return fmt.Errorf("%s: this writes an edge list, and *.adj is read as adjacency lists; "+
 					"name it *.edges", out)
 			}
-			g, err := graph.Generate(o)
+			g, err := generateGraph(cmd, o, round)
 			if err != nil {
 				return err
 			}
@@ -57,15 +58,56 @@ func graphGenCommand(stop *stopper) *cobra.Command {
 			return writeOrPrint(stop, cmd.OutOrStdout(), out, text.Bytes())
 		},
 	}
-	cmd.Flags().StringVar(&o.Kind, "kind", "regular", "ring, star, full, regular, smallworld, torus or random")
+	cmd.Flags().StringVar(&o.Kind, "kind", "regular",
+		"ring, star, full, regular, smallworld, torus, random, none, exponential or base")
 	cmd.Flags().IntVar(&o.Nodes, "nodes", 16, "the number of nodes")
 	cmd.Flags().IntVar(&o.Degree, "degree", 0,
-		"neighbours a node, for regular, smallworld and random (default 3, or the nearest possible)")
+		"neighbours a node, for regular, smallworld, random and base (default 3, or the nearest possible)")
+	cmd.Flags().BoolVar(&o.Directed, "directed", false,
+		"make the edges run one way, for ring, torus, regular, smallworld and random")
+	cmd.Flags().IntVar(&round, "round", 0, "for exponential and base, only the edges of this round, from 1")
 	cmd.Flags().Float64Var(&o.Rewire, "rewire", 0.1, "the chance that smallworld moves an edge")
 	cmd.Flags().Int64Var(&o.Seed, "seed", 1, "the seed; a run with this graph.seed has the same graph")
 	cmd.Flags().StringVar(&out, "out", "", "the `FILE` to write, instead of standard output")
 	return cmd
 }
+
+// generateGraph returns the whole graph, or with --round that round's part of a cycle.
+func generateGraph(cmd *cobra.Command, o graph.Options, round int) (*graph.Graph, error) {
+	g, err := graph.Generate(o)
+	if err != nil {
+		return nil, err
+	}
+	if o.Directed && !g.Directed() {
+		return nil, fmt.Errorf("the kind %s has no directed form; ring, torus, regular, smallworld and random have", o.Kind)
+	}
+	oneRound := cmd.Flags().Changed("round")
+	if !oneRound && o.Kind != "exponential" && o.Kind != "base" {
+		return g, nil
+	}
+	rounds, err := graph.Cycle(o)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("--round: %w", err)
+	case !oneRound:
+		fmt.Fprintf(cmd.ErrOrStderr(), "note: these are the edges of a whole cycle, whose length is %d, and --round gives "+
+			"one round's; a file is a fixed graph, so run the cycle with --set graph.kind=%s\n", len(rounds), o.Kind)
+		return g, nil
+	case round < 1:
+		return nil, fmt.Errorf("--round %d is out of range: rounds count from 1", round)
+	}
+	return rounds[(round-1)%len(rounds)], nil
+}
+
+// loadGraph reads a file, as a directed graph if the flag or the file says so.
+func loadGraph(path string, directed bool) (*graph.Graph, error) {
+	if directed {
+		return graph.LoadDirected(path)
+	}
+	return graph.Load(path)
+}
+
+const directedUsage = "read each edge as running one way, from its first node to its second"
 
 // writeOrPrint sends content to a file, or to stdout if the path is empty.
 func writeOrPrint(stop *stopper, stdout io.Writer, path string, content []byte) error {
@@ -91,41 +133,14 @@ func writeOrPrint(stop *stopper, stdout io.Writer, path string, content []byte) 
 	return failed(err)
 }
 
-// graphFacts is what `graph info` prints.
-type graphFacts struct {
-	Nodes       int     `json:"nodes"`
-	Edges       int     `json:"edges"`
-	Connected   bool    `json:"connected"`
-	Components  int     `json:"components"`
-	DegreeMin   int     `json:"degree_min"`
-	DegreeMean  float64 `json:"degree_mean"`
-	DegreeMax   int     `json:"degree_max"`
-	Diameter    int     `json:"diameter"`
-	SpectralGap float64 `json:"spectral_gap"`
-}
-
-func measureGraph(g *graph.Graph) graphFacts {
-	f := graphFacts{
-		Nodes: g.Nodes(), Edges: len(g.Edges()), Components: len(g.Components()),
-		DegreeMin: g.Degree(0), Diameter: g.Diameter(), SpectralGap: g.SpectralGap(),
-	}
-	f.Connected = f.Components == 1
-	f.DegreeMean = 2 * float64(f.Edges) / float64(f.Nodes)
-	for node := range f.Nodes {
-		f.DegreeMin = min(f.DegreeMin, g.Degree(node))
-		f.DegreeMax = max(f.DegreeMax, g.Degree(node))
-	}
-	return f
-}
-
 func graphInfoCommand() *cobra.Command {
-	var asJSON bool
+	var asJSON, directed bool
 	cmd := &cobra.Command{
 		Use:   "info FILE",
 		Short: "Print a graph's size, diameter and spectral gap",
 		Args:  arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			g, err := graph.Load(args[0])
+			g, err := loadGraph(args[0], directed)
 			if err != nil {
 				return err
 			}
@@ -133,23 +148,18 @@ func graphInfoCommand() *cobra.Command {
 			if asJSON {
 				return failed(printJSON(cmd.OutOrStdout(), f))
 			}
-			connected := "yes"
-			if !f.Connected {
-				connected = fmt.Sprintf("no: %d components, and the diameter is the widest one's", f.Components)
-			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(),
-				"nodes         %d\nedges         %d\ndegree        %d to %d, mean %.2f\n"+
-					"connected     %s\ndiameter      %d\nspectral gap  %.6g\n",
-				f.Nodes, f.Edges, f.DegreeMin, f.DegreeMax, f.DegreeMean, connected, f.Diameter, f.SpectralGap)
+			_, err = io.WriteString(cmd.OutOrStdout(), f.text())
 			return failed(err)
 		},
 	}
+	cmd.Flags().BoolVar(&directed, "directed", false, directedUsage)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 
 func graphDrawCommand(stop *stopper) *cobra.Command {
 	var out, format string
+	var directed bool
 	cmd := &cobra.Command{
 		Use:     "draw FILE",
 		Short:   "Draw a graph as SVG, PNG or DOT",
@@ -163,7 +173,7 @@ func graphDrawCommand(stop *stopper) *cobra.Command {
 			if format == "png" && out == "" && term.IsTerminal(int(os.Stdout.Fd())) {
 				return errors.New("a PNG cannot be shown here; name a file with --out")
 			}
-			g, err := graph.Load(args[0])
+			g, err := loadGraph(args[0], directed)
 			if err != nil {
 				return err
 			}
@@ -175,6 +185,7 @@ func graphDrawCommand(stop *stopper) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&out, "out", "", "the `FILE` to write, instead of standard output")
+	cmd.Flags().BoolVar(&directed, "directed", false, directedUsage)
 	cmd.Flags().StringVar(&format, "format", "", "svg, png or dot (default: by the extension of --out, or svg)")
 	return cmd
 }

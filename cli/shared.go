@@ -66,7 +66,7 @@ func sharedGraph(stderr io.Writer, run, file string) (*graph.Graph, error) {
 		return graph.Load(file)
 	}
 	c, err := configs.Load(filepath.Join(run, runlog.ConfigFile))
-	if err == nil && (c.Graph.Kind == "dynamic" || c.Graph.Kind == "epidemic") {
+	if err == nil && c.Graph.Changes() {
 		fmt.Fprintln(stderr, "note: neighbours are not compared, because they changed every round")
 		return nil, nil
 	}

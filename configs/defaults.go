@@ -48,7 +48,7 @@ func (c *Config) Resolved() (*Config, error) {
 		return nil, r.Blame("faults.burst", err)
 	}
 	r.Data.Seed = cmp.Or(r.Data.Seed, new(r.Seed))
-	r.Graph.Seed = cmp.Or(r.Graph.Seed, new(r.Seed))
+	r.resolveGraph()
 	r.Sharing.resolve()
 	r.Federated.resolve()
 	return r, nil

@@ -30,7 +30,7 @@ func (c *Config) uses(key string) bool {
 	case "graph":
 		return gossip && c.usesGraph(name)
 	case "sharing":
-		return gossip && c.usesSharing(name)
+		return gossip && c.usesSharing(name) && (!c.Graph.alone() || worksAlone(name))
 	case "federated":
 		return among(c.Mode, "fedavg scalefl") && c.usesFederated(name)
 	case "coded":

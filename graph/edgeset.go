@@ -8,13 +8,15 @@ import (
 // edgeSet is a list of edges that can tell whether it holds one. Shuffling a large graph looks it up
 // at random some hundred million times, so it is laid out to miss the processor's cache as little as it can.
 type edgeSet struct {
-	nodes int
-	list  [][2]int32
-	keys  keySet
+	nodes    int
+	directed bool
+	list     [][2]int32
+	keys     keySet
 }
 
-func newEdgeSet(nodes int, edges [][2]int) *edgeSet {
-	s := &edgeSet{nodes: nodes, list: make([][2]int32, len(edges)), keys: newKeySet(nodes, len(edges))}
+func newEdgeSet(nodes int, edges [][2]int, directed bool) *edgeSet {
+	s := &edgeSet{nodes: nodes, directed: directed, list: make([][2]int32, len(edges))}
+	s.keys = newKeySet(nodes, len(edges))
 	for i, e := range edges {
 		s.list[i] = [2]int32{int32(e[0]), int32(e[1])}
 		s.keys.add(s.key(s.list[i][0], s.list[i][1]))
@@ -32,6 +34,9 @@ func (s *edgeSet) edges() [][2]int {
 
 // key numbers the pair of a and b. It is below nodes², and 0 only if both are 0, which is no edge.
 func (s *edgeSet) key(a, b int32) uint64 {
+	if s.directed {
+		return uint64(a)*uint64(s.nodes) + uint64(b)
+	}
 	return uint64(min(a, b))*uint64(s.nodes) + uint64(max(a, b))
 }
 
@@ -68,10 +73,24 @@ func (s *edgeSet) ends(w swap) (a, b, c, d int32) {
 
 // try makes a swap, if that repeats no edge.
 func (s *edgeSet) try(w swap) {
+	if s.directed {
+		s.swapReceivers(w.i, w.j)
+		return
+	}
 	a, b, c, d := s.ends(w)
 	if s.free(a, c) && s.free(b, d) {
 		s.replace(w.i, a, c)
 		s.replace(w.j, b, d)
+	}
+}
+
+// swapReceivers turns a→b and c→d into a→d and c→b, if that repeats no edge.
+func (s *edgeSet) swapReceivers(i, j int) {
+	a, b := s.list[i][0], s.list[i][1]
+	c, d := s.list[j][0], s.list[j][1]
+	if s.free(a, d) && s.free(c, b) {
+		s.replace(i, a, d)
+		s.replace(j, c, b)
 	}
 }
 

@@ -21,7 +21,29 @@ const maxFileBytes = 128 << 20
 //
 // Fields may be separated by spaces, tabs, commas or semicolons. Comments after # or %, blank lines, titles above
 // the first number, Markdown fences, weights of 1 and NetworkX's other attributes are skipped.
-func Load(path string) (*Graph, error) {
+//
+// The graph is undirected, unless the file has the line with which [Graph.WriteTo] marks a directed one.
+func Load(path string) (*Graph, error) { return load(path, false) }
+
+// LoadDirected reads a file as [Load] does, but each edge runs one way: from the first node of a line to the
+// second, or in adjacency lists from a node to those that it lists.
+func LoadDirected(path string) (*Graph, error) { return load(path, true) }
+
+// directedMark is a comment to other programs. It names this one, since a comment such as "# directed" is
+// common in files that have always been read as undirected.
+const directedMark = "# starling: directed"
+
+// isMarkedDirected finds the mark on any line, since a user may have put a title above it.
+func isMarkedDirected(text string) bool {
+	for line := range strings.Lines(text) {
+		if strings.HasPrefix(strings.TrimLeft(line, " \t\""), directedMark) {
+			return true
+		}
+	}
+	return false
+}
+
+func load(path string, directed bool) (*Graph, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, textfile.Blame(path, err)
@@ -37,18 +59,22 @@ func Load(path string) (*Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parse(path, text)
+	return parse(path, text, directed)
 }
 
-// WriteTo writes the graph as an edge list that Load reads.
+// WriteTo writes the graph as an edge list that Load reads. It holds no weights.
 func (g *Graph) WriteTo(w io.Writer) (int64, error) {
 	const piece = 64 << 10 // the whole text can be 60 MB
 	var written int64
-	text := fmt.Appendln(nil, g.Nodes())
-	for a, list := range g.neighbours {
+	var text []byte
+	if g.directed {
+		text = fmt.Appendln(text, directedMark)
+	}
+	text = fmt.Appendln(text, g.Nodes())
+	for a, list := range g.receivers {
 		start := strconv.Itoa(a) + " "
 		for _, b := range list {
-			if a < b {
+			if a < b || g.directed {
 				text = append(text, start...)
 				text = strconv.AppendInt(text, int64(b), 10)
 				text = append(text, '\n')

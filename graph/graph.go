@@ -1,4 +1,4 @@
-// Package graph builds, reads and measures the undirected topologies that peers gossip over.
+// Package graph builds, reads and measures the topologies that peers gossip over.
 package graph
 
 import (
@@ -12,13 +12,23 @@ const (
 	maxEdges = 5_000_000
 )
 
-// Graph is an undirected graph without self-loops, on the nodes 0 to Nodes()−1. It is immutable.
+// Graph is a graph without self-loops, on the nodes 0 to Nodes()−1. It is immutable.
+// Its edges run both ways, unless it is [Graph.Directed].
 type Graph struct {
-	neighbours [][]int // of each node, in rising order
+	// These list nodes in rising order, for each node. In an undirected graph they are one and the same.
+	neighbours, receivers, senders [][]int
+	directed                       bool
+	// weights returns what each node gives to each of its senders. It is nil if they follow from the degrees.
+	weights func() [][]float64
 }
 
 // New returns the graph with the given edges. An edge may be repeated, in either direction.
-func New(nodes int, edges [][2]int) (*Graph, error) {
+func New(nodes int, edges [][2]int) (*Graph, error) { return buildChecked(nodes, edges, build) }
+
+// builder makes a graph of edges whose ends exist.
+type builder func(nodes int, edges [][2]int) *Graph
+
+func buildChecked(nodes int, edges [][2]int, build builder) (*Graph, error) {
 	if err := checkSize(nodes, 0); err != nil {
 		return nil, err
 	}
@@ -51,7 +61,8 @@ func build(nodes int, edges [][2]int) *Graph {
 		ends[e[0]]++
 		ends[e[1]]++
 	}
-	g := &Graph{make([][]int, nodes)}
+	lists := make([][]int, nodes)
+	g := &Graph{neighbours: lists, receivers: lists, senders: lists}
 	for i, count := range ends {
 		g.neighbours[i] = slices.Grow(g.neighbours[i], count)
 	}
@@ -71,8 +82,11 @@ func build(nodes int, edges [][2]int) *Graph {
 
 func (g *Graph) edgeCount() int {
 	ends := 0
-	for _, list := range g.neighbours {
+	for _, list := range g.receivers {
 		ends += len(list)
+	}
+	if g.directed {
+		return ends
 	}
 	return ends / 2
 }
@@ -83,15 +97,15 @@ func (g *Graph) Nodes() int { return len(g.neighbours) }
 // Degree returns the number of neighbours that a node has.
 func (g *Graph) Degree(node int) int { return len(g.neighbours[node]) }
 
-// Neighbours returns a node's neighbours in rising order.
+// Neighbours returns a node's neighbours in rising order. They are those that it sends to or hears from.
 func (g *Graph) Neighbours(node int) []int { return slices.Clone(g.neighbours[node]) }
 
-// Edges returns every edge once, with the lower node first, in rising order.
+// Edges returns every edge once, in rising order. The lower node comes first, or in a directed graph the sender.
 func (g *Graph) Edges() [][2]int {
 	edges := slices.Grow([][2]int(nil), g.edgeCount())
-	for a, list := range g.neighbours {
+	for a, list := range g.receivers {
 		for _, b := range list {
-			if a < b {
+			if a < b || g.directed {
 				edges = append(edges, [2]int{a, b})
 			}
 		}
@@ -99,21 +113,34 @@ func (g *Graph) Edges() [][2]int {
 	return edges
 }
 
-// Weight returns the Metropolis-Hastings weight that node i gives to node j. It is
-// 1/(1 + the larger degree) for neighbours, and what is left of 1 for i itself.
-// The weights are symmetric and a node's add up to 1, so averaging with them keeps the mean of all nodes.
+// Weight returns the weight that node i gives to node j when it averages, and for i itself what is left of 1.
+//
+// In an undirected graph it is Metropolis-Hastings: 1/(1 + the larger degree) for neighbours. Those weights are
+// symmetric, so averaging with them keeps the mean of all nodes. [NewDirected] and [Cycle] say what theirs are.
 func (g *Graph) Weight(i, j int) float64 {
 	if i == j {
 		own := 1.0
-		for _, k := range g.neighbours[i] {
-			own -= g.edgeWeight(i, k)
+		for k := range g.senders[i] {
+			own -= g.senderWeight(i, k)
 		}
 		return own
 	}
-	if _, adjacent := slices.BinarySearch(g.neighbours[i], j); !adjacent {
+	k, sends := slices.BinarySearch(g.senders[i], j)
+	if !sends {
 		return 0
 	}
-	return g.edgeWeight(i, j)
+	return g.senderWeight(i, k)
 }
 
-func (g *Graph) edgeWeight(i, j int) float64 { return 1 / float64(max(g.Degree(i), g.Degree(j))+1) }
+// senderWeight returns what node i gives to the k-th of its senders.
+func (g *Graph) senderWeight(i, k int) float64 {
+	if g.weights != nil {
+		return g.weights()[i][k]
+	}
+	return g.metropolis(i, g.senders[i][k])
+}
+
+// metropolis returns the Metropolis-Hastings weight of the edge on which node i hears from node j.
+func (g *Graph) metropolis(i, j int) float64 {
+	return 1 / float64(max(len(g.senders[i]), len(g.receivers[j]))+1)
+}

@@ -142,7 +142,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"a.adj":                "4\n1\n\n0 2 3\n1\n1\n\n",
 		"one way.ADJ":          "4\n# hub\n\n0 2 3\n\n\n",
 	} {
-		if g, err := parse(name, text); err != nil || g.Nodes() != 4 || !slices.Equal(g.Edges(), want) {
+		if g, err := parse(name, text, false); err != nil || g.Nodes() != 4 || !slices.Equal(g.Edges(), want) {
 			t.Errorf("%s: graph %v, error %v", name, g, err)
 		}
 	}
@@ -170,7 +170,7 @@ func TestBadFilesNameTheLine(t *testing.T) {
 		"0 99999999999\n":                "g:1: node 99999999999 is over the limit",
 		"# nothing\n":                    "g: the file holds no graph",
 	} {
-		if _, err := parse("g", text); err == nil || !strings.HasPrefix(err.Error(), want) {
+		if _, err := parse("g", text, false); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q: error %v, want %q", text, err, want)
 		}
 	}
@@ -184,13 +184,13 @@ func FuzzParse(f *testing.F) {
 		if adjacency {
 			name = "g.adj"
 		}
-		g, err := parse(name, text)
+		g, err := parse(name, text, false)
 		if err != nil {
 			return
 		}
 		var saved strings.Builder
 		_, _ = g.WriteTo(&saved)
-		again, err := parse("g", saved.String())
+		again, err := parse("g", saved.String(), false)
 		if err != nil || again.Nodes() != g.Nodes() || !slices.Equal(again.Edges(), g.Edges()) {
 			t.Fatalf("%q does not survive saving: %v", text, err)
 		}

@@ -16,7 +16,7 @@ type parser struct {
 	edges     [][2]int
 }
 
-func parse(path, text string) (*Graph, error) {
+func parse(path, text string, directed bool) (*Graph, error) {
 	p := &parser{path: path}
 	rows, err := p.rows(text)
 	if err != nil {
@@ -36,7 +36,11 @@ func parse(path, text string) (*Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	g, err := New(p.nodes, p.edges)
+	newGraph := New
+	if directed || isMarkedDirected(text) {
+		newGraph = NewDirected
+	}
+	g, err := newGraph(p.nodes, p.edges)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -11,13 +11,18 @@ import (
 const swapsPerEdge = 10
 
 // regular shuffles a lattice by swapping edges, which keeps every degree, and unlike pairing at random cannot get stuck.
-func regular(r *rand.Rand, n, degree int) *Graph {
-	s := newEdgeSet(n, lattice(n, degree))
+//
+// In a directed one every node has as many edges in as out, so once it is connected, it is strongly connected.
+func regular(r *rand.Rand, s *edgeSet) *Graph {
+	n := s.nodes
 	s.shuffle(r, swapsPerEdge*len(s.list))
 	for {
 		g := build(n, s.edges())
 		distance := allUnreached(n)
-		reached := g.search(0, distance, nil)
+		reached := search(g.neighbours, 0, distance, nil)
+		if len(reached) == n && s.directed {
+			return buildDirected(n, s.edges())
+		}
 		if len(reached) == n {
 			return g
 		}
@@ -29,15 +34,14 @@ func regular(r *rand.Rand, n, degree int) *Graph {
 }
 
 // smallWorld is the Watts-Strogatz graph: each edge of a lattice keeps one end, and by chance moves the other.
-func smallWorld(r *rand.Rand, n, degree int, rewire float64) [][2]int {
+func smallWorld(r *rand.Rand, s *edgeSet, rewire float64) [][2]int {
 	const maxTries = 100 // the node may have no free partner left
-	s := newEdgeSet(n, lattice(n, degree))
 	for i, e := range s.list {
 		if r.Float64() >= rewire {
 			continue
 		}
 		for range maxTries {
-			other := int32(r.IntN(n))
+			other := int32(r.IntN(s.nodes))
 			if s.free(e[0], other) {
 				s.replace(i, e[0], other)
 				break
@@ -84,4 +88,29 @@ func connect(r *rand.Rand, n int, edges [][2]int) *Graph {
 		joined = append(joined, component...)
 	}
 	return build(n, edges)
+}
+
+// directedErdosRenyi has each node send to each other with the chance degree/(n−1), which must be below 1.
+func directedErdosRenyi(r *rand.Rand, n, degree int) [][2]int {
+	edges := erdosRenyi(r, n, degree) // from the higher node to the lower
+	for _, e := range erdosRenyi(r, n, degree) {
+		edges = append(edges, [2]int{e[1], e[0]})
+	}
+	return edges
+}
+
+// connectStrongly lets every node reach every other, with one edge from each strong component to the next.
+func connectStrongly(r *rand.Rand, n int, edges [][2]int) *Graph {
+	g := buildDirected(n, edges)
+	components := g.StrongComponents()
+	if len(components) == 1 {
+		return g
+	}
+	for i, component := range components {
+		next := components[(i+1)%len(components)]
+		from := component[r.IntN(len(component))]
+		to := next[r.IntN(len(next))]
+		edges = append(edges, [2]int{from, to})
+	}
+	return buildDirected(n, edges)
 }

@@ -21,6 +21,9 @@ func lattice(n, degree int) [][2]int {
 	return edges
 }
 
+// forwardLattice has each node on a ring send to the next few.
+func forwardLattice(n, degree int) [][2]int { return lattice(n, 2*degree) }
+
 // star has node 0 for its hub.
 func star(n int) *Graph {
 	var edges [][2]int
@@ -30,8 +33,8 @@ func star(n int) *Graph {
 	return build(n, edges)
 }
 
-// torus uses the squarest grid that n allows.
-func torus(n int) (*Graph, error) {
+// torus uses the squarest grid that n allows. If it is directed, its edges go right and down.
+func torus(n int, build builder) (*Graph, error) {
 	rows := int(math.Sqrt(float64(n)))
 	for n%rows != 0 {
 		rows--

@@ -22,21 +22,32 @@ type arrival struct {
 // collect waits for round t's models, and returns them in order of sender, so that the order
 // of arrival cannot change the bits. It also returns the furthest round of a neighbour that has left us behind.
 func (p *peer) collect(ctx context.Context, t int, w *wiring) (received []arrival, reached int, err error) {
+	if waiting := p.Topology.passedOver(p.ID, w); len(waiting) > 0 {
+		p.Tell(wire.Past, t, waiting...)
+	}
+	awaited := p.Topology.awaited(p.ID, w)
 	// Under a hurried stop, the round ends with the models that have come.
-	if err := p.awaitModels(ctx, t, w.from[p.ID]); err != nil && !errors.Is(err, role.ErrHurried) {
+	if err := p.awaitModels(ctx, t, awaited); err != nil && !errors.Is(err, role.ErrHurried) {
 		return nil, 0, err
 	}
 	// A node that waits for nobody, as when all its peers are lost, must still hear of their return.
 	if err := p.handleReady(ctx, t); err != nil {
 		return nil, 0, err
 	}
-	for _, id := range w.from[p.ID] {
+	for _, id := range awaited {
 		f, ahead := p.inbox.take(id, t)
 		reached = max(reached, ahead)
-		if f != nil {
+		sends := has(w.from[p.ID], id)
+		switch {
+		case sends && f != nil:
 			received = append(received, arrival{id, f})
-		} else {
+		case sends:
 			p.Missed++
+		case f != nil:
+			f.Release()
+			if err := p.NoteRejection(t, id, errors.New("it does not send to this node in this round")); err != nil {
+				return nil, 0, err
+			}
 		}
 	}
 	return received, reached, nil
@@ -49,7 +60,8 @@ const paceInterval = 100 * time.Millisecond
 // It goes on handling events, as the rest may need an answer to get on.
 func (p *peer) keepPace(ctx context.Context, t int, w *wiring) error {
 	lost := func(id int) bool { return p.inbox.peer(id).lost }
-	for slices.ContainsFunc(w.from[p.ID], lost) && p.Control.Ahead(t) {
+	loose := func() bool { return p.Topology.paced || slices.ContainsFunc(p.Topology.awaited(p.ID, w), lost) }
+	for loose() && p.Control.Ahead(t) {
 		err := p.handleNext(ctx, t, time.Now().Add(paceInterval))
 		if errors.Is(err, role.ErrHurried) {
 			return nil

@@ -51,7 +51,7 @@ func plan(c *configs.Config, chosen chosenGraph, site mode.Site) (*mode.Plan, er
 	}
 	p := &mode.Plan{
 		Links: mode.Links{
-			Graph: top.First(), Linked: top.Linked, Peers: func(id int) []int { return top.Peers(id, 0) },
+			Graph: top.Graph(), Linked: top.Linked, Peers: func(id int) []int { return top.Peers(id, 0) },
 		},
 		MaxPayload: o.maxPayload(),
 		Role: func(n *role.Node) (role.Role, error) {
@@ -62,27 +62,30 @@ func plan(c *configs.Config, chosen chosenGraph, site mode.Site) (*mode.Plan, er
 				saved.Graph.Degree = new(chosen.degree)
 			}
 		},
-		Facts: chosen.facts, Notes: slices.Concat(rule.notes, weights.notes(c, rule), remedies.notes(c.Sharing.Strategy)),
+		Facts: chosen.facts, Notes: slices.Concat(rule.notes, chosen.notes(c, rule), remedies.notes(c.Sharing.Strategy)),
 	}
-	if top.Changes() {
+	if !chosen.hasOwnWeights() && !chosen.is("none") {
+		p.Notes = append(p.Notes, weights.notes(c, rule)...)
+	}
+	if top.links == nil {
 		p.Idle = min(chosen.nodes, 4*chosen.degree+4)
 	}
 	message := int64(mode.FrameOverhead + o.Payload)
 	p.Details = [][2]string{
-		{"graph", fmt.Sprintf("%s, %d edges", chosen.name, len(p.Graph.Edges()))},
+		{"graph", chosen.describe(c)},
 		{"sharing", fmt.Sprintf("%s, about %s a message", c.Sharing.Strategy, mode.Bytes(message))},
+	}
+	if chosen.is("none") {
+		p.Details[1][1] = "nothing"
 	}
 	if weights.bySamples {
 		p.Details[1][1] += ", weighted by samples"
 	}
 	p.Details[1][1] += remedies.describe()
-	p.Traffic = message * int64(top.Messages()) * int64(c.Rounds)
+	p.Traffic = message * top.Messages(c.Rounds)
 	p.Memory, err = estimateMemory(c, site, top, rule, message)
 	return p, err
 }
-
-// edgeMemory is the bytes of both ends of an edge, in the graph and in the topology's lists.
-const edgeMemory = 32
 
 // estimateMemory returns what this machine's peers take.
 func estimateMemory(c *configs.Config, site mode.Site, top *topology, rule chosenStrategy, message int64) (int64, error) {
@@ -104,13 +107,9 @@ func estimateMemory(c *configs.Config, site mode.Site, top *topology, rule chose
 		total += vector
 	}
 	_, perLearner, err := site.Model.Memory()
-	graphs := 1
-	if top.Changes() {
-		graphs = min(remembered+1, c.Rounds)
-	}
-	total += edgeMemory * int64(len(top.First().Edges())) * int64(graphs)
+	total += top.Memory(c.Rounds)
 	for _, id := range site.Local {
-		degree := int64(top.First().Degree(id))
+		degree := int64(top.MostSenders(id))
 		total += vector + perLearner + int64(rule.state) + degree*int64(rule.statePerNeighbour)
 		total += remedies.memory(layout.Parameters())
 		total += framesInFlight(site, message, degree)

@@ -63,7 +63,7 @@ type peer struct {
 
 func newPeer(n *role.Node, o *options, learner node.Learner) (role.Role, error) {
 	window := 1
-	if o.Topology.Changes() {
+	if !o.Topology.lockstep {
 		window = changingWindow
 	}
 	p := &peer{

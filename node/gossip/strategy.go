@@ -53,8 +53,8 @@ func chooseStrategy(c *configs.Config, site mode.Site, graphChanges bool) (chose
 	}
 	if rule.NeedsFixedGraph && graphChanges {
 		return chosenStrategy{}, mode.Blame(c, "sharing.strategy",
-			"the strategy %s needs the same neighbours in every round, so it cannot run on the graph kind %s",
-			c.Sharing.Strategy, c.Graph.Kind)
+			"the strategy %s needs the same neighbours in every round, so it cannot run %s",
+			c.Sharing.Strategy, whatChanges(c))
 	}
 
 	logged := c.Log.Shared || c.Log.Scores

@@ -2,17 +2,24 @@ package gossip
 
 import (
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"sync"
 
 	"github.com/starling-learn/starling/graph"
-	"github.com/starling-learn/starling/internal/numeric/rng"
 )
 
 // topology says who sends to whom in each round. Every node can work that out alone.
 type topology struct {
-	fixed *wiring             // nil if the links change
+	// links has every edge that any round uses, and neighbours has its lists. Both are nil if a round may use any.
+	links      *graph.Graph
+	neighbours [][]int
+	// lockstep is set if a node waits for all its neighbours in every round, and not only for its senders.
+	lockstep bool
+	// paced is set if no link holds the machines of a cluster together. They must still keep to about one round,
+	// since a stop or a checkpoint is at the round of the furthest.
+	paced bool
+
+	cycle []*wiring           // the rounds in turn, unless they are drawn; a fixed graph has one
 	draw  func(t int) *wiring // depends on the seed and the round alone
 
 	mu    sync.Mutex
@@ -21,102 +28,96 @@ type topology struct {
 
 // wiring is one round's links. The lists are in rising order.
 type wiring struct {
-	graph    *graph.Graph // undirected, even where the links are not
+	graph    *graph.Graph // the round's; for epidemic it is undirected, and for a sample it is the whole graph
 	to, from [][]int
-	directed bool
+	mixing   mixing
 }
 
-func undirected(g *graph.Graph) *wiring {
-	lists := make([][]int, g.Nodes())
-	for i := range lists {
-		lists[i] = g.Neighbours(i)
-	}
-	return &wiring{graph: g, to: lists, from: lists}
-}
+// mixing says where a round's weights come from.
+type mixing int
 
-// fixed is the same graph in every round.
-func fixed(g *graph.Graph) *topology { return &topology{fixed: undirected(g)} }
-
-// dynamic is a new regular graph in every round. The options must be ones that graph.Generate accepts.
-func dynamic(o graph.Options) *topology {
-	return &topology{drawn: map[int]func() *wiring{}, draw: func(t int) *wiring {
-		round := o
-		round.Seed = rng.New(o.Seed, "dynamic graph", t).Int64()
-		g, err := graph.Generate(round)
-		if err != nil {
-			panic(err) // no error depends on the seed
-		}
-		return undirected(g)
-	}}
-}
-
-// epidemic has each node send to degree random others in every round. The degree is below nodes.
-func epidemic(nodes, degree int, seed int64) *topology {
-	return &topology{drawn: map[int]func() *wiring{}, draw: func(t int) *wiring {
-		r := rng.New(seed, "epidemic", t)
-		w := &wiring{to: make([][]int, nodes), from: make([][]int, nodes), directed: true}
-		var edges [][2]int
-		for sender := range nodes {
-			w.to[sender] = sampleOthers(r, nodes, degree, sender)
-			for _, receiver := range w.to[sender] {
-				w.from[receiver] = append(w.from[receiver], sender)
-				edges = append(edges, [2]int{sender, receiver})
-			}
-			slices.Sort(w.to[sender])
-		}
-		w.graph, _ = graph.New(nodes, edges) // the caller has checked the size
-		return w
-	}}
-}
-
-// sampleOthers returns count distinct nodes other than self. It is Floyd's algorithm, which
-// makes every subset equally likely with one draw for each member.
-func sampleOthers(r *rand.Rand, nodes, count, self int) []int {
-	others := nodes - 1
-	sample := make([]int, 0, count)
-	chosen := make(map[int]bool, count)
-	for last := others - count; last < others; last++ {
-		pick := r.IntN(last + 1)
-		if chosen[pick] {
-			pick = last
-		}
-		chosen[pick] = true
-		if pick >= self { // the others are numbered without it
-			pick++
-		}
-		sample = append(sample, pick)
-	}
-	return sample
-}
+const (
+	byDegrees mixing = iota // Metropolis-Hastings
+	plainMean               // of a node's own model and those that reach it
+	byGraph                 // those of graph.Weight
+)
 
 // Changes reports whether rounds differ.
-func (top *topology) Changes() bool { return top.fixed == nil }
+func (top *topology) Changes() bool { return len(top.cycle) != 1 }
 
 // First returns the graph of the first round.
 func (top *topology) First() *graph.Graph { return top.round(0).graph }
 
-// Messages returns how many messages a round has.
-func (top *topology) Messages() int {
-	total := 0
-	for _, to := range top.round(0).to {
-		total += len(to)
+// Graph returns the one to save: all the links, or the first round's if there is no telling which are used.
+func (top *topology) Graph() *graph.Graph {
+	if top.links == nil {
+		return top.First()
+	}
+	return top.links
+}
+
+// Messages returns how many messages so many rounds have.
+func (top *topology) Messages(rounds int) (total int64) {
+	period := max(1, len(top.cycle)) // rounds that are drawn all have the same number
+	for t := range min(period, rounds) {
+		repeats := (rounds - t + period - 1) / period
+		for _, to := range top.round(t).to {
+			total += int64(repeats) * int64(len(to))
+		}
 	}
 	return total
 }
 
-// Linked reports whether two nodes ever exchange messages.
-func (top *topology) Linked(a, b int) bool {
-	if top.Changes() {
-		return a != b
+// MostSenders returns how many models a node gets in a round at most, or usually if the rounds are drawn.
+func (top *topology) MostSenders(node int) int {
+	if top.links == nil {
+		return top.First().Degree(node)
 	}
-	_, adjacent := slices.BinarySearch(top.fixed.to[a], b)
-	return adjacent
+	most := len(top.round(0).from[node])
+	for _, w := range top.cycle {
+		most = max(most, len(w.from[node]))
+	}
+	return most
 }
 
-// Peers returns whom a node sends to or hears from in round t.
+// edgeMemory is the bytes of both ends of an edge, in the graph and in the topology's lists.
+const edgeMemory = 32
+
+// Memory returns the bytes that the graphs of a run of so many rounds take.
+func (top *topology) Memory(rounds int) int64 {
+	saved := edgeMemory * int64(len(top.Graph().Edges()))
+	kept := min(remembered+1, rounds)
+	switch {
+	case top.links == nil:
+		return saved * int64(kept)
+	case top.draw != nil:
+		return saved + edgeMemory*top.Messages(kept)
+	case top.Changes():
+		return saved + edgeMemory*top.Messages(len(top.cycle))
+	}
+	return saved
+}
+
+// Linked reports whether two nodes ever exchange messages.
+func (top *topology) Linked(a, b int) bool {
+	if top.links == nil {
+		return a != b
+	}
+	return has(top.neighbours[a], b)
+}
+
+func has(sorted []int, id int) bool {
+	_, found := slices.BinarySearch(sorted, id)
+	return found
+}
+
+// Peers returns whom a node keeps links to in round t: all its neighbours, or if any node can be one, the round's.
 func (top *topology) Peers(node, t int) []int {
+	if top.links != nil {
+		return top.neighbours[node]
+	}
 	w := top.round(t)
-	if !w.directed {
+	if w.mixing == byDegrees {
 		return w.to[node]
 	}
 	peers := slices.Concat(w.to[node], w.from[node])
@@ -124,10 +125,10 @@ func (top *topology) Peers(node, t int) []int {
 	return slices.Compact(peers)
 }
 
-// Expecting returns who waits for a node's model in any of the rounds from first up to end.
+// Expecting returns who may wait for a node in any of the rounds from first up to end.
 func (top *topology) Expecting(node, first, end int) []int {
-	if !top.Changes() {
-		return top.Peers(node, first)
+	if top.links != nil {
+		return top.neighbours[node]
 	}
 	receivers := map[int]bool{}
 	others := top.First().Nodes() - 1
@@ -139,13 +140,29 @@ func (top *topology) Expecting(node, first, end int) []int {
 	return slices.Sorted(maps.Keys(receivers))
 }
 
+// awaited returns whom a node waits for in a round.
+func (top *topology) awaited(node int, w *wiring) []int {
+	if top.lockstep {
+		return top.neighbours[node]
+	}
+	return w.from[node]
+}
+
+// passedOver returns those that wait for a node in a round, and get no model from it.
+func (top *topology) passedOver(node int, w *wiring) []int {
+	if !top.lockstep || len(top.neighbours[node]) == len(w.to[node]) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(top.neighbours[node]), func(id int) bool { return has(w.to[node], id) })
+}
+
 // remembered is how far from the round last drawn others are kept. Nodes are rarely further apart.
 const remembered = 16
 
 // round returns the links of round t. They are drawn outside the lock, so nodes in other rounds do not wait.
 func (top *topology) round(t int) *wiring {
-	if top.fixed != nil {
-		return top.fixed
+	if top.draw == nil {
+		return top.cycle[t%len(top.cycle)]
 	}
 	top.mu.Lock()
 	w := top.drawn[t]

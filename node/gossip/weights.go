@@ -124,10 +124,11 @@ func (w weighting) cutCount(sender int, payload []byte) (samples float64, rest [
 //
 // Then n_i·w_ij = n_j·w_ji, so every link preserves Σ n_i·x_i by itself, whichever others are lost.
 //
-// Where links go one way, a node takes the sample-weighted mean of what it has. The same equation
+// Where nodes choose their receivers, a node takes the sample-weighted mean of what it has. The same equation
 // then holds in expectation, since the other senders to i are drawn as those to j are.
 //
 // With every n at 1, these are bit for bit the uniform rules, 1/(1 + max(d_i, d_j)) and the plain mean.
+// A graph that brings its own weights takes no account of samples, so the two are refused together.
 func (w *wiring) weights(node int, own float64, received []arrival, theirs []float64) []float64 {
 	total := own
 	for _, samples := range theirs {
@@ -135,9 +136,12 @@ func (w *wiring) weights(node int, own float64, received []arrival, theirs []flo
 	}
 	weights := make([]float64, len(received))
 	for j, r := range received {
-		if w.directed {
+		switch w.mixing {
+		case plainMean:
 			weights[j] = theirs[j] / total
-		} else {
+		case byGraph:
+			weights[j] = w.graph.Weight(node, r.from)
+		case byDegrees:
 			weights[j] = min(1/float64(len(w.to[node])+1), theirs[j]/own/float64(len(w.to[r.from])+1))
 		}
 	}

@@ -110,7 +110,7 @@ func twinRound(w *wiring, x [][]float64) (next [][]float64) {
 		for _, j := range w.from[i] {
 			theirs := float64(unequal[j])
 			weight := min(1/float64(w.graph.Degree(i)+1), theirs/own/float64(w.graph.Degree(j)+1))
-			if w.directed {
+			if w.mixing == plainMean {
 				weight = theirs / heard
 			}
 			for k := range moved {

@@ -52,13 +52,17 @@ func Draw(g *graph.Graph, format string) ([]byte, error) {
 // dot lists every node and edge. Graphviz keeps the places when run as `neato -n`.
 // Gonum's encoding/dot writes other text, is ten times slower, and needs an adapter that is longer than this.
 func dot(g *graph.Graph) []byte {
-	text := []byte("graph starling {\n  node [shape=circle];\n")
+	keyword, edge := "graph", "--"
+	if g.Directed() {
+		keyword, edge = "digraph", "->"
+	}
+	text := []byte(keyword + " starling {\n  node [shape=circle];\n")
 	scale := 110 * math.Sqrt(float64(g.Nodes())) // points, so that each node has the same room at any size
 	for i, p := range Layout(g) {
 		text = fmt.Appendf(text, "  %d [pos=\"%.1f,%.1f\"];\n", i, p.X*scale, p.Y*scale)
 	}
 	for _, e := range g.Edges() {
-		text = fmt.Appendf(text, "  %d -- %d;\n", e[0], e[1])
+		text = fmt.Appendf(text, "  %d %s %d;\n", e[0], edge, e[1])
 	}
 	return append(text, "}\n"...)
 }
@@ -66,12 +70,13 @@ func dot(g *graph.Graph) []byte {
 // page paints one graph on a canvas.
 type page struct {
 	vg.Canvas
-	points []Point
-	fonts  *font.Cache
+	points   []Point
+	directed bool
+	fonts    *font.Cache
 }
 
 func paint(c vg.Canvas, g *graph.Graph) {
-	p := page{Canvas: c, points: Layout(g), fonts: font.NewCache(liberation.Collection())}
+	p := page{Canvas: c, points: Layout(g), directed: g.Directed(), fonts: font.NewCache(liberation.Collection())}
 	p.SetColor(color.White)
 	p.Fill(vg.Rectangle{Max: vg.Point{X: side, Y: side}}.Path())
 
@@ -82,6 +87,9 @@ func paint(c vg.Canvas, g *graph.Graph) {
 	p.paintNodes(drawnNodes)
 
 	caption := fmt.Sprintf("nodes: %d, edges: %d", g.Nodes(), len(edges))
+	if g.Directed() {
+		caption += ", directed"
+	}
 	if drawnEdges < len(edges) || drawnNodes < g.Nodes() {
 		caption += fmt.Sprintf("; drawn: %d and %d", drawnNodes, drawnEdges)
 	}
@@ -97,12 +105,36 @@ func (p page) paintEdges(edges [][2]int, count int) {
 	for i := range count {
 		e := edges[evenSample(i, count, len(edges))]
 		p.Stroke(vg.Path{{Type: vg.MoveComp, Pos: p.at(e[0])}, {Type: vg.LineComp, Pos: p.at(e[1])}})
+		if p.directed {
+			p.Fill(Arrowhead(p.at(e[0]), p.at(e[1]), p.radius(), max(2.5, 0.8*p.radius())))
+		}
 	}
+}
+
+// Arrowhead returns a triangle of some length on the line between two nodes. It touches the second one's disc.
+func Arrowhead(from, to vg.Point, radius, length vg.Length) vg.Path {
+	line := to.Sub(from)
+	sin, cos := math.Sincos(math.Atan2(float64(line.Y), float64(line.X)))
+	forward := vg.Point{X: vg.Length(cos), Y: vg.Length(sin)}
+	sideways := vg.Point{X: -forward.Y, Y: forward.X}.Scale(0.35 * length)
+	tip := to.Sub(forward.Scale(radius))
+	foot := tip.Sub(forward.Scale(length))
+	var head vg.Path
+	head.Move(tip)
+	head.Line(foot.Add(sideways))
+	head.Line(foot.Sub(sideways))
+	head.Close()
+	return head
+}
+
+// radius returns that of a node's disc.
+func (p page) radius() vg.Length {
+	return vg.Length(clamp(80/math.Sqrt(float64(len(p.points))), 0.9, 14))
 }
 
 // paintNodes draws so many of the nodes as discs, with their ids if there is room.
 func (p page) paintNodes(count int) {
-	radius := vg.Length(clamp(80/math.Sqrt(float64(len(p.points))), 0.9, 14))
+	radius := p.radius()
 	label := p.face(radius * 1.05)
 	for i := range count {
 		node := evenSample(i, count, len(p.points))
