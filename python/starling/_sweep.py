@@ -18,13 +18,17 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 PLAN_FILE = "sweep.json"
-_FORMAT = 1
+_FORMAT = 2
+
+# The errors of a model that became NaN or infinite, as the engine words them.
+_DIVERGENCE = re.compile(r"diverged in round \d+: its model or loss is NaN|^training diverged;")
 
 
 class Sweep:
     """A sweep's results. `keys` are the varied keys. The object also serves as the path of its `folder`.
 
-    The frames have a column for each key, and all but `results` one for the `seed`.
+    The frames have a column for each key, and all but `results` one for the `seed`. In a study with `settings`
+    they start with the `setting`. In one that tunes, `trial` marks the runs of the values that were not chosen.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -32,21 +36,29 @@ class Sweep:
         plan = read_json(folder / PLAN_FILE, _FORMAT)
         try:
             self.keys: list[str] = list(plan["keys"] or ())
-            settings = [entry for cell in plan["cells"] for entry in _settings(self.keys, cell)]
+            cells = plan["cells"]
+            self.settings: list[str] = list(dict.fromkeys(cell["setting"] for cell in cells if "setting" in cell))
+            tunes = any("tuned" in cell for cell in cells)
+            self._names = ["setting", *self.keys] if self.settings else self.keys
+            self._labels = list(dict.fromkeys([*self._names, "seed", *(["trial"] if tunes else [])]))
+            planned = [entry for cell in cells for entry in _planned_runs(self.keys, cell)]
         except (LookupError, TypeError, ValueError):
             raise Refused(
                 f"{folder / PLAN_FILE}: the plan is damaged; remove it and repeat the sweep, "
                 "which keeps the finished runs"
             ) from None
-        self._runs = [(setting, Run(folder / name)) for setting, name in settings]
+        runs = {name: Run(folder / name) for _, name in planned}  # equal runs share a folder
+        self._runs = [({label: about[label] for label in self._labels}, runs[name]) for about, name in planned]
 
     def __fspath__(self) -> str:
         return str(self.folder)
 
     def __repr__(self) -> str:
-        finished = sum(run.status in ("complete", "degraded") for _, run in self._runs)
-        varied = ", ".join(self.keys) or "seeds"
-        return f"<Starling sweep over {varied} in {self.folder}: {finished} of {len(self._runs)} runs finished>"
+        runs = {run.folder: run for _, run in self._runs}.values()
+        finished = sum(run.status in ("complete", "degraded") for run in runs)
+        diverged = sum(map(_diverged, runs))
+        state = f"{finished} of {len(runs)} runs finished" + (f", {diverged} diverged" if diverged else "")
+        return f"<Starling sweep over {', '.join(self._names) or 'seeds'} in {self.folder}: {state}>"
 
     @cached_property
     def results(self) -> "DataFrame":
@@ -56,15 +68,15 @@ class Sweep:
                 lines = list(csv.DictReader(file))
         except FileNotFoundError:
             lines = []
-        rows = [{name: _value(_unguarded(cell)) if cell else None for name, cell in line.items()} for line in lines]
-        return frame(rows, self.keys)
+        rows = [{name: _result(name, cell) for name, cell in line.items()} for line in lines]
+        return frame(rows, self._names)
 
     @cached_property
     def runs(self) -> "DataFrame":
         """A row for each planned run, with its final figures and its folder."""
 
         def rows(run: Run) -> list[Record]:
-            return [{**_results.outcome_row(run), "folder": str(run.folder)}]
+            return [{**_results.outcome_row(run), "folder": str(run.folder), "diverged": _diverged(run)}]
 
         return self._stack(rows, _results.OUTCOME_COLUMNS)
 
@@ -85,7 +97,7 @@ class Sweep:
 
     def _stack(self, rows_of: Callable[[Run], list[Record]], columns: Sequence[str]) -> "DataFrame":
         """Returns the rows of all runs, each after its run's setting."""
-        labels = list(dict.fromkeys([*self.keys, "seed"]))
+        labels = self._labels
 
         def unclashed(name: str) -> str:
             """The key `rounds` keeps its name in every frame, so the rounds that were done give way."""
@@ -99,9 +111,14 @@ class Sweep:
         return frame(rows, [*labels, *map(unclashed, columns)])
 
 
-def _settings(keys: list[str], cell: Record) -> list[tuple[Record, str]]:
-    """Returns the keys' values and the seed of each of a cell's runs, with the run's folder."""
+def _diverged(run: Run) -> bool:
+    return run.status == "failed" and _DIVERGENCE.search(run.summary.get("error", "")) is not None
+
+
+def _planned_runs(keys: list[str], cell: Record) -> list[tuple[Record, str]]:
+    """Returns what the plan says of each of a cell's runs, with the run's folder."""
     values = dict(zip(keys, map(_value, cell["values"]), strict=True))
+    values |= {"setting": cell.get("setting"), "trial": cell.get("trial", False)}
     settings = []
     for name in cell["runs"]:
         path = PurePosixPath(name)
@@ -111,8 +128,16 @@ def _settings(keys: list[str], cell: Record) -> list[tuple[Record, str]]:
     return settings
 
 
+def _result(column: str, cell: str) -> object:
+    """Reads a cell of results.csv. A setting's name is text, even if it looks like a number."""
+    text = _unguarded(cell)
+    return text if column == "setting" else _value(text)
+
+
 def _value(text: str) -> object:
     """Reads a value as it was given to --vary. A list or a table stays text, by which a frame can be grouped."""
+    if not text:
+        return None
     if re.fullmatch(r"[-+]?\d+(_\d+)*", text):
         return int(text)
     if re.fullmatch(r"[-+]?(\d*\.)?\d+([eE][-+]?\d+)?", text):

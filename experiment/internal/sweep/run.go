@@ -30,13 +30,19 @@ func (s *Sweep) Run(ctx context.Context) (result *Result, err error) {
 	return result, errors.Join(failure, err)
 }
 
-// conclude looks at all runs, whoever did them. Of several parts, the last to get here finds none left.
-func (s *Sweep) conclude() (*Result, error) {
+// survey looks at all runs, whoever did them, and counts them by outcome.
+func (s *Sweep) survey() map[outcome]int {
 	count := map[outcome]int{}
 	for _, j := range s.jobs {
 		_ = s.readOutcome(j) // one that cannot be read is left, and the report names it
 		count[j.outcome]++
 	}
+	return count
+}
+
+// conclude tunes, and makes the tables. Of several parts, the last to get here finds no run left, and does that.
+func (s *Sweep) conclude() (*Result, error) {
+	count := s.survey()
 	p, tuningErr := s.tunedPlan()
 	if err := p.Write(s.options.Out); err != nil {
 		return nil, err
