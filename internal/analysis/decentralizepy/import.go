@@ -49,6 +49,8 @@ type converter struct {
 	dropped []string
 	assumed []string
 	errs    []error
+	// starter is set if the learner is one of the Python package's starters, which take [train] as options.
+	starter bool
 }
 
 // The origins of values that come from neither their files nor their defaults.
@@ -56,6 +58,8 @@ const (
 	fromSet        = "--set"
 	fromAssumption = "assumed"
 )
+
+const fromDefault = "decentralizepy's default"
 
 func convert(text string, o Options) (*Result, error) {
 	c := &converter{Options: o, config: configs.Default(), origins: map[string]string{}, sources: map[string]*entry{}}
@@ -88,27 +92,38 @@ func convert(text string, o Options) (*Result, error) {
 	dataset := c.data()
 	c.model(dataset)
 	c.optimizer()
-	c.training()
+	c.training(dataset)
+	c.mode()
 	c.sharing()
 	c.schedule()
 	c.graph()
 	c.machines()
+	c.server()
+	c.learnerOptions()
 	if err := errors.Join(c.errs...); err != nil {
 		return nil, err
 	}
 	return c.render(), nil
 }
 
-// take returns an entry, or nil, and marks it as handled. As in Python, [DEFAULT] stands in for any section.
-func (c *converter) take(section, key string) *entry {
+// find returns an entry, or nil. As in Python, [DEFAULT] stands in for any section.
+func (c *converter) find(section, key string) *entry {
 	for _, section := range []string{section, "default"} {
 		i := slices.IndexFunc(c.entries, func(e *entry) bool { return e.section == section && e.key == key })
 		if i >= 0 {
-			c.entries[i].handled = true
 			return c.entries[i]
 		}
 	}
 	return nil
+}
+
+// take is find, and marks the entry as handled.
+func (c *converter) take(section, key string) *entry {
+	e := c.find(section, key)
+	if e != nil {
+		e.handled = true
+	}
+	return e
 }
 
 // supplied reports whether --set gives any of our keys.
@@ -149,7 +164,7 @@ func (c *converter) set(key, value string, from *entry) {
 		return
 	}
 	if from == nil {
-		c.origins[key] = "decentralizepy's default"
+		c.origins[key] = fromDefault
 		return
 	}
 	c.origins[key] = from.name()
@@ -162,6 +177,14 @@ func (c *converter) choose(key, value, reason string) {
 		c.set(key, value, nil)
 		c.origins[key] = fromAssumption
 		c.assume("%s = %s: %s", key, value, reason)
+	}
+}
+
+// imply sets a key to what their code always does, and has no setting for.
+func (c *converter) imply(key, value, reason string) {
+	if !c.supplied(key) {
+		c.set(key, value, nil)
+		c.origins[key] = reason
 	}
 }
 

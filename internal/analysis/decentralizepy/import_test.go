@@ -1,6 +1,8 @@
 package decentralizepy
 
 import (
+	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,6 +22,8 @@ optimizer_class = SGD
 [SHARING]
 sharing_class = Sharing
 `
+
+const celeba = "Celeba\ntrain_dir = /leaf/train\nimages_dir = /leaf/faces"
 
 // edit replaces pairs of texts in base.
 func edit(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(base) }
@@ -58,6 +62,7 @@ func expect(t *testing.T, result *Result, err error, want ...string) {
 func TestSettingsAndNotes(t *testing.T) {
 	for text, want := range map[string][]string{
 		base: {"seed=1234", "data.name=cifar10", "data.partition=contiguous", "model.name=lenet", "train.lr=0.001", "train.batch=1", "train.steps=1",
+			"train.restart=true", "eval.train=true",
 			"train.shuffle=false", "train.reset_optimizer=true", "eval.every=5", "sharing.strategy=full", "#nodes = 16", "#rounds = 100", "#seed = 1234"},
 		edit("= Sharing", "= PartialModel"): {"sharing.strategy=topk", "sharing.alpha=1.0", "sharing.accumulate=none"},
 		edit("= Sharing", "= LowerBoundTopK\nalpha = .2 ; a fifth\nmetro_hastings = False\naccumulation = True\nsave_shared = True"): {
@@ -68,9 +73,16 @@ func TestSettingsAndNotes(t *testing.T) {
 		edit("= Sharing", "= Choco\nalpha = 0.3\nstep_size = 0.7"):           {"sharing.gamma=0.7", "sharing.alpha=0.3"},
 		edit("= Sharing", "= PlainAverageSharing\n[NODE]\ngraph_degree = 4"): {"graph.kind=epidemic", "graph.degree=4", "#EL-Oracle"},
 		edit("= SGD", "= Adam\nlr = 1e-2\nmomentum = 0.9\namsgrad = True"):   {"train.lr=0.01", "#momentum = 0.9", "#[OPTIMIZER_PARAMS] amsgrad = True"},
-		edit("LeNet", "LeNet\npartition_niid = True\nshards = 3\nalpha = 2"): {"data.partition=shards", "data.shards=3", "#[DATASET] alpha = 2"},
+		edit("LeNet", "LeNet\npartition_niid = True\nshards = 3\nalpha = 2"): {"data.partition=kshard", "data.shards=3", "#[DATASET] alpha = 2"},
 		edit("CIFAR10", "Femnist\ntrain_dir = /leaf/train\ntest_dir = /leaf/test", "LeNet", "LogisticRegression"): {
-			"data.path=/leaf/train", "data.test_path=/leaf/test", "data.partition=natural", "model.name=linear"},
+			"data.path=/leaf/train", "data.test_path=/leaf/test", "data.partition=natural", "model.name=linear",
+			"#short last batch", "#all to the last"},
+		edit("LeNet", "LeNet\npartition_niid = dirichlet\nvalidation_source = Train\nvalidation_size = .1"): {
+			"data.partition=dirichlet", "data.alpha=100.0", "data.balance=true", "data.validation=0.1"},
+		edit("LeNet", "LeNet\nvalidation_source = Test\nvalidation_size = 0.1"): {"#the test set is used whole"},
+		edit("CIFAR10", celeba, "LeNet", "CNN"): {
+			"data.path=/leaf/train", "data.images=/leaf/faces", "data.partition=natural", "data.resize=[84]",
+			"data.mean=[0.0]", "data.std=[0.003921569]"},
 		base + "[TRAIN_PARAMS]\nrounds = 2\nfull_epochs = True\nloss_class = MSELoss\n[MINE]\nx = 1": {"train.epochs=2", "#MSELoss", "#[MINE] x = 1"},
 	} {
 		result, err := convert(text, Options{Config: "c.ini"})
@@ -82,7 +94,10 @@ func TestTheirCNNsKeepTheirSizes(t *testing.T) {
 	for data, want := range map[string]struct {
 		input               [3]int
 		classes, parameters int
-	}{"CIFAR10": {[3]int{3, 32, 32}, 10, 62_006}, "Femnist\ntrain_dir = d": {[3]int{1, 28, 28}, 62, 1_690_046}} {
+	}{
+		"CIFAR10": {[3]int{3, 32, 32}, 10, 62_006}, "Femnist\ntrain_dir = d": {[3]int{1, 28, 28}, 62, 1_690_046},
+		celeba: {[3]int{3, 84, 84}, 2, 30_242},
+	} {
 		result, err := convert(edit("CIFAR10", data, "LeNet", "CNN"), Options{Config: "c.ini"})
 		expect(t, result, err, "model.name=custom")
 		schema := datasets.Schema{Shape: want.input, Classes: make([]string, want.classes)}
@@ -95,7 +110,7 @@ func TestTheirCNNsKeepTheirSizes(t *testing.T) {
 
 func TestNothingIsSwappedSilently(t *testing.T) {
 	for text, sets := range map[string][]string{
-		edit("CIFAR10", "Celeba"):                             {"data.name=mnist", "model.name=cnn"},
+		edit("CIFAR10", "AmazonReview"):                       {"data.name=mnist", "model.name=cnn"},
 		edit("CIFAR10", "CIFAR10\ndataset_package = my.data"): {"data.name=mnist", "model.name=cnn"},
 		edit("LeNet", "ResNet8"):                              {"model.name=resnet8"},
 		edit("SGD", "RMSprop"):                                {"train.optimizer=adam"},
@@ -159,8 +174,73 @@ func TestArgsAndAddresses(t *testing.T) {
 	}
 }
 
+func TestWhatTheirScriptsDecide(t *testing.T) {
+	const epidemic = "= PlainAverageSharing\n[NODE]\ngraph_degree = 2"
+	for _, c := range []struct {
+		sharing, args, beside string
+		sets, want            []string
+	}{
+		{sharing: epidemic, want: []string{"mode=gossip", "graph.sample=2", "#EL-Local", "#--set mode=fedavg"}},
+		{sharing: epidemic, sets: []string{"graph.kind=dynamic"}, want: []string{"graph.kind=dynamic", "graph.degree=2"}},
+		{sharing: epidemic, sets: []string{"graph.kind=torus"}, want: []string{"graph.kind=torus", "graph.sample=2"}},
+		{args: `, "working_rate": 0.3`, want: []string{"mode=fedavg", "federated.sample_rate=0.5", "federated.weighting=uniform"}},
+		{beside: "-1_results.json", want: []string{"mode=fedavg", "federated.sample_rate=1.0", "#graph_file"}},
+		{sets: []string{"mode=fedavg", "graph.rewire=0.5"}, want: []string{"federated.weighting=uniform", "#--set graph.rewire"}},
+		{sharing: "= PartialModel", sets: []string{"mode=fedavg"}, want: []string{"#federated.keep"}},
+		{args: `, "iterations": 250`, want: []string{"#half as often"}},
+	} {
+		dir := t.TempDir()
+		for name, content := range map[string]string{
+			"g.edges": "4\n0 1\n1 2\n2 3\n3 0\n", cmp.Or(c.beside, "0_results.json"): "{}",
+			"args.json": `{"procs_per_machine": 4, "graph_file": "g.edges", "working_rate": 1.0` + c.args + "}",
+		} {
+			if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		o := Options{Config: "c.ini", Args: filepath.Join(dir, "args.json"), Sets: c.sets}
+		result, err := convert(edit("= Sharing", cmp.Or(c.sharing, "= Sharing")), o)
+		expect(t, result, err, c.want...)
+	}
+}
+
+func TestTextAndRatingsGetAStarter(t *testing.T) {
+	const folders = "\ntrain_dir = /d/users/train\ntest_dir = /d/test"
+	const training = "[TRAIN_PARAMS]\nrounds = 3\nbatch_size = 16\nloss_class = MSELoss"
+	common := map[string]any{
+		"optimizer": "sgd", "lr": 0.5, "steps": int64(3), "batch": int64(8), "shuffle": false, "shard_loss": true,
+	}
+	for _, c := range []struct {
+		data, model, partition string
+		paths                  map[string]any
+	}{
+		{"Shakespeare", "LSTM", "natural", map[string]any{"path": "/d/users/train", "test_path": "/d/test"}},
+		{"Reddit", "RNN", "natural", map[string]any{
+			"path": "/d/users/train", "test_path": "/d/test", "vocabulary": "/d/vocab/reddit_vocab.pck"}},
+		{"MovieLens", "MatrixFactorization", "contiguous", map[string]any{
+			"path": "/d/users/train/ml-latest-small/ratings.csv"}},
+	} {
+		o := Options{Config: "c.ini", Sets: []string{"train.lr=0.5", "python.options.batch=8"}}
+		result, err := convert(edit("CIFAR10", c.data+folders, "LeNet", c.model)+training, o)
+		expect(t, result, err, "python.learner=starling.starters:"+strings.ToLower(c.data),
+			"data.partition="+c.partition, "#task.py", "#batch_size = 16")
+		maps.Copy(c.paths, common)
+		if got := load(t, result).Python.Options; !maps.Equal(got, c.paths) {
+			t.Errorf("%s has the options %v, want %v", c.data, got, c.paths)
+		}
+		if strings.Contains(result.Notes, "MSELoss:") == (c.data == "MovieLens") || strings.Contains(result.Notes, "--set train") {
+			t.Errorf("%s has the notes:\n%s", c.data, result.Notes)
+		}
+		_, err = convert(edit("CIFAR10", c.data+folders), o)
+		if err == nil || !strings.Contains(err.Error(), "--set python.learner") {
+			t.Errorf("%s with another model: error %v", c.data, err)
+		}
+	}
+}
+
 func FuzzConvert(f *testing.F) {
 	f.Add(base)
+	f.Add(edit("CIFAR10", "Reddit\ntrain_dir = a\ntest_dir = 'b, \"c'", "LeNet", "RNN"))
 	f.Add(
 		edit(
 			"CIFAR10",

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"math"
 	"net"
 	"os"
 	"path/filepath"
@@ -20,7 +21,9 @@ import (
 const (
 	maxProcesses = 100_000
 	firstPort    = 9000
-	needsArgs    = "it is on their command line; give --args args.json, or --set"
+	// steadyEvaluations is how many their nodes make before they double the interval.
+	steadyEvaluations = 49
+	needsArgs         = "it is on their command line; give --args args.json, or --set"
 )
 
 func readJSON(path, expected string, v any) error {
@@ -112,19 +115,84 @@ func (c *converter) schedule() {
 	}
 	c.carry("eval.every", argsSection, "test_after", "5")
 	c.carryFlag("train.reset_optimizer", argsSection, "reset_optimizer", true, "true", "false")
+	if every := c.config.Eval.Every; every > 0 && c.config.Rounds/every > steadyEvaluations {
+		c.assume("they evaluate half as often after the first %d times, and Starling keeps to eval.every", steadyEvaluations)
+	}
+	if c.config.Mode == "gossip" && c.config.Python.Learner == "" {
+		c.imply("eval.train", "true", "their train_loss is the whole shard's, after averaging")
+	}
 }
 
-// graph sets the topology. A degree means that their nodes draw new neighbours each round, whatever the file says.
+// mode tells a federated run from gossip. Their script decides that, so it shows only in what a run leaves.
+func (c *converter) mode() {
+	if c.Args == "" {
+		return
+	}
+	if isFile(filepath.Join(filepath.Dir(c.Args), "-1_results.json")) {
+		c.choose("mode", "fedavg", "a server's results lie beside args.json")
+	} else if rate, _ := c.workingRate(); rate < 1 {
+		c.choose("mode", "fedavg", "working_rate is below 1, and only their server uses it")
+	}
+}
+
+// workingRate returns the share of the clients that their server asks in a round, and its entry if there is one.
+func (c *converter) workingRate() (float64, *entry) {
+	e := c.find(argsSection, "working_rate")
+	if e == nil {
+		return 1, nil
+	}
+	rate, err := strconv.ParseFloat(e.value, 64)
+	if err != nil || !(rate > 0 && rate <= 1) {
+		return 1, nil // it is reported as not carried over
+	}
+	return rate, e
+}
+
+// server makes FedAvg sample and average as their parameter server does.
+func (c *converter) server() {
+	if c.config.Mode != "fedavg" {
+		return
+	}
+	c.imply("federated.weighting", "uniform", "their server counts all clients alike")
+	if c.config.Sharing.Strategy != "full" {
+		c.assume("clients send their whole change, whatever [SHARING] says; federated.keep sends its largest entries")
+	}
+	rate, e := c.workingRate()
+	if e == nil {
+		return
+	}
+	if c.config.Nodes != nil { // they round the number of clients up, and Starling down
+		nodes := float64(*c.config.Nodes)
+		rate = math.Ceil(rate*nodes) / nodes
+	}
+	e.handled = true
+	c.set("federated.sample_rate", strconv.FormatFloat(rate, 'g', -1, 64), e)
+}
+
+// graph sets the topology. A degree means that their nodes draw new neighbours each round: under EL-Local from those
+// in the graph, and otherwise from all nodes.
 func (c *converter) graph() {
+	if c.config.Mode != "gossip" {
+		return
+	}
+	const oracle = "for EL-Oracle or a peer sampler, --set graph.kind=dynamic"
 	degree := c.take("node", "graph_degree")
 	file := c.take(argsSection, "graph_file")
+	local := c.config.Sharing.Averaging == "participation"
+	drawn := slices.Contains([]string{"dynamic", "epidemic"}, c.config.Graph.Kind)
+	hasBase := file != nil || c.supplied("graph.kind", "graph.file")
+	if degree != nil && local && hasBase && !drawn {
+		c.set("graph.sample", fromPython(degree.value), degree)
+		c.assume("this is EL-Local, whose nodes send to graph.sample of their neighbours; " + oracle)
+		degree = nil
+	}
 	switch {
 	case degree != nil:
 		c.set("graph.degree", fromPython(degree.value), degree)
 		c.drop(file, "with graph_degree the neighbours are drawn anew each round")
-		if c.config.Sharing.Averaging == "participation" {
+		if local {
 			c.choose("graph.kind", "epidemic",
-				"this is EL-Local; for EL-Oracle or a peer sampler, --set graph.kind=dynamic")
+				"this is EL-Local on a complete graph; for another graph, give --args or --set graph.file; "+oracle)
 		} else {
 			c.choose("graph.kind", "dynamic",
 				"this is a peer sampler's new regular graph each round; for EL-Local, --set graph.kind=epidemic")

@@ -3,10 +3,14 @@ package decentralizepy
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/starling-learn/starling/configs"
 )
 
 // render writes the config, with the notes as comments above it.
@@ -19,6 +23,12 @@ func (c *converter) render() *Result {
 	for _, e := range c.entries {
 		if !e.handled {
 			c.drop(e, cmp.Or(reasons[e.key], "it has no counterpart, or no effect with these settings"))
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(c.origins)) {
+		isKey := func(s configs.Setting) bool { return s.Key == key }
+		if c.supplied(key) && !strings.HasPrefix(key, optionKey) && !slices.ContainsFunc(c.config.Settings(), isKey) {
+			c.dropped = append(c.dropped, fmt.Sprintf("--set %s: it has no effect with these settings", key))
 		}
 	}
 	notes := renderList("Not carried over:", c.dropped) + renderList("Assumed, or different here:", c.assumed)
@@ -38,22 +48,21 @@ func (c *converter) renderSettings() (text string, written map[*entry]bool) {
 	var defaults []string
 	written = map[*entry]bool{}
 	openTable := ""
-	for _, s := range c.config.Settings() {
+	for _, s := range c.settings() {
 		origin := c.origins[s.Key]
 		if origin == "" {
 			continue
 		}
-		table, name, nested := strings.Cut(s.Key, ".")
-		if !nested {
-			name = s.Key
-		} else if table != openTable {
+		dot := strings.LastIndex(s.Key, ".")
+		name := s.Key[dot+1:]
+		if table := s.Key[:max(0, dot)]; table != openTable {
 			openTable = table
 			fmt.Fprintf(&body, "\n[%s]\n", table)
 		}
 		fmt.Fprintf(&body, "%-32s # %s\n", name+" = "+s.Value, printable(origin))
 		source := c.sources[s.Key]
 		written[source] = true
-		if source == nil && origin != fromSet && origin != fromAssumption {
+		if origin == fromDefault {
 			defaults = append(defaults, s.Key+" = "+s.Value)
 		}
 	}
@@ -62,6 +71,32 @@ func (c *converter) renderSettings() (text string, written map[*entry]bool) {
 	}
 	return body.String(), written
 }
+
+// settings is the config's, with one for each entry of python.options, since each has its own origin.
+func (c *converter) settings() []configs.Setting {
+	all := c.config.Settings()
+	at := slices.IndexFunc(all, isOptions)
+	if at < 0 || !c.starter {
+		return all
+	}
+	var options []configs.Setting
+	for _, name := range slices.Sorted(maps.Keys(c.config.Python.Options)) {
+		if !bareKey.MatchString(name) {
+			return all
+		}
+		c.origins[optionKey+name] = cmp.Or(c.origins[optionKey+name], fromSet)
+		// The config writes the option, as a table that has no other.
+		alone := *c.config
+		alone.Python.Options = map[string]any{"x": c.config.Python.Options[name]}
+		value := strings.TrimSuffix(strings.TrimPrefix(alone.Settings()[at].Value, "{x = "), "}")
+		options = append(options, configs.Setting{Key: optionKey + name, Value: value})
+	}
+	return slices.Replace(all, at, at+1, options...)
+}
+
+var bareKey = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+
+func isOptions(s configs.Setting) bool { return s.Key == "python.options" }
 
 // renderList returns notes under a heading, or nothing if there are none.
 func renderList(heading string, notes []string) string {

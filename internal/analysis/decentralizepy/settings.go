@@ -8,7 +8,6 @@ import (
 const (
 	ownCoding    = "Starling gap-codes indices, and sends values as float32"
 	ownTransport = "Starling talks over libp2p"
-	noValidation = "there is no validation set, so the training and test sets are used whole"
 	ownFolder    = "everything is written to the folder that --out names"
 )
 
@@ -17,14 +16,12 @@ var reasons = map[string]string{
 	"compress": ownCoding, "compression_package": ownCoding, "compression_class": ownCoding,
 	"float_precision": ownCoding,
 	"comm_package":    ownTransport, "comm_class": ownTransport, "recv_timeout": ownTransport,
-	"validation_source": noValidation, "validation_size": noValidation,
 	"log_dir": ownFolder, "weights_store_dir": ownFolder,
 	"sizes":                "the partition decides how many samples a node has",
 	"test_batch_size":      "Starling chooses it, and results do not depend on it",
-	"train_evaluate_after": "the training loss is logged every round, as the mean of its mini-batches",
+	"train_evaluate_after": "the shard's loss is measured at each evaluation, as their plot.py needs",
 	"machine_id":           "give it to `starling run` as --machine",
-	"working_rate": "it applies to their federated server; " +
-		"for that, add --set mode=fedavg --set federated.sample_rate=RATE",
+	"working_rate":         "it applies to their federated server; for that, add --set mode=fedavg",
 }
 
 // keyPair is a key of ours, and its counterpart.
@@ -58,109 +55,6 @@ func (c *converter) unmatched(e *entry, theirs, known string, keys ...string) {
 	}
 }
 
-// data returns the name of their data set, which their models belong to.
-func (c *converter) data() string {
-	const section = "dataset"
-	name, e := c.class(section, "dataset", "decentralizepy")
-	c.carry("seed", section, "random_seed", "1234")
-	c.assume("the same seed gives other draws here, so runs agree in distribution and not bit for bit")
-	switch {
-	case name == "femnist" && !c.supplied("data.name"):
-		c.femnist(e)
-		return name
-	case name == "cifar10" && !c.supplied("data.name", "data.path"):
-		c.set("data.name", "cifar10", e)
-		for _, key := range []string{"train_dir", "test_dir"} {
-			c.drop(c.take(section, key), "their folder holds Python pickles; run `starling data get cifar10`")
-		}
-	default:
-		c.unmatched(e, "[DATASET] dataset_class", "CIFAR10 and Femnist", "data.name", "data.path")
-	}
-	c.partition()
-	return name
-}
-
-// partitions gives our name for each value of their partition_niid.
-var partitions = map[string]string{
-	"false": "iid", "iid": "iid", "simple": "contiguous", "true": "shards", "kshard": "shards", "dirichlet": "dirichlet",
-}
-
-func (c *converter) partition() {
-	const section = "dataset"
-	partition := "simple"
-	e := c.take(section, "partition_niid")
-	if e != nil {
-		partition = strings.ToLower(e.value)
-	}
-	ours := partitions[partition]
-	if ours == "" {
-		c.unmatched(e, "", "False, iid, simple, True, kshard and dirichlet", "data.partition")
-	} else {
-		c.set("data.partition", ours, e)
-	}
-	c.carry("data.shards", section, "shards", "1")
-	c.carry("data.alpha", section, "alpha", "100")
-}
-
-// femnist points the config at their LEAF files, which come divided by writer.
-func (c *converter) femnist(class *entry) {
-	for _, key := range []keyPair{{"data.path", "train_dir"}, {"data.test_path", "test_dir"}} {
-		e := c.take("dataset", key.theirs)
-		switch {
-		case e != nil:
-			path := c.path(e.value)
-			c.set(key.ours, path, e)
-			if path != e.value && !c.supplied(key.ours) {
-				c.assume("%s is relative to the INI file", e.name())
-			}
-		case c.supplied(key.ours):
-		// The user has named it.
-		case key.theirs == "train_dir":
-			c.fail(class, "train_dir is missing; name the folder of LEAF JSON files with --set data.path=...")
-		default:
-			c.assume("there is no test_dir, so data.test_fraction of the samples is held out")
-		}
-	}
-	c.set("data.partition", "natural", class)
-	c.set("data.mean", "0", nil) // they use LEAF's values as they are
-	c.set("data.std", "1", nil)
-}
-
-// Their CNNs, as values of model.layers.
-const (
-	reluPool = `{type = "relu"}, {type = "pool"}, `
-	cifarCNN = `[{type = "conv", out = 6, size = 5}, ` + reluPool +
-		`{type = "conv", out = 16, size = 5}, ` + reluPool +
-		`{type = "dense", out = 120}, {type = "relu"}, {type = "dense", out = 84}, {type = "relu"}]`
-	femnistCNN = `[{type = "conv", out = 32, size = 5, padding = 2}, ` + reluPool +
-		`{type = "conv", out = 64, size = 5, padding = 2}, ` + reluPool +
-		`{type = "dense", out = 512}, {type = "relu"}]`
-)
-
-// model sets the architecture. Their classes belong to a data set, so CNN means another for each.
-func (c *converter) model(data string) {
-	e := c.take("dataset", "model_class")
-	name := ""
-	if e != nil && !c.supplied("model.name") {
-		name = data + " " + strings.ToLower(e.value)
-	}
-	switch name {
-	case "cifar10 lenet":
-		c.set("model.name", "lenet", e)
-	case "femnist logisticregression":
-		c.set("model.name", "linear", e)
-	case "cifar10 cnn":
-		c.set("model.name", "custom", e)
-		c.set("model.layers", cifarCNN, e)
-	case "femnist cnn":
-		c.set("model.name", "custom", e)
-		c.set("model.layers", femnistCNN, e)
-	default:
-		c.unmatched(e, "[DATASET] model_class",
-			"CIFAR10's LeNet and CNN, and Femnist's CNN and LogisticRegression", "model.name")
-	}
-}
-
 func (c *converter) optimizer() {
 	const section = "optimizer_params"
 	if name, e := c.class(section, "optimizer", "torch"); name == "sgd" || name == "adam" {
@@ -173,18 +67,23 @@ func (c *converter) optimizer() {
 	c.carry("train.weight_decay", section, "weight_decay", "")
 }
 
-func (c *converter) training() {
+func (c *converter) training(data string) {
 	const section = "train_params"
 	if name, e := c.class(section, "training", "decentralizepy"); name != "training" {
 		c.drop(e, "nodes train by plain mini-batch steps")
 	}
-	if name, e := c.class(section, "loss", "torch"); name != "crossentropyloss" {
-		c.drop(e, "the loss is always cross-entropy")
+	loss := "CrossEntropyLoss"
+	if data == "movielens" {
+		loss = "MSELoss"
+	}
+	if name, e := c.class(section, "loss", "torch"); !strings.EqualFold(name, loss) {
+		c.drop(e, "the loss is "+loss)
 	}
 	epochs, e := c.flag(section, "full_epochs", false)
 	switch { // their rounds are steps, or epochs with full_epochs
 	case !epochs:
 		c.carry("train.steps", section, "rounds", "1")
+		c.imply("train.restart", "true", "each round of theirs starts a new pass")
 	case c.supplied("train.steps") && !c.supplied("train.epochs"):
 		c.drop(e, "replaced by --set train.steps")
 	default:
