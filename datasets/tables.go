@@ -41,6 +41,7 @@ func (r *reader) setUpTables() error {
 // followColumns makes the reader take the tables that a saved model takes.
 func (r *reader) followColumns(s *Schema) {
 	r.tables.ForModel = true
+	r.tables.MaySplit = r.options.TestPath == ""
 	r.tables.Classes = vocab.New(s.Labels)
 	r.tables.Label = cmp.Or(r.tables.Label, s.LabelColumn)
 	r.tables.Relabel = map[string]string{}
@@ -58,6 +59,7 @@ func (r *reader) followColumns(s *Schema) {
 // readTable is the last resort for a file, so one that is not text is of no known format.
 func (r *reader) readTable(f files.Folder, name string) (*raw.Samples, error) {
 	samples, notes, err := r.tables.Read(f, name)
+	r.tables.MaySplit = false // a second file is a test set
 	if errors.Is(err, table.ErrNotText) {
 		return nil, fmt.Errorf("%s: %w", f.Join(name), errUnknownFormat)
 	}

@@ -107,6 +107,14 @@ func TestValidationTakesWholeUsersIfTrainingCanSpareThem(t *testing.T) {
 	}
 }
 
+func TestASavedModelIsTestedOnTheUsersThatWereHeldOut(t *testing.T) {
+	o := Options{Path: fileOf(t, "t.csv", numberedRows(200, func(row int) int { return row % 2 })), User: "user", Validation: 0.25}
+	trained := load(t, o)
+	o.Schema = &trained.Schema
+	again := load(t, o)
+	equal(t, rowNumbers(again, again.Test), rowNumbers(trained, trained.Test)...)
+}
+
 func TestAValidationShareThatCannotBeTakenIsRefused(t *testing.T) {
 	path := fileOf(t, "t.csv", numberedRows(3, func(row int) int { return row }))
 	o := Options{Path: path, TestPath: path, Ignore: []string{"user"}, Validation: 0.5}

@@ -100,7 +100,8 @@ func (r *Reader) locate(file *rows, text map[int]bool, found *findings) layout {
 	f := newFinder(file, found)
 	l := layout{label: absent, user: absent, isFirst: r.Fields == nil}
 	// A training set needs its users, and inputs their ids. A test set needs neither.
-	if r.User != "" && (l.isFirst || r.Unlabelled) {
+	splitsByUsers := r.MaySplit && f.places[vocab.Fold(r.User)] != nil
+	if r.User != "" && (l.isFirst || r.Unlabelled || splitsByUsers) {
 		l.user = f.find(r.User, "data.user or --id names", nil)
 	}
 	if l.isFirst {

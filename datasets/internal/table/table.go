@@ -56,6 +56,8 @@ type Reader struct {
 	Classes *vocab.Vocabulary
 	// ForModel is set if the fields and classes are those of a saved model, so that no file may decide them.
 	ForModel bool
+	// MaySplit is set while a model's test set may have to be held out of the next file, by its users if it has them.
+	MaySplit bool
 	// Unlabelled is set if the rows are inputs to predict, which need no labels.
 	Unlabelled bool
 }
