@@ -127,6 +127,9 @@ func scoredSubset(c *configs.Config, set *datasets.Set, purpose string) learning
 // partition gives each node its part of a set.
 func partition(c *configs.Config, set *datasets.Set, nodes int) (map[int]learning.Shard, error) {
 	parts, err := set.Partition(fromconfig.Partition(c, nodes))
+	if err != nil && c.Data.Validation > 0 {
+		err = fmt.Errorf("%w (after data.validation = %v has taken its share)", err, c.Data.Validation)
+	}
 	shards := map[int]learning.Shard{}
 	for id, indices := range parts {
 		shards[id] = learning.Shard{Set: set, Indices: indices}

@@ -15,6 +15,7 @@ var federatedCases = []keyCase{
 	{given: onRules2 + inFedAvg, set: "federated.momentum=0.5", changes: the(model), keeps: the(traffic)},
 	{given: onRules2 + inFedAvg, set: "federated.optimizer=adam", changes: the(plan, model), says: "FedAdam with lr 0.01"},
 	{given: withFedAdam, set: "federated.lr=0.1", changes: the(model)},
+	{given: withFedAdam, set: "federated.lr=1", changes: the(plan), says: "may move by about federated.lr = 1"},
 	{given: withFedAdam, set: "federated.momentum=0", changes: the(model)},
 	{given: withFedAdam, set: "federated.beta2=0.5", changes: the(model)},
 	{given: withFedAdam, set: "federated.epsilon=0.1", changes: the(model)},

@@ -188,7 +188,7 @@ func plan(c *configs.Config, site mode.Site, o *options) (*mode.Plan, error) {
 	return p, addCosts(p, c, site, o)
 }
 
-// addCosts fills in the traffic and the memory.
+// addCosts fills in the traffic and the memory, and what is to be said about them and the optimizer.
 func addCosts(p *mode.Plan, c *configs.Config, site mode.Site, o *options) error {
 	var down, up float64 // a client's mean
 	for i, l := range o.Levels {
@@ -222,6 +222,7 @@ func addCosts(p *mode.Plan, c *configs.Config, site mode.Site, o *options) error
 	if o.Rule != nil {
 		p.Memory += vector * int64(o.Rule.moments())
 		p.Details = append(p.Details, [2]string{"optimizer", o.Rule.String() + ", at the coordinator"})
+		p.Notes = append(p.Notes, o.Rule.notes()...)
 	}
 	return nil
 }

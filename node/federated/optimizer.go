@@ -47,6 +47,15 @@ func (r *rule) String() string {
 	return fmt.Sprintf("FedAvgM with lr %v and momentum %v", r.Rate, r.Momentum)
 }
 
+// notes warns of Adam at SGD's rate. A run's own config.toml has that rate, and a user may change only the optimizer.
+func (r *rule) notes() []string {
+	if !r.Adam || r.Rate < 1 {
+		return nil
+	}
+	return []string{fmt.Sprintf(`under federated.optimizer = "adam", every value may move by about federated.lr = %v `+
+		"in a round; the defaults for it are federated.lr = 0.01 and federated.momentum = 0.9", r.Rate)}
+}
+
 // optimizer is a rule with its state. The zero optimizer leaves every change as it is.
 type optimizer struct {
 	rule
