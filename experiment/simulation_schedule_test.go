@@ -90,6 +90,9 @@ func newSchedule(seed int64) schedule {
 	s := &scheduler{Rand: rng.New(seed, "schedule")}
 	s.seed = seed
 	s.algorithm = algorithms[s.IntN(len(algorithms))]
+	if *ownAlgorithm != "" {
+		s.algorithm = *ownAlgorithm
+	}
 	s.all = flat.Indices(3 + s.IntN(3))
 	for range s.all {
 		s.shares = append(s.shares, 1+s.IntN(2))

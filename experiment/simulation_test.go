@@ -18,6 +18,7 @@ import (
 var (
 	scheduleCount = flag.Int("schedules", 0, "how many schedules TestSimulation runs; 0 is a few dozen, or one with -seed")
 	firstSeed     = flag.Int64("seed", 0, "the seed of TestSimulation's first schedule; the others count up from it")
+	ownAlgorithm  = flag.String("algorithm", "", "the settings that TestSimulation's schedules run, in place of those drawn")
 )
 
 const (
