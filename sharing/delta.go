@@ -1,27 +1,18 @@
 package sharing
 
 import (
-	"encoding/binary"
-	"errors"
-	"io"
 	"math"
-	"slices"
 
 	"github.com/starling-learn/starling/internal/numeric/branchless"
-	"github.com/starling-learn/starling/internal/numeric/fields"
 	"github.com/starling-learn/starling/sharing/internal/deltacode"
 	"github.com/starling-learn/starling/sharing/internal/scratch"
 )
 
 var (
-	// stepKey is the step, as a multiple of the RMS of a round's training update.
-	stepKey = Key{Name: "step", Default: 4.0, Range: "[0,1e6]"}
 	// deadZoneKey widens the band that rounds to zero, and is in steps.
 	deadZoneKey = Key{Name: "dead_zone", Default: 0.0, Range: "[0,1]"}
 	// shrinkKey moves each decoded value towards zero, and is in steps.
 	shrinkKey = Key{Name: "shrink", Default: 0.0, Range: "[0,1)"}
-	// gainKey scales the move towards the neighbours.
-	gainKey = Key{Name: "gain", Default: 1.0, Range: "(0,2)"}
 )
 
 func init() {
@@ -42,28 +33,20 @@ func planDelta(s Setup) (Plan, error) {
 }
 
 // delta sends x − x̂ rounded to multiples of a step, and entropy-coded. What rounding loses stays in
-// x − x̂, and goes out later. Public copies start at the initial model.
+// x − x̂, and goes out later.
 //
-// A change is the step as a float32, and then the code of the multiples.
+// A change is the step, and then the code of the multiples.
 type delta struct {
-	*tracked
-	step, deadZone float64
-	shrink         float32
-	tensorSizes    []int
-	previous       []float32 // x after the last merge
+	*stepped
+	deadZone    float64
+	shrink      float32
+	tensorSizes []int
 }
-
-const (
-	minStep = 1e-30
-	maxStep = 1e30 // keeps every multiple finite
-)
 
 func newDelta(s Setup) (Strategy, error) {
 	d := &delta{
-		step:     s.number(stepKey),
 		deadZone: s.number(deadZoneKey),
 		shrink:   float32(s.number(shrinkKey)),
-		previous: slices.Clone(s.Initial),
 	}
 	for _, t := range s.Tensors {
 		d.tensorSizes = append(d.tensorSizes, t.Size)
@@ -71,7 +54,7 @@ func newDelta(s Setup) (Strategy, error) {
 	if len(s.Tensors) == 0 { // a caller with a bare vector
 		d.tensorSizes = []int{len(s.Initial)}
 	}
-	d.tracked = newTracked(d, s.number(gainKey), s.Initial, len(s.Initial))
+	d.stepped = newStepped(d, s)
 	return d, nil
 }
 
@@ -81,27 +64,10 @@ func (d *delta) encode(dst []byte, space *scratch.Space, own *publicCopy, x []fl
 	step := d.stepFor(x, own.values)
 	change := space.Change(0)
 	d.quantise(change, space.List(0, len(x)), x, own.values, step)
-	dst = binary.LittleEndian.AppendUint32(dst, math.Float32bits(step))
+	dst = appendStep(dst, step)
 	dst = own.context.Encode(dst, change)
 	d.apply(own, change, step)
 	return dst
-}
-
-// stepFor is large enough that most of a round's training rounds to zero, and that the backlog x − x̂
-// cannot flood the link. The floors are for a model that stands still.
-func (d *delta) stepFor(x, public []float32) float32 {
-	var update, backlog, size float64
-	for i, v := range x {
-		u := float64(v - d.previous[i])
-		b := float64(v - public[i])
-		// A product of two float32 values is exact in float64, so fusing it changes no bit.
-		update += u * u
-		backlog += b * b
-		size += float64(v) * float64(v)
-	}
-	rms := func(sum float64) float64 { return math.Sqrt(sum / float64(len(x))) }
-	step := max(d.step*rms(update), rms(backlog), 1e-6*rms(size), minStep)
-	return float32(min(step, maxStep))
 }
 
 // quantise sets change to q = sign(d)·floor(|d|/step + 0.5 − dead zone), where d = x − public. Most of q
@@ -137,39 +103,13 @@ func (d *delta) apply(c *publicCopy, change *deltacode.Vector, step float32) {
 }
 
 func (d *delta) decode(payload []byte, space *scratch.Space, slot int, theirs *publicCopy) (func(), error) {
-	if len(payload) < 4 {
-		return nil, errCutShort
-	}
-	step := math.Float32frombits(binary.LittleEndian.Uint32(payload))
-	inRange := step >= minStep && step <= maxStep // false for NaN
-	if !inRange {
-		return nil, errors.New("its step is out of range")
+	step, code, err := cutStep(payload)
+	if err != nil {
+		return nil, err
 	}
 	change := space.Change(slot)
-	if err := theirs.context.Decode(change, payload[4:]); err != nil {
+	if err := theirs.context.Decode(change, code); err != nil {
 		return nil, err
 	}
 	return func() { d.apply(theirs, change, step) }, nil
-}
-
-func (d *delta) Merge(round int, x []float32, received []Message) error {
-	if err := d.tracked.Merge(round, x, received); err != nil {
-		return err
-	}
-	copy(d.previous, x)
-	return nil
-}
-
-func (d *delta) Save(w io.Writer) error {
-	if err := fields.Write(w, d.previous); err != nil {
-		return err
-	}
-	return d.tracked.Save(w)
-}
-
-func (d *delta) Restore(r io.Reader) error {
-	if err := fields.Read(r, d.previous); err != nil {
-		return err
-	}
-	return d.tracked.Restore(r)
 }

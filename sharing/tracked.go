@@ -16,7 +16,7 @@ import (
 	"github.com/starling-learn/starling/sharing/internal/scratch"
 )
 
-// tracked is what choco and delta have in common. Every node has a public copy x̂ that its neighbours
+// tracked is what choco, delta and lowrank have in common. Every node has a public copy x̂ that its neighbours
 // track, and each message is a change to it. Then
 //
 //	x += gain · Σ_j w_ij·(x̂_j − x̂_i)

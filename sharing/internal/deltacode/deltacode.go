@@ -13,10 +13,11 @@ import (
 	"slices"
 
 	"github.com/starling-learn/starling/internal/numeric/branchless"
+	"github.com/starling-learn/starling/sharing/internal/bitcode"
 )
 
 // MaxMagnitude bounds the entries.
-const MaxMagnitude = 1<<magnitudeBits - 1
+const MaxMagnitude = bitcode.MaxCount
 
 // The symbols, and their number.
 const (
@@ -125,19 +126,20 @@ func (c *Context) Advance(v *Vector) {
 func (c *Context) Encode(dst []byte, v *Vector) []byte {
 	v.symbols = slices.Grow(v.symbols[:0], c.size)[:c.size]
 	clear(v.symbols)
-	larger := newLargeEncoder()
+	var larger largeCode
+	encoder := bitcode.NewEncoder(nil)
 	for k, i := range v.Indices {
 		relative := v.Values[k] * signIn(c.history[i])
 		v.symbols[i] = unitSymbol(relative)
 		if relative < -1 || relative > 1 {
 			v.symbols[i] = large
-			larger.putValue(relative)
+			larger.put(&encoder, relative)
 		}
 	}
 	for _, p := range c.planes {
 		dst, v.words = encodePlane(dst, v.words, v.symbols[p.from:p.to], c.history[p.from:p.to])
 	}
-	return append(dst, larger.finish()...)
+	return append(dst, encoder.Finish()...)
 }
 
 // Decode reads a vector into v, and leaves the context as it was. Call Advance next.
@@ -158,15 +160,16 @@ func (c *Context) Decode(v *Vector, src []byte) error {
 	}
 	v.Indices = indices[:n]
 	v.Values = slices.Grow(v.Values[:0], n)[:n]
-	larger := newLargeDecoder(src)
+	var larger largeCode
+	decoder := bitcode.NewDecoder(src)
 	for k, i := range v.Indices {
 		relative := unitValue(v.symbols[i])
 		if v.symbols[i] == large {
-			relative = larger.getValue()
+			relative = larger.get(&decoder)
 		}
 		v.Values[k] = relative * signIn(c.history[i])
 	}
-	if !larger.finished() {
+	if !decoder.Finished() {
 		return errDamaged
 	}
 	return nil
