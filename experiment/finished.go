@@ -23,7 +23,7 @@ const summaryInterval = time.Second
 // meet is the cluster's Meet, unless the run turns out to have finished. Then the error is cluster.ErrFinished,
 // or if this machine has the last round and only lacks its results, it starts alone to write them.
 func (r *run) meet(ctx context.Context, hello cluster.Hello) (cluster.Start, error) {
-	if !r.Resume && quorum(r.config) == 0 { // under a quorum, a machine's first start may come after the end
+	if r.cluster.Fresh {
 		return r.cluster.Meet(ctx, r.network, hello)
 	}
 	if r.finalSummary(r.Machine) != nil {

@@ -128,7 +128,7 @@ func (d *draft) membersKey() string {
 func (d *draft) meetingOptions(settings map[string]string) cluster.Options {
 	c := d.config
 	o := cluster.Options{
-		Machine: d.Machine, Without: d.Without, Quorum: quorum(c),
+		Machine: d.Machine, Without: d.Without, Quorum: quorum(c), Fresh: !d.Resume && quorum(c) == 0,
 		OnlyCoordinates: !slices.ContainsFunc(d.local, func(id int) bool { return id < d.nodes }),
 		Roster:          d.rosterFingerprint(), Relays: d.relays(), Through: d.through(),
 		Timeout: c.Network.Timeout, StartTimeout: c.Cluster.StartTimeout,

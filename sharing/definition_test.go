@@ -20,7 +20,13 @@ func TestAWrappedStrategyDoesWhatItDidBare(t *testing.T) {
 			for round := range 12 {
 				n.Round(round, sharingtest.Training(round))
 			}
-			n.Plan.New = nil // functions cannot be compared
+		}
+		if (bare.Plan.IndexBytes == nil) != (inside.Plan.IndexBytes == nil) {
+			t.Errorf("%s: only one of the two counts the bytes of indices", name)
+		}
+		for _, plan := range []*sharing.Plan{&bare.Plan, &inside.Plan} { // functions cannot be compared
+			plan.New = nil
+			plan.IndexBytes = nil
 		}
 		if !reflect.DeepEqual(bare.Models, inside.Models) || bare.Rejected != inside.Rejected {
 			t.Errorf("%s: the models differ after %d and %d rejections", name, bare.Rejected, inside.Rejected)

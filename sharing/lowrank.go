@@ -1,8 +1,6 @@
 package sharing
 
 import (
-"math"
-"os"
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/sharing/internal/lowrank"
 	"github.com/starling-learn/starling/sharing/internal/scratch"
@@ -72,7 +70,7 @@ func (l *lowRank) encode(dst []byte, space *scratch.Space, own *publicCopy, x []
 	var change [][]lowrank.Term
 	for _, shape := range l.shapes {
 		size := shape.Size()
-		change = append(change, lowrank.Approximate(difference[:size], space.Vector(1, size), shape, l.stepOf(shape, step)))
+		change = append(change, lowrank.Approximate(difference[:size], space.Vector(1, size), shape, step))
 		difference = difference[size:]
 	}
 	l.apply(own, change, step)
@@ -84,7 +82,7 @@ func (l *lowRank) apply(c *publicCopy, change [][]lowrank.Term, step float32) {
 	values := c.values
 	for i, shape := range l.shapes {
 		for _, term := range change[i] {
-			term.AddTo(values[:shape.Size()], l.stepOf(shape, step))
+			term.AddTo(values[:shape.Size()], step)
 		}
 		values = values[shape.Size():]
 	}
@@ -100,11 +98,4 @@ func (l *lowRank) decode(payload []byte, _ *scratch.Space, _ int, theirs *public
 		return nil, err
 	}
 	return func() { l.apply(theirs, change, step) }, nil
-}
-
-func (l *lowRank) stepOf(shape lowrank.Shape, step float32) float32 {
-	if os.Getenv("FINE") == "" { return step }
-	largest := 0
-	for _, s := range l.shapes { largest = max(largest, s.Size()) }
-	return step * float32(math.Sqrt(math.Sqrt(float64(shape.Size())/float64(largest))))
 }

@@ -22,7 +22,7 @@ func onKites(t *testing.T, names []string, test func(t *testing.T, n *sharingtes
 }
 
 func TestTheMeanIsPreserved(t *testing.T) {
-	onKites(t, []string{"full", "choco", "delta"}, func(t *testing.T, n *sharingtest.Network) {
+	onKites(t, []string{"full", "choco", "delta", "lowrank"}, func(t *testing.T, n *sharingtest.Network) {
 		sum := func() []float32 {
 			total := make([]float32, len(n.Models[0]))
 			for _, x := range n.Models {
@@ -43,34 +43,36 @@ func TestTheMeanIsPreserved(t *testing.T) {
 	})
 }
 
+// settle goes on from a round without training, and reports whether all nodes come to agree.
+func settle(n *sharingtest.Network, round int) bool {
+	differs := func(x []float32) bool { return !near(x, n.Models[0], 1e-3) }
+	for ; round < 3000 && slices.ContainsFunc(n.Models, differs); round++ {
+		n.Round(round, sharingtest.Frozen)
+	}
+	return !slices.ContainsFunc(n.Models, differs)
+}
+
 func TestNodesAgreeOnceTrainingStops(t *testing.T) {
-	names := []string{"full", "lowerbound", "jwins", "random", "choco", "delta"}
+	names := []string{"full", "lowerbound", "jwins", "random", "choco", "delta", "lowrank"}
 	onKites(t, names, func(t *testing.T, n *sharingtest.Network) {
 		n.Round(0, sharingtest.Training(0))
-		for round := 1; round < 3000; round++ {
-			n.Round(round, sharingtest.Frozen)
-		}
-		if !near(n.Models[2], n.Models[4], 1e-3) {
+		if !settle(n, 1) {
 			t.Errorf("%v\n%v", n.Models[2][:8], n.Models[4][:8])
 		}
 	})
 }
 
 func TestPublicCopiesResynchronise(t *testing.T) {
-	onKites(t, []string{"choco", "delta"}, func(t *testing.T, n *sharingtest.Network) {
+	onKites(t, []string{"choco", "delta", "lowrank"}, func(t *testing.T, n *sharingtest.Network) {
 		n.Lost = func(round, from, to int) bool { return from == 3 && to == 0 && round >= 3 && round < 6 }
-		for round := range 2000 {
+		for round := range 20 {
 			if round == 10 {
 				n.Strategies[1] = n.NewStrategy(1) // it restarts without a checkpoint
 			}
-			if round < 20 {
-				n.Round(round, sharingtest.Training(round))
-			} else {
-				n.Round(round, sharingtest.Frozen)
-			}
+			n.Round(round, sharingtest.Training(round))
 		}
 		// One rejection for the gap, and one on each of the restarted node's two links. It starts with a keyframe.
-		if n.Rejected != 3 || !near(n.Models[1], n.Models[4], 1e-3) {
+		if !settle(n, 20) || n.Rejected != 3 {
 			t.Errorf("%d rejections; models\n%v\n%v", n.Rejected, n.Models[1][:8], n.Models[4][:8])
 		}
 	})
@@ -78,7 +80,7 @@ func TestPublicCopiesResynchronise(t *testing.T) {
 
 // That is what follows a change of the roster. Copies that began at the initial model would scatter the nodes.
 func TestStartingAfreshInTheMiddleOfARunLeavesAgreeingModelsAlone(t *testing.T) {
-	onKites(t, []string{"choco", "delta"}, func(t *testing.T, n *sharingtest.Network) {
+	onKites(t, []string{"choco", "delta", "lowrank"}, func(t *testing.T, n *sharingtest.Network) {
 		n.Round(0, sharingtest.Training(0))
 		trained := slices.Clone(n.Models[0])
 		for node := range n.Models {

@@ -146,7 +146,7 @@ func TestEveryStrategyReachesTheSampleWeightedMean(t *testing.T) {
 		all := weighted(t, small, name, generated(t, "full", 5), 250, memory.New(5))
 		want := weightedMean(all.vectors())
 		got := all.run(t).vectors()
-		if slices.Contains([]string{"full", "choco", "delta"}, name) { // which move both ends of a link alike
+		if slices.Contains([]string{"full", "choco", "delta", "lowrank"}, name) { // which move both ends of a link alike
 			for id := range got {
 				if d := distance(got[id], want); d > 1e-3 {
 					t.Errorf("%s: node %d is %v from the weighted mean", name, id, d)

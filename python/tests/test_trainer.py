@@ -221,7 +221,9 @@ def be_machine_of(out, config, machine):
 def two_machines(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
     machines, secret = (setting.partition("=")[2] for setting in runs.cluster(folder, 2))
-    gossip = {"rounds": 8, "cluster": {"machines": json.loads(machines), "secret_file": secret}}
+    # With the timeout, one script does not wait for ever if the other has failed.
+    cluster = {"machines": json.loads(machines), "secret_file": secret, "start_timeout": "90s"}
+    gossip = {"rounds": 8, "cluster": cluster}
     fedavg = gossip | {"mode": "fedavg"}
     configs = {"gossip": gossip, "fedavg": fedavg, "sampled": fedavg | {"federated": {"sample_rate": 0.5}}}
     (folder / "configs.json").write_text(json.dumps(configs))

@@ -83,7 +83,8 @@ def test_gossip_matches_a_simulation(tmp_path):
         learner.model.eval()
         losses.append(learner.evaluate()["loss"].item())
         assert result["nodes"][node]["metrics"]["loss"] == pytest.approx(losses[-1], abs=1e-4)
-    assert result["metrics"]["loss"] == pytest.approx(sum(losses) / 4, abs=1e-4)
+    pooled = sum(loss * samples for loss, samples in zip(losses, (8, 13, 18, 23), strict=True)) / 62
+    assert result["metrics"]["loss"] == pytest.approx(pooled, abs=1e-4)
     # Neither the frozen layer, nor the tied weight a second time, nor the mask is in a message.
     values = sum(tensor.numel() for tensor in untrained.values())
     assert result["bytes_sent"] / (ROUNDS * 8) == pytest.approx(4 * values, abs=20)

@@ -74,7 +74,7 @@ func (r *run) readRounds(c *configs.Config) (rounds, error) {
 	}
 	sparse := c.Federated.Keep < 1
 	if gossip {
-		sparse = !slices.Contains([]string{"full", "random", "delta"}, c.Sharing.Strategy)
+		sparse = !slices.Contains([]string{"full", "random", "delta", "lowrank"}, c.Sharing.Strategy)
 	}
 	if sparse && sent && !indices {
 		r.note(r.name, "the logs count no bytes of indices, so total_meta is 0")

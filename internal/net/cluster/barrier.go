@@ -42,6 +42,8 @@ type MismatchError struct{ error }
 // ErrFinished is returned by Meet if another machine says that the run has ended already.
 var ErrFinished = errors.New("the run has finished already")
 
+var errEarlierRun = errors.New("it is still finishing an earlier run")
+
 // Meet waits for the other machines, checks that they mean the same run, and picks the round to start from.
 // The mesh may be nil for a run on one machine.
 func (c *Cluster) Meet(ctx context.Context, mesh transport.Mesh, own Hello) (Start, error) {
@@ -233,7 +235,14 @@ func (c *Cluster) takeAtBarrier(m int, from message) {
 	if from.Hello == nil || theirs.ending() {
 		return
 	}
-	if differences := c.Differences(from.Hello.Settings); differences != "" {
+	differences := c.Differences(from.Hello.Settings)
+	// A script that does one run after another may start here while the last one is still ending there.
+	if theirs.done() && !from.Hello.Finished && (c.Fresh || differences != "") {
+		c.peers[m].hello = nil
+		c.peers[m].trouble = errEarlierRun
+		return
+	}
+	if differences != "" {
 		c.refuse(m, c.errOtherRun(m, differences))
 		return
 	}

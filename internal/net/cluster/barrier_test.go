@@ -118,3 +118,40 @@ func TestACoordinatorFollowsAnEarlierPickOnlyIfItHasThatRound(t *testing.T) {
 		t.Errorf("with an empty folder: %+v, error %v", start, err)
 	}
 }
+
+func TestAMachineThatIsFinishingAnEarlierRunIsWaitedFor(t *testing.T) {
+	for _, test := range []struct {
+		theirs      phase
+		fresh       bool
+		differences string
+		want        error // nil to wait
+	}{
+		{theirs: finished, differences: "the seed"},
+		{theirs: over, differences: "the seed"},
+		{theirs: finished, fresh: true},
+		{theirs: over, fresh: true},
+		{theirs: over, want: ErrFinished}, // this one was restarted, and that is its own run
+	} {
+		c := New(Options{
+			Names: []string{"a", "b"}, Fresh: test.fresh,
+			Differences: func(map[string]string) string { return test.differences },
+		}, 1)
+		defer c.Close()
+		c.takeAnswer(1, message{}, message{Status: status{Process: 1, Phase: test.theirs}, Hello: &Hello{}})
+		_, missing, err := c.tryToStart()
+		if !errors.Is(err, test.want) {
+			t.Errorf("%+v: error %v", test, err)
+		}
+		if test.want != nil {
+			continue
+		}
+		if fmt.Sprint(missing) != "[b: it is still finishing an earlier run]" {
+			t.Errorf("%+v: waits for %v", test, missing)
+		}
+		test.differences = ""
+		c.takeAnswer(1, message{}, message{Status: status{Process: 3, Phase: meeting}, Hello: &Hello{}})
+		if start, missing, err := c.tryToStart(); start != (Start{}) || len(missing) > 0 || err != nil {
+			t.Errorf("%+v: its next process gives %+v, %v and the error %v", test, start, missing, err)
+		}
+	}
+}

@@ -33,6 +33,8 @@ type Options struct {
 	Relays, Through []int
 	// Without lists the machines that are gone for good.
 	Without []int
+	// Fresh is set if this machine neither resumes nor may come late. A run that has ended is then not its own.
+	Fresh bool
 	// Led is set if the run has a coordinator. That is on machine 0.
 	Led bool
 	// OnlyCoordinates is set if that is this machine's only node. It then makes no quorum with relays alone.

@@ -30,9 +30,10 @@ type side struct {
 	level    int32 // 32 times a running mean of the magnitudes
 }
 
+// sizeClass goes up by one for each factor of √2 in the size of the numbers just before.
 func (s *side) sizeClass() int {
-	near := s.level + 16*max(s.previous, -s.previous)
-	return min(max(bits.Len32(uint32(near*near>>0))/1-6, 0), sizeClasses-1)
+	near := uint64(s.level) + 16*uint64(max(s.previous, -s.previous))
+	return min(max(bits.Len64(near*near)-6, 0), sizeClasses-1)
 }
 
 func (s *side) signClass() int { return int(min(max(s.previous, -2), 2)) + 2 }

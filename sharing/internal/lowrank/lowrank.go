@@ -6,8 +6,6 @@ package lowrank
 
 import (
 	"math"
-	"os"
-	"strconv"
 
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/numeric/rng"
@@ -36,21 +34,14 @@ func (t Term) AddTo(matrix []float32, step float32) {
 // unit returns what the product of two ones stands for.
 func (t Term) unit(step float32) float32 { return float32(float64(step) / norm(floats(t.Right))) }
 
-func env(n string, d float64) float64 {
-	if v, err := strconv.ParseFloat(os.Getenv(n), 64); err == nil {
-		return v
-	}
-	return d
-}
-
-var (
+const (
 	// iterations is how often the power method multiplies by the matrix and its transpose. It need not converge:
 	// any direction that lowers the error enough will do.
-	iterations = int(env("ITER", 3))
+	iterations = 3
 	// price is the fall in the squared error, in squared steps, that pays for one number that is not zero.
-	price = env("PRICE", 0.6)
+	price = 0.6
 	// deadZone widens the band that rounds to zero, as zeros cost the fewest bits.
-	deadZone = env("DZ", 0.1)
+	deadZone = 0.1
 )
 
 // Approximate takes terms out of a matrix, the largest first, for as long as they are worth their bits.
