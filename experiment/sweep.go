@@ -114,10 +114,7 @@ func Sweep(ctx context.Context, config *configs.Config, grid Grid, o Options) (*
 	if done == nil {
 		return nil, err
 	}
-	result := &SweepResult{Keys: done.Keys, Left: done.Left}
-	if done.Rows != nil {
-		result.Table = sweep.Text(done.Rows)
-	}
+	result := &SweepResult{Keys: done.Keys, Left: done.Left, Table: done.Table}
 	for _, row := range done.Rows {
 		result.Rows = append(result.Rows, newSweepRow(row))
 	}

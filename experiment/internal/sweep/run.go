@@ -14,7 +14,9 @@ import (
 type Result struct {
 	// Rows is nil if the process has done one part, and left the tables to a later one.
 	Rows []report.Row
-	Keys []string
+	// Table is the settings as aligned lines, for people to read. It is empty if Rows is nil.
+	Table string
+	Keys  []string
 	// Left counts the runs that have not ended.
 	Left int
 }
@@ -57,11 +59,15 @@ func (s *Sweep) conclude() (*Result, error) {
 	if result.Left == 0 {
 		s.announceChoices(p)
 	}
-	rows, err := report.Publish(s.options.Out)
-	if rows == nil && err != nil {
+	published, err := report.Publish(s.options.Out)
+	if published == nil {
 		return nil, errors.Join(tuningErr, err)
 	}
-	result.Rows = append([]report.Row{}, rows...) // not nil, though every cell may still be a trial
+	for _, warning := range published.Warnings {
+		s.options.notice("%s", warning)
+	}
+	result.Rows = published.Rows
+	result.Table = published.Table
 	return result, errors.Join(tuningErr, err)
 }
 

@@ -6,6 +6,8 @@ import (
 	"strconv"
 
 	"gonum.org/v1/plot"
+
+	"github.com/starling-learn/starling/internal/runlog/plan"
 )
 
 // logRatio is how many times the lowest value the highest must be, for a logarithmic axis.
@@ -13,37 +15,92 @@ const logRatio = 5
 
 // axis says how values are laid out and labelled along one side of a figure.
 type axis struct {
+	quantity string // its name among a view's axes
 	label    string
 	bytes    bool // ticks have units
 	whole    bool // ticks are whole numbers
 	fromZero bool
 	mayLog   bool    // it is logarithmic if the range is wide
 	room     float64 // left free at each end, as a share of the range; 0 for the default
+	// sane, if set, returns the range outside which a series counts as blown up.
+	sane func([]series) (low, high float64)
+	// chosen has the user's limits and scale, which win over all the above.
+	chosen plan.Axis
+}
+
+// as returns the axis with a view's choices for its quantity.
+func (a axis) as(view plan.View) axis {
+	a.chosen = view.Axes[a.quantity]
+	a.label = oneLine(cmp.Or(a.chosen.Label, a.label))
+	return a
+}
+
+// admits reports whether a value is within the user's limits, and has a place on the user's scale.
+func (a axis) admits(v float64) bool {
+	tooLow := a.chosen.Min != nil && v < *a.chosen.Min
+	tooHigh := a.chosen.Max != nil && v > *a.chosen.Max
+	return !tooLow && !tooHigh && (a.chosen.Scale != "log" || v > 0)
 }
 
 // fit sets a plot's axis to cover the values from low to high, and returns where on it a value goes.
 // A logarithmic axis is a linear one of logarithms, because plot.LogScale wastes room on its label.
 func (a axis) fit(dst *plot.Axis, low, high float64) (place func(float64) float64) {
-	room := max(a.room, 0.04)
-	if a.mayLog && low > 0 && high > logRatio*low {
-		pad := math.Pow(high/low, room)
-		dst.Min = math.Log10(low / pad)
-		dst.Max = math.Log10(high * pad)
-		dst.Tick.Marker = plot.ConstantTicks(a.logTicks(low/pad, high*pad))
-		dst.Label.Text = a.label + " (log scale)"
-		return math.Log10
+	if limit := a.chosen.Min; limit != nil {
+		low = *limit
+		high = max(high, low)
 	}
-	if a.fromZero {
-		low = 0
+	if limit := a.chosen.Max; limit != nil {
+		high = *limit
+		low = min(low, high)
 	}
-	pad := (high - low) * room
-	if high-low <= 1e-9*math.Abs(high) { // the values are all the same, but for rounding
-		pad = cmp.Or(math.Abs(high)/20, 1)
+	wide := a.mayLog && high > logRatio*low
+	if low > 0 && (a.chosen.Scale == "log" || a.chosen.Scale == "" && wide) {
+		a.fitLog(dst, low, high)
+		return func(v float64) float64 { return math.Log10(max(v, math.SmallestNonzeroFloat64)) }
 	}
-	dst.Min = low - pad
-	dst.Max = high + pad
+	a.fitLinear(dst, low, high)
+	return func(v float64) float64 { return v }
+}
+
+// padded leaves room around the values, except at an end that the user has chosen.
+// level is the room for values that are all the same, but for rounding.
+func (a axis) padded(low, high, level float64) (float64, float64) {
+	pad := (high - low) * max(a.room, 0.04)
+	if high-low <= 1e-9*math.Abs(high) {
+		pad = level
+	}
+	if a.chosen.Min == nil {
+		low -= pad
+	}
+	if a.chosen.Max == nil {
+		high += pad
+	}
+	return low, high
+}
+
+func (a axis) fitLog(dst *plot.Axis, low, high float64) {
+	dst.Min, dst.Max = a.padded(math.Log10(low), math.Log10(high), 0.05)
+	const rounding = 1e-12 // which must not cost a chosen limit its tick
+	low = math.Pow(10, dst.Min-rounding)
+	high = math.Pow(10, dst.Max+rounding)
+	ticks := a.logTicks(low, high)
+	if high < logRatio*low { // too narrow to hold two of those
+		ticks = a.ticks(low, high)
+		for i := range ticks {
+			ticks[i].Value = math.Log10(ticks[i].Value)
+		}
+	}
+	dst.Tick.Marker = plot.ConstantTicks(ticks)
+	dst.Label.Text = a.label + " (log scale)"
+}
+
+func (a axis) fitLinear(dst *plot.Axis, low, high float64) {
+	if a.fromZero && a.chosen.Min == nil {
+		low = min(low, 0)
+	}
+	dst.Min, dst.Max = a.padded(low, high, cmp.Or(math.Abs(high)/20, 1))
 	firstTick := dst.Min
-	if low >= 0 {
+	if low >= 0 && dst.Max > 0 {
 		// The axis of a measure that is never negative starts at zero.
 		// A scatter plot keeps its room below that, without ticks.
 		firstTick = max(0, dst.Min)
@@ -52,7 +109,6 @@ func (a axis) fit(dst *plot.Axis, low, high float64) (place func(float64) float6
 		}
 	}
 	dst.Tick.Marker = plot.ConstantTicks(a.ticksFrom(firstTick, dst.Min, dst.Max))
-	return func(v float64) float64 { return v }
 }
 
 // ticks marks the multiples of 1, 2 or 5 times a power of ten.

@@ -1,11 +1,10 @@
 package report
 
 import (
-	"math"
+	"fmt"
 	"slices"
+	"strings"
 
-	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 )
@@ -15,74 +14,122 @@ type point struct{ x, y, low, high float64 }
 
 // series is the points of one line, or of one setting.
 type series struct {
-	name   string
-	points []point
+	name    string
+	remarks []string // follow the name in the legend
+	look    look
+	points  []point
+	// level is set if it has no place on the x axis. It is then a line across the figure, at its last y.
+	level bool
 }
 
 // chart is some series on common axes, to be drawn as lines or as a scatter plot.
 type chart struct {
 	x, y   axis
 	series []series
+	notes  []string
 }
 
-const (
-	maxMarkers = 12 // on a line
-	maxLabels  = 30 // in a scatter plot
-)
+const maxMarkers = 12 // on a line
 
-// plot returns the layers on axes that fit the points, or nil if there are none.
-func (ch chart) plot(layers ...layer) *plot.Plot {
-	var xs, ys []float64
-	for _, s := range ch.series {
-		for _, p := range s.points {
-			xs = append(xs, p.x)
-			ys = append(ys, p.low, p.high)
-		}
-	}
-	if xs == nil {
-		return nil
-	}
-	p := newPlot(ch.x.label, ch.y.label)
-	placeX := ch.x.fit(&p.X, slices.Min(xs), slices.Max(xs))
-	placeY := ch.y.fit(&p.Y, slices.Min(ys), slices.Max(ys))
-	p.Add(layer(func(c draw.Canvas, at func(x, y float64) vg.Point) {
-		for _, t := range p.Y.Tick.Marker.Ticks(p.Y.Min, p.Y.Max) {
-			if !t.IsMinor() {
-				gridLine := []vg.Point{at(p.X.Min, t.Value), at(p.X.Max, t.Value)}
-				c.StrokeLines(draw.LineStyle{Color: rule, Width: 0.5}, gridLine)
-			}
-		}
-		for _, l := range layers {
-			l(c, func(x, y float64) vg.Point { return at(placeX(x), placeY(y)) })
-		}
-	}))
-	return p
+func (ch *chart) note(format string, args ...any) {
+	ch.notes = append(ch.notes, fmt.Sprintf(format, args...))
 }
 
-// lines draws each series as a line, over a band for its range.
-func (ch chart) lines(name, title, caption string) *figure {
-	p := ch.plot(ch.drawBands, ch.drawLines)
-	if p == nil {
+// levelZeros makes level lines of the series that end at an x of 0, which would rule out a logarithmic axis.
+// remark says what that 0 means.
+func (ch *chart) levelZeros(remark string) {
+	atZero := func(s series) bool { return len(s.points) > 0 && s.points[len(s.points)-1].x == 0 }
+	if !slices.ContainsFunc(ch.series, func(s series) bool { return len(s.points) > 0 && !atZero(s) }) {
+		return
+	}
+	for i, s := range ch.series {
+		if atZero(s) {
+			s.level = true
+			s.points = s.points[len(s.points)-1:]
+			s.remarks = append(slices.Clone(s.remarks), remark)
+			ch.series[i] = s
+		}
+	}
+}
+
+// lines draws each series as a line, over a band for its range. It is nil if there are no points.
+func (ch chart) lines(name, title string) *figure {
+	return ch.figure(name, title, lineKey, ch.drawBands, ch.drawLevels, ch.drawLines)
+}
+
+// scatter draws each point with a bar for its range, over some other layers. It is nil if there are no points.
+func (ch chart) scatter(name, title string, below ...layer) *figure {
+	ch.x.room = 0.08
+	ch.y.room = 0.06
+	return ch.figure(name, title, pointKey, append(below, ch.drawLevels, ch.drawBars, ch.drawPoints)...)
+}
+
+// figure has every series with a name in its legend, and says there which of them cannot be seen in full.
+func (ch chart) figure(name, title string, key func(look) func(draw.Canvas, vg.Point), layers ...layer) *figure {
+	fr := ch.frame()
+	if fr == nil {
 		return nil
 	}
-	var names []string
-	for _, s := range ch.series {
-		names = append(names, s.name)
-	}
-	return &figure{Name: name, Title: title, Caption: caption, paint: func(c draw.Canvas) {
-		below := c
-		if names[0] != "" {
-			below = legend(c, names, func(i int, at vg.Point) {
-				c.StrokeLine2(stroke(i), at.X-8, at.Y, at.X+8, at.Y)
-				c.DrawGlyphNoClip(marker(i, 2.2), at)
-			})
+	fr.add(layers...)
+	f := &figure{Name: name, Title: title, paint: fr.Draw, notes: slices.Clone(ch.notes)}
+	unseen := 0 // of those that the legend lacks
+	for i, s := range ch.series {
+		remark := ""
+		if extreme, blown := fr.blown[i]; blown {
+			remark = fmt.Sprintf("off the scale, to %.3g", extreme)
+		} else if len(s.points) > 0 && !fr.shows(s) {
+			remark = "off the scale"
 		}
-		p.Draw(below)
-	}}
+		switch {
+		case s.name != "" && s.level:
+			f.legend = append(f.legend, entry{remarked(s.name, append(s.remarks, remark)...), levelKey(s.look)})
+		case s.name != "":
+			f.legend = append(f.legend, entry{remarked(s.name, append(s.remarks, remark)...), key(s.look)})
+		case remark != "" && len(ch.series) == 1:
+			f.notes = append(f.notes, "It goes "+remark+".")
+		case remark != "":
+			unseen++
+		}
+	}
+	if unseen > 0 {
+		f.notes = append(f.notes, fmt.Sprintf("Off the scale: %s.", counted(unseen, "setting")))
+	}
+	return f
+}
+
+// remarked returns a name, with those of the remarks that are not empty in brackets.
+func remarked(name string, remarks ...string) string {
+	remarks = slices.DeleteFunc(slices.Clone(remarks), func(r string) bool { return r == "" })
+	if len(remarks) == 0 {
+		return name
+	}
+	return name + " (" + strings.Join(remarks, "; ") + ")"
+}
+
+func lineKey(l look) func(draw.Canvas, vg.Point) {
+	return func(c draw.Canvas, at vg.Point) {
+		c.StrokeLine2(l.stroke(), at.X-9, at.Y, at.X+9, at.Y)
+		c.DrawGlyphNoClip(l.marker(2.2), at)
+	}
+}
+
+func pointKey(l look) func(draw.Canvas, vg.Point) {
+	return func(c draw.Canvas, at vg.Point) { c.DrawGlyphNoClip(l.marker(3), at.Add(vg.Point{X: 4})) }
+}
+
+func levelKey(l look) func(draw.Canvas, vg.Point) {
+	return func(c draw.Canvas, at vg.Point) {
+		c.StrokeLine2(l.stroke(), at.X-9, at.Y, at.X+9, at.Y)
+	}
+}
+
+// placed returns the series that have a place on the x axis.
+func (ch chart) placed() []series {
+	return slices.DeleteFunc(slices.Clone(ch.series), func(s series) bool { return s.level })
 }
 
 func (ch chart) drawBands(c draw.Canvas, at func(x, y float64) vg.Point) {
-	for i, s := range ch.series {
+	for _, s := range ch.placed() {
 		if !slices.ContainsFunc(s.points, func(p point) bool { return p.low < p.high }) {
 			continue
 		}
@@ -92,105 +139,64 @@ func (ch chart) drawBands(c draw.Canvas, at func(x, y float64) vg.Point) {
 			outline[j] = at(p.x, p.low)
 			outline[len(outline)-1-j] = at(p.x, p.high)
 		}
-		tint := palette[i%len(palette)]
+		tint := palette[s.look.colour]
 		tint.A = 0x2c
-		c.FillPolygon(tint, outline)
+		c.FillPolygon(tint, c.ClipPolygonXY(outline))
+	}
+}
+
+func (ch chart) drawLevels(c draw.Canvas, at func(x, y float64) vg.Point) {
+	for _, s := range ch.series {
+		if s.level {
+			y := at(0, s.points[0].y).Y
+			c.StrokeLines(s.look.stroke(), c.ClipLinesY([]vg.Point{{X: c.Min.X, Y: y}, {X: c.Max.X, Y: y}})...)
+		}
 	}
 }
 
 func (ch chart) drawLines(c draw.Canvas, at func(x, y float64) vg.Point) {
-	for i, s := range ch.series {
+	for _, s := range ch.placed() {
 		var line []vg.Point
 		for _, p := range s.points {
 			line = append(line, at(p.x, p.y))
 		}
 		if len(line) > 1 {
-			c.StrokeLines(stroke(i), line)
+			c.StrokeLines(s.look.stroke(), c.ClipLinesXY(line)...)
 		}
 		if len(ch.series) > 1 || len(line) <= maxMarkers {
 			step := (len(line)-1)/maxMarkers + 1
 			for j := len(line) - 1; j >= 0; j -= step { // from the end, so that the last point has a marker
-				c.DrawGlyphNoClip(marker(i, 2.2), line[j])
+				c.DrawGlyph(s.look.marker(2.2), line[j])
 			}
 		}
 	}
 }
 
-// scatter draws each point with a bar for its range, and the name of its series beside it.
-func (ch chart) scatter(name, title, caption string) *figure {
-	ch.x.room = 0.1
-	ch.y.room = 0.1
-	p := ch.plot(func(c draw.Canvas, at func(x, y float64) vg.Point) {
-		var taken []vg.Rectangle
-		for i, s := range ch.series {
-			for _, p := range s.points {
-				centre := at(p.x, p.y)
-				low := at(p.x, p.low)
-				high := at(p.x, p.high)
-				if p.low < p.high {
-					tip := vg.Point{X: 2}
-					c.StrokeLines(draw.LineStyle{Color: stroke(i).Color, Width: 0.7},
-						[]vg.Point{low, high},
-						[]vg.Point{low.Sub(tip), low.Add(tip)},
-						[]vg.Point{high.Sub(tip), high.Add(tip)})
-				}
-				c.DrawGlyphNoClip(marker(i, 3), centre)
-				bar := vg.Rectangle{Min: low.Sub(vg.Point{X: 1}), Max: high.Add(vg.Point{X: 1})}
-				taken = append(taken, around(centre, 4, 4), bar)
+// drawBars gives a bar a tip only where it ends, so one that the axis cuts is open.
+func (ch chart) drawBars(c draw.Canvas, at func(x, y float64) vg.Point) {
+	tip := vg.Point{X: 2}
+	for _, s := range ch.placed() {
+		style := draw.LineStyle{Color: palette[s.look.colour], Width: 0.7}
+		for _, p := range s.points {
+			if p.low >= p.high || !c.Contains(at(p.x, p.y)) {
+				continue
 			}
+			low := at(p.x, p.low)
+			high := at(p.x, p.high)
+			bar := [][]vg.Point{{low, high}, {low.Sub(tip), low.Add(tip)}, {high.Sub(tip), high.Add(tip)}}
+			c.StrokeLines(style, c.ClipLinesY(bar...)...)
 		}
-		for i, s := range ch.series {
-			if len(s.points) > 0 && len(ch.series) <= maxLabels {
-				taken = append(taken, label(c, i, shorten(s.name, 32), at(s.points[0].x, s.points[0].y), taken))
-			}
-		}
-	})
-	if p == nil {
-		return nil
 	}
-	return &figure{Name: name, Title: title, Caption: caption, paint: p.Draw}
+}
+
+func (ch chart) drawPoints(c draw.Canvas, at func(x, y float64) vg.Point) {
+	for _, s := range ch.placed() {
+		for _, p := range s.points {
+			c.DrawGlyph(s.look.marker(3), at(p.x, p.y))
+		}
+	}
 }
 
 func around(centre vg.Point, x, y vg.Length) vg.Rectangle {
 	return vg.Rectangle{Min: centre.Sub(vg.Point{X: x, Y: y}), Max: centre.Add(vg.Point{X: x, Y: y})}
-}
-
-// overlap returns the area that two rectangles have in common.
-func overlap(a, b vg.Rectangle) vg.Length {
-	width := min(a.Max.X, b.Max.X) - max(a.Min.X, b.Min.X)
-	height := min(a.Max.Y, b.Max.Y) - max(a.Min.Y, b.Min.Y)
-	return max(0, width) * max(0, height)
-}
-
-// label writes a name near its point, where it covers the least, and returns the room it took.
-// It tries places beside, above and below the point. Each is charged for its distance, for its area
-// outside the canvas, and for what it covers. A name that ends up far away gets a dotted line to its point.
-func label(c draw.Canvas, i int, name string, point vg.Point, taken []vg.Rectangle) vg.Rectangle {
-	const halfHeight, gap = 4.5, 5
-	style := lettering(8, text.XCenter, text.YCenter)
-	halfWidth := style.Width(name) / 2
-	least := vg.Length(math.Inf(1))
-	var best, foot vg.Point
-	for _, rise := range []vg.Length{0, 9, -9, 18, -18, 27, -27, 36, -36} {
-		for _, side := range []vg.Length{1, -1, 0} {
-			centre := point.Add(vg.Point{X: side * (halfWidth + gap), Y: rise})
-			room := around(centre, halfWidth, halfHeight)
-			outside := overlap(room, room) - overlap(room, c.Rectangle)
-			cost := 2.5*max(rise, -rise) + 4*outside
-			for _, other := range taken {
-				cost += overlap(room, other)
-			}
-			if cost < least-0.01 {
-				least = cost
-				best = centre
-				foot = point.Add(vg.Point{X: side * (gap - 1), Y: rise * 0.85})
-			}
-		}
-	}
-	if rise := best.Y - point.Y; max(rise, -rise) > 10 {
-		dotted := draw.LineStyle{Color: stroke(i).Color, Width: 0.4, Dashes: []vg.Length{1, 1}}
-		c.StrokeLines(dotted, []vg.Point{point, foot})
-	}
-	c.FillText(style, best, name)
-	return around(best, halfWidth+1, halfHeight)
 }

@@ -1,41 +1,96 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/runlog/plan"
 )
 
 const (
-	maxLines      = 12 // in one figure
-	maxSeeds      = 10 // behind one line
+	maxLines      = 24 // in one figure
 	maxTopologies = 6
-	maxListedRuns = 500
 )
+
+// comparison is several runs or sweeps, as groups that are set side by side.
+type comparison struct {
+	titles []string
+	notes  []string
+	view   plan.View
+	namer  namer
+	// cells has every group. Of those, groups are the ones that can be compared, and shown the ones that are.
+	cells, groups, shown []*group
+	// These say what a look tells of a group. If neither is set, each has a colour of its own.
+	coloursAreLines, shapesAreVariants bool
+	// measured has all scores of the shown groups, and scores those that they are compared by, the main one first.
+	measured, scores []score
+}
+
+// newComparison takes what a view leaves open from the views of the sweeps.
+func newComparison(from sources, view plan.View) *comparison {
+	c := &comparison{view: view}
+	for _, s := range from.sweeps {
+		c.addSweep(s)
+		if s.plan.View == nil || s.plan.View.Check() != nil {
+			continue
+		}
+		stored := *s.plan.View
+		if !from.isOneSweep() { // its list would hide all other folders' settings
+			stored.Only = nil
+		}
+		c.view = c.view.Over(stored)
+	}
+	c.addRuns(from.runs)
+	c.name()
+	c.dress()
+	c.choose()
+	c.measured = measured(curvesOf(c.shown))
+	c.scores = chosen(c.view, c.measured)
+	if c.scores == nil {
+		c.scores = c.usualScores()
+	}
+	return c
+}
+
+func (s sources) isOneSweep() bool {
+	return len(s.runs) == 0 && len(s.sweeps) == 1 && s.sweeps[0].isWhole()
+}
+
+// usualScores are the accuracy, or what stands for it, and a learner's own metrics.
+// A built-in classifier's others would crowd the tables, and are left to the CSV files.
+func (c *comparison) usualScores() []score {
+	wanted := []string{
+		learning.Accuracy, learning.AveragePrefix + learning.Accuracy, learning.RMSE, learning.MAE, learning.R2,
+	}
+	// A built-in regression's RMSE tells the same as its loss, in the user's own units.
+	if slices.ContainsFunc(c.shown, func(g *group) bool { return !g.row().BuiltIn && g.row().lacksAccuracy() }) {
+		wanted = append(wanted, learning.Loss)
+	}
+	return slices.DeleteFunc(usual(c.measured), func(s score) bool { return !s.own && !slices.Contains(wanted, s.name) })
+}
 
 // report sets the groups side by side.
 func (c *comparison) report() *Report {
-	c.separateLabels()
-	page := &Report{Title: strings.Join(c.titles, ", "), Status: runlog.Complete}
-	for _, g := range c.groups {
-		row := g.row()
-		page.Rows = append(page.Rows, row)
-		if row.Finished < row.Planned {
-			page.Status = "unfinished"
-		}
+	page := &Report{Title: strings.Join(c.titles, ", "), Status: runlog.Complete, Outcome: c.summary(false)}
+	page.comparison = func() *comparison { return c }
+	if slices.ContainsFunc(c.shown, func(g *group) bool { return len(g.finished())+g.diverged() < g.planned }) {
+		page.Status = "unfinished"
 	}
-	page.Outcome = &table{
-		Caption: "Means over the finished runs, ± their 95% interval (Student's t). Bytes are those of all nodes.",
+	if own := namesIn(curvesOf(c.shown)); len(own) > MaxMetrics && len(c.view.Metrics) == 0 {
+		c.note(metricsNote, MaxMetrics, len(own))
 	}
-	page.Outcome.Head, page.Outcome.Rows = Table(page.Rows)
-	c.noteMetrics(MetricsOf(page.Rows))
-	page.add(section{Title: "Results", Figures: finals(page.Rows)})
+	c.noteTuning()
+	page.add(section{Title: "Results", Figures: append([]*figure{c.frontier()}, c.finals()...)})
+	page.add(section{Title: "Paired differences", Tables: []*table{c.pairedTable()}})
 	page.add(section{Title: "Learning", Figures: c.learning()})
 	page.add(section{Title: "Topologies", Figures: c.topologies()})
-	page.add(section{Title: "Each run", Folded: page.Status == runlog.Complete, Tables: []*table{c.runTable(page.Rows)}})
+	page.add(section{Title: "Tuning", Tables: []*table{c.tuningTable()}})
+	page.add(section{Title: "Each run", Folded: page.Status == runlog.Complete, Tables: []*table{c.runTable(false)}})
 	page.Notes = c.allNotes()
 	return page
 }
@@ -44,9 +99,14 @@ func (c *comparison) note(format string, args ...any) {
 	c.notes = append(c.notes, fmt.Sprintf(format, args...))
 }
 
-func (c *comparison) noteMetrics(names []string) {
-	if len(names) > MaxMetrics {
-		c.note(metricsNote, MaxMetrics, len(names))
+// noteTuning speaks of the runs that the comparison hides, or shows though tuning has passed them over.
+func (c *comparison) noteTuning() {
+	lost := slices.DeleteFunc(c.rivals(), func(g *group) bool { return !g.trial })
+	if slices.ContainsFunc(lost, func(g *group) bool { return g.diverged() > 0 }) {
+		c.note("Of the runs with values that tuning has not chosen, %s.", shortfall(lost...)[0])
+	}
+	if slices.ContainsFunc(c.shown, func(g *group) bool { return g.cell.Trial && !g.trial }) {
+		c.note("This shows values that tuning has not chosen. Choose among them by the validation split, not by a test score.")
 	}
 }
 
@@ -54,7 +114,7 @@ func (c *comparison) noteMetrics(names []string) {
 func (c *comparison) allNotes() (notes []string) {
 	all := slices.Clone(c.notes)
 	degraded := 0
-	for _, g := range c.groups {
+	for _, g := range c.shown {
 		for _, r := range g.runs {
 			all = append(all, r.notes...)
 			if r.status() == runlog.Degraded {
@@ -74,37 +134,69 @@ func (c *comparison) allNotes() (notes []string) {
 	return notes
 }
 
+// series returns the group as one, without points.
+func (g *group) series() series { return series{name: g.label, remarks: shortfall(g), look: g.look} }
+
+// caveats are what a figure of some groups must say, beyond its legend.
+func caveats(groups []*group) (notes []string) {
+	if slices.ContainsFunc(groups, func(g *group) bool { return g.diverged() > 0 && len(g.finished()) > 0 }) {
+		notes = append(notes, "Means leave out the runs that diverged.")
+	}
+	return notes
+}
+
+// plotter has a line for each shown setting, or for the best of them if they are too many.
+func (c *comparison) plotter() plotter {
+	p := plotter{view: c.view, over: "seed"}
+	groups := c.shown
+	if len(groups) > maxLines {
+		var which string
+		groups, which = c.best(maxLines)
+		p.notes = append(p.notes, fmt.Sprintf("Of %d settings, these are the %s.", len(c.shown), which))
+	}
+	p.notes = append(p.notes, caveats(groups)...)
+	if slices.ContainsFunc(runsOf(groups), func(r listedRun) bool { return r.curves().sampled }) {
+		p.notes = append(p.notes, sampledNote)
+	}
+	for _, g := range groups {
+		p.traces = append(p.traces, trace{g.series(), g.curves()})
+	}
+	return p
+}
+
+// best returns some of the shown settings, in their order, and says which.
+func (c *comparison) best(count int) (groups []*group, which string) {
+	if len(c.scores) == 0 {
+		return c.shown[:count], fmt.Sprint("first ", count)
+	}
+	s := c.scores[0]
+	merits := map[*group]float64{}
+	for _, g := range c.shown {
+		merits[g] = math.Inf(-1)
+		if e := s.over(g); e.N > 0 {
+			merits[g] = s.merit(e.Mean)
+		}
+	}
+	ranked := slices.SortedStableFunc(slices.Values(c.shown), func(a, b *group) int { return cmp.Compare(merits[b], merits[a]) })
+	groups = slices.DeleteFunc(slices.Clone(c.shown), func(g *group) bool { return !slices.Contains(ranked[:count], g) })
+	end := "highest"
+	if s.falls {
+		end = "lowest"
+	}
+	return groups, fmt.Sprintf("%d with the %s final %s", count, end, s.words())
+}
+
 // learning draws a line for each setting, which is the mean over its seeds.
 func (c *comparison) learning() []*figure {
-	groups := evenly(c.groups, maxLines)
-	if len(groups) < len(c.groups) {
-		c.note("The curves show %d of the %d settings. Name some runs' folders to compare others.",
-			len(groups), len(c.groups))
+	if len(c.shown) > maxLines {
+		c.note("The curves show %d of the %d settings. Choose others with `starling report --only`.", maxLines, len(c.shown))
 	}
-	var names []string
-	var all []curves
-	for _, g := range groups {
-		runs := g.finished()
-		if len(runs) == 0 {
-			runs = g.runs
-		}
-		if len(runs) > maxSeeds {
-			runs = runs[:maxSeeds]
-			c.note("The curves come from the first %d seeds.", maxSeeds)
-		}
-		var seeds []curves
-		for _, r := range runs {
-			seeds = append(seeds, r.readLogs().curves())
-		}
-		names = append(names, g.label)
-		all = append(all, overSeeds(seeds))
-	}
+	all := curvesOf(c.shown)
 	if !slices.ContainsFunc(all, func(c curves) bool { return c.evaluations() > 1 }) {
 		c.note("No run has been evaluated twice, so there are no curves of %s. eval.every sets how often they are.",
 			scoresOf(all...))
 	}
-	c.noteMetrics(namesIn(all))
-	return learningFigures(names, all, "Mean and range over seeds.")
+	return c.plotter().figures(c.measured)
 }
 
 // scoresOf says in a word what the runs' evaluations give.
@@ -118,7 +210,7 @@ func scoresOf(runs ...curves) string {
 // topologies draws the first seed's graph of each setting that has another kind, degree or size.
 func (c *comparison) topologies() (figures []*figure) {
 	seen := map[[5]string]bool{}
-	for _, g := range c.groups {
+	for _, g := range c.shown {
 		if len(g.runs) == 0 || !g.runs[0].gossips() {
 			continue
 		}
@@ -140,62 +232,4 @@ func (c *comparison) topologies() (figures []*figure) {
 		figures[0].Title = "Topology"
 	}
 	return figures
-}
-
-// runColumn is a column of the table of runs, for those that have a summary.
-type runColumn struct {
-	head string
-	cell func(*runlog.Summary) string
-}
-
-// runColumns returns the scores that the rows are compared by, and the costs.
-func runColumns(rows []Row) (columns []runColumn) {
-	add := func(head string, cell func(*runlog.Summary) string) {
-		columns = append(columns, runColumn{head, cell})
-	}
-	metrics := tabled(rows)
-	otherScores := shownByLoss(rows) || len(metrics) > 0
-	if !otherScores || slices.ContainsFunc(rows, func(r Row) bool { return r.Accuracy.N > 0 }) {
-		add("accuracy (%)", func(s *runlog.Summary) string { return optional("%.2f", s.AccuracyMean) })
-	}
-	if shownByLoss(rows) {
-		add("loss", func(s *runlog.Summary) string { return optional("%.4g", FinalLoss(s)) })
-	}
-	for _, name := range metrics {
-		add(Printable(name), func(s *runlog.Summary) string { return metricText(FinalMetrics(s), name) })
-	}
-	add("rounds", func(s *runlog.Summary) string { return strconv.Itoa(s.Rounds) })
-	add("bytes", func(s *runlog.Summary) string { return size(float64(s.BytesSent)) })
-	add("seconds", func(s *runlog.Summary) string { return fmt.Sprintf("%.1f", s.Seconds) })
-	return columns
-}
-
-// runTable has a line for each run. Its last column, which has no heading, holds the error of one that failed.
-func (c *comparison) runTable(rows []Row) *table {
-	columns := runColumns(rows)
-	t := &table{Head: []string{"folder", "setting", "status"}}
-	for _, column := range columns {
-		t.Head = append(t.Head, column.head)
-	}
-	t.Head = append(t.Head, "")
-	for _, g := range c.groups {
-		for _, r := range g.runs {
-			if len(t.Rows) == maxListedRuns {
-				t.Caption = fmt.Sprintf("The first %d runs.", maxListedRuns)
-				return t
-			}
-			t.Rows = append(t.Rows, append([]string{r.name, g.label, r.status()}, r.cells(columns)...))
-		}
-	}
-	return t
-}
-
-func (r *run) cells(columns []runColumn) (cells []string) {
-	if r.summary == nil {
-		return append(slices.Repeat([]string{absent}, len(columns)), "")
-	}
-	for _, column := range columns {
-		cells = append(cells, column.cell(r.summary))
-	}
-	return append(cells, r.summary.Error)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/starling-learn/starling/internal/text/sheet"
 )
 
-// record is a line of results.csv, with the heading of each of its cells.
+// record is a line of a CSV file, with the heading of each of its cells.
 type record struct{ head, cells []string }
 
 func (r *record) add(name, value string) {
@@ -23,15 +23,20 @@ func (r *record) addEstimate(name string, e Estimate) {
 	r.add(name+"_ci95", number(e.Margin, e.N > 1))
 }
 
-// saveCSV writes a line for each row. A sweep has one target, so all lines have the same columns.
+// saveResults writes results.csv, with a line for each row. A sweep has one target, so all lines have the same columns.
 // Those for a user's learner come after the fixed ones, and the built-in models' metrics last, so none moves another.
-func saveCSV(path string, keys []string, rows []Row) error {
-	withLoss := ComparedByLoss(rows)
-	metrics := append(MetricsOf(rows), BuiltInMetricsOf(rows)...)
+// For that reason too, the count of the runs that diverged is at the very end.
+func saveResults(path string, keys []string, rows []Row) error {
+	withLoss := slices.ContainsFunc(rows, Row.lacksAccuracy)
+	named := slices.ContainsFunc(rows, func(r Row) bool { return r.Setting != "" })
+	metrics := append(metricsOf(rows), builtInMetricsOf(rows)...)
 	withPooled := slices.ContainsFunc(rows, func(r Row) bool { return r.PooledAccuracy.N > 0 })
-	var lines [][]string
+	var records []*record
 	for _, row := range rows {
-		var r record
+		r := new(record)
+		if named {
+			r.add("setting", row.Setting)
+		}
 		for i, key := range keys {
 			r.add(key, row.Values[i])
 		}
@@ -56,12 +61,22 @@ func saveCSV(path string, keys []string, rows []Row) error {
 		if withPooled {
 			r.addEstimate("metrics.accuracy", row.PooledAccuracy)
 		}
+		r.addCount("diverged", row.Diverged)
+		records = append(records, r)
+	}
+	return atomicfile.Write(path, func(w io.Writer) error { return writeCSV(w, records) })
+}
+
+// writeCSV writes records that all have the same columns.
+func writeCSV(w io.Writer, records []*record) error {
+	var lines [][]string
+	for _, r := range records {
 		if lines == nil {
 			lines = append(lines, r.head)
 		}
 		lines = append(lines, r.cells)
 	}
-	return atomicfile.Write(path, func(w io.Writer) error { return csv.NewWriter(w).WriteAll(lines) })
+	return csv.NewWriter(w).WriteAll(lines)
 }
 
 // number writes a value that may be unknown. Fourteen digits hide the rounding of a mean.

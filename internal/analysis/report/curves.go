@@ -18,7 +18,10 @@ import (
 type sample struct {
 	round           int
 	bytes, seconds  float64 // of the whole run so far
+	nodeBytes       float64 // those bytes over the number of nodes
 	mean, low, high float64
+	count           int     // of the nodes or seeds
+	margin          float64 // over seeds, as in an Estimate
 }
 
 // curve is a measure over time, in order of round.
@@ -33,6 +36,53 @@ type curves struct {
 	balanced, rmse, mae, r2 curve
 	// named has the learner's own metrics. None of its curves is empty.
 	named map[string]curve
+	// extra has a built-in model's scores on other samples than the test set, and those of the mean model.
+	extra map[string]curve
+	// sampled is set if they come from only some of the nodes.
+	sampled bool
+}
+
+// sampledNote is for a figure of sampled curves.
+const sampledNote = "The curves come from a sample of the nodes."
+
+// fields returns the curves that have a field of their own, by the names of their scores.
+func (c *curves) fields() map[string]*curve {
+	return map[string]*curve{
+		learning.Accuracy: &c.accuracy, learning.Loss: &c.loss, learning.TrainLoss: &c.trainLoss, learning.AUC: &c.auc,
+		learning.BalancedAccuracy: &c.balanced, learning.RMSE: &c.rmse, learning.MAE: &c.mae, learning.R2: &c.r2,
+		consensus: &c.consensus,
+	}
+}
+
+// curves reads the run's logs, once.
+func (r *run) curves() curves {
+	if r.read == nil {
+		r.read = new(r.readLogs().curves())
+	}
+	return *r.read
+}
+
+// curves are the means over the group's finished runs. If it has none, they are of the others, as far as all of those got.
+func (g *group) curves() curves {
+	if g.averaged == nil {
+		runs := g.finished()
+		if len(runs) == 0 {
+			runs = g.runs
+		}
+		var seeds []curves
+		for _, r := range runs {
+			seeds = append(seeds, r.curves())
+		}
+		g.averaged = new(overSeeds(seeds))
+	}
+	return *g.averaged
+}
+
+func curvesOf(groups []*group) (all []curves) {
+	for _, g := range groups {
+		all = append(all, g.curves())
+	}
+	return all
 }
 
 // evaluations returns how many rounds the run was evaluated in, by whichever measure it has.
@@ -62,7 +112,21 @@ func (l *logs) curves() curves {
 		r2:        l.curve(l.judged, builtInMeasure(learning.R2)),
 		consensus: l.consensus(),
 		named:     l.named(),
+		extra:     l.extra(),
+		sampled:   l.scale > 1,
 	}
+}
+
+func (l *logs) extra() map[string]curve {
+	extra := map[string]curve{}
+	for _, line := range slices.Concat(l.judged...) {
+		for name := range line.Metrics {
+			if extra[name] == nil && learning.Extra(name) && line.TestSamples > 0 {
+				extra[name] = l.curve(l.judged, builtInMeasure(name))
+			}
+		}
+	}
+	return extra
 }
 
 // named follows the learner's own metrics. Those from training are in the nodes' logs even under a coordinator.
@@ -123,7 +187,9 @@ func (l *logs) curve(from [][]runlog.Metrics, of measure) (c curve) {
 
 func (l *logs) sample(round int, values []float64) sample {
 	s := sample{round: round, mean: stat.Mean(values, nil), low: slices.Min(values), high: slices.Max(values)}
+	s.count = len(values)
 	s.bytes, s.seconds = l.cost(round)
+	s.nodeBytes = s.bytes / (l.scale * float64(max(1, len(l.nodes))))
 	return s
 }
 
@@ -196,47 +262,58 @@ func (l *logs) lastEvaluations() (lines []runlog.Metrics) {
 
 // overSeeds averages runs, and spans the lowest to the highest of them.
 func overSeeds(runs []curves) curves {
+	// It keeps the rounds that all runs with the measure have, as a mean over fewer of them would jump.
 	join := func(pick func(curves) curve) (c curve) {
 		byRound := map[int][]sample{}
+		having := 0
 		for _, r := range runs {
+			having += min(1, len(pick(r)))
 			for _, s := range pick(r) {
 				byRound[s.round] = append(byRound[s.round], s)
 			}
 		}
 		for _, round := range slices.Sorted(maps.Keys(byRound)) {
-			c = append(c, meanSample(byRound[round]))
+			if len(byRound[round]) == having {
+				c = append(c, meanSample(byRound[round]))
+			}
 		}
 		return c
 	}
-	named := map[string]curve{}
+	joined := curves{named: map[string]curve{}, extra: map[string]curve{}}
+	for name, field := range joined.fields() {
+		*field = join(func(c curves) curve { return *c.fields()[name] })
+	}
 	for _, name := range namesIn(runs) {
-		named[name] = join(func(c curves) curve { return c.named[name] })
+		if c := join(func(c curves) curve { return c.named[name] }); c != nil {
+			joined.named[name] = c
+		}
 	}
-	return curves{
-		accuracy:  join(func(c curves) curve { return c.accuracy }),
-		loss:      join(func(c curves) curve { return c.loss }),
-		trainLoss: join(func(c curves) curve { return c.trainLoss }),
-		auc:       join(func(c curves) curve { return c.auc }),
-		balanced:  join(func(c curves) curve { return c.balanced }),
-		rmse:      join(func(c curves) curve { return c.rmse }),
-		mae:       join(func(c curves) curve { return c.mae }),
-		r2:        join(func(c curves) curve { return c.r2 }),
-		consensus: join(func(c curves) curve { return c.consensus }),
-		named:     named,
+	for _, r := range runs {
+		for name := range r.extra {
+			if joined.extra[name] == nil {
+				joined.extra[name] = join(func(c curves) curve { return c.extra[name] })
+			}
+		}
 	}
+	return joined
 }
 
 // meanSample joins several runs' samples of one round.
 func meanSample(samples []sample) sample {
 	n := float64(len(samples))
-	joined := sample{round: samples[0].round, low: math.Inf(1), high: math.Inf(-1)}
+	joined := sample{round: samples[0].round, count: len(samples)}
+	var means []float64
 	for _, s := range samples {
 		joined.bytes += s.bytes / n
+		joined.nodeBytes += s.nodeBytes / n
 		joined.seconds += s.seconds / n
-		joined.mean += s.mean / n
-		joined.low = min(joined.low, s.mean)
-		joined.high = max(joined.high, s.mean)
+		means = append(means, s.mean)
 	}
+	e := estimate(means)
+	joined.mean = e.Mean
+	joined.margin = e.Margin
+	joined.low = slices.Min(means)
+	joined.high = slices.Max(means)
 	return joined
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
@@ -23,10 +24,22 @@ func estimate(values []float64) Estimate {
 	// Equal values have no spread, though rounding in their mean might suggest one.
 	if e.N > 1 && slices.Min(values) < slices.Max(values) {
 		n := float64(e.N)
-		t := distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.975)
-		e.Margin = t * stat.StdDev(values, nil) / math.Sqrt(n)
+		e.Margin = studentsT(e.N) * stat.StdDev(values, nil) / math.Sqrt(n)
 	}
 	return e
+}
+
+// quantiles holds the results of studentsT, which is slow, and needed for every point of every curve.
+var quantiles sync.Map
+
+// studentsT returns how many standard errors the 95% interval of n values reaches.
+func studentsT(n int) float64 {
+	if t, known := quantiles.Load(n); known {
+		return t.(float64)
+	}
+	t := distuv.StudentsT{Sigma: 1, Nu: float64(n - 1)}.Quantile(0.975)
+	quantiles.Store(n, t)
+	return t
 }
 
 // text words the estimate with a fixed number of decimals.
@@ -61,6 +74,12 @@ func (e Estimate) meanOnly() string {
 	}
 	wholeDigits := int(math.Log10(max(1, e.Mean))) + 1
 	return fmt.Sprintf("%.*g", max(3, wholeDigits), e.Mean)
+}
+
+// meanSize is bytes without the interval.
+func (e Estimate) meanSize() string {
+	e.N = min(e.N, 1)
+	return e.bytes()
 }
 
 // bytes words the estimate as a size, to three digits.

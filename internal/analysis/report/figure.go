@@ -2,19 +2,17 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"image/color"
 	"io"
-	"math"
 	"strings"
 	"unicode"
 
-	"golang.org/x/text/encoding/charmap"
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
-	"gonum.org/v1/plot/vg/vgpdf"
 	"gonum.org/v1/plot/vg/vgsvg"
 )
 
@@ -22,51 +20,19 @@ import (
 type figure struct {
 	Name, Title, Caption string
 	paint                func(draw.Canvas)
+	legend               []entry
+	// notes are sentences that are drawn at the foot, because a saved figure could be misread without them.
+	notes []string
+	width vg.Length // 0 for figureWidth
 }
 
 const (
 	figureWidth  = 4.2 * vg.Inch
 	figureHeight = 3 * vg.Inch
 	margin       = 4
+	noteSize     = 7
+	noteRow      = 8.5
 )
-
-var (
-	ink  = color.Gray{Y: 0x30}
-	rule = color.Gray{Y: 0xe6}
-	// palette is Okabe and Ito's, which stays distinct with colour blindness. Shapes differ too, for print in grey.
-	palette = []color.NRGBA{
-		{0x00, 0x72, 0xb2, 0xff}, {0xd5, 0x5e, 0x00, 0xff}, {0x00, 0x9e, 0x73, 0xff}, {0xcc, 0x79, 0xa7, 0xff},
-		{0xe6, 0x9f, 0x00, 0xff}, {0x56, 0xb4, 0xe9, 0xff}, {0x00, 0x00, 0x00, 0xff}, {0x8c, 0x8c, 0x8c, 0xff},
-	}
-	shapes = []draw.GlyphDrawer{draw.CircleGlyph{}, polygon{4, 0.5}, polygon{3, 0}, polygon{4, 0}, polygon{3, 0.5}}
-)
-
-// polygon is a filled marker with a corner at the top, turned by a share of the angle between two corners.
-type polygon struct {
-	corners int
-	turn    float64
-}
-
-func (p polygon) DrawGlyph(c *draw.Canvas, style draw.GlyphStyle, at vg.Point) {
-	points := make([]vg.Point, p.corners)
-	for i := range points {
-		sin, cos := math.Sincos(2 * math.Pi * (float64(i) + p.turn) / float64(p.corners))
-		points[i] = at.Add(vg.Point{X: vg.Length(sin), Y: vg.Length(cos)}.Scale(1.25 * style.Radius))
-	}
-	c.FillPolygon(style.Color, points)
-}
-
-func marker(i int, radius vg.Length) draw.GlyphStyle {
-	return draw.GlyphStyle{Color: palette[i%len(palette)], Shape: shapes[i%len(shapes)], Radius: radius}
-}
-
-func stroke(i int) draw.LineStyle {
-	style := draw.LineStyle{Color: palette[i%len(palette)], Width: 1.2}
-	if i >= len(palette) {
-		style.Dashes = []vg.Length{4, 2}
-	}
-	return style
-}
 
 func lettering(size vg.Length, x text.XAlignment, y text.YAlignment) text.Style {
 	return text.Style{
@@ -114,49 +80,75 @@ func box(path vg.Path, a, b vg.Point) vg.Path {
 	return append(path, vg.Rectangle{Min: a, Max: b}.Path()...)
 }
 
-// legend draws the names in rows along the top, where they hide no data, and returns the room below.
-func legend(c draw.Canvas, names []string, key func(i int, centre vg.Point)) draw.Canvas {
-	const keyWidth, rowHeight, indent = 20, 11, 26
-	style := lettering(8, text.XLeft, text.YCenter)
-	at := vg.Point{X: c.Min.X + indent, Y: c.Max.Y - rowHeight/2}
-	for i, name := range names {
-		name = shorten(name, 44)
-		width := keyWidth + style.Width(name)
-		if i > 0 && at.X+width > c.Max.X {
-			at = vg.Point{X: c.Min.X + indent, Y: at.Y - rowHeight}
+// oneLine makes a text fit to draw.
+func oneLine(s string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return ' '
 		}
-		key(i, at.Add(vg.Point{X: keyWidth/2 - 2}))
-		c.FillText(style, at.Add(vg.Point{X: keyWidth}), name)
-		at.X += width + 8
-	}
-	c.Max.Y = at.Y - rowHeight
-	return c
+		return r
+	}, s)
 }
 
-// shorten makes a name fit to draw: one line, with the middle cut if it is over limit characters.
+// shorten is oneLine, with the middle cut if there are over limit characters.
 func shorten(name string, limit int) string {
-	letters := []rune(name)
-	for i, r := range letters {
-		if !unicode.IsPrint(r) {
-			letters[i] = ' '
-		}
-	}
+	letters := []rune(oneLine(name))
 	if len(letters) > limit {
 		return string(letters[:limit/2]) + "…" + string(letters[len(letters)-(limit-1)/2:])
 	}
 	return string(letters)
 }
 
-func (f *figure) drawOn(canvas vg.Canvas) {
-	c := draw.NewCanvas(canvas, figureWidth, figureHeight)
+// layout is a figure with its size known: the legend, the drawing and the notes, from top to bottom.
+type layout struct {
+	width, height vg.Length
+	legend        legend
+	paint         func(draw.Canvas)
+	notes         []string // as lines
+}
+
+func noteStyle() text.Style {
+	style := lettering(noteSize, text.XLeft, text.YBottom)
+	style.Color = faint
+	return style
+}
+
+// layOut keeps the usual proportions, unless the legend and the notes would leave the drawing too little room.
+func (f *figure) layOut() layout {
+	const leastShare = 0.75 // of the usual height, for the drawing
+	l := layout{width: cmp.Or(f.width, figureWidth), paint: f.paint}
+	l.legend = newLegend(f.legend, l.width-2*margin)
+	if len(f.notes) > 0 {
+		l.notes = wrap(oneLine(strings.Join(f.notes, " ")), noteStyle(), l.width-2*margin)
+	}
+	usual := figureHeight * (l.width / figureWidth)
+	l.height = max(usual, leastShare*usual+l.legend.height()+l.notesHeight())
+	return l
+}
+
+func (l layout) notesHeight() vg.Length {
+	if len(l.notes) == 0 {
+		return 0
+	}
+	return vg.Length(len(l.notes))*noteRow + 4
+}
+
+func (l layout) drawOn(canvas vg.Canvas) {
+	c := draw.NewCanvas(canvas, l.width, l.height)
 	c.SetColor(color.White)
 	c.Fill(c.Path())
-	f.paint(draw.Crop(c, margin, -2*margin, margin, -margin))
+	c = draw.Crop(c, margin, -margin, margin, -margin)
+	l.legend.draw(c)
+	l.paint(draw.Crop(c, 0, -margin, l.notesHeight(), -l.legend.height()))
+	for i, line := range l.notes {
+		c.FillText(noteStyle(), c.Min.Add(vg.Point{Y: vg.Length(len(l.notes)-1-i) * noteRow}), line)
+	}
 }
 
 func (f *figure) writeSVG(w io.Writer) error {
-	canvas := vgsvg.New(figureWidth, figureHeight)
-	f.drawOn(canvas)
+	sheet := f.layOut()
+	canvas := vgsvg.New(sheet.width, sheet.height)
+	sheet.drawOn(canvas)
 	var svg bytes.Buffer
 	if _, err := canvas.WriteTo(&svg); err != nil {
 		return err
@@ -168,35 +160,4 @@ func (f *figure) writeSVG(w io.Writer) error {
 	)
 	_, err := io.WriteString(w, strings.ReplaceAll(svg.String(), gonumFont, withFallbacks))
 	return err
-}
-
-func (f *figure) writePDF(w io.Writer) error {
-	canvas := vgpdf.New(figureWidth, figureHeight)
-	f.drawOn(pdfCanvas{canvas})
-	_, err := canvas.WriteTo(w)
-	return err
-}
-
-// pdfCanvas gives gonum's PDF canvas text and colours in the form that it reads them.
-type pdfCanvas struct{ vg.Canvas }
-
-// SetColor undoes the multiplication by alpha, which would turn the bands grey.
-func (c pdfCanvas) SetColor(colour color.Color) {
-	if straight, ok := colour.(color.NRGBA); ok {
-		colour = color.RGBA(straight)
-	}
-	c.Canvas.SetColor(colour)
-}
-
-// FillString recodes the text, as each byte is taken for a letter of Windows-1252.
-func (c pdfCanvas) FillString(face font.Face, at vg.Point, s string) {
-	var recoded []byte
-	for _, r := range s {
-		b, ok := charmap.Windows1252.EncodeRune(r)
-		if !ok {
-			b = '?'
-		}
-		recoded = append(recoded, b)
-	}
-	c.Canvas.FillString(face, at, string(recoded))
 }

@@ -1,103 +1,112 @@
 package report
 
 import (
-	"math"
 	"slices"
+	"strings"
 
 	"github.com/starling-learn/starling/internal/mode/learning"
 )
 
-// outcome is a final score by which settings are compared.
-type outcome struct {
-	id, title string
-	y         axis
-	of        func(Row) Estimate
-	// An interval is cut at least and most, which the score cannot pass.
-	least, most float64
-}
-
-// finals draws each setting's final scores against what it cost. The accuracy, the RMSE
-// and the loss are also drawn against the time, and against the graph's gap where those differ.
-func finals(rows []Row) (figures []*figure) {
-	unbounded := math.Inf(1)
-	main := []outcome{{
-		id: "accuracy", title: "accuracy", y: axis{label: "Final test accuracy (%)"},
-		of: func(r Row) Estimate { return r.Accuracy }, least: 0, most: 100,
-	}}
-	if slices.Contains(BuiltInMetricsOf(rows), learning.RMSE) {
-		main = append(main, outcome{
-			id: "rmse", title: "RMSE", y: axis{label: "Final test RMSE"},
-			of: func(r Row) Estimate { return r.Metrics[learning.RMSE] }, least: 0, most: unbounded,
-		})
-	}
-	if shownByLoss(rows) {
-		main = append(main, outcome{
-			id: "loss", title: "loss", y: axis{label: "Final test loss"},
-			of: func(r Row) Estimate { return r.Loss }, least: -unbounded, most: unbounded,
-		})
-	}
-	for _, o := range main {
-		figures = append(figures, o.figure(rows, bytesCost), o.figure(rows, secondsCost))
-		if o.distinctGaps(rows) > 1 {
-			figures = append(figures, o.figure(rows, gapCost))
-		}
-	}
-	for i, name := range shown(MetricsOf(rows)) {
-		o := outcome{
-			id: metricID(i, name), title: Printable(name), y: metricAxis(name),
-			of: func(r Row) Estimate { return r.Metrics[name] }, least: -unbounded, most: unbounded,
-		}
-		figures = append(figures, o.figure(rows, bytesCost))
-	}
-	return figures
-}
-
-// cost is what a setting pays for its outcome.
+// cost is what a setting pays for its final score.
 type cost struct {
 	id, title string
 	x         axis
 	of        func(Row) Estimate
 }
 
+func costOf(x abscissa, of func(Row) Estimate) cost {
+	x.axis.mayLog = true
+	return cost{x.name, x.title, x.axis, of}
+}
+
 var (
-	bytesCost = cost{
-		"bytes", "bytes", axis{label: byBytes.axis.label, bytes: true, mayLog: true},
-		func(r Row) Estimate { return r.Bytes },
-	}
-	secondsCost = cost{
-		"seconds", "seconds", axis{label: "Seconds", mayLog: true},
-		func(r Row) Estimate { return r.Seconds },
-	}
-	gapCost = cost{
-		"gap", "spectral gap", axis{label: "Spectral gap", mayLog: true},
+	bytesCost     = costOf(byBytes, func(r Row) Estimate { return r.Bytes })
+	nodeBytesCost = costOf(byNodeBytes, func(r Row) Estimate { return r.NodeBytes })
+	secondsCost   = costOf(bySeconds, func(r Row) Estimate { return r.Seconds })
+	gapCost       = cost{
+		"gap", "spectral gap", axis{quantity: "gap", label: "Spectral gap", mayLog: true},
 		func(r Row) Estimate { return r.Gap },
 	}
 )
 
-// figure has a point for each setting that has both the outcome and the cost. It is nil if none has.
-func (o outcome) figure(rows []Row, c cost) *figure {
-	ch := chart{x: c.x, y: o.y}
-	for _, r := range rows {
-		s := series{name: r.Label}
-		x, y := c.of(r), o.of(r)
-		if x.N > 0 && y.N > 0 {
-			s.points = []point{{x.Mean, y.Mean, max(o.least, y.Mean-y.Margin), min(o.most, y.Mean+y.Margin)}}
+// finals draws each setting's final scores against what it cost, and against the graph's gap where those differ.
+// Unless the view asks for more, a learner's own metrics are drawn only against bytes.
+func (c *comparison) finals() (figures []*figure) {
+	asked := chosen(c.view, c.measured) != nil
+	for _, s := range c.scores {
+		if !asked && (s.id == learning.MAE || s.id == learning.R2) { // the RMSE stands for them
+			continue
 		}
-		ch.series = append(ch.series, s)
+		costs := []cost{bytesCost}
+		if asked || !s.own {
+			costs = append(costs, secondsCost)
+		}
+		if len(c.view.X) > 0 {
+			costs = slices.DeleteFunc([]cost{bytesCost, nodeBytesCost, secondsCost}, func(x cost) bool {
+				return !slices.Contains(c.view.X, x.id)
+			})
+		}
+		if (asked || !s.own) && c.differ(gapCost.of) {
+			costs = append(costs, gapCost)
+		}
+		for _, x := range costs {
+			title := "Final " + s.words() + " against " + x.title
+			figures = append(figures, c.finalChart(s, x).scatter("final-"+s.id+"-"+x.id, title))
+		}
 	}
-	caption := "Bars are 95% intervals, where there are several seeds."
-	if len(rows) > maxLabels {
-		caption += " There are too many settings to name."
-	}
-	return ch.scatter("final-"+o.id+"-"+c.id, "Final "+o.title+" against "+c.title, caption)
+	return figures
 }
 
-func (o outcome) distinctGaps(rows []Row) int {
-	gaps := map[float64]bool{}
-	for _, r := range rows {
-		if o.of(r).N > 0 && r.Gap.N > 0 {
-			gaps[r.Gap.Mean] = true
+// differ reports whether two of the shown settings have a measure, and not the same.
+func (c *comparison) differ(of func(Row) Estimate) bool {
+	means := map[float64]bool{}
+	for _, g := range c.shown {
+		if e := of(g.row()); e.N > 0 {
+			means[e.Mean] = true
 		}
 	}
-	return len(gaps)
+	return len(means) > 1
+}
+
+// finalChart has a series for each shown setting, with a point if that has both the score and the cost.
+func (c *comparison) finalChart(s score, x cost) chart {
+	y := s.y
+	if !s.own {
+		y.label = "Final " + strings.ToLower(y.label[:1]) + y.label[1:]
+	}
+	ch := chart{x: x.x.as(c.view), y: y.as(c.view)}
+	var counts []int
+	for _, g := range c.shown {
+		one := g.series()
+		paid := x.of(g.row())
+		got := s.over(g)
+		switch {
+		case paid.N > 0 && got.N > 0:
+			one.points = []point{{paid.Mean, got.Mean, max(s.least, got.Mean-got.Margin), min(s.most, got.Mean+got.Margin)}}
+			counts = append(counts, got.N)
+		case got.N > 0:
+			one.remarks = append(one.remarks, "no "+x.title)
+		case len(one.remarks) == 0:
+			one.remarks = []string{"not measured"}
+		}
+		ch.series = append(ch.series, one)
+	}
+	if len(counts) > 0 && slices.Max(counts) > 1 {
+		ch.note("Points: mean of %s. Bars: 95%% interval of the mean.", howMany(counts, "seed"))
+	}
+	ch.notes = append(ch.notes, caveats(c.shown)...)
+	if x.x.bytes {
+		ch.levelZeros(sentNothing)
+	}
+	if len(c.shown) > maxLooks {
+		missing := ""
+		if len(counts) < len(c.shown) {
+			missing = ", and " + counted(len(c.shown)-len(counts), "other") + " without a result"
+		}
+		ch.note("There are %s%s, which is too many to name.", counted(len(counts), "setting"), missing)
+		for i := range ch.series {
+			ch.series[i].name = ""
+		}
+	}
+	return ch
 }

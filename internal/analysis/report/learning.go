@@ -1,100 +1,164 @@
 package report
 
 import (
+	"fmt"
 	"math"
 	"slices"
+
+	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/runlog/plan"
 )
 
 // abscissa is what a curve is drawn against.
 type abscissa struct {
-	name string
-	axis axis
-	of   func(sample) float64
+	name, title string
+	axis        axis
+	of          func(sample) float64
 }
 
 var (
 	byRounds = abscissa{
-		name: "rounds", axis: axis{label: "Round", whole: true},
-		of: func(s sample) float64 { return float64(s.round) },
+		"rounds", "rounds", axis{quantity: "rounds", label: "Round", whole: true},
+		func(s sample) float64 { return float64(s.round) },
 	}
 	byBytes = abscissa{
-		name: "bytes", axis: axis{label: "Bytes sent by all nodes", bytes: true},
-		of: func(s sample) float64 { return s.bytes },
+		"bytes", "bytes", axis{quantity: "bytes", label: "Bytes sent by all nodes", bytes: true},
+		func(s sample) float64 { return s.bytes },
+	}
+	byNodeBytes = abscissa{
+		"node-bytes", "bytes a node", axis{quantity: "node-bytes", label: "Bytes sent per node", bytes: true},
+		func(s sample) float64 { return s.nodeBytes },
 	}
 	bySeconds = abscissa{
-		name: "seconds", axis: axis{label: "Seconds"},
-		of: func(s sample) float64 { return s.seconds },
+		"seconds", "seconds", axis{quantity: "seconds", label: "Seconds"},
+		func(s sample) float64 { return s.seconds },
 	}
-
-	accuracyAxis = axis{label: "Test accuracy (%)"}
-	rmseAxis     = axis{label: "Test RMSE"}
 )
 
-func (c curve) series(name string, x abscissa) series {
-	s := series{name: name}
-	for _, p := range c {
-		s.points = append(s.points, point{x.of(p), p.mean, p.low, p.high})
-	}
-	return s
-}
-
-// subject is a measure that gets a figure against each of some abscissas.
-type subject struct {
-	id, title, caption string
-	y                  axis
-	pick               func(curves) curve
-	against            []abscissa
-}
-
-// subjects lists the built-in measures and the named metrics, in the order of their figures.
-// spread is the caption that says what a band around a line spans.
-func subjects(metrics []string, spread string) []subject {
-	rounds := []abscissa{byRounds}
-	costs := []abscissa{byRounds, byBytes, bySeconds}
-	all := []subject{
-		{"accuracy", "Accuracy", spread, accuracyAxis, func(c curves) curve { return c.accuracy }, costs},
-		{"rmse", "RMSE", spread, rmseAxis, func(c curves) curve { return c.rmse }, costs},
-		{"mae", "MAE", spread, axis{label: "Test MAE"}, func(c curves) curve { return c.mae }, rounds},
-		{"r2", "r²", spread, axis{label: "Test r²"}, func(c curves) curve { return c.r2 }, rounds},
-		{"loss", "Test loss", spread, axis{label: "Test loss"}, func(c curves) curve { return c.loss }, costs},
-		{
-			"train-loss", "Training loss", spread, axis{label: "Training loss"},
-			func(c curves) curve { return c.trainLoss }, rounds,
-		},
-		{"auc", "AUC", spread, axis{label: "Area under the ROC curve"}, func(c curves) curve { return c.auc }, rounds},
-	}
-	for i, name := range metrics {
-		pick := func(c curves) curve { return c.named[name] }
-		all = append(all, subject{metricID(i, name), Printable(name), spread, metricAxis(name), pick, rounds})
-	}
-	return append(all, subject{
-		"consensus", "Consensus distance",
-		"The RMS distance of the nodes' models from their mean, estimated from random projections.",
-		axis{label: "Consensus distance", fromZero: true}, func(c curves) curve { return c.consensus }, rounds,
+// abscissas returns those that a view names, in a fixed order.
+func abscissas(view plan.View) []abscissa {
+	return slices.DeleteFunc([]abscissa{byRounds, byBytes, byNodeBytes, bySeconds}, func(x abscissa) bool {
+		return !slices.Contains(view.X, x.name)
 	})
 }
 
-// learningFigures draws every measure, with a line for each name. A measure that was taken only once has no figure.
-func learningFigures(names []string, all []curves, spread string) (figures []*figure) {
-	for _, s := range subjects(shown(namesIn(all)), spread) {
-		if s.id == "loss" && slices.ContainsFunc(all, func(c curves) bool { return len(c.rmse) > 0 }) {
-			s.against = s.against[:1] // the RMSE has shown the same against the costs, in the user's units
+func (c curve) points(x abscissa) (points []point) {
+	for _, p := range c {
+		points = append(points, point{x.of(p), p.mean, p.low, p.high})
+	}
+	return points
+}
+
+// trace is a setting, or a single run, as a line in each figure of curves.
+type trace struct {
+	series // without its points
+	curves curves
+}
+
+// plotter draws curves.
+type plotter struct {
+	view   plan.View
+	traces []trace
+	over   string   // what a line is the mean of: "seed" or "node"
+	notes  []string // for every figure
+}
+
+// maxBands is how many lines get a band, unless the user asks for one. More would hide each other.
+const maxBands = 8
+
+// figures draws the view's scores, or the usual ones of all that there are. One that was taken only once has no figure.
+func (p plotter) figures(all []score) (figures []*figure) {
+	scores := chosen(p.view, all)
+	asked := scores != nil
+	if !asked {
+		scores = usual(all)
+	}
+	regression := slices.ContainsFunc(all, func(s score) bool { return s.name == learning.RMSE && !s.own })
+	for _, s := range scores {
+		against := abscissas(p.view)
+		if len(against) == 0 {
+			// The RMSE shows the same as the loss, in the user's units.
+			isMain := s.id == learning.Accuracy || s.id == learning.RMSE || s.id == learning.Loss && !regression
+			against = []abscissa{byRounds}
+			if isMain || asked {
+				against = append(against, byBytes, bySeconds)
+			}
 		}
-		for _, x := range s.against {
-			ch := chart{x: x.axis, y: s.y}
-			longest := 0
-			for i, c := range all {
-				ch.series = append(ch.series, s.pick(c).series(names[i], x))
-				longest = max(longest, len(s.pick(c)))
+		if !slices.ContainsFunc(p.traces, func(t trace) bool { return len(s.curve(t.curves)) > 1 }) {
+			continue
+		}
+		for _, x := range against {
+			f := p.chart(s, x).lines(s.id+"-"+x.name, s.title+" against "+x.title)
+			if f != nil && s.id == consensus {
+				f.Caption = "The RMS distance of the nodes' models from their mean, estimated from random projections."
 			}
-			// One run's bytes grow evenly. Only runs that end far apart need a logarithmic axis.
-			ch.x.mayLog = x.axis.bytes && apart(ch.series)
-			if longest > 1 {
-				figures = append(figures, ch.lines(s.id+"-"+x.name, s.title+" against "+x.name, s.caption))
-			}
+			figures = append(figures, f)
 		}
 	}
 	return figures
+}
+
+func (p plotter) band() string {
+	switch {
+	case p.view.Band != "":
+		return p.view.Band
+	case len(p.traces) > maxBands:
+		return "none"
+	}
+	return "range"
+}
+
+func (p plotter) chart(s score, x abscissa) chart {
+	ch := chart{x: x.axis.as(p.view), y: s.y.as(p.view)}
+	var counts []int
+	for _, t := range p.traces {
+		c := slices.Clone(s.curve(t.curves))
+		for i, at := range c {
+			switch p.band() {
+			case "ci95":
+				c[i].low = max(s.least, at.mean-at.margin)
+				c[i].high = min(s.most, at.mean+at.margin)
+			case "none":
+				c[i].low = at.mean
+				c[i].high = at.mean
+			}
+		}
+		line := t.series
+		line.points = c.points(x)
+		if len(c) > 0 {
+			counts = append(counts, c[0].count)
+		} else if len(line.remarks) == 0 {
+			line.remarks = []string{"not measured"}
+		}
+		ch.series = append(ch.series, line)
+	}
+	if len(counts) > 0 && slices.Max(counts) > 1 {
+		ch.note("Lines: mean of %s.", howMany(counts, p.over))
+		switch p.band() {
+		case "range":
+			ch.note("Bands: lowest to highest %s.", p.over)
+		case "ci95":
+			ch.note("Bands: 95%% interval of the mean.")
+		}
+	}
+	ch.notes = append(ch.notes, p.notes...)
+	if x.axis.bytes {
+		ch.levelZeros(sentNothing)
+		// One run's bytes grow evenly. Only runs that end far apart need a logarithmic axis.
+		ch.x.mayLog = apart(ch.placed())
+	}
+	return ch
+}
+
+// sentNothing explains a level line on an axis of bytes.
+const sentNothing = "final score, with no bytes"
+
+// howMany words the range of some counts, as in "2 to 3 seeds".
+func howMany(counts []int, noun string) string {
+	if least := slices.Min(counts); least < slices.Max(counts) {
+		return fmt.Sprint(least, " to ", counted(slices.Max(counts), noun))
+	}
+	return counted(counts[0], noun)
 }
 
 // apart reports whether the series end at very different x.

@@ -66,9 +66,6 @@ func metricID(i int, name string) string {
 	return fmt.Sprint("metric-", i+1)
 }
 
-// metricAxis is labelled with as much of a metric's name as fits.
-func metricAxis(name string) axis { return axis{label: shorten(Printable(name), 36)} }
-
 // FinalLoss returns a run's test loss, or nil if it has none. Like the accuracy,
 // it is the coordinator's if there is one, and otherwise that of the nodes, pooled or averaged.
 func FinalLoss(s *runlog.Summary) *float64 {

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/runlog/plan"
 )
 
 // perModel draws a line for each entry of a list of scores that the coordinator logs. It is nil if there is none.
-func (l *logs) perModel(noun, score string, y axis, list func(runlog.Metrics) []float64) *figure {
+func (l *logs) perModel(view plan.View, noun, name string, list func(runlog.Metrics) []float64) *figure {
 	count := 0
 	for _, m := range l.others[0] {
 		count = max(count, len(list(m)))
@@ -19,10 +19,11 @@ func (l *logs) perModel(noun, score string, y axis, list func(runlog.Metrics) []
 	if count == 0 {
 		return nil
 	}
-	ch := chart{x: byRounds.axis, y: y}
-	caption := ""
+	s, _ := builtInScore(name)
+	title := s.title + " of each " + noun
+	ch := chart{x: byRounds.axis.as(view), y: s.y.as(view)}
 	if count > maxLines {
-		caption = fmt.Sprintf("The first %d of %d.", maxLines, count)
+		ch.note("These are the first %d of %d %ss.", maxLines, count, noun)
 	}
 	for i := range min(count, maxLines) {
 		c := l.curve(l.others[:1], func(m runlog.Metrics) *float64 {
@@ -31,7 +32,7 @@ func (l *logs) perModel(noun, score string, y axis, list func(runlog.Metrics) []
 			}
 			return nil
 		})
-		ch.series = append(ch.series, c.series(fmt.Sprint(noun, " ", i), byRounds))
+		ch.series = append(ch.series, series{name: fmt.Sprint(noun, " ", i), look: nthLook(i), points: c.points(byRounds)})
 	}
 	if len(ch.series[0].points) == 1 { // evaluated once: side by side
 		for i, s := range ch.series {
@@ -39,10 +40,10 @@ func (l *logs) perModel(noun, score string, y axis, list func(runlog.Metrics) []
 				s.points[j].x = float64(i)
 			}
 		}
-		ch.x.label = strings.ToUpper(noun[:1]) + noun[1:]
-		return ch.scatter(noun+"s", score+" of each "+noun, caption)
+		ch.x = axis{label: capital(noun), whole: true}
+		return ch.scatter(noun+"s", title)
 	}
-	return ch.lines(noun+"s", score+" of each "+noun, caption)
+	return ch.lines(noun+"s", title)
 }
 
 // stragglers maps the workers that were late in each slot of coded training.
@@ -104,22 +105,23 @@ func (r *run) latency() *figure {
 	ch := chart{
 		x:      axis{label: "Latency in ms", mayLog: true},
 		y:      axis{label: "% at least this slow", mayLog: true},
-		series: []series{tail("all queries", all)},
+		series: []series{tail("all queries", nthLook(0), all)},
 	}
 	if reconstructed != nil {
-		ch.series = append(ch.series, tail("reconstructed answers", reconstructed))
+		ch.series = append(ch.series, tail("reconstructed answers", nthLook(1), reconstructed))
 	}
-	caption := fmt.Sprintf("Of %d queries.", seen)
 	if stride > 1 {
-		caption = fmt.Sprintf("From one in %d of the %d queries.", stride, seen)
+		ch.note("From one in %d of the %d queries.", stride, seen)
+	} else {
+		ch.note("Of %d queries.", seen)
 	}
-	return ch.lines("latency", "Latency distribution", caption)
+	return ch.lines("latency", "Latency distribution")
 }
 
 // tail returns the share of the latencies that are at least each of them. It sorts them in place.
-func tail(name string, latencies []float64) series {
+func tail(name string, l look, latencies []float64) series {
 	slices.Sort(latencies)
-	s := series{name: name}
+	s := series{name: name, look: l}
 	n := len(latencies)
 	for left := n; left > 0; left -= left/25 + 1 { // denser towards the slowest
 		share := 100 * float64(left) / float64(n)

@@ -135,12 +135,14 @@ func (r *run) timeSpent() *figure {
 			c.Fill(bars)
 		}
 	}))
-	return &figure{Name: "time", Title: "Where the time went", Caption: caption, paint: func(c draw.Canvas) {
-		p.Draw(legend(c, []string{"training", "sharing", "evaluating", "waiting"}, func(i int, at vg.Point) {
+	f := &figure{Name: "time", Title: "Where the time went", Caption: caption, paint: p.Draw}
+	for i, task := range []string{"training", "sharing", "evaluating", "waiting"} {
+		f.legend = append(f.legend, entry{task, func(c draw.Canvas, at vg.Point) {
 			c.SetColor(colours[i])
 			c.Fill(around(at, 6, 3.5).Path())
-		}))
-	}}
+		}})
+	}
+	return f
 }
 
 // nodeTable gives each node's final scores and traffic.

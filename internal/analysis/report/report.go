@@ -1,19 +1,19 @@
-// Package report turns run folders into one offline HTML page, and into figures for papers.
+// Package report turns run folders into one offline HTML page, and into tables and figures for papers.
 // It only reads the folders, so it also works on runs that are under way.
 package report
 
 import (
 	"bytes"
 	_ "embed"
-	"errors"
 	"fmt"
 	"html/template"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"gonum.org/v1/plot/vg"
 
 	"github.com/starling-learn/starling/internal/runlog/plan"
 	"github.com/starling-learn/starling/internal/system/atomicfile"
@@ -30,8 +30,8 @@ type Report struct {
 	Outcome  *table
 	Notes    []string
 	Sections []section
-	// Rows compares the settings. It is nil in the report of a single run.
-	Rows []Row
+	// comparison is what the saved tables are of. A single run is a comparison with one setting.
+	comparison func() *comparison
 }
 
 // fact is a headline figure at the top of the page.
@@ -45,56 +45,50 @@ type section struct {
 	Tables  []*table
 }
 
-// table holds plain text, which the page's template escapes.
-type table struct {
-	Caption string
-	Head    []string
-	Rows    [][]string
-}
+// Load is LoadAs with no choices.
+func Load(dirs ...string) (*Report, error) { return LoadAs(plan.View{}, dirs...) }
 
-// Load reads the folders of runs and sweeps. One run is shown in depth; several are compared.
-func Load(dirs ...string) (*Report, error) {
-	var c comparison
-	var loose []*run
-	seen := map[string]bool{}
+// LoadAs reads the folders of runs, sweeps and sweeps' settings. One run is shown in depth; several are compared.
+//
+// The view wins over those of the sweeps, and is refused if it names something that the runs lack.
+// In a sweep's own view that is only a warning, since its runs are done and their results wanted.
+func LoadAs(view plan.View, dirs ...string) (*Report, error) {
+	if err := view.Check(); err != nil {
+		return nil, err
+	}
+	var from sources
 	for _, dir := range dirs {
-		info, err := os.Stat(dir)
-		if err != nil {
-			return nil, textfile.Blame(dir, err)
+		if err := from.open(dir); err != nil {
+			return nil, err
 		}
-		if !info.IsDir() {
-			return nil, fmt.Errorf("%s is a file; name the folder of a run or a sweep", dir)
-		}
-		if seen[absolute(dir)] {
-			continue
-		}
-		seen[absolute(dir)] = true
-		p, err := plan.Read(dir)
+	}
+	if len(from.runs) == 1 && from.sweeps == nil {
+		page, err := from.runs[0].report(view)
 		if err == nil {
-			c.addSweep(dir, p)
-			continue
+			page.setWidth(view.Width)
 		}
-		if !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-		r, err := openRun(dir)
-		if err != nil {
-			return nil, err
-		}
-		loose = append(loose, r)
+		return page, err
 	}
-	if len(loose) == 1 && c.groups == nil {
-		return loose[0].report(), nil
+	c := newComparison(from, view)
+	if err := c.check(view); err != nil {
+		return nil, err
 	}
-	c.addRuns(loose)
-	return c.report(), nil
+	page := c.report()
+	page.setWidth(c.view.Width)
+	if from.isOneSweep() && from.sweeps[0].plan.View != nil {
+		if err := c.check(*from.sweeps[0].plan.View); err != nil {
+			page.Warnings = append(page.Warnings, fmt.Sprintf("A choice in [report] is passed over: %v", err))
+		}
+	}
+	return page, nil
 }
 
-func absolute(dir string) string {
-	if whole, err := filepath.Abs(dir); err == nil {
-		return whole
+func (r *Report) setWidth(inches float64) {
+	for _, s := range r.Sections {
+		for _, f := range s.Figures {
+			f.width = vg.Length(inches) * vg.Inch
+		}
 	}
-	return dir
 }
 
 // add appends a section, without the figures and tables that are nil, unless that is all of them.

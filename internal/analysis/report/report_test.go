@@ -150,7 +150,7 @@ func TestRunsAreGroupedBySettingAndNamed(t *testing.T) {
 	}
 	var c comparison
 	c.addRuns(runs)
-	c.separateLabels()
+	c.name()
 	var got []string
 	for _, g := range c.groups {
 		got = append(got, fmt.Sprint(len(g.runs), " ", g.label))

@@ -26,7 +26,10 @@ type run struct {
 	ids       []int             // the nodes that have a folder here
 	sites     runlog.Members    // empty without a roster
 	notes     []string
+	read      *curves // once they have been
 }
+
+var errNoRun = errors.New("is not the folder of a run or a sweep")
 
 // openRun reads a run's config and summary. The folder may lack either, or hold only some machines' files.
 func openRun(dir string) (*run, error) {
@@ -37,8 +40,7 @@ func openRun(dir string) (*run, error) {
 	configs := r.copiesOf(runlog.ConfigFile)
 	ids, err := runlog.NodeIDs(dir)
 	if err != nil && len(configs) == 0 {
-		return nil, fmt.Errorf("%s is not the folder of a run or a sweep: it has no %s and no nodes",
-			dir, runlog.ConfigFile)
+		return nil, fmt.Errorf("%s %w: it has no %s and no nodes", dir, errNoRun, runlog.ConfigFile)
 	}
 	r.ids = ids
 	if r.sites, err = (&runlog.Folder{Dir: dir}).Roster(); err != nil {
@@ -154,6 +156,11 @@ func (r *run) finished() bool {
 // gossips reports whether the nodes have models of their own. A mode that is not known here is taken to be like that.
 func (r *run) gossips() bool {
 	return !slices.Contains([]string{"fedavg", "scalefl", "coded-train", "coded-serve"}, r.settings["mode"])
+}
+
+// nodeBytes returns all that the run sent, a coordinator's bytes too, over the number of its nodes.
+func (r *run) nodeBytes() float64 {
+	return float64(r.whole().BytesSent) / float64(max(1, len(r.whole().Nodes)))
 }
 
 func (r *run) serves() bool { return r.settings["mode"] == "coded-serve" }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -10,15 +11,23 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/runlog/plan"
 )
 
 // report shows one run in depth.
-func (r *run) report() *Report {
+func (r *run) report(view plan.View) (*Report, error) {
 	l := r.readLogs()
 	classes, builtIn := r.savedModel()
 	c := l.curves()
+	r.read = &c
+	scores := measured([]curves{c})
+	if err := checkForOne(view, scores); err != nil {
+		return nil, err
+	}
 	page := &Report{Title: r.name, Status: r.status()}
+	page.comparison = func() *comparison { return newComparison(sources{runs: []*run{r}}, view) }
 	if r.summary != nil {
 		page.Problem = r.summary.Error
 	}
@@ -26,9 +35,9 @@ func (r *run) report() *Report {
 	r.noteGaps(c)
 	page.Facts = slices.Concat(r.results(c, builtIn), r.modeResults(), r.costs(l), []fact{r.setup(builtIn)})
 
-	spread := ""
-	if len(l.judged) > 1 {
-		spread = "Mean and range over nodes."
+	p := plotter{view: view, traces: []trace{{curves: c}}, over: "node"}
+	if c.sampled {
+		p.notes = []string{sampledNote}
 	}
 	events := "Faults"
 	if len(r.sites) > 0 {
@@ -37,12 +46,12 @@ func (r *run) report() *Report {
 	page.add(section{Title: events, Tables: []*table{r.faults()}})
 	page.add(section{Title: "Results", Figures: slices.Concat(
 		[]*figure{r.latency()},
-		learningFigures([]string{""}, []curves{c}, spread),
+		p.figures(scores),
 		[]*figure{
-			l.perModel("level", "Accuracy", accuracyAxis, func(m runlog.Metrics) []float64 { return m.LevelAccuracy }),
-			l.perModel("model", "Accuracy", accuracyAxis, func(m runlog.Metrics) []float64 { return m.ModelAccuracy }),
-			l.perModel("level", "RMSE", rmseAxis, func(m runlog.Metrics) []float64 { return m.LevelRMSE }),
-			l.perModel("model", "RMSE", rmseAxis, func(m runlog.Metrics) []float64 { return m.ModelRMSE }),
+			l.perModel(view, "level", learning.Accuracy, func(m runlog.Metrics) []float64 { return m.LevelAccuracy }),
+			l.perModel(view, "model", learning.Accuracy, func(m runlog.Metrics) []float64 { return m.ModelAccuracy }),
+			l.perModel(view, "level", learning.RMSE, func(m runlog.Metrics) []float64 { return m.LevelRMSE }),
+			l.perModel(view, "model", learning.RMSE, func(m runlog.Metrics) []float64 { return m.ModelRMSE }),
 			confusion(l.lastEvaluations(), classes),
 		},
 	)})
@@ -55,7 +64,18 @@ func (r *run) report() *Report {
 	page.add(section{Title: "Each node", Folded: true, Tables: []*table{r.nodeTable()}})
 	page.add(section{Title: "Config", Folded: true, Tables: []*table{r.settingsTable()}})
 	page.Notes = r.notes
-	return page
+	return page, nil
+}
+
+// checkForOne refuses the choices of a view that do not suit a single run.
+func checkForOne(view plan.View, scores []score) error {
+	switch {
+	case view.Baseline != "" || view.Lines != "" || len(view.Only)+len(view.Labels) > 0:
+		return errors.New("only, baseline, lines and labels are for comparisons, and this is a single run")
+	case view.Band == "ci95":
+		return errors.New("the band ci95 is over seeds, and this is a single run, whose nodes are not independent")
+	}
+	return checkQuantities(view, scores)
 }
 
 // noteGaps says what the page cannot show, and why.

@@ -212,7 +212,7 @@ func drawGraph(c draw.Canvas, g *graph.Graph, names []string) {
 	style := lettering(7.5, text.XCenter, text.YCenter)
 	style.Color = color.White
 	for id, place := range places {
-		c.DrawGlyphNoClip(marker(0, disc), place)
+		c.DrawGlyphNoClip(draw.GlyphStyle{Color: palette[0], Shape: draw.CircleGlyph{}, Radius: disc}, place)
 		if named {
 			c.FillText(style, place, names[id])
 		}
