@@ -62,8 +62,16 @@ func unsizedNotes(c *configs.Config, model learning.Model, where placement) []st
 
 // rateKey says what to lower if a model diverges.
 func rateKey(c *configs.Config) string {
+	keys := "train.lr"
 	if c.Python.Learner != "" {
-		return "learning rate"
+		keys = "learning rate"
 	}
-	return "train.lr"
+	// These feed averaging back into the model, which on some graphs is unstable at any rate.
+	if c.Mode == "gossip" && c.Sharing.Correction > 0 {
+		keys += " or sharing.correction"
+	}
+	if c.Mode == "gossip" && c.Sharing.OuterMomentum > 0 {
+		keys += " or sharing.outer_momentum"
+	}
+	return keys
 }

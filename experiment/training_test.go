@@ -76,3 +76,16 @@ func TestAUsersLearnerGetsACoordinatorsOptimizerButNoProximalTerm(t *testing.T) 
 		t.Errorf("error %v", err)
 	}
 }
+
+func TestADivergenceNamesTheKeysThatMayHaveCausedIt(t *testing.T) {
+	const remedies = "train.lr=1e30 sharing.correction=0.1 sharing.outer_momentum=0.5 federated.momentum=0.5 "
+	for settings, want := range map[string]string{
+		"mode=gossip": "try a lower train.lr or sharing.correction or sharing.outer_momentum",
+		"mode=fedavg": "try a lower train.lr or federated.lr",
+	} {
+		_, err := Run(t.Context(), small(t, remedies+settings), Options{Out: t.TempDir()})
+		if err == nil || !strings.HasSuffix(err.Error(), want) {
+			t.Errorf("%s: error %v", settings, err)
+		}
+	}
+}

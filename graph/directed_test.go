@@ -113,6 +113,8 @@ func TestOnlyTheMarkOrTheCallerMakesAFileDirected(t *testing.T) {
 	_, _ = buildDirected(3, want).WriteTo(&saved)
 	for name, text := range map[string]string{
 		"g.edges": "1 2\n0 1\n2 0\n1 0\n1 2\n", "g.adj": "3\n1\n0 2\n0\n", "g.adjlist": "0 1\n1 0 2\n2 0\n",
+		"forward.csv": "source,target\n0,1\n1,0\n1,2\n2,0\n", "backward.csv": "Target,Source\n1,0\n0,1\n2,1\n0,2\n",
+		"backward.txt": "# ToNodeId FromNodeId\n1 0\n0 1\n2 1\n0 2\n",
 	} {
 		if g, err := parse(name, text, true); err != nil || !slices.Equal(g.Edges(), want) {
 			t.Errorf("%s: %v, %v", name, g, err)
@@ -126,5 +128,14 @@ func TestOnlyTheMarkOrTheCallerMakesAFileDirected(t *testing.T) {
 	}
 	if g, err := Load("testdata/directed.edges"); err != nil || !slices.Equal(g.Edges(), want) {
 		t.Errorf("the stored file: %v, %v", g, err)
+	}
+}
+
+func TestADirectedAdjacencyListMayStartWithANodeThatSendsToNobody(t *testing.T) {
+	for _, text := range []string{"0\n1 0\n2 0\n", "3\n1 0\n2 0\n"} { // the second starts with a count
+		g, err := parse("g.adjlist", text, true)
+		if err != nil || g.Nodes() != 3 || !slices.Equal(g.Edges(), [][2]int{{1, 0}, {2, 0}}) {
+			t.Errorf("%q: %v, %v", text, g, err)
+		}
 	}
 }

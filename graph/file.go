@@ -26,7 +26,7 @@ const maxFileBytes = 128 << 20
 func Load(path string) (*Graph, error) { return load(path, false) }
 
 // LoadDirected reads a file as [Load] does, but each edge runs one way: from the first node of a line to the
-// second, or in adjacency lists from a node to those that it lists.
+// second, or in adjacency lists from a node to those that it lists. A header such as "target,source" is followed.
 func LoadDirected(path string) (*Graph, error) { return load(path, true) }
 
 // directedMark is a comment to other programs. It names this one, since a comment such as "# directed" is

@@ -11,13 +11,14 @@ import (
 // parser collects the edges of one file. Its errors name the file and the line.
 type parser struct {
 	path      string
+	directed  bool
 	nodes     int
 	countLine int // 0 if the file states no count
 	edges     [][2]int
 }
 
 func parse(path, text string, directed bool) (*Graph, error) {
-	p := &parser{path: path}
+	p := &parser{path: path, directed: directed || isMarkedDirected(text)}
 	rows, err := p.rows(text)
 	if err != nil {
 		return nil, err
@@ -28,16 +29,19 @@ func parse(path, text string, directed bool) (*Graph, error) {
 	switch kind := filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz")); {
 	case kind == ".adj":
 		err = p.adjacency(rows)
-	case kind == ".adjlist" && !isCountedEdges(filled(rows)):
+	case kind == ".adjlist" && !p.isCountedEdges(filled(rows)):
 		err = p.namedAdjacency(filled(rows))
 	default:
 		err = p.edgeList(filled(rows))
+		if p.directed && namesReceiverFirst(text) {
+			reverse(p.edges)
+		}
 	}
 	if err != nil {
 		return nil, err
 	}
 	newGraph := New
-	if directed || isMarkedDirected(text) {
+	if p.directed {
 		newGraph = NewDirected
 	}
 	g, err := newGraph(p.nodes, p.edges)
@@ -60,7 +64,11 @@ func (p *parser) takeCount(first row) error {
 }
 
 // isCountedEdges reports whether the rows are a count and then pairs. In NetworkX's adjacency lists, the last node is alone.
-func isCountedEdges(rows []row) bool {
+// That need not hold in a directed graph, whose first node may send to nobody. But a count is above every id.
+func (p *parser) isCountedEdges(rows []row) bool {
+	if p.directed && rows[0].ids[0] <= highestID(rows[1:]) {
+		return false
+	}
 	return len(rows[0].ids) == 1 && !slices.ContainsFunc(rows[1:], func(r row) bool { return len(r.ids) != 2 })
 }
 
