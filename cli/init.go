@@ -1,6 +1,8 @@
 package cli
 
 import (
+	_ "embed"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -9,12 +11,23 @@ import (
 	"github.com/starling-learn/starling/configs"
 )
 
+//go:embed study.toml
+var studyTemplate string
+
 func initCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "init [EXAMPLE]",
-		Short: "Print a commented config, or list the examples",
+	var study bool
+	cmd := &cobra.Command{
+		Use:   "init [EXAMPLE | --study]",
+		Short: "Print a commented config or study, or list the examples",
 		Args:  arguments(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if study && len(args) == 1 {
+				return errors.New("--study takes no example; name one as the base in the file that it prints")
+			}
+			if study {
+				fmt.Fprint(cmd.OutOrStdout(), studyTemplate)
+				return nil
+			}
 			if len(args) == 1 {
 				text, err := configs.Example(args[0])
 				fmt.Fprint(cmd.OutOrStdout(), text)
@@ -29,4 +42,6 @@ func initCommand() *cobra.Command {
 			return nil
 		},
 	}
+	cmd.Flags().BoolVar(&study, "study", false, "print a commented study, for check and sweep")
+	return cmd
 }

@@ -180,6 +180,9 @@ func sweepOptions(grid Grid, o Options) sweep.Options {
 		CheckFinished: func(ctx context.Context, config *configs.Config, dir string) error {
 			return checkFinishedRows(ctx, config, forRun(dir, false))
 		},
+		HasOwnLearner: func(config *configs.Config) bool {
+			return config.Python.Learner != "" || o.Learners[config.Model.Name] != nil
+		},
 		Run: func(ctx context.Context, config *configs.Config, dir string, resume bool) error {
 			_, err := Run(ctx, config, forRun(dir, resume))
 			return err

@@ -18,6 +18,10 @@ shift 2
 # The parts count from 1, wherever the array's indices start.
 part=$((${SLURM_ARRAY_TASK_ID:?submit this with --array} - SLURM_ARRAY_TASK_MIN + 1))
 parts=$((SLURM_ARRAY_TASK_MAX - SLURM_ARRAY_TASK_MIN + 1))
+if [ "$parts" -ne "$SLURM_ARRAY_TASK_COUNT" ]; then
+	echo "an array with gaps would leave runs out; give --array one whole range, as in 1-12" >&2
+	exit 2
+fi
 
 # With exec, the signal before the time limit reaches the sweep, which saves its run and stops.
 exec starling sweep "$study" --out "$out" --part "$part/$parts" "$@"

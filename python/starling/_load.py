@@ -14,7 +14,7 @@ def load(folder: str | os.PathLike[str]) -> Any:
     """Returns the results of a run or a sweep, which need not have finished.
 
     A run has `status`, the dict `summary`, and the data frames `metrics`, `nodes`, `events` and `queries`.
-    A sweep has `keys` and `settings`, and the data frames `results`, `runs`, `metrics`, `nodes` and `events`.
+    A sweep has `keys` and `settings`, and the frames `results`, `runs`, `metrics`, `nodes`, `events` and `tuning`.
     """
     path = Path(folder).expanduser().absolute()  # the frames are read later, perhaps from another working folder
     if not path.is_dir():

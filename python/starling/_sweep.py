@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 
 PLAN_FILE = "sweep.json"
 _FORMAT = 2
+_OUTCOME_COLUMNS = [*_results.OUTCOME_COLUMNS, "diverged"]
+
+# A run, after the values of the labels that tell it from the others.
+_Entry = tuple[Record, Run]
 
 # The errors of a model that became NaN or infinite, as the engine words them.
 _DIVERGENCE = re.compile(r"diverged in round \d+: its model or loss is NaN|^training diverged;")
@@ -28,7 +32,7 @@ class Sweep:
     """A sweep's results. `keys` are the varied keys. The object also serves as the path of its `folder`.
 
     The frames have a column for each key, and all but `results` one for the `seed`. In a study with `settings`
-    they start with the `setting`. In one that tunes, `trial` marks the runs of the values that were not chosen.
+    they start with the `setting`. Values that lost in tuning are only in `tuning`, so that no mean mixes them in.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -38,23 +42,35 @@ class Sweep:
             self.keys: list[str] = list(plan["keys"] or ())
             cells = plan["cells"]
             self.settings: list[str] = list(dict.fromkeys(cell["setting"] for cell in cells if "setting" in cell))
-            tunes = any("tuned" in cell for cell in cells)
             self._names = ["setting", *self.keys] if self.settings else self.keys
-            self._labels = list(dict.fromkeys([*self._names, "seed", *(["trial"] if tunes else [])]))
-            planned = [entry for cell in cells for entry in _planned_runs(self.keys, cell)]
+            self._labels = list(dict.fromkeys([*self._names, "seed"]))
+            decided = {_contest(self.keys, cell) for cell in cells if not cell.get("trial")}
+            self._runs: list[_Entry] = []
+            self._tuned: list[_Entry] = []
+            self._by_folder: dict[str, Run] = {}  # equal runs share one
+            for cell in cells:
+                entries = [self._entry(about, name) for about, name in _planned_runs(self.keys, cell)]
+                chosen = not cell.get("trial")
+                if chosen or _contest(self.keys, cell) not in decided:
+                    self._runs += entries
+                if cell.get("tuned"):
+                    self._tuned += [(about | {"chosen": chosen}, run) for about, run in entries]
         except (LookupError, TypeError, ValueError):
             raise Refused(
                 f"{folder / PLAN_FILE}: the plan is damaged; remove it and repeat the sweep, "
                 "which keeps the finished runs"
             ) from None
-        runs = {name: Run(folder / name) for _, name in planned}  # equal runs share a folder
-        self._runs = [({label: about[label] for label in self._labels}, runs[name]) for about, name in planned]
+
+    def _entry(self, about: Record, name: str) -> _Entry:
+        if name not in self._by_folder:
+            self._by_folder[name] = Run(self.folder / name)
+        return {label: about[label] for label in self._labels}, self._by_folder[name]
 
     def __fspath__(self) -> str:
         return str(self.folder)
 
     def __repr__(self) -> str:
-        runs = {run.folder: run for _, run in self._runs}.values()
+        runs = self._by_folder.values()
         finished = sum(run.status in ("complete", "degraded") for run in runs)
         diverged = sum(map(_diverged, runs))
         state = f"{finished} of {len(runs)} runs finished" + (f", {diverged} diverged" if diverged else "")
@@ -74,11 +90,12 @@ class Sweep:
     @cached_property
     def runs(self) -> "DataFrame":
         """A row for each planned run, with its final figures and its folder."""
+        return self._stack(_outcome_rows, _OUTCOME_COLUMNS)
 
-        def rows(run: Run) -> list[Record]:
-            return [{**_results.outcome_row(run), "folder": str(run.folder), "diverged": _diverged(run)}]
-
-        return self._stack(rows, _results.OUTCOME_COLUMNS)
+    @cached_property
+    def tuning(self) -> "DataFrame":
+        """Like `runs`, for every value that was tried in tuning. `chosen` marks the best."""
+        return _stack(self._tuned, [*self._labels, "chosen"], _outcome_rows, _OUTCOME_COLUMNS)
 
     @cached_property
     def metrics(self) -> "DataFrame":
@@ -96,19 +113,34 @@ class Sweep:
         return self._stack(_results.events_rows, _results.EVENTS_COLUMNS)
 
     def _stack(self, rows_of: Callable[[Run], list[Record]], columns: Sequence[str]) -> "DataFrame":
-        """Returns the rows of all runs, each after its run's setting."""
-        labels = self._labels
+        return _stack(self._runs, self._labels, rows_of, columns)
 
-        def unclashed(name: str) -> str:
-            """The key `rounds` keeps its name in every frame, so the rounds that were done give way."""
-            return f"run.{name}" if name in labels else name
 
-        rows = [
-            setting | {unclashed(name): value for name, value in row.items()}
-            for setting, run in self._runs
-            for row in rows_of(run)
-        ]
-        return frame(rows, [*labels, *map(unclashed, columns)])
+def _stack(
+    entries: list[_Entry], labels: list[str], rows_of: Callable[[Run], list[Record]], columns: Sequence[str]
+) -> "DataFrame":
+    """Returns the rows of all the entries' runs, each after its run's labels."""
+
+    def unclashed(name: str) -> str:
+        """The key `rounds` keeps its name in every frame, so the rounds that were done give way."""
+        return f"run.{name}" if name in labels else name
+
+    rows = [
+        about | {unclashed(name): value for name, value in row.items()}
+        for about, run in entries
+        for row in rows_of(run)
+    ]
+    return frame(rows, [*labels, *map(unclashed, columns)])
+
+
+def _outcome_rows(run: Run) -> list[Record]:
+    return [{**_results.outcome_row(run), "folder": str(run.folder), "diverged": _diverged(run)}]
+
+
+def _contest(keys: list[str], cell: Record) -> tuple[str, ...]:
+    """Returns what the cells that compete in tuning have in common."""
+    untuned = (value for key, value in zip(keys, cell["values"], strict=True) if key not in cell.get("tuned", ()))
+    return cell.get("setting", ""), *untuned
 
 
 def _diverged(run: Run) -> bool:
@@ -118,7 +150,7 @@ def _diverged(run: Run) -> bool:
 def _planned_runs(keys: list[str], cell: Record) -> list[tuple[Record, str]]:
     """Returns what the plan says of each of a cell's runs, with the run's folder."""
     values = dict(zip(keys, map(_value, cell["values"]), strict=True))
-    values |= {"setting": cell.get("setting"), "trial": cell.get("trial", False)}
+    values["setting"] = cell.get("setting")
     settings = []
     for name in cell["runs"]:
         path = PurePosixPath(name)

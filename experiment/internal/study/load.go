@@ -105,7 +105,7 @@ func (s *Study) readOwn(v value) (err error) {
 	case "keep":
 		s.Keep, err = v.choice(Keeps...)
 	case "tune_by":
-		s.TuneBy, err = v.choice("accuracy", "loss")
+		s.TuneBy, err = readMetric(v)
 	case "grid", "tune":
 		s.axes, err = readAxes(v, s.axes)
 	case "setting":
@@ -191,10 +191,4 @@ func (s *Study) readSkips(list value) error {
 		s.skips = append(s.skips, k)
 	}
 	return nil
-}
-
-func (s *Study) tunes() bool {
-	isTuned := func(a axis) bool { return a.tuned }
-	return slices.ContainsFunc(s.axes, isTuned) ||
-		slices.ContainsFunc(s.settings, func(each setting) bool { return slices.ContainsFunc(each.axes, isTuned) })
 }

@@ -99,9 +99,6 @@ func explain(v value, err error) error {
 	return err
 }
 
-// untunable are the keys that choose the validation samples. A score on other samples is no better, only different.
-var untunable = []string{"seed", "data.seed", "data.validation", "data.test_fraction", "eval.samples"}
-
 // readAxes adds those of a table named grid or tune to the others of the same setting, or of the whole study.
 func readAxes(table value, axes []axis) ([]axis, error) {
 	if !table.isTable() {
@@ -114,8 +111,8 @@ func readAxes(table value, axes []axis) ([]axis, error) {
 		if i := slices.IndexFunc(axes, func(other axis) bool { return other.key == a.key }); i >= 0 {
 			return nil, list.errorf("%s has a list of values already, at %s", a.key, axes[i].values[0].Place)
 		}
-		if a.tuned && slices.Contains(untunable, a.key) {
-			return nil, list.errorf("%s cannot be tuned, as it chooses the validation samples; put it in a grid", a.key)
+		if a.tuned && !canBeTuned(a.key) {
+			return nil, list.errorf("%s cannot be tuned, as it changes what the validation score is of; put it in a grid", a.key)
 		}
 		var err error
 		if a.values, err = readValues(list, a.key); err != nil {

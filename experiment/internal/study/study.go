@@ -19,7 +19,7 @@ type Study struct {
 	Seeds  Seeds
 	Target *float64 // an accuracy, in percent
 	Keep   string   // KeepAll, KeepLogs, or "" if it is not said
-	TuneBy string   // "accuracy", "loss", or "" if it is not said
+	TuneBy *Metric  // nil if it is not said
 	View   *plan.View
 
 	settings []setting
@@ -79,9 +79,8 @@ func (s *Study) Blame(err error, path ...string) error {
 // IsOwn reports whether a setting itself sets or varies a key, or an entry of that key's table.
 func (s *Study) IsOwn(name, key string) bool {
 	i := slices.IndexFunc(s.settings, func(each setting) bool { return each.name == name })
-	within := func(own string) bool { return own == key || strings.HasPrefix(own, key+".") }
-	return i >= 0 && (slices.ContainsFunc(s.settings[i].own, func(a Assignment) bool { return within(a.Key) }) ||
-		slices.ContainsFunc(s.settings[i].axes, func(a axis) bool { return within(a.key) }))
+	return i >= 0 && (slices.ContainsFunc(s.settings[i].own, func(a Assignment) bool { return isWithin(a.Key, key) }) ||
+		slices.ContainsFunc(s.settings[i].axes, func(a axis) bool { return isWithin(a.key, key) }))
 }
 
 // Clone returns a copy on which Fix and Vary leave s as it is.

@@ -138,6 +138,9 @@ func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 		"[grid]|train.lr = [|0.1,|-1]":          "4: train.lr = -1.0 is out of range",
 		"[grid]|train.lr = [1, 1.0]":            "2: train.lr lists 1 twice",
 		"[grid]|rounds = " + many:               "2: the grid is over the limit",
+		"[tune]|data.relabel.a = ['b', 'c']":    "2: data.relabel.a cannot be tuned",
+		"[grid]|train.lr = [1e-5, 0.00001]":     "2: train.lr lists 1e-5 twice",
+		"tune_by = 'validation_acuracy'":        `1: unknown tune_by "acuracy"; did you mean "accuracy"`,
 		"[tune]|data.seed = [1, 2]":             "2: data.seed cannot be tuned",
 		a + "[[skip]]|setting = 'b'":            "4: no cell has setting = b; they have a",
 		a + "[[skip]]|rounds = 1":               "4: [[skip]] can only name what the study varies",
@@ -167,7 +170,7 @@ func TestTheExamplesAreStudies(t *testing.T) {
 	}
 	_, example, _ := strings.Cut(string(docs), "```toml")
 	example, _, _ = strings.Cut(example, "```")
-	for _, path := range append(paths, write(t, t.TempDir(), "docs.toml", example)) {
+	for _, path := range append(paths, "../../../cli/study.toml", write(t, t.TempDir(), "docs.toml", example)) {
 		_, s := load(t, path)
 		if cells, err := s.Cells(); err != nil || len(cells) < 2 {
 			t.Errorf("%s has %d cells; error %v", path, len(cells), err)

@@ -92,6 +92,9 @@ func (v value) assignTo(key string) (Assignment, error) {
 // word matches the text that needs no quotes to be told from other values.
 var word = regexp.MustCompile(`^\pL[\pL\pN_./+-]*$`)
 
+// plainExponent spells 1e-05 and 1e+30 as people do.
+var plainExponent = strings.NewReplacer("e-0", "e-", "e+0", "e", "e+", "e")
+
 // text spells the value as one would on a command line. Equal numbers are spelled alike.
 func (v value) text() string {
 	switch raw := v.raw.(type) {
@@ -104,7 +107,7 @@ func (v value) text() string {
 		if raw == math.Trunc(raw) && math.Abs(raw) < 1e15 {
 			return strconv.FormatInt(int64(raw), 10)
 		}
-		return strconv.FormatFloat(raw, 'g', -1, 64)
+		return plainExponent.Replace(strconv.FormatFloat(raw, 'g', -1, 64))
 	case []any:
 		var texts []string
 		for _, entry := range v.entries() {

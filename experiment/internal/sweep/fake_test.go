@@ -84,6 +84,7 @@ func (f *fake) open(text string, o Options) (*Sweep, error) {
 	o.Out = f.out
 	o.Interrupted = context.Canceled
 	o.Run = f.run
+	o.HasOwnLearner = func(c *configs.Config) bool { return c.Python.Learner != "" }
 	o.Check = func(context.Context, *configs.Config, string) (bool, error) { return true, nil }
 	o.CheckFinished = func(context.Context, *configs.Config, string) error { return nil }
 	o.Notice = func(message string) {

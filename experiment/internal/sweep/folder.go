@@ -84,8 +84,7 @@ func (s *Sweep) inspect(j *job) error {
 
 // compare refuses a run that ended with another config, unless that only had fewer rounds.
 func (s *Sweep) compare(j *job) (lengthened bool, err error) {
-	now := configdiff.Values(j.resolved, configdiff.Sweep)
-	earlier, err := settingsIn(filepath.Join(s.dir(j), runlog.ConfigFile))
+	now, earlier, err := s.bothConfigs(j, configdiff.Sweep)
 	if err != nil {
 		return false, err
 	}
@@ -93,9 +92,51 @@ func (s *Sweep) compare(j *job) (lengthened bool, err error) {
 		lengthened = true
 		earlier["rounds"] = now["rounds"]
 	}
+	return lengthened, s.refuseChange(j, "a finished run", configdiff.Describe(now, earlier, "there"))
+}
+
+// compareUnfinished refuses a run that has begun with a config from which the job's cannot be resumed.
+// The resume would find that out too, but perhaps hours later.
+func (s *Sweep) compareUnfinished(j *job) error {
+	begun, _ := (&runlog.Folder{Dir: s.dir(j)}).Settings() // the resume names a file that is damaged
+	now, earlier, err := s.bothConfigs(j, configdiff.Resume)
+	if begun == nil || err != nil {
+		return nil
+	}
+	if begun.Rounds > j.config.Rounds {
+		now["rounds"] = strconv.Itoa(j.config.Rounds)
+		earlier["rounds"] = strconv.Itoa(begun.Rounds)
+	}
+	return s.refuseChange(j, "an unfinished run", configdiff.Describe(now, earlier, "there"))
+}
+
+// refuseChange returns the error for the differences of a stored run, or nil if there are none.
+func (s *Sweep) refuseChange(j *job, what, differences string) error {
+	if differences == "" {
+		return nil
+	}
+	advice := "choose another --out, or remove that run"
+	if j.cell.Setting != "" {
+		advice = "give the setting another name, " + advice
+	}
+	return fmt.Errorf("%s holds %s with another config: %s; %s", s.dir(j), what, differences, advice)
+}
+
+// bothConfigs returns the values that must agree on an occasion: the job's, and those of the run in its folder.
+func (s *Sweep) bothConfigs(j *job, on configdiff.Occasion) (now, earlier map[string]string, err error) {
+	stored, err := loadResolved(filepath.Join(s.dir(j), runlog.ConfigFile))
+	if err != nil {
+		return nil, nil, err
+	}
+	now = configdiff.Values(j.resolved, on)
+	earlier = configdiff.Values(stored, on)
+
 	// The run's own config also holds what was chosen for it, such as graph.degree or coded.lrs.
 	// A key that is left open now, and was left open then, is no change.
-	asked, _ := settingsIn(s.askedFile(j)) // without the record, an unset key fits any choice
+	var asked map[string]string // without the record, an unset key fits any choice
+	if config, err := loadResolved(s.askedFile(j)); err == nil {
+		asked = configdiff.Values(config, on)
+	}
 	for key := range earlier {
 		open := now[key] == "" || now[key] == "[]"
 		if open && asked[key] == now[key] {
@@ -103,24 +144,16 @@ func (s *Sweep) compare(j *job) (lengthened bool, err error) {
 			delete(now, key)
 		}
 	}
-	if changed := configdiff.Describe(now, earlier, "there"); changed != "" {
-		return false, fmt.Errorf(
-			"%s holds a finished run with another config: %s; choose another --out, or remove that run", s.dir(j), changed)
-	}
-	return lengthened, nil
+	return now, earlier, nil
 }
 
-// settingsIn returns the values in a config file that a sweep's runs are compared by.
-func settingsIn(path string) (map[string]string, error) {
+// loadResolved reads a stored config, and fills in the keys that are newer than the file.
+func loadResolved(path string) (*configs.Config, error) {
 	config, err := configs.Load(path)
 	if err != nil {
 		return nil, err
 	}
-	resolved, err := config.Resolved() // the file may be older than a key
-	if err != nil {
-		return nil, err
-	}
-	return configdiff.Values(resolved, configdiff.Sweep), nil
+	return config.Resolved()
 }
 
 // reopenShort sets aside the summaries of the runs that are to be lengthened, as their resumes would. Done for all

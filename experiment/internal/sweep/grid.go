@@ -118,14 +118,8 @@ func (s *Sweep) checkCell(c *cell, config *configs.Config) error {
 		return errors.New(`--target is an accuracy, and data.task = "regression" has none; leave --target out`)
 	case regression && s.study.Target != nil:
 		return s.study.Blame(errors.New(`target is an accuracy, and data.task = "regression" has none`), "target")
-	case len(c.Tuned) == 0:
-		return nil
-	case regression && s.study.TuneBy == "accuracy":
-		return s.study.Blame(errors.New(`data.task = "regression" has no accuracy to tune by; use "loss"`), "tune_by")
-	case config.Data.Validation == 0:
-		tuned, _ := c.Find(c.Tuned[0])
-		return fmt.Errorf("%s: tuning %s needs a validation split, as it must not see the test set; "+
-			"set data.validation, as to 0.1, or put the key in a grid", tuned.Place, tuned.Key)
+	case len(c.Tuned) > 0:
+		return s.checkTuned(c, config)
 	}
 	return nil
 }

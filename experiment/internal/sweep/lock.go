@@ -73,8 +73,8 @@ func (s *Sweep) claim() error {
 	if err := atomicfile.WriteBytes(record, []byte(fingerprint)); err != nil {
 		return err
 	}
-	p, _ := s.tunedPlan() // a score that is missing is an error at the end
-	return p.Write(out)
+	p, _ := s.tunedPlan() // New has refused runs that lack a score
+	return s.write(p)
 }
 
 // fingerprint is the same for processes that would do the same runs, and make the same tables of them.

@@ -33,6 +33,8 @@ type Options struct {
 	Check func(ctx context.Context, config *configs.Config, dir string) (resumable bool, err error)
 	// CheckFinished refuses the finished run in dir if its data has changed since.
 	CheckFinished func(ctx context.Context, config *configs.Config, dir string) error
+	// HasOwnLearner reports whether a config trains a model of the user's, in Go or in Python.
+	HasOwnLearner func(config *configs.Config) bool
 	// Run runs a config to its end.
 	Run func(ctx context.Context, config *configs.Config, dir string, resume bool) error
 	// Interrupted is what the errors of Check and Run, and those of the sweep, match after a stop.

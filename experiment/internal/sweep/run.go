@@ -1,13 +1,16 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 
 	"github.com/starling-learn/starling/experiment/internal/study"
 	"github.com/starling-learn/starling/internal/analysis/report"
+	"github.com/starling-learn/starling/internal/runlog/plan"
 )
 
 // Result is the state of the whole sweep, when this process has done its share.
@@ -46,7 +49,7 @@ func (s *Sweep) survey() map[outcome]int {
 func (s *Sweep) conclude() (*Result, error) {
 	count := s.survey()
 	p, tuningErr := s.tunedPlan()
-	if err := p.Write(s.options.Out); err != nil {
+	if err := s.write(p); err != nil {
 		return nil, err
 	}
 	result := &Result{Keys: s.keys, Left: count[pending]}
@@ -71,6 +74,19 @@ func (s *Sweep) conclude() (*Result, error) {
 	return result, errors.Join(tuningErr, err)
 }
 
+// write puts a plan into the folder, unless that has it already.
+func (s *Sweep) write(p *plan.Plan) error {
+	alone := s.options.Parts == 0
+	if alone && reflect.DeepEqual(p, s.written) {
+		return nil
+	}
+	if err := p.Write(s.options.Out); err != nil {
+		return err
+	}
+	s.written = p
+	return nil
+}
+
 // maxListedFailures bounds the error of a sweep in which many runs fail.
 const maxListedFailures = 10
 
@@ -90,6 +106,13 @@ func (s *Sweep) runAll(ctx context.Context) error {
 			o.notice("%s failed: %v", j.name(), err)
 			// The errors are not wrapped: that one run was refused does not make the sweep a refusal.
 			failures = append(failures, fmt.Sprintf("%s: %v", j.name(), err))
+		}
+		p, err := s.tunedPlan()
+		if err != nil {
+			break // the other runs would lack the score too; conclude gives the error
+		}
+		if o.Parts == 0 { // a part does not know what the others have done meanwhile
+			_ = s.write(p) // for a report of the sweep under way; conclude tries again
 		}
 	}
 	if failures == nil {
@@ -147,9 +170,10 @@ func (s *Sweep) runOne(ctx context.Context, number int, j *job) error {
 		o.notice("resuming %s", dir)
 	}
 	err := o.Run(ctx, j.config, dir, resume)
-	if err != nil && s.readOutcome(j) == nil && j.outcome == diverged {
+	unread := s.readOutcome(j)
+	if err != nil && j.outcome == diverged {
 		o.notice("%s: %s", j.name(), j.summary.Error)
 		return nil
 	}
-	return err
+	return cmp.Or(err, unread)
 }

@@ -71,9 +71,11 @@ func (f *stock) add(name string) {
 		f.runs = append(f.runs, run)
 		return
 	}
-	if text, err := os.ReadFile(f.path(name)); err == nil {
-		f.asked[run] = string(text)
-		f.byAsked[string(text)] = append(f.byAsked[string(text)], run)
+	// Written anew, it has the keys that have been added since, and so equals the text of the same run today.
+	if config, err := loadResolved(f.path(name)); err == nil {
+		text := config.TOML()
+		f.asked[run] = text
+		f.byAsked[text] = append(f.byAsked[text], run)
 	}
 }
 

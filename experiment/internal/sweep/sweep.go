@@ -26,6 +26,8 @@ type Sweep struct {
 	// compared has the cells of which one finished run has had its data checked.
 	compared map[*cell]bool
 	hold     *flock.Flock
+	// written is the plan that this process last put into the folder.
+	written *plan.Plan
 }
 
 // New checks every cell, and the runs that the folder already has. It writes nothing.
@@ -59,6 +61,9 @@ func New(ctx context.Context, base *configs.Config, o Options) (*Sweep, error) {
 			return nil, fmt.Errorf("%s: %w", j.name(), err)
 		}
 	}
+	if _, err := s.tunedPlan(); err != nil {
+		return nil, err
+	}
 	for _, c := range s.cells {
 		run := c.runs[0] // the later seeds would only say the same again
 		if first := run.job.equals[0]; first != run {
@@ -85,9 +90,14 @@ func (s *Sweep) check(ctx context.Context, j *job) (err error) {
 		}
 	}
 	if _, checked := s.resumable[j.cell]; !checked && !j.outcome.settled() {
-		s.resumable[j.cell], err = s.options.Check(ctx, j.config, s.dir(j))
+		if s.resumable[j.cell], err = s.options.Check(ctx, j.config, s.dir(j)); err != nil {
+			return err
+		}
 	}
-	return err
+	if s.options.Out != "" && !hasEnded && s.resumable[j.cell] {
+		return s.compareUnfinished(j)
+	}
+	return nil
 }
 
 // Claim holds the folder until Close, and writes the plan.

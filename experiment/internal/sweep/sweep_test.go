@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -55,6 +55,30 @@ func TestASweepGrowsAndReusesItsRuns(t *testing.T) {
 	}
 }
 
+func TestARunIsFoundThoughItsRecordIsOlderThanAKey(t *testing.T) {
+	f := newFake(t)
+	f.expectRuns("[[setting]]|name = 'old'", "setting=old/seed-1")
+	record := filepath.Join(f.out, "setting=old", "seed-1.toml")
+	text, err := os.ReadFile(record)
+	f.check(err)
+	before, after, found := strings.Cut(string(text), "\nmomentum = 0.0\n")
+	if !found {
+		t.Fatalf("the record has no momentum:\n%s", text)
+	}
+	f.check(os.WriteFile(record, []byte(before+"\n"+after), 0o666))
+	f.expectRuns("[[setting]]|name = 'new'")
+}
+
+func TestAnUnfinishedRunThatCannotBeResumedIsRefusedAtOnce(t *testing.T) {
+	f := newFake(t)
+	const a = "|[[setting]]|name = 'a'"
+	f.expectRuns("rounds = 5"+a, "setting=a/seed-1")
+	f.check(os.Remove(filepath.Join(f.out, "setting=a", "seed-1", runlog.SummaryFile)))
+	f.expectRefusal("rounds = 5|train.batch = 7"+a, Options{}, "an unfinished run with another config: train.batch is 7")
+	f.expectRefusal("rounds = 4"+a, Options{}, "rounds is 4 here and 5 there; give the setting another name")
+	f.expectRuns("rounds = 6|faults.on_loss = 'abort'"+a, "+setting=a/seed-1")
+}
+
 func TestALengtheningThatIsStoppedLeavesNoShortRunInTheTable(t *testing.T) {
 	f := newFake(t)
 	f.expectRuns("rounds = 2|seeds = 2", "seed-1", "seed-2")
@@ -85,6 +109,11 @@ func TestKeepingOnlyLogsAlsoCoversEarlierRuns(t *testing.T) {
 		t.Errorf("left are %q", left)
 	}
 }
+
+const (
+	validationAccuracy = "validation_accuracy"
+	validationLoss     = "validation_loss"
+)
 
 func chosen(p *plan.Plan) (cells []string) {
 	for _, c := range p.Cells {
@@ -136,14 +165,56 @@ func TestTuningComparesOnlySeedsThatAllValuesHave(t *testing.T) {
 	}
 }
 
-func TestTuningNeedsItsMetric(t *testing.T) {
+func TestEachMetricIsTunedInItsOwnDirection(t *testing.T) {
 	f := newFake(t)
-	s, err := f.open("data.validation = 0.1|tune.train.lr = [1, 2]", Options{})
+	best := map[string]string{
+		"accuracy": "4", "balanced_accuracy": "4", "auc": "4", "loss": "2", "rmse": "2", "mae": "2", "r2": "4",
+	}
+	f.metrics = func(c *configs.Config) map[string]float64 {
+		all := map[string]float64{}
+		for name := range best {
+			all["validation_"+name] = float64(*c.Nodes)
+		}
+		return all
+	}
+	// A user's learner needs no data.validation, and may have any of the metrics.
+	for name, want := range best {
+		p := f.sweep("tune_by = '"+name+"'|python.learner = 'm:make'|tune.nodes = [2, 4]", Options{})
+		if got := chosen(p); !slices.Equal(got, []string{"[" + want + "] [nodes]"}) {
+			t.Errorf("by the %s it chose %q", name, got)
+		}
+	}
+	const builtIn = "|data.validation = 0.1|tune.nodes = [2, 4]"
+	f.expectRefusal("tune_by = 'rmse'"+builtIn, Options{}, `s.toml:1: data.task = "classification" has no rmse`)
+	f.expectRefusal("mode = 'coded-serve'"+builtIn, Options{}, "s.toml:3: coded-serve has no validation split")
+}
+
+func TestAStudyStopsAtTheFirstRunThatLacksItsMetric(t *testing.T) {
+	f := newFake(t)
+	const text = "python.learner = 'm:make'|tune.python.options.lr = [1, 2]"
+	const want = "seed-1 has no validation_loss"
+	s, err := f.open(text, Options{})
 	f.check(err)
-	f.check(s.runAll(t.Context()))
-	s.survey()
-	if p, err := s.tunedPlan(); chosen(p) != nil || !strings.Contains(fmt.Sprint(err), "has no validation_loss") {
-		t.Errorf("got %q and %v", chosen(p), err)
+	_, err = s.Run(t.Context())
+	if len(f.ran) != 1 || !strings.Contains(fmt.Sprint(err), want) {
+		t.Errorf("it ran %q, and gave %v", f.ran, err)
+	}
+	s.Close()
+	f.expectRefusal(text, Options{}, want)
+}
+
+func TestThePlanOfAStudyUnderWayHasTheChoiceSoFar(t *testing.T) {
+	f := newFake(t)
+	var seen []string
+	f.metrics = func(c *configs.Config) map[string]float64 {
+		p, err := plan.Read(f.out)
+		f.check(err)
+		seen = append(seen, fmt.Sprint(chosen(p)))
+		return map[string]float64{validationAccuracy: c.Train.LR}
+	}
+	f.sweep("seeds = 2|data.validation = 0.1|tune.train.lr = [1, 2]", Options{})
+	if !slices.Equal(seen, []string{"[]", "[]", "[[2] [train.lr]]", "[[2] [train.lr]]"}) {
+		t.Errorf("its runs saw the choices %q", seen)
 	}
 }
 
@@ -153,7 +224,7 @@ func TestPartsDoEveryRunOnce(t *testing.T) {
 	const text = "seeds = 3|grid.train.lr = [1, 2, 3]"
 	var parts []*Sweep
 	for _, size := range []int{2, 3} {
-		for _, part := range rand.New(rand.NewPCG(1, 2)).Perm(size) {
+		for part := range size {
 			s, err := f.open(text, Options{Part: part + 1, Parts: size})
 			f.check(err)
 			parts = append(parts, s)

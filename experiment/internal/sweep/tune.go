@@ -8,14 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/experiment/internal/study"
 	"github.com/starling-learn/starling/internal/runlog/plan"
-)
-
-// The metrics that tuning may go by. No score on the test set is read in this file.
-const (
-	validationPrefix   = "validation_"
-	validationAccuracy = validationPrefix + "accuracy"
-	validationLoss     = validationPrefix + "loss"
 )
 
 // candidate is a tuned cell, in competition with those that differ from it only in the tuned keys.
@@ -25,25 +20,62 @@ type candidate struct {
 	lost    int // its runs that diverged or failed
 }
 
+// checkTuned refuses a tuned cell whose runs are known to lack the score to go by.
+// A user's learner may hold samples out by itself, so what it scores shows only when its first run has ended.
+func (s *Sweep) checkTuned(c *cell, config *configs.Config) error {
+	if s.options.HasOwnLearner(config) {
+		return nil
+	}
+	tuned, _ := c.Find(c.Tuned[0])
+	by := s.study.TuneBy
+	switch {
+	case config.Mode == "coded-serve":
+		return fmt.Errorf("%s: coded-serve has no validation split, so %s cannot be tuned; put it in a grid",
+			tuned.Place, tuned.Key)
+	case config.Data.Validation == 0:
+		return fmt.Errorf("%s: tuning %s needs a validation split, as it must not see the test set; "+
+			"set data.validation, as to 0.1, or put the key in a grid", tuned.Place, tuned.Key)
+	case by != nil && by.Task != "" && by.Task != config.Data.Task:
+		err := fmt.Errorf(`data.task = %q has no %s to tune by; use another metric, such as "loss"`,
+			config.Data.Task, by.Name)
+		return s.study.Blame(err, "tune_by")
+	}
+	return nil
+}
+
 // tunedPlan returns the plan with the choices that the runs' outcomes allow so far. With an error, none is made.
+// It reads no score on the test set.
 func (s *Sweep) tunedPlan() (*plan.Plan, error) {
 	p := s.plan()
 	contests := s.contests(p)
 	if len(contests) == 0 {
 		return p, nil
 	}
-	p.TunedBy = s.tuningMetric()
+	metric := s.tuningMetric()
+	p.TunedBy = metric.OnValidation()
 	for _, c := range s.cells {
 		for _, run := range c.runs {
-			if len(c.Tuned) > 0 && run.job.lacks(p.TunedBy) {
-				return p, fmt.Errorf("nothing can be tuned, as the run %s has no %s", s.dir(run.job), p.TunedBy)
+			if len(c.Tuned) > 0 && run.job.lacks(metric) {
+				return p, s.errUnscored(run.job, metric)
 			}
 		}
 	}
 	for _, contest := range contests {
-		choose(contest, p.TunedBy)
+		choose(contest, metric)
 	}
 	return p, nil
+}
+
+// errUnscored is the error of a run that has finished without the score that tuning goes by.
+func (s *Sweep) errUnscored(j *job, metric study.Metric) error {
+	advice := "name another metric in tune_by"
+	if s.options.HasOwnLearner(j.config) {
+		advice += ", or remove that run and have the learner's evaluation return that score"
+	}
+	if j.config.Data.Validation == 0 {
+		advice += ", or set data.validation and choose another --out"
+	}
+	return fmt.Errorf("nothing can be tuned, as the run %s has no %s; %s", s.dir(j), metric.OnValidation(), advice)
 }
 
 // contests groups the tuned cells of a plan.
@@ -64,32 +96,32 @@ func (s *Sweep) contests(p *plan.Plan) (contests [][]*candidate) {
 }
 
 // lacks reports whether the run has finished without a metric.
-func (j *job) lacks(metric string) bool {
+func (j *job) lacks(metric study.Metric) bool {
 	if j.outcome != finished {
 		return false
 	}
-	_, has := j.summary.Metrics[metric]
+	_, has := j.summary.Metrics[metric.OnValidation()]
 	return !has
 }
 
-func (s *Sweep) tuningMetric() string {
-	if s.study.TuneBy != "" {
-		return validationPrefix + s.study.TuneBy
+func (s *Sweep) tuningMetric() study.Metric {
+	if s.study.TuneBy != nil {
+		return *s.study.TuneBy
+	}
+	noAccuracy := func(run *variant) bool {
+		return run.config.Data.Task == "regression" || run.job.lacks(study.Accuracy)
 	}
 	for _, c := range s.cells {
-		noAccuracy := func(run *variant) bool {
-			return run.config.Data.Task == "regression" || run.job.lacks(validationAccuracy)
-		}
 		if len(c.Tuned) > 0 && slices.ContainsFunc(c.runs, noAccuracy) {
-			return validationLoss
+			return study.Loss
 		}
 	}
-	return validationAccuracy
+	return study.Accuracy
 }
 
 // choose scores the candidates, and marks the best. It goes by the seeds that have ended for all of them,
 // since seeds differ by more than close values do. If there are none yet, all stay trials.
-func choose(contest []*candidate, metric string) {
+func choose(contest []*candidate, metric study.Metric) {
 	var seeds []int
 	for seed := range contest[0].runs {
 		open := func(c *candidate) bool {
@@ -117,11 +149,11 @@ func choose(contest []*candidate, metric string) {
 	}
 }
 
-func (c *candidate) score(seeds []int, metric string) {
+func (c *candidate) score(seeds []int, metric study.Metric) {
 	var sum float64
 	for _, seed := range seeds {
 		if j := c.runs[seed].job; j.outcome == finished {
-			sum += j.summary.Metrics[metric]
+			sum += j.summary.Metrics[metric.OnValidation()]
 		} else {
 			c.lost++
 		}
@@ -132,11 +164,11 @@ func (c *candidate) score(seeds []int, metric string) {
 }
 
 // cost is lowest for the best score.
-func (c *candidate) cost(metric string) float64 {
+func (c *candidate) cost(metric study.Metric) float64 {
 	switch {
 	case c.planned.Validation == nil:
 		return math.Inf(1)
-	case metric == validationAccuracy:
+	case metric.HigherIsBetter:
 		return -*c.planned.Validation
 	}
 	return *c.planned.Validation
