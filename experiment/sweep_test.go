@@ -5,11 +5,13 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/experiment"
+	sweepplan "github.com/starling-learn/starling/internal/runlog/plan"
 )
 
 func sweptConfig(t *testing.T, assignments string) *configs.Config {
@@ -75,5 +77,40 @@ func TestSweepThatIsStoppedReturnsWhatHasFinished(t *testing.T) {
 	}
 	if _, err := os.Stat(o.Out); err == nil {
 		t.Error("a sweep that never started left a folder")
+	}
+}
+
+func TestAStoredSweepIsLengthened(t *testing.T) {
+	dir, config := storedSweep(t)
+	config.Rounds = 8
+	grid := experiment.Grid{Vary: []string{"train.lr=0.1"}, Seeds: 1}
+	_, err := experiment.Sweep(t.Context(), config, grid, experiment.Options{Out: dir})
+	check(t, err)
+	// The first release gives this hash for 8 rounds.
+	got := summaryIn(t, filepath.Join(dir, "train.lr=0.1", "seed-1")).Nodes[0].ModelSHA256
+	if !strings.HasPrefix(got, "fcaa3a2f2b871518") {
+		t.Errorf("the model's hash is %s", got)
+	}
+}
+
+func TestAStoredStudyOpensAndNeedsNoRun(t *testing.T) {
+	dir := t.TempDir()
+	check(t, os.CopyFS(dir, os.DirFS(filepath.Join("testdata", "format2-study"))))
+	out := filepath.Join(dir, "sweep")
+	stored, err := sweepplan.Read(out)
+	check(t, err)
+	if stored.Format != 2 || stored.View.Baseline != "FedAvg" || !stored.Cells[0].Trial || stored.Cells[1].Edge == nil {
+		t.Errorf("read %+v", stored)
+	}
+
+	config, study, err := experiment.LoadStudy(filepath.Join(dir, "study.toml"))
+	check(t, err)
+	grid := experiment.Grid{Study: study, Starting: func(_, _ int, name string) { t.Errorf("%s is run again", name) }}
+	_, err = experiment.Sweep(t.Context(), config, grid, experiment.Options{Out: out})
+	check(t, err)
+	again, err := sweepplan.Read(out)
+	check(t, err)
+	if !reflect.DeepEqual(again.Cells, stored.Cells) {
+		t.Errorf("the cells were %+v, and are now %+v", stored.Cells, again.Cells)
 	}
 }

@@ -123,6 +123,31 @@ def test_a_sweeps_frames_have_its_keys_and_agree_with_its_table(tmp_path):
     assert result.runs.loss.mean() == pytest.approx(final.loss.mean())
 
 
+def test_a_stored_study_keeps_the_values_that_lost_apart():
+    study = starling.load(STORED / "format2-study" / "sweep")
+    assert (study.settings, study.keys) == (["Gossip", "FedAvg"], ["train.lr"])
+    assert study.runs[["setting", "train.lr", "seed"]].fillna("none").values.tolist() == [
+        ["Gossip", 0.05, 4],
+        ["FedAvg", "none", 4],
+    ]
+    assert set(study.metrics["train.lr"].dropna()) == {0.05}
+    assert study.tuning[["train.lr", "chosen"]].values.tolist() == [[0, False], [0.05, True]]
+    assert study.tuning.validation_accuracy.idxmax() == 1
+
+
+def test_a_study_has_all_values_until_one_is_chosen_and_counts_a_divergence(tmp_path):
+    folder = shutil.copytree(STORED / "format2-study" / "sweep", tmp_path / "sweep")
+    plan = json.loads((folder / "sweep.json").read_text())
+    plan["cells"][1]["trial"] = True
+    (folder / "sweep.json").write_text(json.dumps(plan))
+    assert starling.load(folder).runs.setting.tolist() == ["Gossip", "Gossip", "FedAvg"]
+
+    result = sweep(tmp_path / "diverging", "--vary=train.lr=1e30,0.05", "--set=model.name=mlp")
+    assert result.runs.diverged.tolist() == [True, False]
+    assert "1 of 2 runs finished, 1 diverged" in repr(result)
+    assert result.tuning.empty
+
+
 def test_a_sweep_under_way(tmp_path):
     sweep(tmp_path, "--vary=seed=4,5")
     (tmp_path / "results.csv").unlink()
