@@ -78,8 +78,12 @@ func TestAStudyFromItsFileToItsTable(t *testing.T) {
 	if kept, _ := filepath.Glob(filepath.Join(dir, "grid", "*", "*", "*", "nodes", "*", "*.[bs]*")); len(kept) > 0 {
 		t.Errorf("it kept %q", kept)
 	}
-	if len(sweepResults(t, dir)) == 0 {
-		t.Error("no part wrote the table")
+	var table []string
+	for _, row := range sweepResults(t, dir) {
+		table = append(table, row["setting"]+" "+row["train.lr"]+" "+row["runs"])
+	}
+	if got := strings.Join(table, "|"); got != "Gossip 0.2 1|FedAvg 0.2 1|Fixed  1" {
+		t.Errorf("the table has %s", got)
 	}
 }
 

@@ -135,6 +135,17 @@ def test_a_stored_study_keeps_the_values_that_lost_apart():
     assert study.tuning.validation_accuracy.idxmax() == 1
 
 
+def test_a_studys_table_agrees_with_its_runs(tmp_path):
+    shutil.copytree(STORED / "format2-study", tmp_path, dirs_exist_ok=True)
+    text = (tmp_path / "study.toml").read_text()
+    (tmp_path / "study.toml").write_text(text.replace('"Gossip"', '"-1"'))  # a name stays text
+    subprocess.run(["starling", "sweep", "study.toml", "--out", "sweep"], cwd=tmp_path, check=True, capture_output=True)
+    study = starling.load(tmp_path / "sweep")
+    table = study.results.set_index("setting").accuracy_mean.to_dict()
+    assert list(table) == ["-1", "FedAvg"]
+    assert study.runs.groupby("setting").accuracy_mean.mean().to_dict() == pytest.approx(table)
+
+
 def test_a_study_has_all_values_until_one_is_chosen_and_counts_a_divergence(tmp_path):
     folder = shutil.copytree(STORED / "format2-study" / "sweep", tmp_path / "sweep")
     plan = json.loads((folder / "sweep.json").read_text())
