@@ -140,7 +140,7 @@ func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 		"[grid]|rounds = " + many:               "2: the grid is over the limit",
 		"[tune]|data.relabel.a = ['b', 'c']":    "2: data.relabel.a cannot be tuned",
 		"[grid]|train.lr = [1e-5, 0.00001]":     "2: train.lr lists 1e-5 twice",
-		"tune_by = 'validation_acuracy'":        `1: unknown tune_by "acuracy"; did you mean "accuracy"`,
+		"tune_by = 'validation_accuracys'":      `1: unknown tune_by "accuracys"; did you mean "accuracy"`,
 		"[tune]|data.seed = [1, 2]":             "2: data.seed cannot be tuned",
 		a + "[[skip]]|setting = 'b'":            "4: no cell has setting = b; they have a",
 		a + "[[skip]]|rounds = 1":               "4: [[skip]] can only name what the study varies",
