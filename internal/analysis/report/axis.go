@@ -13,6 +13,9 @@ import (
 // logRatio is how many times the lowest value the highest must be, for a logarithmic axis.
 const logRatio = 5
 
+// errorLogRatio is the same for a loss or an error, which is linear over its usual range.
+const errorLogRatio = 100
+
 // axis says how values are laid out and labelled along one side of a figure.
 type axis struct {
 	quantity string // its name among a view's axes
@@ -53,7 +56,7 @@ func (a axis) fit(dst *plot.Axis, low, high float64) (place func(float64) float6
 		high = *limit
 		low = min(low, high)
 	}
-	wide := a.mayLog && high > logRatio*low
+	wide := a.mayLog && high > logRatio*low || a.sane != nil && !a.fromZero && high > errorLogRatio*low
 	if low > 0 && (a.chosen.Scale == "log" || a.chosen.Scale == "" && wide) {
 		a.fitLog(dst, low, high)
 		return func(v float64) float64 { return math.Log10(max(v, math.SmallestNonzeroFloat64)) }
@@ -136,7 +139,7 @@ func (a axis) ticksFrom(from, low, high float64) (ticks []plot.Tick) {
 }
 
 // logTicks marks each digit of each decade, or only the decades if there are many. Few of the marks
-// get a label: about six of the decades, and the digits 2 and 5 where the range is narrow.
+// get a label: about six of the decades, and the digit 3, or 2 and 5, where the range is narrow.
 func (a axis) logTicks(low, high float64) (ticks []plot.Tick) {
 	const largestPower = 308 // of a float64
 	decades := math.Log10(high / low)
@@ -152,7 +155,7 @@ func (a axis) logTicks(low, high float64) (ticks []plot.Tick) {
 			}
 			tick := plot.Tick{Value: math.Log10(value)}
 			labelledDecade := digit == 1 && math.Mod(power, math.Ceil(decades/6)) == 0
-			labelledDigit := decades < 2.2 && (digit == 2 || digit == 5)
+			labelledDigit := decades < 2.2 && (digit == 2 || digit == 5) || decades >= 2.2 && decades < 3.2 && digit == 3
 			if labelledDecade || labelledDigit {
 				tick.Label = a.format(value)
 			}

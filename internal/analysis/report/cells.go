@@ -44,6 +44,7 @@ func (c *comparison) addSweep(s *sweep) {
 			origin: s.name, sweep: s, cell: cell, planned: len(cell.Runs), outside: !s.covers(cell),
 			trial: cell.Trial && !withTrials,
 		}
+		g.contest = g.apartFrom(cell.Tuned...)
 		for _, folder := range cell.Runs {
 			if _, tried := opened[folder]; !tried {
 				opened[folder] = c.openPlanned(s, folder)
@@ -147,12 +148,12 @@ func compared(cells []*group) (groups []*group) {
 	decided := map[string]bool{}
 	for _, g := range cells {
 		if !g.trial {
-			decided[g.apartFrom(g.cell.Tuned...)] = true
+			decided[g.contest] = true
 		}
 	}
 	first := map[string]*group{}
 	for _, g := range cells {
-		if g.trial && decided[g.apartFrom(g.cell.Tuned...)] {
+		if g.trial && decided[g.contest] {
 			continue
 		}
 		if g.trial {

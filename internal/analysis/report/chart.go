@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -16,8 +17,10 @@ type point struct{ x, y, low, high float64 }
 type series struct {
 	name    string
 	remarks []string // follow the name in the legend
-	look    look
-	points  []point
+	// family and member are as in an entry of a legend.
+	family, member string
+	look           look
+	points         []point
 	// level is set if it has no place on the x axis. It is then a line across the figure, at its last y.
 	level bool
 }
@@ -35,18 +38,19 @@ func (ch *chart) note(format string, args ...any) {
 	ch.notes = append(ch.notes, fmt.Sprintf(format, args...))
 }
 
-// levelZeros makes level lines of the series that end at an x of 0, which would rule out a logarithmic axis.
-// remark says what that 0 means.
-func (ch *chart) levelZeros(remark string) {
+// levelZeros makes level lines of the series that end at 0 bytes, which would rule out a logarithmic axis.
+func (ch *chart) levelZeros() {
 	atZero := func(s series) bool { return len(s.points) > 0 && s.points[len(s.points)-1].x == 0 }
 	if !slices.ContainsFunc(ch.series, func(s series) bool { return len(s.points) > 0 && !atZero(s) }) {
 		return
+	}
+	if slices.ContainsFunc(ch.series, atZero) {
+		ch.note("A line across is the last score of a setting that sent nothing.")
 	}
 	for i, s := range ch.series {
 		if atZero(s) {
 			s.level = true
 			s.points = s.points[len(s.points)-1:]
-			s.remarks = append(slices.Clone(s.remarks), remark)
 			ch.series[i] = s
 		}
 	}
@@ -76,15 +80,18 @@ func (ch chart) figure(name, title string, key func(look) func(draw.Canvas, vg.P
 	for i, s := range ch.series {
 		remark := ""
 		if extreme, blown := fr.blown[i]; blown {
-			remark = fmt.Sprintf("off the scale, to %.3g", extreme)
+			remark = "off scale, to " + roughly(extreme)
 		} else if len(s.points) > 0 && !fr.shows(s) {
-			remark = "off the scale"
+			remark = "off scale"
 		}
 		switch {
-		case s.name != "" && s.level:
-			f.legend = append(f.legend, entry{remarked(s.name, append(s.remarks, remark)...), levelKey(s.look)})
 		case s.name != "":
-			f.legend = append(f.legend, entry{remarked(s.name, append(s.remarks, remark)...), key(s.look)})
+			remarks := append(slices.Clone(s.remarks), remark)
+			e := entry{remarked(s.name, remarks), key(s.look), s.family, remarked(s.member, remarks)}
+			if s.level {
+				e.key = levelKey(s.look)
+			}
+			f.legend = append(f.legend, e)
 		case remark != "" && len(ch.series) == 1:
 			f.notes = append(f.notes, "It goes "+remark+".")
 		case remark != "":
@@ -92,18 +99,26 @@ func (ch chart) figure(name, title string, key func(look) func(draw.Canvas, vg.P
 		}
 	}
 	if unseen > 0 {
-		f.notes = append(f.notes, fmt.Sprintf("Off the scale: %s.", counted(unseen, "setting")))
+		f.notes = append(f.notes, fmt.Sprintf("Off scale: %s.", counted(unseen, "setting")))
 	}
 	return f
 }
 
 // remarked returns a name, with those of the remarks that are not empty in brackets.
-func remarked(name string, remarks ...string) string {
+func remarked(name string, remarks []string) string {
 	remarks = slices.DeleteFunc(slices.Clone(remarks), func(r string) bool { return r == "" })
 	if len(remarks) == 0 {
 		return name
 	}
-	return name + " (" + strings.Join(remarks, "; ") + ")"
+	return strings.TrimSpace(name + " (" + strings.Join(remarks, "; ") + ")")
+}
+
+// roughly words a value to two digits, in little room.
+func roughly(v float64) string {
+	if math.Abs(v) >= 100 && math.Abs(v) < 1e5 {
+		return fmt.Sprintf("%.0f", v)
+	}
+	return strings.NewReplacer("e+0", "e", "e+", "e").Replace(fmt.Sprintf("%.2g", v))
 }
 
 func lineKey(l look) func(draw.Canvas, vg.Point) {

@@ -28,21 +28,32 @@ func (g *group) terms() []string {
 	return terms
 }
 
-// matching returns the groups that a user means by some terms with commas between them: those that have all the terms.
+// matching returns the groups that a user means by a name, or by some terms with commas between them.
+// It takes the strictest reading that fits any, so a setting called Full is not taken for the graph of that name.
 func (c *comparison) matching(selector string) []*group {
-	having := func(terms ...string) []*group {
-		return slices.DeleteFunc(slices.Clone(c.groups), func(g *group) bool {
+	selector = strings.TrimSpace(selector)
+	having := func(equal func(a, b string) bool, terms ...string) func(*group) bool {
+		return func(g *group) bool {
 			own := g.terms()
-			return slices.ContainsFunc(terms, func(term string) bool {
-				term = strings.TrimSpace(term)
-				return !slices.ContainsFunc(own, func(known string) bool { return strings.EqualFold(known, term) })
+			return !slices.ContainsFunc(terms, func(term string) bool {
+				return !slices.ContainsFunc(own, func(known string) bool { return equal(known, strings.TrimSpace(term)) })
 			})
-		})
+		}
 	}
-	if found := having(selector); len(found) > 0 { // a name or a value may have commas of its own
-		return found
+	same := func(a, b string) bool { return a == b }
+	for _, fits := range []func(*group) bool{
+		func(g *group) bool {
+			return selector != "" && slices.Contains([]string{g.name, g.label, g.cell.Setting}, selector)
+		},
+		having(same, selector), // a value may have commas of its own
+		having(same, strings.Split(selector, ",")...),
+		having(strings.EqualFold, strings.Split(selector, ",")...),
+	} {
+		if found := slices.DeleteFunc(slices.Clone(c.groups), func(g *group) bool { return !fits(g) }); len(found) > 0 {
+			return found
+		}
 	}
-	return having(strings.Split(selector, ",")...)
+	return nil
 }
 
 // listed is matching, and also takes a list such as "Full,Delta", whose terms no one group has together.
@@ -136,7 +147,7 @@ func (c *comparison) check(view plan.View) error {
 	if !slices.ContainsFunc(c.groups, func(g *group) bool { return len(g.finished()) > 0 }) {
 		return nil
 	}
-	return checkQuantities(view, measured(curvesOf(c.groups)))
+	return checkQuantities(view, measuredIn(c.groups))
 }
 
 func (c *comparison) unknownSetting(selector string) error {
@@ -174,7 +185,7 @@ func (c *comparison) checkLines(key string) error {
 		return nil
 	}
 	if err := configs.Default().Set(key + "="); err != nil && strings.Contains(err.Error(), "unknown key") {
-		return err
+		return errors.New(strings.TrimPrefix(err.Error(), "--set "+key+": "))
 	}
 	if slices.ContainsFunc(c.groups, func(g *group) bool { return len(g.config()) == 0 }) {
 		return nil // a run that has not begun may use it

@@ -49,7 +49,7 @@ func newComparison(from sources, view plan.View) *comparison {
 	c.name()
 	c.dress()
 	c.choose()
-	c.measured = measured(curvesOf(c.shown))
+	c.measured = measuredIn(c.shown)
 	c.scores = chosen(c.view, c.measured)
 	if c.scores == nil {
 		c.scores = c.usualScores()
@@ -134,8 +134,20 @@ func (c *comparison) allNotes() (notes []string) {
 	return notes
 }
 
-// series returns the group as one, without points.
-func (g *group) series() series { return series{name: g.label, remarks: shortfall(g), look: g.look} }
+// series returns a group as one, without points.
+func (c *comparison) series(g *group) series {
+	s := series{name: g.label, remarks: shortfall(g), look: g.look}
+	if c.isSplit(g) {
+		s.family = g.line
+		s.member = g.variant
+	}
+	return s
+}
+
+// isSplit reports whether a legend may give a group's line and variant in place of its label.
+func (c *comparison) isSplit(g *group) bool {
+	return c.coloursAreLines && (g.variant == "" || c.view.Labels[g.name] == "")
+}
 
 // caveats are what a figure of some groups must say, beyond its legend.
 func caveats(groups []*group) (notes []string) {
@@ -159,7 +171,7 @@ func (c *comparison) plotter() plotter {
 		p.notes = append(p.notes, sampledNote)
 	}
 	for _, g := range groups {
-		p.traces = append(p.traces, trace{g.series(), g.curves()})
+		p.traces = append(p.traces, trace{c.series(g), g.curves()})
 	}
 	return p
 }

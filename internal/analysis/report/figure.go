@@ -20,7 +20,8 @@ import (
 type figure struct {
 	Name, Title, Caption string
 	paint                func(draw.Canvas)
-	legend               []entry
+	// shapes is a second legend, for a figure whose first names only the colours.
+	legend, shapes []entry
 	// notes are sentences that are drawn at the foot, because a saved figure could be misread without them.
 	notes []string
 	width vg.Length // 0 for figureWidth
@@ -102,7 +103,7 @@ func shorten(name string, limit int) string {
 // layout is a figure with its size known: the legend, the drawing and the notes, from top to bottom.
 type layout struct {
 	width, height vg.Length
-	legend        legend
+	legends       []legend
 	paint         func(draw.Canvas)
 	notes         []string // as lines
 }
@@ -117,12 +118,12 @@ func noteStyle() text.Style {
 func (f *figure) layOut() layout {
 	const leastShare = 0.75 // of the usual height, for the drawing
 	l := layout{width: cmp.Or(f.width, figureWidth), paint: f.paint}
-	l.legend = newLegend(f.legend, l.width-2*margin)
+	l.legends = []legend{newLegend(f.legend, l.width-2*margin), newLegend(f.shapes, l.width-2*margin)}
 	if len(f.notes) > 0 {
 		l.notes = wrap(oneLine(strings.Join(f.notes, " ")), noteStyle(), l.width-2*margin)
 	}
 	usual := figureHeight * (l.width / figureWidth)
-	l.height = max(usual, leastShare*usual+l.legend.height()+l.notesHeight())
+	l.height = max(usual, leastShare*usual+l.legends[0].height()+l.legends[1].height()+l.notesHeight())
 	return l
 }
 
@@ -138,8 +139,11 @@ func (l layout) drawOn(canvas vg.Canvas) {
 	c.SetColor(color.White)
 	c.Fill(c.Path())
 	c = draw.Crop(c, margin, -margin, margin, -margin)
-	l.legend.draw(c)
-	l.paint(draw.Crop(c, 0, -margin, l.notesHeight(), -l.legend.height()))
+	for _, legend := range l.legends {
+		legend.draw(c)
+		c.Max.Y -= legend.height()
+	}
+	l.paint(draw.Crop(c, 0, -margin, l.notesHeight(), -2))
 	for i, line := range l.notes {
 		c.FillText(noteStyle(), c.Min.Add(vg.Point{Y: vg.Length(len(l.notes)-1-i) * noteRow}), line)
 	}

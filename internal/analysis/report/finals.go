@@ -77,7 +77,7 @@ func (c *comparison) finalChart(s score, x cost) chart {
 	ch := chart{x: x.x.as(c.view), y: y.as(c.view)}
 	var counts []int
 	for _, g := range c.shown {
-		one := g.series()
+		one := c.series(g)
 		paid := x.of(g.row())
 		got := s.over(g)
 		switch {
@@ -96,7 +96,7 @@ func (c *comparison) finalChart(s score, x cost) chart {
 	}
 	ch.notes = append(ch.notes, caveats(c.shown)...)
 	if x.x.bytes {
-		ch.levelZeros(sentNothing)
+		ch.levelZeros()
 	}
 	if len(c.shown) > maxLooks {
 		missing := ""

@@ -20,11 +20,10 @@ func (c *comparison) frontier() *figure {
 	if len(lines) == len(c.shown) {
 		// With one setting each, what a strategy gives for fewer bytes is what it had earlier in its runs.
 		ch := c.plotter().chart(s, byNodeBytes)
-		ch.notes = slices.Insert(ch.notes, 0, "Each line follows one setting through training.")
+		ch.note("Each line follows a setting through training.")
 		return ch.lines(name, title)
 	}
 	ch := c.finalChart(s, nodeBytesCost)
-	ch.note("A line joins those of its settings that no other of them beats on as few bytes.")
 	fronts := make([][]point, len(lines))
 	for i, line := range lines {
 		var points []point
@@ -36,8 +35,11 @@ func (c *comparison) frontier() *figure {
 		}
 		fronts[i] = front(points, s.merit)
 	}
-	if slices.ContainsFunc(c.shown, func(g *group) bool { return g.diverged() > 0 && len(g.finished()) > 0 }) {
-		ch.note("It passes over those with a run that diverged.")
+	if slices.ContainsFunc(fronts, func(points []point) bool { return len(points) > 1 }) {
+		ch.note("Each line joins its best points for their bytes.")
+		if caveats(c.shown) != nil {
+			ch.note("It passes over those with a run that diverged.")
+		}
 	}
 	f := ch.scatter(name, title, func(canvas draw.Canvas, at func(x, y float64) vg.Point) {
 		for i, points := range fronts {
@@ -51,7 +53,7 @@ func (c *comparison) frontier() *figure {
 		}
 	})
 	if f != nil && c.shapesAreVariants && len(f.legend) == len(c.shown) {
-		f.legend = c.briefLegend(lines, f.legend)
+		c.abridge(f, lines)
 	}
 	return f
 }
@@ -76,28 +78,27 @@ func (c *comparison) lineStyle(line []*group) draw.LineStyle {
 	return look{colour: line[0].look.colour}.stroke()
 }
 
-// briefLegend names each colour and each shape once. Of the full legend, which has an entry
-// for each shown setting, it keeps those with a remark. It returns that one if it is no longer.
-func (c *comparison) briefLegend(lines [][]*group, full []entry) (brief []entry) {
+// abridge names each colour and each shape once, unless the legend has something to say of a single setting.
+func (c *comparison) abridge(f *figure, lines [][]*group) {
+	for i, g := range c.shown {
+		sentNothing := g.row().Bytes.Mean == 0
+		if !c.isSplit(g) || f.legend[i].name != g.label || sentNothing {
+			return
+		}
+	}
+	f.legend = nil
 	for _, line := range lines {
-		brief = append(brief, entry{line[0].line, levelKey(look{colour: line[0].look.colour})})
+		e := entry{name: line[0].line, key: levelKey(look{colour: line[0].look.colour})}
+		if len(line) == 1 {
+			e.key = pointKey(line[0].look)
+		}
+		f.legend = append(f.legend, e)
 	}
 	for _, variant := range variantsOf(c.shown) {
 		const grey = 7
 		g := c.shown[slices.IndexFunc(c.shown, func(g *group) bool { return g.variant == variant })]
 		if variant != "" {
-			brief = append(brief, entry{variant, pointKey(look{colour: grey, shape: g.look.shape})})
+			f.shapes = append(f.shapes, entry{name: variant, key: pointKey(look{colour: grey, shape: g.look.shape})})
 		}
 	}
-	for i, g := range c.shown {
-		if full[i].name != g.label {
-			brief = append(brief, full[i])
-		}
-	}
-	// A setting with a label of its own must appear under it.
-	relabelled := slices.ContainsFunc(c.shown, func(g *group) bool { return g.variant != "" && c.view.Labels[g.name] != "" })
-	if relabelled || len(brief) >= len(full) {
-		return full
-	}
-	return brief
 }

@@ -23,8 +23,9 @@ type group struct {
 	// These are set in a sweep.
 	sweep   *sweep
 	cell    plan.Cell
-	trial   bool // it has lost in tuning, or tuning has not chosen yet
-	outside bool // the user has named another part of the sweep
+	contest string // the same for cells that differ only in tuned keys
+	trial   bool   // it has lost in tuning, or tuning has not chosen yet
+	outside bool   // the user has named another part of the sweep
 
 	// name is for users to choose it by. label is the same in the words that they have chosen.
 	name, label string

@@ -19,86 +19,98 @@ const (
 // numeric matches a cell that holds a number, with the part that is aligned to the right and what follows that.
 var numeric = regexp.MustCompile(`^([-+<]?\d[\d./]*(?:e[-+]?\d+)?)((?: ± \S+)?(?: [kMGT]?B)?\*?)$`)
 
-// latexColumn is a column of a table, in LaTeX.
-type latexColumn struct {
-	spec, head string
-	cells      []string
-}
-
-// newLatexColumn sets numbers as two columns with no gap, so that their last digits, and the signs ±, are in line.
-func newLatexColumn(head string, cells []string) latexColumn {
-	column := latexColumn{spec: "l", head: latexText(head)}
+// latexColumn returns the type of a column, and its cells.
+func latexColumn(cells []string) (spec string, texts []string) {
 	isText := slices.ContainsFunc(cells, func(cell string) bool { return cell != absent && !numeric.MatchString(cell) })
-	hasTail := slices.ContainsFunc(cells, func(cell string) bool {
-		parts := numeric.FindStringSubmatch(cell)
-		return parts != nil && parts[2] != ""
-	})
-	isWide := slices.ContainsFunc(cells, func(cell string) bool { return utf8.RuneCountInString(cell) > latexWide })
-	switch {
-	case isText && isWide:
-		column.spec = `p{0.3\linewidth}`
-	case !isText && hasTail:
-		column.spec = "r@{}l"
-		column.head = `\multicolumn{2}{c}{` + column.head + `}`
-	case !isText:
-		column.spec = "r"
+	if !isText {
+		return "r", latexNumbers(cells)
+	}
+	spec = "l"
+	start := ""
+	if slices.ContainsFunc(cells, func(cell string) bool { return utf8.RuneCountInString(cell) > latexWide }) {
+		spec = "p{16em}"
+		start = `\rightskip=0pt plus 1fil\relax\hangindent=1em ` // \raggedright would change what ends a row
 	}
 	for _, cell := range cells {
-		text := latexText(cell)
-		tail := ""
-		if parts := numeric.FindStringSubmatch(cell); !isText && parts != nil {
-			text = strings.NewReplacer("-", "$-$", "+", "$+$", "<", "$<$").Replace(parts[1])
-			tail = strings.ReplaceAll(latexText(parts[2]), " ", `\,`)
-		} else if cell == absent {
-			text = "--"
+		if cell == absent {
+			texts = append(texts, "--")
+		} else {
+			texts = append(texts, start+latexText(cell))
 		}
-		if !isText && hasTail {
-			text += " & " + tail
-		} else if isText && isWide {
-			text = `\raggedright\hangindent=1em ` + text
-		}
-		column.cells = append(column.cells, text)
 	}
-	return column
+	return spec, texts
 }
 
-// writeLaTeX writes a tabular with the caption as a note below it, for the user to put into a float of their own.
+// latexNumbers gives what follows each number the same room, so that the last digits, and the signs ±, are in line.
+func latexNumbers(cells []string) (texts []string) {
+	var tails []string
+	for _, cell := range cells {
+		parts := numeric.FindStringSubmatch(cell)
+		if parts == nil {
+			texts = append(texts, "--")
+			tails = append(tails, "")
+			continue
+		}
+		texts = append(texts, strings.NewReplacer("-", "$-$", "+", "$+$", "<", "$<$").Replace(parts[1]))
+		tails = append(tails, parts[2])
+	}
+	thin := func(tail string) string { return strings.ReplaceAll(latexText(tail), " ", `\,`) }
+	longest := slices.MaxFunc(tails, func(a, b string) int { return len(a) - len(b) })
+	for i, tail := range tails {
+		switch {
+		case len(tail) == len(longest):
+			texts[i] += thin(tail)
+		case tail == "":
+			texts[i] += `\hphantom{` + thin(longest) + `}`
+		default:
+			texts[i] += `\rlap{` + thin(tail) + `}\hphantom{` + thin(longest) + `}`
+		}
+	}
+	return texts
+}
+
+// latexFrame sets a tabular, no wider than the line, over a note of its own width. Box 8 is free for such local use.
+const latexFrame = `\begingroup\sbox8{%%
+\begin{tabular}{@{}%s@{}}
+\toprule
+%s \\
+\midrule
+%s\bottomrule
+\end{tabular}}%%
+\ifdim\wd8>\linewidth\sbox8{\resizebox{\linewidth}{!}{\usebox8}}\fi
+\noindent\begin{minipage}{\wd8}\usebox8\par\smallskip\footnotesize
+%s
+\end{minipage}\par\endgroup
+`
+
+// writeLaTeX writes the table with its caption as a note below it, for the user to put into a float of their own.
 func (t *table) writeLaTeX(w io.Writer) error {
-	var columns []latexColumn
-	var specs, heads []string
+	var specs string
+	var heads []string
+	rows := make([][]string, len(t.Rows))
 	for i, head := range t.Head {
+		if first, _, _ := strings.Cut(head, " "); slices.Contains(headingsToCapitalize, first) {
+			head = capital(head)
+		}
+		heads = append(heads, latexText(head))
 		var cells []string
 		for _, row := range t.Rows {
 			cells = append(cells, row[i])
 		}
-		if slices.Contains(headingsToCapitalize, strings.Fields(head + " .")[0]) {
-			head = capital(head)
+		spec, texts := latexColumn(cells)
+		specs += spec
+		for row, text := range texts {
+			rows[row] = append(rows[row], text)
 		}
-		column := newLatexColumn(head, cells)
-		columns = append(columns, column)
-		specs = append(specs, column.spec)
-		heads = append(heads, column.head)
 	}
 	var text strings.Builder
-	text.WriteString("% This needs \\usepackage{booktabs}.\n")
-	for first := 0; first < len(t.Rows); first += latexRows {
-		fmt.Fprintf(&text, "\\begin{tabular}{@{}%s@{}}\n\\toprule\n", strings.Join(specs, ""))
-		fmt.Fprintf(&text, "%s \\\\\n\\midrule\n", strings.Join(heads, " & "))
-		for row := first; row < min(first+latexRows, len(t.Rows)); row++ {
-			var cells []string
-			for _, column := range columns {
-				cells = append(cells, column.cells[row])
-			}
-			end := `\\`
-			if strings.HasPrefix(specs[len(specs)-1], "p") { // in which \raggedright has given \\ another meaning
-				end = `\tabularnewline`
-			}
-			fmt.Fprintln(&text, strings.Join(cells, " & "), end)
+	text.WriteString("% This needs \\usepackage{booktabs,graphicx}.\n")
+	for page := range slices.Chunk(rows, latexRows) {
+		var body strings.Builder
+		for _, row := range page {
+			fmt.Fprintln(&body, strings.Join(row, " & "), `\\`)
 		}
-		text.WriteString("\\bottomrule\n\\end{tabular}\\par\\smallskip\n")
-	}
-	if t.Caption != "" {
-		fmt.Fprintf(&text, "{\\footnotesize %s\\par}\n", latexText(t.Caption))
+		fmt.Fprintf(&text, latexFrame, specs, strings.Join(heads, " & "), body.String(), latexText(t.Caption))
 	}
 	_, err := io.WriteString(w, text.String())
 	return err
@@ -114,7 +126,7 @@ var latexEscapes = func() *strings.Replacer {
 		`\`, `\textbackslash{}`, "{", `\{`, "}", `\}`, "$", `\$`, "&", `\&`, "#", `\#`, "%", `\%`, "_", `\_`,
 		"^", `\textasciicircum{}`, "~", `\textasciitilde{}`, "<", `\textless{}`, ">", `\textgreater{}`, "|", `\textbar{}`,
 		`"`, `\texttt{\char34}`, "`", `\textasciigrave{}`,
-		"[", "{[}", "*", "{*}", // which the command that ends the row before would take for its own
+		"[", "{[}", "*", "{*}", // which the command before a row would take for its own
 		"--", "-{}-{}", "''", "'{}'{}", ",,", ",{},{}", // ligatures
 		"±", `$\pm$`, "²", `$^2$`, "−", `$-$`, "≤", `$\leq$`, "≥", `$\geq$`, "≈", `$\approx$`, "∞", `$\infty$`,
 		"ο", "o",

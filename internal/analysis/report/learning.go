@@ -143,15 +143,12 @@ func (p plotter) chart(s score, x abscissa) chart {
 	}
 	ch.notes = append(ch.notes, p.notes...)
 	if x.axis.bytes {
-		ch.levelZeros(sentNothing)
+		ch.levelZeros()
 		// One run's bytes grow evenly. Only runs that end far apart need a logarithmic axis.
 		ch.x.mayLog = apart(ch.placed())
 	}
 	return ch
 }
-
-// sentNothing explains a level line on an axis of bytes.
-const sentNothing = "final score, with no bytes"
 
 // howMany words the range of some counts, as in "2 to 3 seeds".
 func howMany(counts []int, noun string) string {

@@ -13,6 +13,8 @@ import (
 type entry struct {
 	name string
 	key  func(c draw.Canvas, centre vg.Point)
+	// family and member are the name in two parts, if entries share the first: "topk" and "lr=0.1".
+	family, member string
 }
 
 const (
@@ -22,72 +24,109 @@ const (
 	columnGap  = 9
 )
 
-// legend is entries in columns, each of which is read downwards. It goes above the plot, where it hides no data.
+func legendStyle() text.Style { return lettering(legendSize, text.XLeft, text.YCenter) }
+
+// legend is entries that have been laid out. It goes above the plot, where it hides no data.
 // A name is never cut, since the part that is lost might be all that differs. One that is too long is wrapped.
 type legend struct {
-	columns [][]entry
-	width   vg.Length
+	pieces []piece
+	rows   int
+	width  vg.Length
 }
 
-// newLegend takes the fewest rows that fit the width.
-func newLegend(entries []entry, width vg.Length) legend {
-	l := legend{width: width}
+// piece is one line of text in a legend. If it has a key, that is to its left.
+type piece struct {
+	text string
+	key  func(c draw.Canvas, centre vg.Point)
+	left vg.Length
+	row  int
+}
+
+// newLegend takes the layout with the fewest rows that fits the width.
+func newLegend(entries []entry, width vg.Length) (l legend) {
 	for rows := 1; rows <= len(entries); rows++ {
-		l.columns = slices.Collect(slices.Chunk(entries, rows))
-		if l.needs() <= width {
+		if l = inColumns(entries, rows, width); l.width <= width {
 			break
 		}
+	}
+	if len(entries) == 0 || slices.ContainsFunc(entries, func(e entry) bool { return e.family == "" }) {
+		return l
+	}
+	if grouped := byFamily(entries, width); grouped.rows < l.rows {
+		return grouped
 	}
 	return l
 }
 
-func (l legend) needs() vg.Length {
-	width := vg.Length(-columnGap)
-	for _, column := range l.columns {
-		width += l.columnWidth(column) + columnGap
+// put adds a text, in lines of at most a width. It returns where the last of them ends, and in which row.
+func (l *legend) put(p piece, width vg.Length) (right vg.Length, row int) {
+	for _, line := range wrap(oneLine(p.text), legendStyle(), width) {
+		p.text = line
+		l.pieces = append(l.pieces, p)
+		right = p.left + legendStyle().Width(line)
+		l.width = max(l.width, right)
+		p.key = nil
+		p.row++
 	}
-	return width
+	l.rows = max(l.rows, p.row)
+	return right, p.row - 1
 }
 
-func (l legend) columnWidth(column []entry) (width vg.Length) {
-	for _, e := range column {
-		width = max(width, keyWidth+l.style().Width(oneLine(e.name)))
+// inColumns has so many entries in each column, to be read downwards.
+func inColumns(entries []entry, each int, width vg.Length) (l legend) {
+	left := vg.Length(keyWidth)
+	for column := range slices.Chunk(entries, each) {
+		row := -1
+		for _, e := range column {
+			_, row = l.put(piece{e.name, e.key, left, row + 1}, width-keyWidth)
+		}
+		if l.width > width {
+			break
+		}
+		left = l.width + columnGap + keyWidth
 	}
-	return width
+	return l
 }
 
-func (legend) style() text.Style { return lettering(legendSize, text.XLeft, text.YCenter) }
-
-func (l legend) lines(e entry) []string { return wrap(oneLine(e.name), l.style(), l.width-keyWidth) }
+// byFamily starts a row with each family's name, and lets its members follow as words do.
+func byFamily(entries []entry, width vg.Length) (l legend) {
+	indent := vg.Length(columnGap) // of the members: past the families' names, unless one is long
+	for _, e := range entries {
+		if own := legendStyle().Width(oneLine(e.family)) + columnGap; own < width/4 {
+			indent = max(indent, own)
+		}
+	}
+	var right vg.Length
+	var row int
+	for i, e := range entries {
+		if i == 0 || e.family != entries[i-1].family {
+			right, row = l.put(piece{text: e.family, row: l.rows}, width)
+		}
+		left := max(indent, right+columnGap) + keyWidth
+		if left > indent+keyWidth && left+legendStyle().Width(oneLine(e.member)) > width {
+			left = indent + keyWidth
+			row++
+		}
+		right, row = l.put(piece{e.member, e.key, left, row}, width-left)
+	}
+	return l
+}
 
 func (l legend) height() vg.Length {
-	most := 0
-	for _, column := range l.columns {
-		rows := 0
-		for _, e := range column {
-			rows += len(l.lines(e))
-		}
-		most = max(most, rows)
-	}
-	if most == 0 {
+	if l.rows == 0 {
 		return 0
 	}
-	return vg.Length(most)*legendRow + 5
+	return vg.Length(l.rows)*legendRow + 3
 }
 
 // draw puts the legend at the top of the canvas, in the middle.
 func (l legend) draw(c draw.Canvas) {
-	left := c.Min.X + max(0, l.width-l.needs())/2
-	for _, column := range l.columns {
-		y := c.Max.Y - legendRow/2
-		for _, e := range column {
-			e.key(c, vg.Point{X: left + 9, Y: y - 0.7})
-			for _, line := range l.lines(e) {
-				c.FillText(l.style(), vg.Point{X: left + keyWidth, Y: y}, line)
-				y -= legendRow
-			}
+	for _, p := range l.pieces {
+		at := vg.Point{X: c.Center().X - l.width/2 + p.left, Y: c.Max.Y - (vg.Length(p.row)+0.5)*legendRow}
+		if p.key != nil {
+			p.key(c, at.Add(vg.Point{X: 9 - keyWidth, Y: -0.7}))
 		}
-		left += l.columnWidth(column) + columnGap
+		c.FillText(legendStyle(), at, p.text)
 	}
 }
 

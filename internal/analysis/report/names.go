@@ -41,10 +41,10 @@ func newNamer(groups []*group) namer {
 
 func lastPart(key string) string { return key[strings.LastIndex(key, ".")+1:] }
 
-// key is the last part of a key, unless another key ends alike, as data.alpha and sharing.alpha do.
+// key is the last part of a key, unless that says too little, or another key ends alike, as with data.alpha and sharing.alpha.
 func (n namer) key(key string) string {
 	short := lastPart(key)
-	if len(n.keys[short]) > 1 {
+	if len(n.keys[short]) > 1 || slices.Contains([]string{"kind", "name", "path", "file", "every"}, short) {
 		return cmp.Or(n.labels[key], n.labels[short], key)
 	}
 	return cmp.Or(n.labels[key], n.labels[short], short)

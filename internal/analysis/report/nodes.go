@@ -137,7 +137,7 @@ func (r *run) timeSpent() *figure {
 	}))
 	f := &figure{Name: "time", Title: "Where the time went", Caption: caption, paint: p.Draw}
 	for i, task := range []string{"training", "sharing", "evaluating", "waiting"} {
-		f.legend = append(f.legend, entry{task, func(c draw.Canvas, at vg.Point) {
+		f.legend = append(f.legend, entry{name: task, key: func(c draw.Canvas, at vg.Point) {
 			c.SetColor(colours[i])
 			c.Fill(around(at, 6, 3.5).Path())
 		}})

@@ -28,10 +28,7 @@ func CheckView(p *plan.Plan) error {
 		return nil
 	}
 	c := newComparison(sources{sweeps: []*sweep{{plan: p, parts: []string{""}}}}, plan.View{})
-	if err := c.check(*p.View); err != nil {
-		return fmt.Errorf("[report]: %w", err)
-	}
-	return nil
+	return c.check(*p.View)
 }
 
 // Published is the outcome of a sweep.

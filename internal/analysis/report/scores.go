@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/internal/runlog/plan"
 )
 
@@ -99,30 +100,58 @@ func ownScore(i int, name string) score {
 	return s
 }
 
-// measured lists the scores that any of the runs has, in the order of their figures.
-func measured(runs []curves) (scores []score) {
-	extras := map[string]bool{}
-	for _, c := range runs {
+// measured lists the scores that any of the curves or summaries has, in the order of their figures.
+// A run may have a final score and no curve, as one of coded-serve does.
+func measured(logged []curves, summaries []*runlog.Summary) (scores []score) {
+	fixed := map[string]bool{}
+	own := map[string]bool{}
+	for _, c := range logged {
+		for name, field := range c.fields() {
+			fixed[name] = fixed[name] || len(*field) > 0
+		}
 		for name := range c.extra {
-			extras[name] = true
+			fixed[name] = true
+		}
+		for name := range c.named {
+			own[name] = true
+		}
+	}
+	for _, s := range summaries {
+		fixed[learning.Accuracy] = fixed[learning.Accuracy] || s.AccuracyMean != nil
+		fixed[learning.Loss] = fixed[learning.Loss] || FinalLoss(s) != nil
+		for name := range FinalMetrics(s) {
+			if builtIn(s) {
+				fixed[name] = true
+			} else {
+				own[name] = true
+			}
 		}
 	}
 	add := func(names ...string) {
 		for _, name := range names {
-			s, known := builtInScore(name)
-			if known && slices.ContainsFunc(runs, func(c curves) bool { return len(s.curve(c)) > 0 }) {
+			if s, known := builtInScore(name); known && fixed[name] {
 				scores = append(scores, s)
 			}
 		}
 	}
 	add(learning.Accuracy, learning.RMSE, learning.MAE, learning.R2, learning.Loss, learning.TrainLoss)
 	add(learning.AUC, learning.BalancedAccuracy)
-	add(slices.Sorted(maps.Keys(extras))...)
-	for i, name := range namesIn(runs) {
+	add(slices.DeleteFunc(slices.Sorted(maps.Keys(fixed)), func(name string) bool { return !learning.Extra(name) })...)
+	for i, name := range MetricNames(own) {
 		scores = append(scores, ownScore(i, name))
 	}
 	add(consensus)
 	return scores
+}
+
+func measuredIn(groups []*group) []score {
+	var summaries []*runlog.Summary
+	for _, r := range runsOf(groups) {
+		if r.finished() {
+			summaries = append(summaries, r.summary)
+		}
+	}
+	return measured(curvesOf(groups), summaries)
 }
 
 // chosen returns the scores that a view names, in its order. It is nil if the view names none of them.

@@ -22,7 +22,7 @@ func (r *run) report(view plan.View) (*Report, error) {
 	classes, builtIn := r.savedModel()
 	c := l.curves()
 	r.read = &c
-	scores := measured([]curves{c})
+	scores := measured([]curves{c}, nil)
 	if err := checkForOne(view, scores); err != nil {
 		return nil, err
 	}

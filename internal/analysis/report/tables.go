@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,7 +53,7 @@ func (t *table) say(format string, args ...any) {
 
 func labelOf(g *group) string { return g.label }
 
-// summary has a row for each shown setting. For a paper it leaves out what is the same in all rows, and the seconds.
+// summary has a row for each shown setting. For a paper it leaves out the edges, the seconds, and some columns that do not vary.
 func (c *comparison) summary(forPaper bool) *table {
 	t := tableOf(c.shown)
 	t.column("setting", labelOf)
@@ -61,7 +62,7 @@ func (c *comparison) summary(forPaper bool) *table {
 		t.say("Tuning chose %s on the validation split.", c.tunedNames())
 	}
 	if slices.ContainsFunc(c.shown, func(g *group) bool { return len(g.tuned) > 0 && len(g.cell.Edge) > 0 }) {
-		t.say("* marks the lowest or highest value that was tried.")
+		t.say("A star marks the lowest or highest value tried.")
 	}
 	runs := func(g *group) string { return fmt.Sprintf("%d/%d", g.row().Finished, g.planned) }
 	usual := fmt.Sprintf("%d/%[1]d", c.shown[0].planned)
@@ -71,8 +72,10 @@ func (c *comparison) summary(forPaper bool) *table {
 		t.column("runs", runs)
 	}
 	divergedColumn(t)
-	if !forPaper || c.differ(gapCost.of) {
+	if !forPaper {
 		t.column("edges", func(g *group) string { return g.row().Edges.meanOnly() })
+	}
+	if !forPaper || c.differ(gapCost.of) {
 		t.column("spectral gap", func(g *group) string { return g.row().Gap.meanOnly() })
 	}
 	for i, s := range c.scores {
@@ -169,7 +172,7 @@ func (c *comparison) differenceColumns(t builder[*group], s score) {
 		return
 	}
 	if _, common := c.paired(); common != "" {
-		t.say("The difference in %s is from %s, paired by seed.", s.words(), common)
+		t.say("The difference in %s, paired by seed, is from %s.", s.words(), common)
 	} else {
 		t.column("from", baselineOf)
 		t.say("The difference in %s is paired by seed.", s.words())
@@ -192,8 +195,10 @@ func (c *comparison) pairedTable() *table {
 	if slices.ContainsFunc(groups, func(g *group) bool { return g.diverged()+g.baseline.diverged() > 0 }) {
 		t.column("diverged", func(g *group) string { return fmt.Sprint(g.diverged(), " vs ", g.baseline.diverged()) })
 	}
-	t.say("Each setting minus %s, over the seeds that both have finished: the mean ± its 95%% interval (Student's t).",
-		cmp.Or(common, "its baseline"))
+	t.say("Each setting minus its baseline, over the seeds that both have finished: the mean ± its 95%% interval (Student's t).")
+	if common != "" {
+		t.say("The baseline is %s.", common)
+	}
 	for i, s := range c.scores {
 		t.column("Δ "+strings.Replace(s.heading(c.view), "(%)", "(points)", 1), func(g *group) string {
 			return g.difference(s).text(s)
@@ -204,7 +209,7 @@ func (c *comparison) pairedTable() *table {
 	}
 	t.column("times fewer bytes", func(g *group) string {
 		if ratio := g.fewerBytes(); ratio != nil {
-			return Estimate{N: 1, Mean: *ratio}.meanOnly()
+			return fmt.Sprintf("%.*f", max(0, 2-int(math.Floor(math.Log10(*ratio)))), *ratio) // to three digits
 		}
 		return absent
 	})
@@ -241,8 +246,7 @@ func (c *comparison) shownCells() (cells []*group) {
 			continue
 		}
 		for _, other := range c.cells {
-			alike := other.sweep == g.sweep && other.cell.Setting == g.cell.Setting
-			if alike && other.apartFrom(g.cell.Tuned...) == g.apartFrom(g.cell.Tuned...) {
+			if other.sweep == g.sweep && other.contest == g.contest {
 				cells = append(cells, other)
 			}
 		}
@@ -277,7 +281,7 @@ func (c *comparison) tuningTable() *table {
 		return "yes"
 	})
 	if slices.ContainsFunc(cells, func(g *group) bool { return len(g.tuned) > 0 && len(g.cell.Edge) > 0 }) {
-		t.say("* marks a choice at an end of its list.")
+		t.say("A star marks a choice at an end of its list.")
 	}
 	return t.table
 }
