@@ -29,7 +29,9 @@ func TestViewFlags(t *testing.T) {
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v and %v", got, err)
 	}
-	for _, line := range []string{"--label x", "--limit loss", "--limit loss=2", "--limit loss=:", "--limit loss=0,5:2", "--scale log"} {
+	for _, line := range []string{
+		"--label x", "--limit loss", "--limit loss=2", "--limit loss=:", "--limit loss=0,5:2", "--scale log",
+	} {
 		args := strings.Fields(line)
 		if _, err := parse(args...); err == nil || !strings.Contains(err.Error(), args[0]) {
 			t.Errorf("%s gave %v", line, err)

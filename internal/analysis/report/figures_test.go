@@ -25,7 +25,8 @@ func TestNoSettingIsDroppedWithoutAWord(t *testing.T) {
 	expectAll(t, textOf(t, load(t, plan.View{Only: names[:20]}, dir), "accuracy-rounds"), names[:20]...)
 	page := load(t, plan.View{}, dir)
 	expectAll(t, textOf(t, page, "final-accuracy-bytes"), names...)
-	expectAll(t, textOf(t, page, "accuracy-rounds"), "S02 S05", "S25", "Of 26 settings, these are the 24 with the highest final accuracy.")
+	expectAll(t, textOf(t, page, "accuracy-rounds"), "S02 S05", "S25",
+		"Of 26 settings, these are the 24 with the highest final accuracy.")
 }
 
 func TestLabelsNameWhatDiffersAndWasUsed(t *testing.T) {
@@ -63,7 +64,16 @@ func TestABlownUpLossDoesNotFlattenTheRest(t *testing.T) {
 	dir := madeUpSweep(t, plan.Plan{}, named("Sound", 70, 71, diverges), blown("B"), blown("C"))
 	text := textOf(t, load(t, plan.View{}, dir), "loss-rounds")
 	// The sound loss falls from 1 to 0.5, and the ticks are those of that range.
-	expectAll(t, text, " 0.5 0.6 0.7 0.8 0.9 1 ", "B (off scale, to 3e30)", "Sound (1 of 3 diverged)", "leave out the runs that diverged")
+	expectAll(t, text, " 0.5 0.6 0.7 0.8 0.9 1 ", "B (off scale, to 3e30)",
+		"Sound (1 of 3 diverged)", "leave out the runs that diverged")
+
+	// A slow starter is cut too, but the axis reaches its end.
+	ch := chart{y: axis{sane: saneError}, series: []series{
+		{points: []point{{1, 1, 1, 1}, {2, 0.5, 0.5, 0.5}}}, {points: []point{{1, 50, 50, 50}, {2, 3, 3, 3}}},
+	}}
+	if top := ch.frame().Y.Max; top < 3 || top > 4 {
+		t.Errorf("the axis ends at %v", top)
+	}
 }
 
 func TestTheViewChoosesAndKeepsColours(t *testing.T) {
@@ -116,8 +126,10 @@ func TestTheFrontierJoinsEachStrategysBestPoints(t *testing.T) {
 		return c
 	}
 	page := load(t, plan.View{}, madeUpSweep(t, plan.Plan{Keys: keys},
-		cell("topk", "0.1", 500, 60), cell("topk", "0.4", 50_000, 70), cell("choco", "0.1", 500, 65), cell("choco", "0.4", 50_000, 75)))
-	expectAll(t, textOf(t, page, "frontier-accuracy"), " topk choco alpha=0.1 alpha=0.4 ", "per node (log scale) 1 kB ", "Each line joins")
+		cell("topk", "0.1", 500, 60), cell("topk", "0.4", 50_000, 70),
+		cell("choco", "0.1", 500, 65), cell("choco", "0.4", 50_000, 75)))
+	expectAll(t, textOf(t, page, "frontier-accuracy"),
+		" topk choco alpha=0.1 alpha=0.4 ", "per node (log scale) 1 kB ", "Lines join")
 	// Each strategy's colour has a thick stroke in the legend, and one in the plot.
 	for _, colour := range []string{"#0072B2", "#D55E00"} {
 		if strokes := strings.Count(svgOf(t, page, "frontier-accuracy"), "stroke:"+colour+";stroke-width:1.2"); strokes != 2 {
@@ -127,7 +139,8 @@ func TestTheFrontierJoinsEachStrategysBestPoints(t *testing.T) {
 
 	alone := named("Alone", 40)
 	alone.bytes = 0
-	page = load(t, plan.View{}, madeUpSweep(t, plan.Plan{}, alone, cell("a", "", 10, 60).without(), cell("b", "", 9000, 70).without()))
+	page = load(t, plan.View{}, madeUpSweep(t, plan.Plan{},
+		alone, cell("a", "", 10, 60).without(), cell("b", "", 9000, 70).without()))
 	expectAll(t, textOf(t, page, "frontier-accuracy"), "(log scale)", "sent nothing")
 }
 

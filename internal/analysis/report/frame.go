@@ -31,7 +31,7 @@ func (ch chart) frame() *frame {
 	if ch.y.chosen.Max != nil {
 		high = math.Inf(1)
 	}
-	var xs, ys, beforeBlowing []float64
+	var xs, ys, beforeBlowing, ends []float64
 	for i, s := range ch.series {
 		var own []float64
 		for _, p := range s.points {
@@ -49,6 +49,10 @@ func (ch chart) frame() *frame {
 		own = slices.DeleteFunc(own, func(v float64) bool { return v < low || v > high })
 		if _, blown := f.blown[i]; blown {
 			beforeBlowing = append(beforeBlowing, own...)
+			// One that only started high, or has come back, must show where it ends.
+			if last := s.points[len(s.points)-1].y; last >= low && last <= high {
+				ends = append(ends, last)
+			}
 		} else {
 			ys = append(ys, own...)
 		}
@@ -60,7 +64,7 @@ func (ch chart) frame() *frame {
 		ys = beforeBlowing
 	}
 	f.placeX = ch.x.fitTo(&f.X, xs)
-	f.placeY = ch.y.fitTo(&f.Y, ys)
+	f.placeY = ch.y.fitTo(&f.Y, append(ys, ends...))
 	return f
 }
 

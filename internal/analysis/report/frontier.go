@@ -20,7 +20,7 @@ func (c *comparison) frontier() *figure {
 	if len(lines) == len(c.shown) {
 		// With one setting each, what a strategy gives for fewer bytes is what it had earlier in its runs.
 		ch := c.plotter().chart(s, byNodeBytes)
-		ch.note("Each line follows a setting through training.")
+		ch.note("Lines follow the training.")
 		return ch.lines(name, title)
 	}
 	ch := c.finalChart(s, nodeBytesCost)
@@ -36,9 +36,9 @@ func (c *comparison) frontier() *figure {
 		fronts[i] = front(points, s.merit)
 	}
 	if slices.ContainsFunc(fronts, func(points []point) bool { return len(points) > 1 }) {
-		ch.note("Each line joins its best points for their bytes.")
+		ch.note("Lines join the best points for their bytes.")
 		if caveats(c.shown) != nil {
-			ch.note("It passes over those with a run that diverged.")
+			ch.note("They pass over those with a run that diverged.")
 		}
 	}
 	f := ch.scatter(name, title, func(canvas draw.Canvas, at func(x, y float64) vg.Point) {

@@ -78,7 +78,7 @@ const latexFrame = `\begingroup\sbox8{%%
 %s\bottomrule
 \end{tabular}}%%
 \ifdim\wd8>\linewidth\sbox8{\resizebox{\linewidth}{!}{\usebox8}}\fi
-\noindent\begin{minipage}{\wd8}\usebox8\par\smallskip\footnotesize
+\par\smallskip\noindent\begin{minipage}{\wd8}\usebox8\par\smallskip\footnotesize
 %s
 \end{minipage}\par\endgroup
 `

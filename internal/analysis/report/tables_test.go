@@ -31,8 +31,10 @@ func TestDifferencesArePairedBySeed(t *testing.T) {
 			}
 		}
 	}
-	expectAll(t, read(t, tables, "summary.tex"), `B & 3/3 & 0 & 74.00\,$\pm$\,12.42`, `$+$10.00\rlap{\,$\pm$\,2.48}`, "C & 2/3 & 1 & 68.00")
-	expectEqual(t, columns(t, tables, "summary.csv", "label", "runs", "diverged", "node_bytes_mean"), "A 3 0 2000", "B 3 0 80", "C 2 1 2000")
+	expectAll(t, read(t, tables, "summary.tex"),
+		`B & 3/3 & 0 & 74.00\,$\pm$\,12.42`, `$+$10.00\rlap{\,$\pm$\,2.48}`, "C & 2/3 & 1 & 68.00")
+	expectEqual(t, columns(t, tables, "summary.csv", "label", "runs", "diverged", "node_bytes_mean"),
+		"A 3 0 2000", "B 3 0 80", "C 2 1 2000")
 	expectEqual(t, columns(t, tables, "runs.csv", "label", "seed", "status", "accuracy")[5:8],
 		"B 3 complete 79", "C 1 diverged ", "C 2 complete 65")
 	expectEqual(t, columns(t, tables, "curves.csv", "metric", "round", "node_bytes", "runs", "mean", "min", "max")[:2],
@@ -40,13 +42,14 @@ func TestDifferencesArePairedBySeed(t *testing.T) {
 
 	// Runs that are named one by one are paired by their seeds, and not by their order.
 	var runs []string
-	for _, name := range []string{"setting=a/cell=0/seed-1", "setting=a/cell=0/seed-2", "setting=b/cell=1/seed-3", "setting=b/cell=1/seed-2"} {
-		runs = append(runs, filepath.Join(dir, name))
+	for _, name := range []string{"a/cell=0/seed-1", "a/cell=0/seed-2", "b/cell=1/seed-3", "b/cell=1/seed-2"} {
+		runs = append(runs, filepath.Join(dir, "setting="+name))
 	}
 	for i, seed := range []string{"3", "2"} {
 		write(t, filepath.Join(runs[2+i], "config.toml"), "nodes = 2\nrounds = 2\nseed = "+seed)
 	}
-	expectEqual(t, columns(t, tablesOf(t, load(t, plan.View{}, runs...)), "paired.csv", "label", "pairs", "difference_mean"), "rounds=2 1 10")
+	expectEqual(t, columns(t, tablesOf(t, load(t, plan.View{}, runs...)), "paired.csv", "label", "pairs", "difference_mean"),
+		"rounds=2 1 10")
 }
 
 func TestABaselineWithAGridIsMatchedCellByCell(t *testing.T) {
@@ -92,7 +95,7 @@ func TestOnlyWhatTuningChoseIsCompared(t *testing.T) {
 }
 
 func TestPublishRemovesOnlyItsOwnStaleFiles(t *testing.T) {
-	view := &plan.View{Metrics: []string{"accuracy", "acuracy"}, X: []string{"rounds"}}
+	view := &plan.View{Metrics: []string{"accuracy", "accuracu"}, X: []string{"rounds"}}
 	dir := madeUpSweep(t, plan.Plan{View: view}, named("A", 70, diverges))
 	stays := map[string]bool{
 		"figures/loss-bytes.pdf": false, "figures/final-metric-reward-node-bytes.svg": false, "tables/paired.tex": false,
@@ -111,14 +114,15 @@ func TestPublishRemovesOnlyItsOwnStaleFiles(t *testing.T) {
 			t.Errorf("%s should be there: %v", name, want)
 		}
 	}
-	expectAll(t, strings.Join(published.Warnings, ""), `"acuracy"; did you mean "accuracy"`)
+	expectAll(t, strings.Join(published.Warnings, ""), `"accuracu"; did you mean "accuracy"`)
 	expectEqual(t, columns(t, dir, plan.ResultsFile, "setting", "runs", "accuracy_mean", "diverged"), "A 1 70 1")
 }
 
 func TestLabelsStayTextInTables(t *testing.T) {
 	view := plan.View{Labels: map[string]string{"A": `=1 & 5% \input{x}_α`, "B": "[b] --<"}}
 	tables := tablesOf(t, load(t, view, madeUpSweep(t, plan.Plan{}, named("A", 1), named("B", 2))))
-	expectAll(t, read(t, tables, "summary.tex"), "\n"+`=1 \& 5\% \textbackslash{}input\{x\}\_$\alpha$ & `, "\n"+`{[}b] -{}-{}\textless{} & `)
+	expectAll(t, read(t, tables, "summary.tex"),
+		"\n"+`=1 \& 5\% \textbackslash{}input\{x\}\_$\alpha$ & `, "\n"+`{[}b] -{}-{}\textless{} & `)
 	expectEqual(t, columns(t, tables, "summary.csv", "label"), `'=1 & 5% \input{x}_α`, "[b] --<")
 }
 
