@@ -300,23 +300,29 @@ class RatingLearner(Learner):
 
     def evaluate(self) -> dict[str, float]:
         scores = super().evaluate()
-        return {**scores, "loss": math.sqrt(scores["loss"])}
+        rmse = math.sqrt(scores["loss"])
+        return {**scores, "loss": rmse, "rmse": rmse}
 
 
 def read_ratings(path: Path) -> dict[int, list[tuple[int, float]]]:
     """Returns each user's films and stars."""
     ratings: dict[int, list[tuple[int, float]]] = {}
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        rows = csv.DictReader(file)
+        rows = csv.reader(file)
+        header = [name.strip().lower() for name in next(rows, [])]
+        if header[:3] != ["userid", "movieid", "rating"]:
+            raise ValueError(f"{path}:1: expected MovieLens's header, which starts with userId,movieId,rating")
         for row in rows:
+            if not "".join(row).strip():
+                continue
             try:
-                user, film, stars = int(row["userId"]), int(row["movieId"]), float(row["rating"])
-            except (KeyError, TypeError, ValueError):
+                user, film, stars = int(row[0]), int(row[1]), float(row[2])
+            except (IndexError, ValueError):
                 stars = math.nan
-            if not 0 <= stars <= 5 or None in row:  # None holds the cells that have no column
+            if not 0 <= stars <= 5 or len(row) != len(header):
                 raise ValueError(
-                    f"{path}:{rows.line_num}: expected MovieLens's own format: the header userId,movieId,rating "
-                    "and then lines such as 1,31,2.5"
+                    f"{path}:{rows.line_num}: expected {len(header)} cells that start with two whole numbers "
+                    f"and a rating from 0 to 5, but found {','.join(row)[:80]!r}"
                 )
             ratings.setdefault(user, []).append((film, stars))
     if not ratings:

@@ -134,7 +134,7 @@ def test_movielens(tmp_path):
     done = subprocess.run(["starling", "run", "run.toml", "--out", "out"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     result = runs.summary(tmp_path / "out")
-    assert result["metrics"]["loss"] < 0.4  # The mean rating has an RMSE of 1.23.
+    assert result["metrics"]["loss"] == result["metrics"]["rmse"] < 0.4  # The mean rating has an RMSE of 1.23.
     assert result["metrics"]["shard_loss"] < 0.4**2
     assert result["accuracy_min"] > 60
     shapes = {name: tuple(tensor.shape) for name, tensor in runs.weights(tmp_path / "out", 0).items()}
@@ -157,9 +157,15 @@ def test_each_round_starts_at_the_first_batch(tmp_path, option, sizes):
 
 @pytest.mark.parametrize("line", ["1,2,four", "1;2;4", "1,2,4,5,0"])
 def test_a_bad_rating_is_refused_by_its_line(tmp_path, line):
-    write_ratings(tmp_path, ["1,1,4,0", line])
-    with pytest.raises(ValueError, match=r"ratings\.csv:3: expected"):
+    write_ratings(tmp_path, ["1,1,4,0", " ", line])
+    with pytest.raises(ValueError, match=r"ratings\.csv:4: expected"):
         learner_of(tmp_path, MOVIELENS)
+
+
+def test_ratings_without_a_header_are_refused(tmp_path):
+    write(tmp_path / "ratings.csv", "1,1,4,0\n1,2,3,0\n")
+    with pytest.raises(ValueError, match=r"ratings\.csv:1: expected MovieLens's header"):
+        learner_of(tmp_path, MOVIELENS, f"python.options.path={tmp_path / 'ratings.csv'}")
 
 
 @pytest.mark.parametrize("option", ["batch=0", "optimizer=lion", "learning_rate=1", "lr=fast", "shuffle=never"])

@@ -19,8 +19,6 @@ func (c *converter) data() string {
 		c.celeba(e)
 	case name == "femnist" && !c.supplied("data.name"):
 		c.leaf(e)
-		c.imply("data.mean", "0", "they use LEAF's values as they are")
-		c.imply("data.std", "1", "they use LEAF's values as they are")
 		c.assume("their Femnist leaves out the short last batch of a pass, and Starling trains on it")
 	case name == "cifar10" && !c.supplied("data.name", "data.path"):
 		c.set("data.name", "cifar10", e)

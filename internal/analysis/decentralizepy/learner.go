@@ -28,6 +28,7 @@ func (c *converter) learner(data string, class *entry) {
 		c.pathOption("path", "train_dir", filepath.Join("ml-latest-small", "ratings.csv"))
 		c.drop(c.take("dataset", "test_dir"), "30% of each user's ratings are held out, as they do")
 		c.imply("data.partition", "contiguous", "they deal users in the order of their ids")
+		c.assume("as in decentralizepy, the factors start near 0, and SGD at lr 0.1 takes hundreds of rounds to move them")
 		return
 	}
 	c.pathOption("path", "train_dir", "")

@@ -21,6 +21,7 @@ var reasons = map[string]string{
 	"test_batch_size":      "Starling chooses it, and results do not depend on it",
 	"train_evaluate_after": "the shard's loss is measured at each evaluation, as their plot.py needs",
 	"machine_id":           "give it to `starling run` as --machine",
+	"reset_optimizer":      "under a coordinator, each round starts with a fresh optimizer",
 	"working_rate":         "it applies to their federated server; for that, add --set mode=fedavg",
 }
 
