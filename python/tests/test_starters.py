@@ -68,13 +68,13 @@ def imported(folder, ini, *sets):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
 
 
-def learner_of(folder, ini, *sets, module=vars(starters)):
+def learner_of(folder, ini, *sets, module=None):
     """Makes the learner that the imported config names, for a node that has every second user."""
     python = tomllib.loads(imported(folder, ini, *sets))["python"]
     node = SimpleNamespace(id=0, count=1, seed=1, device="cpu", options=python["options"])
     node.partition = lambda users: users[::2]
     torch.manual_seed(1)
-    return module[python["learner"].removeprefix("starling.starters:")](node)
+    return (module or vars(starters))[python["learner"].removeprefix("starling.starters:")](node)
 
 
 def parameters(learner):

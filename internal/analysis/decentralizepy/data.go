@@ -95,7 +95,8 @@ func (c *converter) carryPath(key, theirs string) bool {
 // leaf points the config at their LEAF files, which come divided by user.
 func (c *converter) leaf(class *entry) {
 	if !c.carryPath("data.path", "train_dir") {
-		c.fail(class, "train_dir is missing; name the folder of LEAF JSON files with --set data.path=...")
+		c.fail(class, "train_dir is missing; name the folder of LEAF JSON files with --set data.path=..., "+
+			"or choose other data with --set data.name=...")
 	}
 	if !c.carryPath("data.test_path", "test_dir") {
 		c.assume("there is no test_dir, so data.test_fraction of the samples is held out")
