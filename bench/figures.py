@@ -2,8 +2,8 @@
 
 usage: figures.py [--starling BINARY] [--python PYTHON_WITH_TORCH] SECTION...
 
-It needs Linux and Fashion-MNIST. The sections traffic, strategies, delta and federated give the same
-figures every time. The others measure time, so run them with nothing else at work.
+It needs Linux and Fashion-MNIST. The sections traffic, strategies, delta, skew, correction and federated
+give the same figures every time. The others measure time, so run them with nothing else at work.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from typing import Any
 
 Json = dict[str, Any]
 SECTIONS = ["speed", "runs", "cores", "scale", "growth", "traffic", "allocation",
-            "strategies", "delta", "bandwidth", "federated", "coded", "serving"]
+            "strategies", "delta", "skew", "correction", "bandwidth", "federated", "coded", "serving"]
 MEMORY = "network.transport=memory"
 DELTA_MAX = "sharing.strategy=delta sharing.dead_zone=0.5 sharing.shrink=0.5 sharing.gain=1.25"
 
@@ -140,6 +140,39 @@ class Bench:
             full, *others = (self.run("reference", f"{settings} {MEMORY} {s}") for s in ("", "sharing.strategy=delta", DELTA_MAX))
             row(f"`{settings}`", f"{full['accuracy_mean']:.2f}",
                 *(f"{r['accuracy_mean'] - full['accuracy_mean']:+.2f}, {full['bytes_sent'] / r['bytes_sent']:.1f}×" for r in others))
+
+    def skew(self) -> None:
+        table("run", "seeds 1 to 3", "times fewer bytes", "seeds 4 to 6", "times fewer bytes")
+        full: dict[int, float] = {}
+        for config, settings in [
+            ("reference", ""), ("reference", "data.partition=iid"), ("reference", "sharing.correction=0.05"),
+            ("reference", "sharing.outer_momentum=0.8"), ("reference", "sharing.tracking=true"),
+            ("skewed", ""), ("skewed", "data.partition=iid sharing.strategy=full"), ("frugal", ""), ("frugal", "sharing.strategy=delta"),
+        ]:
+            cells = []
+            for first in (1, 4):
+                runs = [self.run(config, f"{settings} seed={seed} {MEMORY}") for seed in range(first, first + 3)]
+                sent = sum(r["bytes_sent"] for r in runs)
+                cells.append(f"{statistics.mean(r['accuracy_mean'] for r in runs):.1f}")
+                cells.append(f"{full.setdefault(first, sent) / sent:,.1f}")
+            row(f"`{config} {settings}`", *cells)
+
+    def correction(self) -> None:
+        table("change to the reference workload", "without", "0.02", "0.05", "0.2")
+        for settings in [
+            "data.partition=iid", "graph.kind=ring", "graph.kind=torus", "graph.kind=star", "graph.kind=dynamic", "graph.kind=exponential",
+            "data.partition=dirichlet data.alpha=0.1", "train.optimizer=adam train.lr=0.001", "sharing.strategy=topk",
+            "sharing.strategy=wavelet", "sharing.outer_momentum=0.9 graph.kind=ring", "model.name=cnn",
+        ]:
+            cells = []
+            for correction in (0, 0.02, 0.05, 0.2):
+                try:
+                    cells.append(f"{self.run('reference', f'{settings} sharing.correction={correction} {MEMORY}')['accuracy_mean']:.1f}")
+                except SystemExit as failure:
+                    if "diverged" not in str(failure):
+                        raise
+                    cells.append("diverges")
+            row(f"`{settings}`", *cells)
 
     def bandwidth(self) -> None:
         table("at 50 Mbit/s", "process time")
