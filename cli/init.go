@@ -37,7 +37,7 @@ func initCommand() *cobra.Command {
 				text, _ := configs.Example(name)
 				title, _, _ := strings.Cut(strings.TrimPrefix(text, "# "), "\n")
 				title, _, _ = strings.Cut(title, ". ")
-				fmt.Fprintf(cmd.OutOrStdout(), "%-14s %s\n", name, strings.TrimSuffix(title, "."))
+				fmt.Fprintf(cmd.OutOrStdout(), "%-18s %s\n", name, strings.TrimSuffix(title, "."))
 			}
 			return nil
 		},

@@ -15,7 +15,7 @@ func planLowRank(s Setup) (Plan, error) {
 	payload := 0
 	for _, shape := range matrixShapes(s) {
 		// This is typical: it depends on how training goes.
-		const terms, bitsEach = 8, 2
+		const terms, bitsEach = 32, 2
 		payload += min(shape.Rows, shape.Columns, terms) * (shape.Rows + shape.Columns) * bitsEach / 8
 	}
 	return Plan{
