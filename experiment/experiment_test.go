@@ -25,8 +25,8 @@ import (
 func small(t testing.TB, assignments string) *configs.Config {
 	t.Helper()
 	c := configs.Default()
-	if strings.Contains(assignments, onTinyImages) {
-		assignments = strings.Replace(assignments, onTinyImages, "data.path="+writeTinyImages(t)+" ", 1)
+	if before, after, found := strings.Cut(assignments, onTinyImages); found {
+		assignments = before + "data.path=" + writeTinyImages(t) + " " + after
 	}
 	for assignment := range strings.FieldsSeq("nodes=6 rounds=12 model.hidden=8 train.steps=2 eval.samples=200 network.transport=memory " + assignments) {
 		if err := c.Set(assignment); err != nil {

@@ -58,7 +58,7 @@ def simple_base(n: int, k: int) -> list[Matrix]:
         for t, w in enumerate(rounds[first + i + bool(smaller):]):
             w[np.ix_(group, group)] = each_part[t % len(each_part)]
         if smaller:
-            unlinked = [list(part) for part in np.split(group, parts)]
+            unlinked = [[int(node) for node in part] for part in np.split(group, parts)]
             for node in smaller:
                 for part in unlinked:
                     link(rounds[first + i], node, part.pop(), len(group) / (len(group) + len(smaller)) / parts)

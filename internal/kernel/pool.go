@@ -12,6 +12,10 @@ func Pool(dst, top, bottom []float32, channels int, floor float32) {
 		poolSIMD(&dst[0], &top[0], &bottom[0], pixels, channels, floor, useZMM(channels))
 		return
 	}
+	if padsWell(channels) {
+		poolPadded(dst[:pixels*channels], top, bottom, channels, floor)
+		return
+	}
 	for p := range pixels {
 		for c := range channels {
 			i := 2*p*channels + c
@@ -39,6 +43,10 @@ func Unpool(dTop, dBottom, top, bottom, y, dy []float32, channels int, floor flo
 	pixels := len(y) / channels
 	if wide(channels) {
 		unpoolSIMD(&dTop[0], &dBottom[0], &top[0], &bottom[0], &y[0], &dy[0], pixels, channels, floor, useZMM(channels))
+		return
+	}
+	if padsWell(channels) {
+		unpoolPadded(dTop, dBottom, top, bottom, y[:pixels*channels], dy, channels, floor)
 		return
 	}
 	clear(dTop[:2*pixels*channels])
