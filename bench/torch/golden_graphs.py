@@ -61,7 +61,7 @@ def simple_base(n: int, k: int) -> list[Matrix]:
             unlinked = [[int(node) for node in part] for part in np.split(group, parts)]
             for node in smaller:
                 for part in unlinked:
-                    link(rounds[first + i], node, part.pop(), len(group) / (len(group) + len(smaller)) / parts)
+                    link(rounds[first + i], int(node), part.pop(), len(group) / (len(group) + len(smaller)) / parts)
             idle = [node for part in unlinked for node in part]
             for start in range(0, len(idle), k + 1):
                 clique = idle[start:start + k + 1]
