@@ -20,7 +20,7 @@ func (c *Config) uses(key string) bool {
 	case "rounds":
 		return !serving
 	case "eval":
-		return gossip || !serving && among(name, "every samples")
+		return gossip || !serving && !among(name, "average train")
 	case "data":
 		return c.usesData(name)
 	case "model":
