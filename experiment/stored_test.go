@@ -20,6 +20,7 @@ var storedRuns = map[string]string{
 		"log.shared=true",
 	"format1-delta":  "sharing.strategy=delta train.momentum=0.5",
 	"format1-choco":  "sharing.strategy=choco",
+	"format1-drift":  "sharing.strategy=lowrank sharing.correction=0.2 sharing.outer_momentum=0.5 sharing.tracking=true",
 	"format1-fedavg": "mode=fedavg federated.keep=0.2 federated.error_feedback=true",
 	"format1-coded":  "mode=coded-train coded.stragglers=0 coded.delay=0 coded.models=2",
 	"format1-fedadam": "mode=fedavg federated.optimizer=adam federated.proximal=0.1 train.warmup=6 train.restart=true " +
