@@ -43,20 +43,24 @@ func TestTheMeanIsPreserved(t *testing.T) {
 	})
 }
 
-// settle goes on from a round without training, and reports whether all nodes come to agree.
-func settle(n *sharingtest.Network, round int) bool {
-	differs := func(x []float32) bool { return !near(x, n.Models[0], 1e-3) }
-	for ; round < 3000 && slices.ContainsFunc(n.Models, differs); round++ {
+// settle plays some rounds without training, and reports whether all nodes agree after the last.
+func settle(n *sharingtest.Network, from, to int) bool {
+	for round := from; round < to; round++ {
 		n.Round(round, sharingtest.Frozen)
 	}
-	return !slices.ContainsFunc(n.Models, differs)
+	for _, x := range n.Models {
+		if !near(x, n.Models[4], 1e-3) {
+			return false
+		}
+	}
+	return true
 }
 
 func TestNodesAgreeOnceTrainingStops(t *testing.T) {
 	names := []string{"full", "lowerbound", "jwins", "random", "choco", "delta", "lowrank"}
 	onKites(t, names, func(t *testing.T, n *sharingtest.Network) {
 		n.Round(0, sharingtest.Training(0))
-		if !settle(n, 1) {
+		if !settle(n, 1, 3000) {
 			t.Errorf("%v\n%v", n.Models[2][:8], n.Models[4][:8])
 		}
 	})
@@ -72,7 +76,7 @@ func TestPublicCopiesResynchronise(t *testing.T) {
 			n.Round(round, sharingtest.Training(round))
 		}
 		// One rejection for the gap, and one on each of the restarted node's two links. It starts with a keyframe.
-		if !settle(n, 20) || n.Rejected != 3 {
+		if !settle(n, 20, 2000) || n.Rejected != 3 {
 			t.Errorf("%d rejections; models\n%v\n%v", n.Rejected, n.Models[1][:8], n.Models[4][:8])
 		}
 	})
