@@ -3,18 +3,16 @@ package kernel
 // An image with fewer channels than a vector has lanes is pooled through copies in which each pixel fills a vector.
 // The copying costs far less than the plain loop's branches, which no processor can predict.
 
-const (
-	paddedChannels = 8
-	paddedPixels   = 8 // pooled at a time, so that the copies are small enough for the stack
-)
+// paddedPixels are pooled at a time, so that the copies are small enough for the stack.
+const paddedPixels = 8
 
 type (
-	paddedInput  [2 * paddedPixels * paddedChannels]float32
-	paddedOutput [paddedPixels * paddedChannels]float32
+	paddedInput  [2 * paddedPixels * lanes]float32
+	paddedOutput [paddedPixels * lanes]float32
 )
 
 // padsWell reports whether the vector kernels are on, and a pixel has enough channels to be worth padding.
-func padsWell(channels int) bool { return channels >= 2 && wide(paddedChannels) }
+func padsWell(channels int) bool { return channels >= 2 && wide(lanes) }
 
 func poolPadded(dst, top, bottom []float32, channels int, floor float32) {
 	var t, b paddedInput
@@ -23,7 +21,7 @@ func poolPadded(dst, top, bottom []float32, channels int, floor float32) {
 		size := min(paddedPixels*channels, len(dst)-at)
 		pad(t[:], top[2*at:][:2*size], channels)
 		pad(b[:], bottom[2*at:][:2*size], channels)
-		poolSIMD(&out[0], &t[0], &b[0], size/channels, paddedChannels, floor, false)
+		poolSIMD(&out[0], &t[0], &b[0], size/channels, lanes, floor, false)
 		unpad(dst[at:][:size], out[:], channels)
 	}
 }
@@ -37,7 +35,7 @@ func unpoolPadded(dTop, dBottom, top, bottom, y, dy []float32, channels int, flo
 		pad(b[:], bottom[2*at:][:2*size], channels)
 		pad(out[:], y[at:][:size], channels)
 		pad(dOut[:], dy[at:][:size], channels)
-		unpoolSIMD(&dt[0], &db[0], &t[0], &b[0], &out[0], &dOut[0], size/channels, paddedChannels, floor, false)
+		unpoolSIMD(&dt[0], &db[0], &t[0], &b[0], &out[0], &dOut[0], size/channels, lanes, floor, false)
 		unpad(dTop[2*at:][:2*size], dt[:], channels)
 		unpad(dBottom[2*at:][:2*size], db[:], channels)
 	}
@@ -47,7 +45,7 @@ func unpoolPadded(dTop, dBottom, top, bottom, y, dy []float32, channels int, flo
 func pad(dst, src []float32, channels int) {
 	for ; len(src) > 0; src = src[channels:] {
 		copyPixel(dst, src)
-		dst = dst[paddedChannels:]
+		dst = dst[lanes:]
 	}
 }
 
@@ -55,16 +53,16 @@ func pad(dst, src []float32, channels int) {
 func unpad(dst, src []float32, channels int) {
 	for ; len(dst) > 0; dst = dst[channels:] {
 		copyPixel(dst, src)
-		src = src[paddedChannels:]
+		src = src[lanes:]
 	}
 }
 
 // copyPixel copies a whole vector, which needs no call, or else what is left of a row.
 func copyPixel(dst, src []float32) {
-	if min(len(dst), len(src)) < paddedChannels {
+	if min(len(dst), len(src)) < lanes {
 		copy(dst, src)
 		return
 	}
-	vector := [paddedChannels]float32(src)
-	*(*[paddedChannels]float32)(dst) = vector
+	vector := [lanes]float32(src)
+	*(*[lanes]float32)(dst) = vector
 }

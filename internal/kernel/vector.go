@@ -20,6 +20,9 @@ func Gate(dst, v, by []float32) {
 	}
 }
 
+// AddScaled computes dst[i] += factor·v[i].
+func AddScaled(dst, v []float32, factor float32) { SGD(dst, v, -factor, 0) }
+
 // AddDifference computes dst[i] += weight·(a[i] − b[i]).
 func AddDifference(dst, a, b []float32, weight float32) {
 	a = a[:len(dst)]

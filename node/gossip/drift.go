@@ -115,13 +115,13 @@ func (d *drift) afterTraining(x []float32, rate float64) {
 	if d.s != nil {
 		copy(d.y, d.s)
 		kernel.AddDifference(d.y, x, d.start, 1)
-		addScaled(x, d.s, 1)
+		kernel.AddScaled(x, d.s, 1)
 	}
 	if d.m != nil {
-		addScaled(x, d.m, d.momentum)
+		kernel.AddScaled(x, d.m, d.momentum)
 	}
 	if d.c != nil {
-		addScaled(x, d.c, 1)
+		kernel.AddScaled(x, d.c, 1)
 	}
 }
 
@@ -161,11 +161,8 @@ func (d *drift) state() []any {
 	return []any{&d.rate, d.c, d.m, d.s}
 }
 
-// addScaled computes dst += factor·v.
-func addScaled(dst, v []float32, factor float32) { kernel.SGD(dst, v, -factor, 0) }
-
 func scale(v []float32, factor float32) {
 	if len(v) > 0 {
-		addScaled(v, v, factor-1)
+		kernel.AddScaled(v, v, factor-1)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/graph"
 	"github.com/starling-learn/starling/internal/mode"
+	"github.com/starling-learn/starling/internal/text/plural"
 )
 
 // This file has what the plan says about a graph, and about other keys that do not go well with it.
@@ -55,20 +56,13 @@ func (chosen chosenGraph) describe(c *configs.Config) string {
 	case chosen.is("none"):
 		return "none: each node trains alone"
 	case chosen.is("exponential") || chosen.is("base"):
-		return fmt.Sprintf("%s in a cycle of %s, which %s", text, count(len(top.cycle), "round"), chosen.cycleResult())
+		return fmt.Sprintf("%s in a cycle of %s, which %s", text, plural.Count(len(top.cycle), "round"), chosen.cycleResult())
 	case c.Graph.Sample > 0:
 		return fmt.Sprintf("%s, of which a round uses %d in one direction", text, top.Messages(1))
 	case g.Directed() && !top.Changes() && g.Nodes() <= maxMeasuredNodes && edges <= maxMeasuredEdges:
 		return fmt.Sprintf("%s, spectral gap %.3g", text, g.SpectralGap())
 	}
 	return text
-}
-
-func count(n int, thing string) string {
-	if n == 1 {
-		return "1 " + thing
-	}
-	return fmt.Sprintf("%d %ss", n, thing)
 }
 
 // cycleResult says how well a whole cycle averages.

@@ -3,6 +3,8 @@ package study
 import (
 	"slices"
 	"strings"
+
+	"github.com/starling-learn/starling/internal/mode/learning"
 )
 
 // Metric is a score that tuning may go by.
@@ -15,24 +17,22 @@ type Metric struct {
 
 // The metrics that tuning goes by, unless the study names another.
 var (
-	Accuracy = Metric{"accuracy", "classification", true}
-	Loss     = Metric{"loss", "", false}
+	Accuracy = Metric{learning.Accuracy, "classification", true}
+	Loss     = Metric{learning.Loss, "", false}
 )
 
 var metrics = []Metric{
-	Accuracy, {"balanced_accuracy", "classification", true}, {"auc", "classification", true},
-	Loss, {"rmse", "regression", false}, {"mae", "regression", false}, {"r2", "regression", true},
+	Accuracy, {learning.BalancedAccuracy, "classification", true}, {learning.AUC, "classification", true},
+	Loss, {learning.RMSE, "regression", false}, {learning.MAE, "regression", false}, {learning.R2, "regression", true},
 }
 
-const validationPrefix = "validation_"
-
 // OnValidation returns the name of the metric's value on the validation split, which is the only one that tuning reads.
-func (m Metric) OnValidation() string { return validationPrefix + m.Name }
+func (m Metric) OnValidation() string { return learning.ValidationPrefix + m.Name }
 
 // readMetric reads tune_by. A metric may also be named as the logs name it, with its prefix.
 func readMetric(v value) (*Metric, error) {
 	if text, isText := v.raw.(string); isText {
-		v.raw = strings.TrimPrefix(text, validationPrefix)
+		v.raw = strings.TrimPrefix(text, learning.ValidationPrefix)
 	}
 	var names []string
 	for _, m := range metrics {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/experiment/internal/study"
+	"github.com/starling-learn/starling/internal/text/plural"
 )
 
 // Describe returns headings and texts that say what the sweep would do.
@@ -16,7 +17,7 @@ func (s *Sweep) Describe() (lines [][2]string) {
 	for _, run := range s.cells[0].runs {
 		seeds = append(seeds, fmt.Sprint(run.config.Seed))
 	}
-	runs := fmt.Sprintf("%s × %s", counted(len(s.cells), "cell"), counted(len(seeds), "seed"))
+	runs := fmt.Sprintf("%s × %s", plural.Count(len(s.cells), "cell"), plural.Count(len(seeds), "seed"))
 	if repeats := len(s.cells)*len(seeds) - len(s.jobs); repeats > 0 {
 		runs += fmt.Sprintf(", less %d equal to others", repeats)
 	}
@@ -25,7 +26,7 @@ func (s *Sweep) Describe() (lines [][2]string) {
 		lines = append(lines, [2]string{"seeds", strings.Join(seeds, ", ")})
 	}
 	for _, cells := range s.bySetting() {
-		text := cmp.Or(cells[0].Setting, "the base") + ": " + counted(len(cells), "cell")
+		text := cmp.Or(cells[0].Setting, "the base") + ": " + plural.Count(len(cells), "cell")
 		for _, key := range s.keys {
 			text += describeKey(cells, key)
 		}
@@ -52,13 +53,6 @@ func describeKey(cells []*cell, key string) string {
 		return ""
 	}
 	return fmt.Sprintf("; %s %s = %s", verb, key, strings.Join(values, ", "))
-}
-
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprint(n, " ", noun, "s")
 }
 
 func (s *Sweep) bySetting() (groups [][]*cell) {

@@ -8,6 +8,8 @@ import (
 
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
+
+	"github.com/starling-learn/starling/internal/text/plural"
 )
 
 // point is y at x, within a range from low to high.
@@ -99,7 +101,7 @@ func (ch chart) figure(name, title string, key func(look) func(draw.Canvas, vg.P
 		}
 	}
 	if unseen > 0 {
-		f.notes = append(f.notes, fmt.Sprintf("Off scale: %s.", counted(unseen, "setting")))
+		f.notes = append(f.notes, fmt.Sprintf("Off scale: %s.", plural.Count(unseen, "setting")))
 	}
 	return f
 }

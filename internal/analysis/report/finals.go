@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/text/plural"
 )
 
 // cost is what a setting pays for its final score.
@@ -101,9 +102,9 @@ func (c *comparison) finalChart(s score, x cost) chart {
 	if len(c.shown) > maxLooks {
 		missing := ""
 		if len(counts) < len(c.shown) {
-			missing = ", and " + counted(len(c.shown)-len(counts), "other") + " without a result"
+			missing = ", and " + plural.Count(len(c.shown)-len(counts), "other") + " without a result"
 		}
-		ch.note("There are %s%s, which is too many to name.", counted(len(counts), "setting"), missing)
+		ch.note("There are %s%s, which is too many to name.", plural.Count(len(counts), "setting"), missing)
 		for i := range ch.series {
 			ch.series[i].name = ""
 		}

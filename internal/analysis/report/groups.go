@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/starling-learn/starling/internal/runlog/plan"
+	"github.com/starling-learn/starling/internal/text/plural"
 )
 
 // assignment is a config key and its value.
@@ -103,7 +104,7 @@ func (c *comparison) addRuns(runs []*run) {
 	if len(runs) == 0 {
 		return
 	}
-	c.titles = append(c.titles, counted(len(runs), "run"))
+	c.titles = append(c.titles, plural.Count(len(runs), "run"))
 	var groups []*group
 	var configs []map[string]string
 	for _, r := range runs {

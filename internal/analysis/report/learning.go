@@ -7,6 +7,7 @@ import (
 
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/runlog/plan"
+	"github.com/starling-learn/starling/internal/text/plural"
 )
 
 // abscissa is what a curve is drawn against.
@@ -153,9 +154,9 @@ func (p plotter) chart(s score, x abscissa) chart {
 // howMany words the range of some counts, as in "2 to 3 seeds".
 func howMany(counts []int, noun string) string {
 	if least := slices.Min(counts); least < slices.Max(counts) {
-		return fmt.Sprint(least, " to ", counted(slices.Max(counts), noun))
+		return fmt.Sprint(least, " to ", plural.Count(slices.Max(counts), noun))
 	}
-	return counted(counts[0], noun)
+	return plural.Count(counts[0], noun)
 }
 
 // apart reports whether the series end at very different x.

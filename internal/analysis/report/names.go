@@ -122,12 +122,5 @@ func separate(groups []*group, text func(*group) *string) {
 	}
 }
 
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprint(n, " ", noun, "s")
-}
-
 // capital is for the project's own words, which start with a letter of ASCII.
 func capital(words string) string { return strings.ToUpper(words[:1]) + words[1:] }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/text/plural"
 )
 
 // This file has the tables of a comparison that are for people: on the page, in a terminal and in LaTeX.
@@ -67,7 +68,7 @@ func (c *comparison) summary(forPaper bool) *table {
 	runs := func(g *group) string { return fmt.Sprintf("%d/%d", g.row().Finished, g.planned) }
 	usual := fmt.Sprintf("%d/%[1]d", c.shown[0].planned)
 	if forPaper && !slices.ContainsFunc(c.shown, func(g *group) bool { return runs(g) != usual }) {
-		t.say("Each setting has %s.", counted(c.shown[0].planned, "seed"))
+		t.say("Each setting has %s.", plural.Count(c.shown[0].planned, "seed"))
 	} else {
 		t.column("runs", runs)
 	}

@@ -28,11 +28,15 @@ type Term struct{ Left, Right []int32 }
 
 // AddTo adds the term to a matrix, with the same bits on every processor.
 func (t Term) AddTo(matrix []float32, step float32) {
-	addProduct(matrix, floats(t.Left), floats(t.Right), t.unit(step))
+	left, right, unit := t.factors(step)
+	addProduct(matrix, left, right, unit)
 }
 
-// unit returns what the product of two ones stands for.
-func (t Term) unit(step float32) float32 { return float32(float64(step) / norm(floats(t.Right))) }
+// factors returns the two sides as floats, and what the product of two ones stands for.
+func (t Term) factors(step float32) (left, right []float32, unit float32) {
+	right = floats(t.Right)
+	return floats(t.Left), right, float32(float64(step) / norm(right))
+}
 
 const (
 	// iterations is how often the power method multiplies by the matrix and its transpose. It need not converge:
@@ -54,9 +58,9 @@ func Approximate(matrix, room []float32, s Shape, step float32) (terms []Term) {
 		if !worthwhile {
 			break
 		}
-		left, right := floats(term.Left), floats(term.Right)
-		addProduct(r.matrix, left, right, -term.unit(step))
-		addProduct(r.transposed, right, left, -term.unit(step))
+		left, right, unit := term.factors(step)
+		addProduct(r.matrix, left, right, -unit)
+		addProduct(r.transposed, right, left, -unit)
 		terms = append(terms, term)
 	}
 	return terms
@@ -97,7 +101,7 @@ func combineRows(dst, matrix, weights []float32) {
 	clear(dst)
 	for i, weight := range weights {
 		if weight != 0 {
-			kernel.SGD(dst, matrix[i*len(dst):][:len(dst)], -weight, 0)
+			kernel.AddScaled(dst, matrix[i*len(dst):][:len(dst)], weight)
 		}
 	}
 }
@@ -106,7 +110,7 @@ func combineRows(dst, matrix, weights []float32) {
 func addProduct(matrix, left, right []float32, factor float32) {
 	for i, weight := range left {
 		if weight != 0 {
-			kernel.SGD(matrix[i*len(right):][:len(right)], right, -factor*weight, 0)
+			kernel.AddScaled(matrix[i*len(right):][:len(right)], right, factor*weight)
 		}
 	}
 }
