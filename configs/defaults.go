@@ -22,7 +22,7 @@ func Default() *Config {
 		Sharing: defaultSharing(),
 		Federated: Federated{
 			SampleRate: 1, Weighting: "samples", Keep: 1, Optimizer: "sgd", Beta2: 0.99, Epsilon: 0.001,
-			Widths: []float64{0.7, 0.7, 0.75, 1}, Distill: 0.05, Temperature: 3,
+			Widths: []float64{0.7, 0.7, 0.75, 1}, Distill: 0.05, Temperature: 3, SecureRange: 100,
 		},
 		Coded: Coded{Stragglers: 2, Delay: 2, Models: 3},
 		Serve: Serve{
@@ -46,6 +46,9 @@ func (c *Config) Resolved() (*Config, error) {
 	}
 	if err := r.Faults.checkBurst(); err != nil {
 		return nil, r.Blame("faults.burst", err)
+	}
+	if err := r.checkSecure(); err != nil {
+		return nil, err
 	}
 	r.Data.Seed = cmp.Or(r.Data.Seed, new(r.Seed))
 	r.resolveGraph()

@@ -2,6 +2,7 @@ package configs
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 )
 
@@ -18,6 +19,8 @@ type Federated struct {
 	Momentum        *float64      `toml:"momentum" in:"[0,1)"` // likewise
 	Beta2           float64       `toml:"beta2" in:"[0,1)"`
 	Epsilon         float64       `toml:"epsilon" in:"[1e-15,1e15]"`
+	Secure          bool          `toml:"secure"`
+	SecureRange     float64       `toml:"secure_range" in:"[1e-6,1e12]"`
 	Widths          []float64     `toml:"widths" in:"(0,1]"`
 	Shares          []float64     `toml:"shares" in:"[0,∞)"`
 	Levels          []int         `toml:"levels" in:"[0,∞)"`
@@ -37,10 +40,22 @@ func (f *Federated) resolve() {
 	f.Momentum = cmp.Or(f.Momentum, &momentum)
 }
 
+// checkSecure refuses federated.secure in the other modes. A note that it is ignored could be overlooked,
+// and the models would then travel unmasked.
+func (c *Config) checkSecure() error {
+	if !c.Federated.Secure || c.Mode == "fedavg" {
+		return nil
+	}
+	return c.Blame("federated.secure", fmt.Errorf(
+		`federated.secure cannot be combined with mode = %q; only mode = "fedavg" has a secure sum`, c.Mode))
+}
+
 func (c *Config) usesFederated(name string) bool {
 	switch name {
 	case "beta2", "epsilon":
 		return c.Federated.Optimizer == "adam"
+	case "secure", "secure_range":
+		return c.Federated.Secure
 	case "weighting", "keep", "error_feedback":
 		return c.Mode == "fedavg"
 	case "widths", "shares", "levels", "exits", "distill", "temperature", "local_validation":

@@ -87,6 +87,17 @@ type Site struct {
 	// Strategies and Definitions are the user's own sharing strategies.
 	Strategies  map[string]sharing.Factory
 	Definitions []sharing.Definition
+	// Signer is nil without a roster.
+	Signer Signer
+}
+
+// Signer lets a site vouch for what its nodes say through another. The keys also prove who is at the end of a
+// connection, so every message must start with a text that names its purpose.
+type Signer interface {
+	// Sign signs with this site's Ed25519 key.
+	Sign(message []byte) ([]byte, error)
+	// Verify reports whether a signature is that of a node's site.
+	Verify(node int, message, signature []byte) bool
 }
 
 // CoreMemory returns what the busy cores take to run a model, each with some scratch space more.

@@ -27,8 +27,9 @@ type client struct {
 	samples  learning.Shard // those that it trains on, unless the learner has its own
 	unused   []byte         // the learner's state before its first round
 	residual []float32      // under error feedback, what has not been sent yet
+	pending  *contribution  // to a secure sum that is under way
 
-	line *runlog.Metrics // of a round whose evaluation may still come
+	line *runlog.Metrics // of a round whose secure sum or evaluation may still come
 	// scored is the round, from 1, whose global model this process has last tried on its own samples.
 	scored int
 	// kept is set once the final model is saved here.
@@ -66,6 +67,10 @@ func (c *client) Run(ctx context.Context) error {
 }
 
 func (c *client) work(ctx context.Context, job *wire.Frame) error {
+	if c.inSecureSum(job) {
+		return c.contribute(ctx, job)
+	}
+	c.pending = nil
 	t := job.Round
 	model, err := sparse.Values(job.Payload[min(jobKindSize, len(job.Payload)):], c.level.Layout().Size)
 	if err != nil {
@@ -102,11 +107,14 @@ func (c *client) work(ctx context.Context, job *wire.Frame) error {
 	}
 	c.Totals.Rounds = t + 1
 	*c.line = c.Stamp(t, *c.line)
-	if kind == train && c.AskClients && c.EvalDue(t) {
+	if kind == train && c.expectsMore(t) {
 		return nil
 	}
 	return c.Settle()
 }
+
+// expectsMore reports whether a round in which the client has trained has further jobs for it.
+func (c *client) expectsMore(t int) bool { return c.pending != nil || c.AskClients && c.EvalDue(t) }
 
 // Settle implements role.WorkerState.
 func (c *client) Settle() error {
@@ -121,6 +129,7 @@ func (c *client) Settle() error {
 // Forget implements role.WorkerState.
 func (c *client) Forget() error {
 	c.residual = nil
+	c.pending = nil
 	c.scored = 0
 	return c.learner.Restore(bytes.NewReader(c.unused))
 }
@@ -169,7 +178,11 @@ func (c *client) train(ctx context.Context, t int, model []float32) (result *wir
 			return err
 		}
 		score.AddTo(c.line)
-		return role.Timed(&c.Time.Train, func() error {
+		return role.Timed(&c.Time.Train, func() (err error) {
+			if c.Secure != nil {
+				result, err = c.offer(t, s.params, model, score)
+				return err
+			}
 			result = c.encode(t, s, model, score)
 			return nil
 		})
@@ -219,6 +232,9 @@ func (c *client) trainingResult(t int, score learning.Score, size int) *wire.Fra
 
 func (c *client) Conclude(_ context.Context, own *runlog.NodeSummary, _ *runlog.ModeResults) error {
 	own.Labels = role.Labels(c.learner)
+	if c.Secure != nil {
+		c.withholdTraining(own)
+	}
 	if c.ScaleFL {
 		own.Level = new(c.LevelOf[c.ID])
 	}

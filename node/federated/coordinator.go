@@ -14,6 +14,7 @@ import (
 	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/internal/numeric/fields"
+	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/numeric/sparse"
@@ -60,7 +61,12 @@ func (c *coordinator) round(ctx context.Context, t int) error {
 		return err
 	}
 	var m runlog.Metrics
-	if err := c.Work(ctx, &c.Time.Share, func() error { return c.aggregate(t, replies, &m) }); err != nil {
+	if c.Secure != nil {
+		err = c.aggregateSecurely(ctx, t, sample, replies, &m)
+	} else {
+		err = c.Work(ctx, &c.Time.Share, func() error { return c.aggregate(t, replies, &m) })
+	}
+	if err != nil {
 		return err
 	}
 	if c.EvalDue(t) {
@@ -72,7 +78,14 @@ func (c *coordinator) round(ctx context.Context, t int) error {
 }
 
 // ask sends each client its sub-model, and returns the replies that come in time, in id order.
-func (c *coordinator) ask(ctx context.Context, t int, kind jobKind, clients []int) (replies []role.Reply, err error) {
+func (c *coordinator) ask(ctx context.Context, t int, kind jobKind, clients []int) ([]role.Reply, error) {
+	return c.exchange(ctx, t, kind, len(clients), func() []int { return c.sendJobs(t, kind, clients) })
+}
+
+// exchange is ask for any job. send returns the clients that it has reached, of so many that are wanted.
+func (c *coordinator) exchange(
+	ctx context.Context, t int, kind jobKind, wanted int, send func() []int,
+) (replies []role.Reply, err error) {
 	awaited := map[int]bool{}
 	take := func(r role.Reply) error {
 		switch f := r.Frame; {
@@ -93,7 +106,7 @@ func (c *coordinator) ask(ctx context.Context, t int, kind jobKind, clients []in
 	if err := c.CatchUp(ctx, t, take); err != nil {
 		return nil, err
 	}
-	for _, client := range c.sendJobs(t, kind, clients) {
+	for _, client := range send() {
 		awaited[client] = true
 	}
 	var deadline time.Time
@@ -114,7 +127,7 @@ func (c *coordinator) ask(ctx context.Context, t int, kind jobKind, clients []in
 	if c.Alive() == 0 {
 		return nil, fmt.Errorf("in round %d, no client is left", t+1)
 	}
-	c.Missed += len(clients) - len(replies)
+	c.Missed += wanted - len(replies)
 	slices.SortFunc(replies, func(a, b role.Reply) int { return a.From - b.From })
 	return replies, nil
 }
@@ -198,12 +211,17 @@ func (c *coordinator) aggregate(t int, replies []role.Reply, m *runlog.Metrics) 
 	if err != nil || measured == nil {
 		return err
 	}
+	learning.Pool(measured).AddTo(m)
 	change, trained := c.update.mean()
+	return c.step(t, change, trained)
+}
+
+// step moves the model by a round's mean change, in the spans that some client has trained.
+func (c *coordinator) step(t int, change []float32, trained []flat.Span) error {
 	c.optimizer.step(change, trained)
 	for _, s := range trained {
 		kernel.Add(c.params[s.From:s.To], c.params[s.From:s.To], change[s.From:s.To])
 	}
-	learning.Pool(measured).AddTo(m)
 	// An infinite second moment would make every later step 0, and never show in the model.
 	if !kernel.Finite(c.params) || !kernel.Finite(c.optimizer.v) {
 		return c.diverged(c.Name(c.ID), t)

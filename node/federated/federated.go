@@ -32,6 +32,7 @@ type options struct {
 	Deadline      time.Duration // 0: none
 	Proximal      float64       // FedProx's μ, which the learners apply
 	Rule          *rule         // nil: the model moves by the mean change
+	Secure        *security     // nil: the coordinator gets each change as it is
 	// Private is set if every client has files of its own.
 	Private bool
 	// Counted is set if the learners have tallies, as the built-in ones do. Classes is then theirs, or 0 for regression.

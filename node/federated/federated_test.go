@@ -34,6 +34,7 @@ type setting struct {
 	Clients [][]int
 	Keys    map[string]any
 	Change  golden.Digest
+	secure  *security
 }
 
 type fleet struct {
@@ -74,7 +75,7 @@ func (s setting) start(t *testing.T, rounds int, links []transport.Link) fleet {
 	model := s.Spec.Model(t, c)
 	o := &options{
 		Model: model, Levels: []*level{newLevel(model, model)}, LevelOf: make([]int, len(s.Sizes)), SampleRate: 1,
-		Uniform: s.Uniform, Keep: s.Keep, ErrorFeedback: s.Feedback, Rule: ruleOf(c.Federated),
+		Uniform: s.Uniform, Keep: s.Keep, ErrorFeedback: s.Feedback, Rule: ruleOf(c.Federated), Secure: s.secure,
 	}
 	if scalable, ok := model.(learning.Scalable); ok {
 		o.ScaleFL, o.Levels, o.LevelOf = true, nil, s.Levels

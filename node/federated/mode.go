@@ -27,12 +27,16 @@ func ScaleFL() mode.Mode { return mode.Mode{Name: "scalefl", Outline: outlineSca
 
 func outlineFedAvg(c *configs.Config, _ *mode.Server) (mode.Outline, error) {
 	clients := mode.Nodes(c)
+	if err := checkSecure(c, clients); err != nil {
+		return mode.Outline{}, err
+	}
 	return mode.Outline{
 		Nodes: clients, Hubs: []string{runlog.Coordinator}, Rounds: c.Rounds, Unit: "rounds",
 		Plan: func(site mode.Site) (*mode.Plan, error) {
 			o := newOptions(c, site)
 			o.Uniform = c.Federated.Weighting == "uniform"
 			o.Keep = c.Federated.Keep
+			o.Secure = securityOf(c, site)
 			o.Levels = []*level{newLevel(site.Model, site.Model)}
 			o.LevelOf = make([]int, clients)
 			return plan(c, site, o)
@@ -207,6 +211,11 @@ func addCosts(p *mode.Plan, c *configs.Config, site mode.Site, o *options) error
 		}
 		p.Memory += cores
 	}
+	if o.Secure != nil {
+		moreDown, moreUp := o.secureTraffic()
+		down += float64(moreDown)
+		up += float64(moreUp)
+	}
 	vector := 4 * int64(o.Model.Layout().Size)
 	sampled := float64(o.sampled())
 	p.Traffic = int64(sampled * (down + up) * float64(c.Rounds))
@@ -219,6 +228,9 @@ func addCosts(p *mode.Plan, c *configs.Config, site mode.Site, o *options) error
 	}
 	p.Details = [][2]string{{"clients", fmt.Sprintf("%d a round, each getting about %s and sending %s",
 		o.sampled(), mode.Bytes(int64(down)), mode.Bytes(int64(up)))}}
+	if o.Secure != nil {
+		addSecureCosts(p, site, o)
+	}
 	if o.Rule != nil {
 		p.Memory += vector * int64(o.Rule.moments())
 		p.Details = append(p.Details, [2]string{"optimizer", o.Rule.String() + ", at the coordinator"})
