@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestASecureRoundOfAHundredSurvivesThirtyPercentInEachPhase(t *testing.T) {
+func TestSystemOfAHundredSecureClientsSurvivesThirtyPercentInEachPhase(t *testing.T) {
 	s := secured(100)
 	t.Logf("no dropout: the models differ by %.2g", expectSurvival(t, s, train, nil, lost))
 	for _, phase := range phases {
