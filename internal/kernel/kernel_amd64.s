@@ -1862,3 +1862,240 @@ block8:
 	JLT        block8
 	VZEROUPPER
 	RET
+
+// func addGaussianSIMD(dst *float32, random *byte, n int, deviation float32)
+// Requires: AVX, AVX2
+TEXT ·addGaussianSIMD(SB), NOSPLIT, $0-28
+	VBROADCASTSS deviation+24(FP), Y0
+	MOVQ         n+16(FP), AX
+	MOVQ         dst+0(FP), DX
+	MOVQ         random+8(FP), BX
+	XORQ         CX, CX
+
+block:
+	VMOVUPS   (BX)(CX*4), Y1
+	VMOVUPS   32(BX)(CX*4), Y2
+	VANDPS    lanes000000ff<>+0(SB), Y2, Y3
+	VCVTDQ2PS Y3, Y3
+	VADDPS    lanes3f000000<>+0(SB), Y3, Y3
+	VMULPS    lanes3b800000<>+0(SB), Y3, Y3
+	VPSRLD    $0x01, Y1, Y4
+	VCVTDQ2PS Y4, Y4
+	VADDPS    Y3, Y4, Y3
+	VPSUBD    lanes3f3504f3<>+0(SB), Y3, Y3
+	VPSRAD    $0x17, Y3, Y4
+	VPSUBD    lanes0000001f<>+0(SB), Y4, Y4
+	VCVTDQ2PS Y4, Y4
+	VANDPS    lanes007fffff<>+0(SB), Y3, Y3
+	VPADDD    lanes3f3504f3<>+0(SB), Y3, Y3
+	VSUBPS    lanes3f800000<>+0(SB), Y3, Y5
+	VADDPS    lanes3f800000<>+0(SB), Y3, Y3
+	VDIVPS    Y3, Y5, Y3
+	VMULPS    Y3, Y3, Y5
+	VMOVUPS   lanesbee38e39<>+0(SB), Y6
+	VMULPS    Y5, Y6, Y6
+	VADDPS    lanesbf124925<>+0(SB), Y6, Y6
+	VMULPS    Y5, Y6, Y6
+	VADDPS    lanesbf4ccccd<>+0(SB), Y6, Y6
+	VMULPS    Y5, Y6, Y6
+	VADDPS    lanesbfaaaaab<>+0(SB), Y6, Y6
+	VMULPS    Y5, Y6, Y5
+	VADDPS    lanesc0800000<>+0(SB), Y5, Y5
+	VMULPS    Y3, Y5, Y3
+	VMULPS    lanesbfb17218<>+0(SB), Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VSQRTPS   Y3, Y3
+	VMULPS    Y0, Y3, Y3
+	VPSLLD    $0x1f, Y1, Y1
+	VXORPS    Y1, Y3, Y1
+	VPSRAD    $0x08, Y2, Y2
+	VCVTDQ2PS Y2, Y2
+	VADDPS    lanes3f000000<>+0(SB), Y2, Y2
+	VMULPS    lanes34490fdb<>+0(SB), Y2, Y2
+	VMULPS    Y2, Y2, Y3
+	VMOVUPS   lanes310f76c7<>+0(SB), Y4
+	VMULPS    Y3, Y4, Y4
+	VADDPS    lanesb493f27e<>+0(SB), Y4, Y4
+	VMULPS    Y3, Y4, Y4
+	VADDPS    lanes37d00d01<>+0(SB), Y4, Y4
+	VMULPS    Y3, Y4, Y4
+	VADDPS    lanesbab60b61<>+0(SB), Y4, Y4
+	VMULPS    Y3, Y4, Y4
+	VADDPS    lanes3d2aaaab<>+0(SB), Y4, Y4
+	VMULPS    Y3, Y4, Y4
+	VADDPS    lanesbf000000<>+0(SB), Y4, Y4
+	VMULPS    Y3, Y4, Y4
+	VADDPS    lanes3f800000<>+0(SB), Y4, Y4
+	VMOVUPS   lanesb2d7322b<>+0(SB), Y5
+	VMULPS    Y3, Y5, Y5
+	VADDPS    lanes3638ef1d<>+0(SB), Y5, Y5
+	VMULPS    Y3, Y5, Y5
+	VADDPS    lanesb9500d01<>+0(SB), Y5, Y5
+	VMULPS    Y3, Y5, Y5
+	VADDPS    lanes3c088889<>+0(SB), Y5, Y5
+	VMULPS    Y3, Y5, Y5
+	VADDPS    lanesbe2aaaab<>+0(SB), Y5, Y5
+	VMULPS    Y3, Y5, Y3
+	VADDPS    lanes3f800000<>+0(SB), Y3, Y3
+	VMULPS    Y2, Y3, Y2
+	VMULPS    Y4, Y1, Y3
+	VADDPS    (DX)(CX*4), Y3, Y3
+	VMOVUPS   Y3, (DX)(CX*4)
+	VMULPS    Y2, Y1, Y1
+	VADDPS    32(DX)(CX*4), Y1, Y1
+	VMOVUPS   Y1, 32(DX)(CX*4)
+	ADDQ      $0x10, CX
+	CMPQ      CX, AX
+	JLT       block
+	VZEROUPPER
+	RET
+
+DATA lanes000000ff<>+0(SB)/8, $0x000000ff000000ff
+DATA lanes000000ff<>+8(SB)/8, $0x000000ff000000ff
+DATA lanes000000ff<>+16(SB)/8, $0x000000ff000000ff
+DATA lanes000000ff<>+24(SB)/8, $0x000000ff000000ff
+GLOBL lanes000000ff<>(SB), RODATA|NOPTR, $32
+
+DATA lanes3f000000<>+0(SB)/8, $0x3f0000003f000000
+DATA lanes3f000000<>+8(SB)/8, $0x3f0000003f000000
+DATA lanes3f000000<>+16(SB)/8, $0x3f0000003f000000
+DATA lanes3f000000<>+24(SB)/8, $0x3f0000003f000000
+GLOBL lanes3f000000<>(SB), RODATA|NOPTR, $32
+
+DATA lanes3b800000<>+0(SB)/8, $0x3b8000003b800000
+DATA lanes3b800000<>+8(SB)/8, $0x3b8000003b800000
+DATA lanes3b800000<>+16(SB)/8, $0x3b8000003b800000
+DATA lanes3b800000<>+24(SB)/8, $0x3b8000003b800000
+GLOBL lanes3b800000<>(SB), RODATA|NOPTR, $32
+
+DATA lanes3f3504f3<>+0(SB)/8, $0x3f3504f33f3504f3
+DATA lanes3f3504f3<>+8(SB)/8, $0x3f3504f33f3504f3
+DATA lanes3f3504f3<>+16(SB)/8, $0x3f3504f33f3504f3
+DATA lanes3f3504f3<>+24(SB)/8, $0x3f3504f33f3504f3
+GLOBL lanes3f3504f3<>(SB), RODATA|NOPTR, $32
+
+DATA lanes0000001f<>+0(SB)/8, $0x0000001f0000001f
+DATA lanes0000001f<>+8(SB)/8, $0x0000001f0000001f
+DATA lanes0000001f<>+16(SB)/8, $0x0000001f0000001f
+DATA lanes0000001f<>+24(SB)/8, $0x0000001f0000001f
+GLOBL lanes0000001f<>(SB), RODATA|NOPTR, $32
+
+DATA lanes007fffff<>+0(SB)/8, $0x007fffff007fffff
+DATA lanes007fffff<>+8(SB)/8, $0x007fffff007fffff
+DATA lanes007fffff<>+16(SB)/8, $0x007fffff007fffff
+DATA lanes007fffff<>+24(SB)/8, $0x007fffff007fffff
+GLOBL lanes007fffff<>(SB), RODATA|NOPTR, $32
+
+DATA lanes3f800000<>+0(SB)/8, $0x3f8000003f800000
+DATA lanes3f800000<>+8(SB)/8, $0x3f8000003f800000
+DATA lanes3f800000<>+16(SB)/8, $0x3f8000003f800000
+DATA lanes3f800000<>+24(SB)/8, $0x3f8000003f800000
+GLOBL lanes3f800000<>(SB), RODATA|NOPTR, $32
+
+DATA lanesbee38e39<>+0(SB)/8, $0xbee38e39bee38e39
+DATA lanesbee38e39<>+8(SB)/8, $0xbee38e39bee38e39
+DATA lanesbee38e39<>+16(SB)/8, $0xbee38e39bee38e39
+DATA lanesbee38e39<>+24(SB)/8, $0xbee38e39bee38e39
+GLOBL lanesbee38e39<>(SB), RODATA|NOPTR, $32
+
+DATA lanesbf124925<>+0(SB)/8, $0xbf124925bf124925
+DATA lanesbf124925<>+8(SB)/8, $0xbf124925bf124925
+DATA lanesbf124925<>+16(SB)/8, $0xbf124925bf124925
+DATA lanesbf124925<>+24(SB)/8, $0xbf124925bf124925
+GLOBL lanesbf124925<>(SB), RODATA|NOPTR, $32
+
+DATA lanesbf4ccccd<>+0(SB)/8, $0xbf4ccccdbf4ccccd
+DATA lanesbf4ccccd<>+8(SB)/8, $0xbf4ccccdbf4ccccd
+DATA lanesbf4ccccd<>+16(SB)/8, $0xbf4ccccdbf4ccccd
+DATA lanesbf4ccccd<>+24(SB)/8, $0xbf4ccccdbf4ccccd
+GLOBL lanesbf4ccccd<>(SB), RODATA|NOPTR, $32
+
+DATA lanesbfaaaaab<>+0(SB)/8, $0xbfaaaaabbfaaaaab
+DATA lanesbfaaaaab<>+8(SB)/8, $0xbfaaaaabbfaaaaab
+DATA lanesbfaaaaab<>+16(SB)/8, $0xbfaaaaabbfaaaaab
+DATA lanesbfaaaaab<>+24(SB)/8, $0xbfaaaaabbfaaaaab
+GLOBL lanesbfaaaaab<>(SB), RODATA|NOPTR, $32
+
+DATA lanesc0800000<>+0(SB)/8, $0xc0800000c0800000
+DATA lanesc0800000<>+8(SB)/8, $0xc0800000c0800000
+DATA lanesc0800000<>+16(SB)/8, $0xc0800000c0800000
+DATA lanesc0800000<>+24(SB)/8, $0xc0800000c0800000
+GLOBL lanesc0800000<>(SB), RODATA|NOPTR, $32
+
+DATA lanesbfb17218<>+0(SB)/8, $0xbfb17218bfb17218
+DATA lanesbfb17218<>+8(SB)/8, $0xbfb17218bfb17218
+DATA lanesbfb17218<>+16(SB)/8, $0xbfb17218bfb17218
+DATA lanesbfb17218<>+24(SB)/8, $0xbfb17218bfb17218
+GLOBL lanesbfb17218<>(SB), RODATA|NOPTR, $32
+
+DATA lanes34490fdb<>+0(SB)/8, $0x34490fdb34490fdb
+DATA lanes34490fdb<>+8(SB)/8, $0x34490fdb34490fdb
+DATA lanes34490fdb<>+16(SB)/8, $0x34490fdb34490fdb
+DATA lanes34490fdb<>+24(SB)/8, $0x34490fdb34490fdb
+GLOBL lanes34490fdb<>(SB), RODATA|NOPTR, $32
+
+DATA lanes310f76c7<>+0(SB)/8, $0x310f76c7310f76c7
+DATA lanes310f76c7<>+8(SB)/8, $0x310f76c7310f76c7
+DATA lanes310f76c7<>+16(SB)/8, $0x310f76c7310f76c7
+DATA lanes310f76c7<>+24(SB)/8, $0x310f76c7310f76c7
+GLOBL lanes310f76c7<>(SB), RODATA|NOPTR, $32
+
+DATA lanesb493f27e<>+0(SB)/8, $0xb493f27eb493f27e
+DATA lanesb493f27e<>+8(SB)/8, $0xb493f27eb493f27e
+DATA lanesb493f27e<>+16(SB)/8, $0xb493f27eb493f27e
+DATA lanesb493f27e<>+24(SB)/8, $0xb493f27eb493f27e
+GLOBL lanesb493f27e<>(SB), RODATA|NOPTR, $32
+
+DATA lanes37d00d01<>+0(SB)/8, $0x37d00d0137d00d01
+DATA lanes37d00d01<>+8(SB)/8, $0x37d00d0137d00d01
+DATA lanes37d00d01<>+16(SB)/8, $0x37d00d0137d00d01
+DATA lanes37d00d01<>+24(SB)/8, $0x37d00d0137d00d01
+GLOBL lanes37d00d01<>(SB), RODATA|NOPTR, $32
+
+DATA lanesbab60b61<>+0(SB)/8, $0xbab60b61bab60b61
+DATA lanesbab60b61<>+8(SB)/8, $0xbab60b61bab60b61
+DATA lanesbab60b61<>+16(SB)/8, $0xbab60b61bab60b61
+DATA lanesbab60b61<>+24(SB)/8, $0xbab60b61bab60b61
+GLOBL lanesbab60b61<>(SB), RODATA|NOPTR, $32
+
+DATA lanes3d2aaaab<>+0(SB)/8, $0x3d2aaaab3d2aaaab
+DATA lanes3d2aaaab<>+8(SB)/8, $0x3d2aaaab3d2aaaab
+DATA lanes3d2aaaab<>+16(SB)/8, $0x3d2aaaab3d2aaaab
+DATA lanes3d2aaaab<>+24(SB)/8, $0x3d2aaaab3d2aaaab
+GLOBL lanes3d2aaaab<>(SB), RODATA|NOPTR, $32
+
+DATA lanesbf000000<>+0(SB)/8, $0xbf000000bf000000
+DATA lanesbf000000<>+8(SB)/8, $0xbf000000bf000000
+DATA lanesbf000000<>+16(SB)/8, $0xbf000000bf000000
+DATA lanesbf000000<>+24(SB)/8, $0xbf000000bf000000
+GLOBL lanesbf000000<>(SB), RODATA|NOPTR, $32
+
+DATA lanesb2d7322b<>+0(SB)/8, $0xb2d7322bb2d7322b
+DATA lanesb2d7322b<>+8(SB)/8, $0xb2d7322bb2d7322b
+DATA lanesb2d7322b<>+16(SB)/8, $0xb2d7322bb2d7322b
+DATA lanesb2d7322b<>+24(SB)/8, $0xb2d7322bb2d7322b
+GLOBL lanesb2d7322b<>(SB), RODATA|NOPTR, $32
+
+DATA lanes3638ef1d<>+0(SB)/8, $0x3638ef1d3638ef1d
+DATA lanes3638ef1d<>+8(SB)/8, $0x3638ef1d3638ef1d
+DATA lanes3638ef1d<>+16(SB)/8, $0x3638ef1d3638ef1d
+DATA lanes3638ef1d<>+24(SB)/8, $0x3638ef1d3638ef1d
+GLOBL lanes3638ef1d<>(SB), RODATA|NOPTR, $32
+
+DATA lanesb9500d01<>+0(SB)/8, $0xb9500d01b9500d01
+DATA lanesb9500d01<>+8(SB)/8, $0xb9500d01b9500d01
+DATA lanesb9500d01<>+16(SB)/8, $0xb9500d01b9500d01
+DATA lanesb9500d01<>+24(SB)/8, $0xb9500d01b9500d01
+GLOBL lanesb9500d01<>(SB), RODATA|NOPTR, $32
+
+DATA lanes3c088889<>+0(SB)/8, $0x3c0888893c088889
+DATA lanes3c088889<>+8(SB)/8, $0x3c0888893c088889
+DATA lanes3c088889<>+16(SB)/8, $0x3c0888893c088889
+DATA lanes3c088889<>+24(SB)/8, $0x3c0888893c088889
+GLOBL lanes3c088889<>(SB), RODATA|NOPTR, $32
+
+DATA lanesbe2aaaab<>+0(SB)/8, $0xbe2aaaabbe2aaaab
+DATA lanesbe2aaaab<>+8(SB)/8, $0xbe2aaaabbe2aaaab
+DATA lanesbe2aaaab<>+16(SB)/8, $0xbe2aaaabbe2aaaab
+DATA lanesbe2aaaab<>+24(SB)/8, $0xbe2aaaabbe2aaaab
+GLOBL lanesbe2aaaab<>(SB), RODATA|NOPTR, $32

@@ -72,3 +72,6 @@ func joinSIMD(x *float32, a *float32, d *float32, low *float32, high *float32, n
 
 //go:noescape
 func transposeSIMD(dst *float32, src *float32, rows int, columns int)
+
+//go:noescape
+func addGaussianSIMD(dst *float32, random *byte, n int, deviation float32)

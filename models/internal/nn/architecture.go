@@ -144,12 +144,14 @@ func (a *Architecture) MapOutputs(params []float32, factor, offset float64) {
 }
 
 // Memory returns the bytes that a Trainer takes to train at this batch size and to evaluate.
-func (a *Architecture) Memory(batch int) (int64, error) {
-	training, err := a.compile(batch, true)
+func (a *Architecture) Memory(batch int) (int64, error) { return a.memory(batch, ops.Training) }
+
+func (a *Architecture) memory(rows int, use ops.Use) (int64, error) {
+	training, err := a.compile(rows, use)
 	if err != nil {
 		return 0, err
 	}
-	evaluation, err := a.compile(a.evaluationBatch(), false)
+	evaluation, err := a.compile(a.evaluationBatch(), ops.Evaluating)
 	if err != nil {
 		return 0, err
 	}
@@ -157,11 +159,11 @@ func (a *Architecture) Memory(batch int) (int64, error) {
 }
 
 // compile builds a program for batches of up to rows samples. Only training needs the early exits.
-func (a *Architecture) compile(rows int, training bool) (*ops.Program, error) {
+func (a *Architecture) compile(rows int, use ops.Use) (*ops.Program, error) {
 	if limit := maxActivations / a.widest; rows > limit {
 		return nil, fmt.Errorf("a batch of %d is too large for this model: the limit is %d", rows, limit)
 	}
-	return ops.Build(a.input(), rows, training, func(g *ops.Graph, x ops.Tensor) []ops.Tensor {
-		return a.network(g, x, training)
+	return ops.Build(a.input(), rows, use, func(g *ops.Graph, x ops.Tensor) []ops.Tensor {
+		return a.network(g, x, use != ops.Evaluating)
 	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
+	"github.com/starling-learn/starling/models/internal/ops"
 )
 
 // WithRunningStats returns the same model with running statistics in its batch norms.
@@ -25,7 +26,7 @@ func (t *Trainer) calibrate(a *Architecture, params []float32, data Inputs, batc
 	flat.Scatter(calibrated, flat.Gather(nil, params, a.Trainable), running.Trainable)
 	seen := 0
 	for _, batch := range batches {
-		p, err := t.load(running, false, len(batch), Rows(data, batch))
+		p, err := t.load(running, ops.Evaluating, len(batch), Rows(data, batch))
 		if err != nil {
 			return nil, err
 		}

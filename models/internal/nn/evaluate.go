@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+
+	"github.com/starling-learn/starling/models/internal/ops"
 )
 
 const (
@@ -26,7 +28,7 @@ func (a *Architecture) evaluationBatch() int {
 
 // Predict returns the last exit's output. It has a row per sample, and is valid until the trainer's next use.
 func (t *Trainer) Predict(a *Architecture, params []float32, rows int, fill Filler) ([]float32, error) {
-	p, err := t.load(a, false, rows, fill)
+	p, err := t.load(a, ops.Evaluating, rows, fill)
 	if err != nil {
 		return nil, err
 	}

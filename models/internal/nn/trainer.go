@@ -39,12 +39,13 @@ type Trainer struct {
 	programs map[programKey]*ops.Program
 	gradient []float32
 	exits    []Exit
+	norms    []float64
 }
 
 // programKey tells a trainer's programs apart. One for training also has the early exits and a backward pass.
 type programKey struct {
-	arch     *Architecture
-	training bool
+	arch *Architecture
+	use  ops.Use
 }
 
 // Step trains on one batch, and returns its loss from before the update.
@@ -89,9 +90,19 @@ func (t *Trainer) Gradient(a *Architecture, params []float32, b Batch) (float64,
 
 // pass runs a batch forward and backward, and returns its loss.
 func (t *Trainer) pass(a *Architecture, params []float32, b Batch, sink ops.Sink) (float64, error) {
-	p, err := t.load(a, true, len(b.Indices), Rows(b.Data, b.Indices))
+	p, loss, err := t.forward(a, ops.Training, params, b)
 	if err != nil {
 		return 0, err
+	}
+	p.Backward(sink)
+	return loss, nil
+}
+
+// forward returns a batch's loss, and the program, which is ready to go backward.
+func (t *Trainer) forward(a *Architecture, use ops.Use, params []float32, b Batch) (*ops.Program, float64, error) {
+	p, err := t.load(a, use, len(b.Indices), Rows(b.Data, b.Indices))
+	if err != nil {
+		return nil, 0, err
 	}
 	p.Noise = b.Noise
 	p.Forward(params)
@@ -99,14 +110,12 @@ func (t *Trainer) pass(a *Architecture, params []float32, b Batch, sink ops.Sink
 	for j := range p.Outputs() {
 		t.exits = append(t.exits, Exit{Output: p.Output(j), Gradient: p.OutputGradient(j)})
 	}
-	loss := b.Objective.Loss(t.exits, b.Indices)
-	p.Backward(sink)
-	return loss, nil
+	return p, b.Objective.Loss(t.exits, b.Indices), nil
 }
 
 // load returns the model's program, with rows samples in its input.
-func (t *Trainer) load(a *Architecture, training bool, rows int, fill Filler) (*ops.Program, error) {
-	p, err := t.program(programKey{a, training}, rows)
+func (t *Trainer) load(a *Architecture, use ops.Use, rows int, fill Filler) (*ops.Program, error) {
+	p, err := t.program(programKey{a, use}, rows)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +132,7 @@ func (t *Trainer) program(key programKey, rows int) (*ops.Program, error) {
 	if p := t.programs[key]; p != nil && rows <= p.MaxRows() {
 		return p, nil
 	}
-	p, err := key.arch.compile(rows, key.training)
+	p, err := key.arch.compile(rows, key.use)
 	if err != nil {
 		return nil, err
 	}

@@ -13,9 +13,19 @@ import (
 // building serialises graph construction, which races on gorgonia's globals.
 var building sync.Mutex
 
+// Use says what a program is built for.
+type Use int
+
+// The uses.
+const (
+	Evaluating Use = iota
+	Training       // it also has a backward pass
+	Measuring      // it can go backward more than once, and so keeps more activations
+)
+
 // Build compiles the network that define makes from its input, for batches of up to
-// maxRows samples. A program for training also has a backward pass.
-func Build(input Shape, maxRows int, training bool, define func(*Graph, Tensor) []Tensor) (p *Program, err error) {
+// maxRows samples.
+func Build(input Shape, maxRows int, use Use, define func(*Graph, Tensor) []Tensor) (p *Program, err error) {
 	building.Lock()
 	defer building.Unlock()
 	defer func() {
@@ -29,6 +39,7 @@ func Build(input Shape, maxRows int, training bool, define func(*Graph, Tensor) 
 		}
 	}()
 
+	training := use != Evaluating
 	p = &Program{maxRows: maxRows, input: &value{width: input.Size(), pinned: true}}
 	g := &Graph{
 		expr:     gorgonia.NewGraph(),
@@ -56,8 +67,24 @@ func Build(input Shape, maxRows int, training bool, define func(*Graph, Tensor) 
 		}
 		p.backward = g.steps()[len(p.forward):]
 	}
+	if use == Measuring {
+		p.pinBackwardInputs()
+	}
 	p.assignBuffers()
 	return p, nil
+}
+
+// pinBackwardInputs keeps the backward pass from overwriting the activations that it reads.
+func (p *Program) pinBackwardInputs() {
+	read := map[*value]bool{}
+	for _, s := range p.backward {
+		for _, in := range s.in {
+			read[in] = true
+		}
+	}
+	for _, s := range p.forward {
+		s.out.pinned = s.out.pinned || read[s.out]
+	}
 }
 
 // steps lists the graph's ops in the order they were added, in which inputs come first.

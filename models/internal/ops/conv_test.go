@@ -74,7 +74,7 @@ func TestConvolutionsOfAnyGeometry(t *testing.T) {
 			shape = layers[i].out
 			size += params[i].Size
 		}
-		p, err := Build(layers[0].in, rows+r.IntN(3), true, func(g *Graph, x Tensor) []Tensor {
+		p, err := Build(layers[0].in, rows+r.IntN(3), Training, func(g *Graph, x Tensor) []Tensor {
 			for i, l := range layers {
 				x = g.Conv(x, params[i], Param{}, l.out.C, l.window)
 			}

@@ -29,7 +29,7 @@ func (g *Graph) Dense(x Tensor, w, bias Param) Tensor {
 	return g.layer(Shape{out, 1, 1}, d.forward, func(_, dy *gorgonia.Node) gorgonia.Nodes {
 		return gorgonia.Nodes{
 			g.gradient(x, d.inputGradient, dy, weights),
-			g.gradientInParts(w, d.partSize(), d.weightGradient, dy, x.node),
+			g.gradientInParts(w, d.partSize(), d.weightGradient, d.measure, dy, x.node),
 			g.biasGradient(bias, dy),
 		}
 	}, x.node, weights, g.weights(bias))
@@ -112,6 +112,14 @@ func (d *dense) weightGradient(rows, from int, dw []float32, in [][]float32) {
 		Width: d.in,
 	}
 	p.Mul(dw, dy[from/d.in:], x, nil)
+}
+
+// measure relies on a sample's weight gradient being the outer product of dy and x, whose norm is the product of theirs.
+func (d *dense) measure(norms []float64, in [][]float32) {
+	dy, x := in[0], in[1]
+	for r := range norms {
+		norms[r] += float64(squaredNorm(dy[r*d.out:][:d.out]) * squaredNorm(x[r*d.in:][:d.in]))
+	}
 }
 
 // biasGradient adds the op that sums dy over samples and pixels. It takes a block of rows at a

@@ -103,17 +103,22 @@ func (g *Graph) gradient(x Tensor, run compute, inputs ...*gorgonia.Node) *gorgo
 // may change p, a layer adds every other op that reads p first.
 func (g *Graph) paramGradient(p Param, run compute, inputs ...*gorgonia.Node) *gorgonia.Node {
 	whole := func(rows, _ int, d []float32, in [][]float32) { run(rows, d, in) }
-	return g.gradientInParts(p, p.Size, whole, inputs...)
+	return g.gradientInParts(p, p.Size, whole, g.rowByRow(p, run, len(inputs)), inputs...)
 }
 
 // computePart is a compute for the part of a result that starts at from.
 type computePart func(rows, from int, out []float32, in [][]float32)
 
-// gradientInParts is paramGradient for a gradient that can be computed size values at a time.
-func (g *Graph) gradientInParts(p Param, size int, run computePart, inputs ...*gorgonia.Node) *gorgonia.Node {
+// gradientInParts is paramGradient for a gradient that can be computed size values at a time,
+// and that has its own way to be measured.
+func (g *Graph) gradientInParts(p Param, size int, run computePart, m measure, inputs ...*gorgonia.Node) *gorgonia.Node {
 	program := g.program
 	scratch := program.reserve(sinkScratch, min(size, p.Size))
 	return g.apply(&value{home: inSink}, func(rows int, _ []float32, in [][]float32) {
+		if program.norms != nil {
+			m(program.norms, in)
+			return
+		}
 		for from := 0; from < p.Size; from += size {
 			part := scratch.floats(min(size, p.Size-from))
 			run(rows, from, part, in)

@@ -63,15 +63,16 @@ func (g *Graph) normalise(x Tensor, n *norm, weight, bias Param) Tensor {
 		dx := g.apply(&value{width: x.Size()}, n.backward, nil, gorgonia.Nodes{dy, x.node, weights})
 		return gorgonia.Nodes{
 			dx,
-			g.paramGradient(weight, copyOf(n.dWeight), dx),
-			g.paramGradient(bias, copyOf(n.dBias), dx),
+			g.readyGradient(weight, n.dWeight, dx),
+			g.readyGradient(bias, n.dBias, dx),
 		}
 	}, x.node, weights, g.weights(bias))
 }
 
-// copyOf returns the computation whose result is what src then holds.
-func copyOf(src []float32) compute {
-	return func(_ int, dst []float32, _ [][]float32) { copy(dst, src) }
+// readyGradient adds the op that hands over a gradient which another op has left in src, and has measured.
+func (g *Graph) readyGradient(p Param, src []float32, after *gorgonia.Node) *gorgonia.Node {
+	run := func(_, _ int, dst []float32, _ [][]float32) { copy(dst, src) }
+	return g.gradientInParts(p, p.Size, run, func([]float64, [][]float32) {}, after)
 }
 
 // setSize returns how many samples of a batch are normalised together.
@@ -193,6 +194,9 @@ func (n *norm) backward(rows int, dx []float32, in [][]float32) {
 			n.products[c] *= float64(rstd[c]) // now Σ dy·x̂
 			n.dBias[c] += float32(n.sums[c])
 			n.dWeight[c] += float32(n.products[c])
+			if norms := n.program.norms; norms != nil { // a set is then one sample
+				norms[set] += float64(n.sums[c]*n.sums[c]) + float64(n.products[c]*n.products[c])
+			}
 			n.sums[c] *= float64(weight[c])
 			n.products[c] *= float64(weight[c])
 		}

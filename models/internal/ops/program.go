@@ -16,7 +16,7 @@ type value struct {
 	home   home
 	param  Param // if in the parameters
 	width  int   // floats per row, if in a buffer
-	pinned bool  // the caller reads or writes it, so its buffer is never reused
+	pinned bool  // it is needed beyond one pass, as by the caller, so its buffer is never reused
 	buffer *buffer
 }
 
@@ -68,6 +68,7 @@ type Program struct {
 	rows   int
 	params []float32
 	sink   Sink
+	norms  []float64 // nil unless it measures
 }
 
 // Sink takes the gradient of a run of parameters, which is its to use, or change, during the call only. The
