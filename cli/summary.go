@@ -59,6 +59,9 @@ func printSummary(w io.Writer, s *experiment.Summary, config *configs.Config, di
 		c.line("warning", "%s", warning)
 	}
 	c.modeResults()
+	if s.Privacy != nil {
+		c.line("privacy", "%s", s.Privacy)
+	}
 	sent := uint64(s.BytesSent)
 	c.line("traffic", "%s, %s a node", humanize.Bytes(sent), humanize.Bytes(sent/uint64(max(1, len(s.Nodes)))))
 	if s.CutOff != nil {

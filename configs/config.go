@@ -24,6 +24,7 @@ type Config struct {
 	Graph     Graph     `toml:"graph"`
 	Sharing   Sharing   `toml:"sharing"`
 	Federated Federated `toml:"federated"`
+	Privacy   Privacy   `toml:"privacy"`
 	Coded     Coded     `toml:"coded"`
 	Serve     Serve     `toml:"serve"`
 	Network   Network   `toml:"network"`

@@ -24,7 +24,8 @@ func Default() *Config {
 			SampleRate: 1, Weighting: "samples", Keep: 1, Optimizer: "sgd", Beta2: 0.99, Epsilon: 0.001,
 			Widths: []float64{0.7, 0.7, 0.75, 1}, Distill: 0.05, Temperature: 3, SecureRange: 100,
 		},
-		Coded: Coded{Stragglers: 2, Delay: 2, Models: 3},
+		Privacy: Privacy{Delta: 1e-5, Clip: 1, Unit: "sample"},
+		Coded:   Coded{Stragglers: 2, Delay: 2, Models: 3},
 		Serve: Serve{
 			Scheme: "berrut", K: 4, Stragglers: 1, TrainSteps: 10_000, Queries: 2000, Rate: 200,
 			Window: 50 * time.Millisecond, Grace: 5 * time.Millisecond,

@@ -14,6 +14,9 @@ func (c *Config) uses(key string) bool {
 	if c.Python.Learner == "" && table == "python" || c.Python.Learner != "" && !c.usesPython(key) {
 		return false
 	}
+	if !c.usesPrivacy(key) {
+		return false
+	}
 	gossip := c.Mode == "gossip"
 	serving := c.Mode == "coded-serve"
 	switch table {

@@ -24,6 +24,7 @@ func (p *plan) describe() string {
 	lines = append(lines, [2]string{"model", p.task.Model.Describe()})
 	lines = append(lines, p.task.details...)
 	lines = append(lines, p.work.Details...)
+	lines = append(lines, p.describePrivacy()...)
 	lines = append(lines, [2]string{"machine", p.describeMachine()})
 	lines = append(lines, p.describeRoutes()...)
 	lines = append(lines,

@@ -136,6 +136,9 @@ func (r *run) compareWithEarlier(earlier *runlog.Settings, noNodes bool) error {
 	if changed := differences(ours, r.apartFromRoster(earlier.Values, earlier), "in the earlier run"); changed != "" {
 		return errOtherConfig(r.Out, changed)
 	}
+	if err := r.checkBudget(earlier.Rounds); err != nil {
+		return err
+	}
 	if err := lrschedule.CheckLengthening(r.config, earlier.Rounds); err != nil {
 		return mode.Blame(r.config, "rounds", "%s cannot be resumed: %v", r.Out, err)
 	}
@@ -202,6 +205,9 @@ func (r *run) commit() error {
 		if err := m.Begin(m.origin); err != nil {
 			return err
 		}
+	}
+	if err := r.commitGuards(); err != nil {
+		return err
 	}
 	return r.writeRows()
 }

@@ -27,8 +27,9 @@ type draft struct {
 // plan is a run that has passed every check that needs no run folder, and no network but for data.agree.
 type plan struct {
 	draft
-	task task
-	work *mode.Plan
+	task    task
+	work    *mode.Plan
+	budgets *budgets
 
 	simulation *simulation // set by tests
 }
@@ -41,6 +42,9 @@ func newDraft(config *configs.Config, o Options, server *mode.Server) (*draft, e
 	}
 	chosen, err := findMode(c)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkPrivacy(c); err != nil {
 		return nil, err
 	}
 	outline, err := chosen.Outline(c, server)
@@ -82,7 +86,10 @@ func (d *draft) plan(ctx context.Context) (*plan, error) {
 	}
 	p := &plan{draft: *d, task: task, work: work}
 	p.config = settled(d.config, work)
-	if err := p.checkResources(); err != nil {
+	if p.budgets, err = p.planPrivacy(); err == nil {
+		err = p.checkResources()
+	}
+	if err != nil {
 		task.close()
 		return nil, err
 	}
@@ -121,7 +128,7 @@ func (p *plan) facts() map[string]string {
 
 // notes returns what the user should know before the run starts.
 func (p *plan) notes() []string {
-	notes := slices.Concat(p.task.notes, p.work.Notes)
+	notes := slices.Concat(p.task.notes, p.work.Notes, p.privacyNotes())
 	if p.ofSweep {
 		return notes
 	}

@@ -29,6 +29,7 @@ type run struct {
 	cluster *cluster.Cluster
 	shared  *role.Machine
 	members []*member
+	guards  map[int]*guard // by node, under differential privacy
 	abort   context.CancelCauseFunc
 
 	empty        bool // the folder had nothing of this machine's

@@ -21,7 +21,8 @@ func (r *run) addScores(s *Summary, nodes []role.Report) {
 	// Where there are hubs, the scores are the last one's: of the coordinator's model, or of the client's answers.
 	// A machine without the hubs has only the scores of its own nodes.
 	last := len(nodes) - 1
-	if r.led() && nodes[last].ID == len(r.places)-1 {
+	withheld := r.config.Privacy.On() && r.task.Data.Test.Len() == 0 // the clients have told the hub no scores
+	if r.led() && nodes[last].ID == len(r.places)-1 && !withheld {
 		judged = nodes[last:]
 	}
 	whole := poolScores(judged)

@@ -67,7 +67,7 @@ func (r *run) assemble() (hello cluster.Hello, err error) {
 		Rounds: r.rounds(), Seed: c.Seed, EvalEvery: c.Eval.Every, RateKey: rateKey(c),
 		AbortOnLoss: c.Faults.OnLoss == "abort", Patience: c.Network.Patience,
 		Cores: role.NewCores(runtime.GOMAXPROCS(0)), Notify: r.notify, Announce: r.announce, Name: r.name,
-		CommonData: c.Data.Partition != "local", OwnTest: r.task.Data.Test.Len() == 0,
+		CommonData: c.Data.Partition != "local", OwnTest: r.task.Data.Test.Len() == 0, Private: c.Privacy.On(),
 		MachineOf: func(id int) int { return r.places[id].Machine },
 		Excluded:  func(id int) bool { return r.cluster.Excluded(r.places[id].Machine) },
 	}
@@ -79,6 +79,9 @@ func (r *run) assemble() (hello cluster.Hello, err error) {
 	}
 	hello = cluster.Hello{Settings: r.clusterSettings(), Kernel: kernel.Active()}
 	if hello.Holdings, err = r.inspectFolder(); err != nil {
+		return hello, err
+	}
+	if err := r.openGuards(); err != nil {
 		return hello, err
 	}
 	r.cluster = cluster.New(r.clusterOptions(hello), len(r.members))

@@ -22,6 +22,7 @@ import (
 func (r *run) report() []byte {
 	var nodes []role.Report
 	for _, m := range r.members {
+		m.summary.Privacy = r.spentBy(m.ID)
 		nodes = append(nodes, m.Report(m.summary, !r.led())) // a coordinator has pooled its clients' scores already
 	}
 	text, _ := json.Marshal(nodes) // every number in them is finite, or the node has diverged
@@ -30,6 +31,7 @@ func (r *run) report() []byte {
 
 func (r *run) ownNodes() (nodes []role.Report) {
 	for _, m := range r.members {
+		m.summary.Privacy = r.spentBy(m.ID)
 		nodes = append(nodes, role.Report{NodeSummary: m.summary, Outcome: m.Outcome()})
 	}
 	return nodes
@@ -187,4 +189,5 @@ func (r *run) addNodes(s *Summary, nodes []role.Report) {
 		s.Rounds = s.Coordinator.Rounds // a worker that failed has fewer
 	}
 	r.addScores(s, nodes)
+	r.addPrivacy(s, nodes)
 }

@@ -120,6 +120,8 @@ type Plan struct {
 	Settle func(*configs.Config)
 	// Facts are what the result depends on beyond the config, the data and the model.
 	Facts map[string]string
+	// Turns counts the rounds before a given one in which a node is to train. It is nil if all may train in every round.
+	Turns func(node, before int) int
 	// Data, if set, is the task's data as the mode has divided it further.
 	Data *learning.Data
 

@@ -45,6 +45,8 @@ type Summary struct {
 	NeverPredicted []ClassCount `json:"never_predicted,omitempty"`
 	// Site is this machine's own part of a run on several. It is nil if its numbered nodes have no score.
 	Site *Site `json:"site,omitempty"`
+	// Privacy is nil without differential privacy.
+	Privacy *Privacy `json:"privacy,omitempty"`
 
 	Kernel string `json:"kernel"`
 	// Version is that of the Starling that wrote the summary, with its commit.
@@ -144,6 +146,8 @@ type NodeSummary struct {
 	Level *int `json:"level,omitempty"`
 	// Labels counts the node's training samples by class.
 	Labels []int `json:"labels,omitempty"`
+	// Privacy is set if the node adds noise for differential privacy.
+	Privacy *Spent `json:"privacy,omitempty"`
 }
 
 // OwnMetrics returns a summary's metrics without those that every report and table has a place for.

@@ -223,6 +223,9 @@ func (c *client) encode(t int, s *scratch, model []float32, score learning.Score
 func (c *client) trainingResult(t int, score learning.Score, size int) *wire.Frame {
 	score = c.Disclose(role.Disclosure{Outcome: learning.Outcome{Score: score}}).Outcome.Score
 	r := report{Kind: train, Samples: uint32(c.learner.Samples())}
+	if c.NodeClip > 0 { // all count alike, so the number can stay here
+		r.Samples = 1
+	}
 	if _, remote := c.learner.(learning.Remote); remote || len(score) != 1 {
 		return newNamedResult(t, r, score, size)
 	}

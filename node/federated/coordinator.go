@@ -16,7 +16,6 @@ import (
 	"github.com/starling-learn/starling/internal/numeric/fields"
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
-	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/numeric/sparse"
 	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/node"
@@ -55,7 +54,10 @@ func (c *coordinator) Run(ctx context.Context) error {
 
 // round has a sample of the clients train, and aggregates their changes.
 func (c *coordinator) round(ctx context.Context, t int) error {
-	sample := slices.Sorted(slices.Values(rng.New(c.Seed, "sample", t).Perm(c.ID)[:c.sampled()]))
+	if c.NodeClip > 0 {
+		return c.privateRound(ctx, t)
+	}
+	sample := c.sample(c.Seed, t)
 	replies, err := c.ask(ctx, t, train, sample)
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/numeric/tally"
 	"github.com/starling-learn/starling/node"
 )
@@ -33,6 +34,9 @@ type options struct {
 	Proximal      float64       // FedProx's μ, which the learners apply
 	Rule          *rule         // nil: the model moves by the mean change
 	Secure        *security     // nil: the coordinator gets each change as it is
+	// NodeClip is above 0 under privacy.unit = "node". ScoresWithheld is set under either unit.
+	NodeClip       float64
+	ScoresWithheld bool
 	// Private is set if every client has files of its own.
 	Private bool
 	// Counted is set if the learners have tallies, as the built-in ones do. Classes is then theirs, or 0 for regression.
@@ -49,6 +53,11 @@ type options struct {
 
 // sampled returns how many clients a round has.
 func (o *options) sampled() int { return max(1, floorOf(o.SampleRate, len(o.LevelOf))) }
+
+// sample returns the clients of round t, in id order.
+func (o *options) sample(seed int64, t int) []int {
+	return slices.Sorted(slices.Values(rng.New(seed, "sample", t).Perm(len(o.LevelOf))[:o.sampled()]))
+}
 
 // clientsOf counts the clients of a level.
 func (o *options) clientsOf(level int) (count int) {

@@ -183,6 +183,9 @@ func plan(c *configs.Config, site mode.Site, o *options) (*mode.Plan, error) {
 			c.Model.Name)
 	}
 	p := &mode.Plan{Links: links, MaxPayload: o.maxPayload()}
+	if err := planPrivacy(p, c, site, o); err != nil {
+		return nil, err
+	}
 	p.Role = func(n *role.Node) (role.Role, error) {
 		if n.ID == clients {
 			return newCoordinator(n, o, site.Data.Coordinator(n.ID)), nil

@@ -23,6 +23,9 @@ func newWholeResult(t int, told learning.Outcome) (*wire.Frame, []byte, error) {
 
 // evaluationIn returns the outcome in a result, in whichever form this run has.
 func (o *options) evaluationIn(r result) (outcome learning.Outcome, err error) {
+	if o.ScoresWithheld { // the clients only log them
+		return outcome, nil
+	}
 	if !o.Validates {
 		return o.outcomeOf(r)
 	}

@@ -47,6 +47,9 @@ func (r *run) results(c curves, builtIn bool) []fact {
 		facts = append(facts, fact{"Baseline", strings.Replace(score, learning.RMSE, "RMSE", 1), how})
 	}
 	facts = append(facts, r.metricFacts(c)...)
+	if r.summary != nil && r.summary.Privacy != nil {
+		facts = append(facts, fact{"Privacy", "ε = " + r.summary.Privacy.EpsilonText(), r.summary.Privacy.Terms()})
+	}
 	if len(c.consensus) > 0 {
 		facts = append(facts, fact{"Consensus distance", fmt.Sprintf("%.3g", c.consensus.last().mean), "an estimate"})
 	}

@@ -1,8 +1,13 @@
 package role
 
 import (
+	"maps"
+	"slices"
+	"strings"
+
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/node"
 )
 
 // Disclosure is what a node tells others about its samples, apart from models and their weight in an average.
@@ -22,7 +27,29 @@ func (n *Node) Disclose(d Disclosure) Disclosure {
 	if !n.CommonData {
 		d.Labels = nil
 	}
+	if n.Private {
+		return n.ofCommonSamples(d)
+	}
 	return d
+}
+
+// ofCommonSamples keeps the scores on samples that every machine has and no node trains on.
+// They follow from the model alone, and so are covered by its ε.
+func (n *Node) ofCommonSamples(d Disclosure) Disclosure {
+	if n.OwnTest {
+		return Disclosure{}
+	}
+	private := func(name string) bool {
+		validates := strings.Contains(name, learning.ValidationPrefix) // the mean model's have a prefix before it
+		return strings.HasPrefix(name, learning.TrainPrefix) || name == learning.ShardLoss || validates && !n.CommonData
+	}
+	told := Disclosure{Latest: maps.Clone(d.Latest), Outcome: d.Outcome}
+	maps.DeleteFunc(told.Latest, func(name string, _ float64) bool { return private(name) })
+	told.Outcome.Score = slices.DeleteFunc(slices.Clone(d.Outcome.Score), func(m node.Metric) bool { return private(m.Name) })
+	if !n.CommonData {
+		told.Outcome.Validation = nil
+	}
+	return told
 }
 
 // Report is what the machine that writes the whole run's summary learns of a node.
@@ -41,6 +68,9 @@ func (n *Node) Report(s runlog.NodeSummary, pooled bool) Report {
 	told := n.Disclose(own)
 	s.Labels = told.Labels
 	s.Metrics = told.Latest
+	if n.Private && n.OwnTest {
+		s.TestSamples = 0
+	}
 	// The totals repeat the metrics, so they are made again from what has passed the gate.
 	var line runlog.Metrics
 	learning.ScoreOf(told.Latest, 1).AddTo(&line)

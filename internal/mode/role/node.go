@@ -55,6 +55,8 @@ type Machine struct {
 	CommonData bool
 	// OwnTest is set if there is no test set that all nodes have.
 	OwnTest bool
+	// Private is set under differential privacy.
+	Private bool
 
 	Cores   *Cores
 	Control Control
@@ -77,6 +79,8 @@ type Node struct {
 	Link transport.Link
 	Log  *runlog.Node
 	runlog.Totals
+	// Guard is nil unless the node adds noise for differential privacy.
+	Guard learning.Guard
 	// Modelless is set while the node has no state of the round that it is in, for want of a checkpoint.
 	Modelless bool
 

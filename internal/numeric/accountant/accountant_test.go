@@ -35,7 +35,9 @@ func gaussianDelta(shift, epsilon float64) float64 {
 	return cdf(shift/2-epsilon/shift) - math.Exp(epsilon)*cdf(-shift/2-epsilon/shift)
 }
 
-func logUniform(r *rand.Rand, low, high float64) float64 { return low * math.Pow(high/low, r.Float64()) }
+func logUniform(r *rand.Rand, low, high float64) float64 {
+	return low * math.Pow(high/low, r.Float64())
+}
 
 // Steps that take every sample are one Gaussian shift, and a single step is a mixture with one.
 func TestEpsilonIsNeverBelowAClosedForm(t *testing.T) {

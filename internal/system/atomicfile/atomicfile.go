@@ -19,13 +19,18 @@ const partial = ".partial-"
 
 // Write replaces path with what fill writes. It is safe against the death of the
 // process, but not of the machine: use it for files that can be made again.
-func Write(path string, fill func(io.Writer) error) error { return write(path, fill, false) }
+func Write(path string, fill func(io.Writer) error) error { return write(path, fill, false, 0o666) }
 
 // WriteBytes is Write for content in memory.
 func WriteBytes(path string, content []byte) error { return Write(path, Bytes(content)) }
 
 // WriteDurable is Write, and returns only when the file is on the disk.
-func WriteDurable(path string, fill func(io.Writer) error) error { return write(path, fill, true) }
+func WriteDurable(path string, fill func(io.Writer) error) error {
+	return write(path, fill, true, 0o666)
+}
+
+// WriteSecret is WriteDurable for content that only the file's owner may read.
+func WriteSecret(path string, content []byte) error { return write(path, Bytes(content), true, 0o600) }
 
 // WriteByName is Write for a file that another process makes, under the name that it is given.
 func WriteByName(path string, create func(temporary string) error) error {
@@ -54,9 +59,9 @@ func Bytes(content []byte) func(io.Writer) error {
 }
 
 // write fills a temporary file in the same folder, and renames it. The rename is what makes it atomic.
-func write(path string, fill func(io.Writer) error, durable bool) error {
+func write(path string, fill func(io.Writer) error, durable bool, permissions os.FileMode) error {
 	temporary := temporaryName(path)
-	f, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	f, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, permissions)
 	if err != nil {
 		return textfile.Blame(path, err)
 	}

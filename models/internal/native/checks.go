@@ -16,7 +16,7 @@ var _ learning.Checker = (*model)(nil)
 
 // CheckTraining implements [learning.Checker].
 func (m *model) CheckTraining(shards map[int]learning.Shard) (notes []string, err error) {
-	if err := errors.Join(m.checkNorms(), m.checkWeights(), m.checkAugmentation()); err != nil {
+	if err := errors.Join(m.checkNorms(), m.checkWeights(), m.checkAugmentation(), m.checkPrivacy()); err != nil {
 		return nil, err
 	}
 	for _, id := range slices.Sorted(maps.Keys(shards)) {
@@ -117,7 +117,7 @@ func (m *model) weightNotes(local bool) (notes []string) {
 	if m.balances() && m.ClassCounts == nil {
 		notes = append(notes, "each node balances the classes of its own rows; with data.agree = true, all go by the totals")
 	}
-	if m.listsWeights() && local && m.Config.Train.Batch == 1 {
+	if m.listsWeights() && local && m.Config.Train.Batch == 1 && !m.clipsSamples() {
 		notes = append(notes, "a list in train.class_weights weighs the samples of a batch against each other, "+
 			"so it has no effect with train.batch = 1")
 	}

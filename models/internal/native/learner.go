@@ -117,6 +117,9 @@ func (l *learner) Train(ctx context.Context, round int, x []float32) ([]node.Met
 		optimizer.PullTowards(x, m.Config.Federated.Proximal) // only a coordinator's clients are Fresh, and train
 	}
 	optimizer.Rate = l.Rate(round)
+	if m.clipsSamples() {
+		return l.trainPrivately(ctx, round, x, trainer, optimizer)
+	}
 
 	takeStep := trainer.Step
 	if m.guardsSteps() {

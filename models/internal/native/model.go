@@ -24,6 +24,7 @@ type model struct {
 	distill  objective.Distillation
 	weights  []float64 // by class, over all nodes' samples; nil if all count alike, or if each node has its own
 	trainers *trainers
+	guards   map[int]learning.Guard // by node, under DP-SGD
 	// optimizers are those of the Fresh learners, which hold one only while they train.
 	optimizers sync.Pool
 }
@@ -93,7 +94,9 @@ func (m *model) Describe() string {
 
 func (m *model) Memory() (perCore, perLearner int64, err error) {
 	perCore, err = m.arch.Memory(m.Config.Train.Batch)
-	if m.guardsSteps() {
+	if m.clipsSamples() {
+		perCore, err = m.arch.PrivateMemory(m.Config.Train.Batch)
+	} else if m.guardsSteps() {
 		perCore += 4 * int64(m.arch.Size) // a guarded step keeps the gradient
 	}
 	perLearner = 4 * int64(m.arch.Size*m.optimizerOptions().Moments())
