@@ -6,12 +6,12 @@ import (
 )
 
 // GaussianBlock is how many values AddGaussian makes at a time, from four random bytes for each.
-const GaussianBlock = 2 * lanes
+const GaussianBlock = 4 * lanes
 
-// AddGaussian adds normal noise of a deviation to dst, whose length is a multiple of GaussianBlock.
+// AddGaussian adds normal noise of a deviation to dst, whose length is a multiple of GaussianBlock. It may overwrite random.
 //
-// It is the Box–Muller transform, which has no branch and no rejection. A block's words i and i+8 give a
-// radius and an angle, and these give its values i and i+8. The radius has 39 random bits, and so reaches 7.4 deviations.
+// It is the Box–Muller transform, which has no branch and no rejection. A block's words i and i+16 give a
+// radius and an angle, and these give its values i and i+16. The radius has 39 random bits, and so reaches 7.4 deviations.
 func AddGaussian(dst []float32, random []byte, deviation float32) {
 	random = random[:4*len(dst)]
 	if len(dst)%GaussianBlock != 0 {
@@ -20,17 +20,18 @@ func AddGaussian(dst []float32, random []byte, deviation float32) {
 	if vectorized(len(dst)) > 0 && addGaussianAssembly(dst, random, deviation) {
 		return
 	}
+	const half = GaussianBlock / 2
 	for block := 0; block < len(dst); block += GaussianBlock {
-		for i := block; i < block+lanes; i++ {
+		for i := block; i < block+half; i++ {
 			a := binary.LittleEndian.Uint32(random[4*i:])
-			b := binary.LittleEndian.Uint32(random[4*(i+lanes):])
+			b := binary.LittleEndian.Uint32(random[4*(i+half):])
 			radius := gaussianRadius(a, b) * deviation
 			// The angle covers half of the circle, and the radius's sign chooses the half.
 			radius = math.Float32frombits(math.Float32bits(radius) ^ a<<31)
 			angle := float32((float32(int32(b)>>8) + 0.5) * (math.Pi / (1 << 24)))
 			square := angle * angle
 			dst[i] += float32(radius * polynomial(cosineSeries[:], square))
-			dst[i+lanes] += float32(radius * float32(polynomial(sineSeries[:], square)*angle))
+			dst[i+half] += float32(radius * float32(polynomial(sineSeries[:], square)*angle))
 		}
 	}
 }

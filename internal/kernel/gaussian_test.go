@@ -16,12 +16,12 @@ func TestGaussianNoiseIsBoxMullerWithTheSameBitsOnEveryPath(t *testing.T) {
 	random := make([]byte, 4*size)
 	_, _ = rand.NewChaCha8([32]byte{1}).Read(random)
 	// The first two blocks have the largest radius and the smallest.
-	copy(random, make([]byte, 64))
-	copy(random[64:], slices.Repeat([]byte{0xff}, 64))
+	copy(random, make([]byte, 4*kernel.GaussianBlock))
+	copy(random[4*kernel.GaussianBlock:], slices.Repeat([]byte{0xff}, 4*kernel.GaussianBlock))
 	var first []float32
 	golden.OnEveryPath(t, func(t *testing.T) {
 		got := slices.Repeat([]float32{1}, size+1)
-		kernel.AddGaussian(got[:size], random, deviation)
+		kernel.AddGaussian(got[:size], slices.Clone(random), deviation)
 		if first == nil {
 			first = got
 		}

@@ -1872,81 +1872,158 @@ TEXT ·addGaussianSIMD(SB), NOSPLIT, $0-28
 	MOVQ         random+8(FP), BX
 	XORQ         CX, CX
 
-block:
+radii:
 	VMOVUPS   (BX)(CX*4), Y1
 	VMOVUPS   32(BX)(CX*4), Y2
-	VANDPS    lanes000000ff<>+0(SB), Y2, Y3
+	VMOVUPS   64(BX)(CX*4), Y3
+	VMOVUPS   96(BX)(CX*4), Y4
+	VANDPS    lanes000000ff<>+0(SB), Y3, Y3
+	VANDPS    lanes000000ff<>+0(SB), Y4, Y4
 	VCVTDQ2PS Y3, Y3
+	VCVTDQ2PS Y4, Y4
 	VADDPS    lanes3f000000<>+0(SB), Y3, Y3
+	VADDPS    lanes3f000000<>+0(SB), Y4, Y4
 	VMULPS    lanes3b800000<>+0(SB), Y3, Y3
-	VPSRLD    $0x01, Y1, Y4
-	VCVTDQ2PS Y4, Y4
-	VADDPS    Y3, Y4, Y3
+	VMULPS    lanes3b800000<>+0(SB), Y4, Y4
+	VPSRLD    $0x01, Y1, Y5
+	VPSRLD    $0x01, Y2, Y6
+	VCVTDQ2PS Y5, Y5
+	VCVTDQ2PS Y6, Y6
+	VADDPS    Y3, Y5, Y3
+	VADDPS    Y4, Y6, Y4
 	VPSUBD    lanes3f3504f3<>+0(SB), Y3, Y3
-	VPSRAD    $0x17, Y3, Y4
-	VPSUBD    lanes0000001f<>+0(SB), Y4, Y4
-	VCVTDQ2PS Y4, Y4
+	VPSUBD    lanes3f3504f3<>+0(SB), Y4, Y4
+	VPSRAD    $0x17, Y3, Y5
+	VPSRAD    $0x17, Y4, Y6
+	VPSUBD    lanes0000001f<>+0(SB), Y5, Y5
+	VPSUBD    lanes0000001f<>+0(SB), Y6, Y6
+	VCVTDQ2PS Y5, Y5
+	VCVTDQ2PS Y6, Y6
 	VANDPS    lanes007fffff<>+0(SB), Y3, Y3
+	VANDPS    lanes007fffff<>+0(SB), Y4, Y4
 	VPADDD    lanes3f3504f3<>+0(SB), Y3, Y3
-	VSUBPS    lanes3f800000<>+0(SB), Y3, Y5
+	VPADDD    lanes3f3504f3<>+0(SB), Y4, Y4
+	VSUBPS    lanes3f800000<>+0(SB), Y3, Y7
+	VSUBPS    lanes3f800000<>+0(SB), Y4, Y8
 	VADDPS    lanes3f800000<>+0(SB), Y3, Y3
-	VDIVPS    Y3, Y5, Y3
-	VMULPS    Y3, Y3, Y5
-	VMOVUPS   lanesbee38e39<>+0(SB), Y6
-	VMULPS    Y5, Y6, Y6
-	VADDPS    lanesbf124925<>+0(SB), Y6, Y6
-	VMULPS    Y5, Y6, Y6
-	VADDPS    lanesbf4ccccd<>+0(SB), Y6, Y6
-	VMULPS    Y5, Y6, Y6
-	VADDPS    lanesbfaaaaab<>+0(SB), Y6, Y6
-	VMULPS    Y5, Y6, Y5
-	VADDPS    lanesc0800000<>+0(SB), Y5, Y5
-	VMULPS    Y3, Y5, Y3
-	VMULPS    lanesbfb17218<>+0(SB), Y4, Y4
-	VADDPS    Y4, Y3, Y3
-	VSQRTPS   Y3, Y3
-	VMULPS    Y0, Y3, Y3
-	VPSLLD    $0x1f, Y1, Y1
-	VXORPS    Y1, Y3, Y1
-	VPSRAD    $0x08, Y2, Y2
-	VCVTDQ2PS Y2, Y2
-	VADDPS    lanes3f000000<>+0(SB), Y2, Y2
-	VMULPS    lanes34490fdb<>+0(SB), Y2, Y2
-	VMULPS    Y2, Y2, Y3
-	VMOVUPS   lanes310f76c7<>+0(SB), Y4
-	VMULPS    Y3, Y4, Y4
-	VADDPS    lanesb493f27e<>+0(SB), Y4, Y4
-	VMULPS    Y3, Y4, Y4
-	VADDPS    lanes37d00d01<>+0(SB), Y4, Y4
-	VMULPS    Y3, Y4, Y4
-	VADDPS    lanesbab60b61<>+0(SB), Y4, Y4
-	VMULPS    Y3, Y4, Y4
-	VADDPS    lanes3d2aaaab<>+0(SB), Y4, Y4
-	VMULPS    Y3, Y4, Y4
-	VADDPS    lanesbf000000<>+0(SB), Y4, Y4
-	VMULPS    Y3, Y4, Y4
 	VADDPS    lanes3f800000<>+0(SB), Y4, Y4
-	VMOVUPS   lanesb2d7322b<>+0(SB), Y5
-	VMULPS    Y3, Y5, Y5
-	VADDPS    lanes3638ef1d<>+0(SB), Y5, Y5
-	VMULPS    Y3, Y5, Y5
-	VADDPS    lanesb9500d01<>+0(SB), Y5, Y5
-	VMULPS    Y3, Y5, Y5
-	VADDPS    lanes3c088889<>+0(SB), Y5, Y5
-	VMULPS    Y3, Y5, Y5
-	VADDPS    lanesbe2aaaab<>+0(SB), Y5, Y5
-	VMULPS    Y3, Y5, Y3
-	VADDPS    lanes3f800000<>+0(SB), Y3, Y3
-	VMULPS    Y2, Y3, Y2
-	VMULPS    Y4, Y1, Y3
-	VADDPS    (DX)(CX*4), Y3, Y3
-	VMOVUPS   Y3, (DX)(CX*4)
-	VMULPS    Y2, Y1, Y1
-	VADDPS    32(DX)(CX*4), Y1, Y1
-	VMOVUPS   Y1, 32(DX)(CX*4)
-	ADDQ      $0x10, CX
+	VDIVPS    Y3, Y7, Y3
+	VDIVPS    Y4, Y8, Y4
+	VMULPS    Y3, Y3, Y7
+	VMULPS    Y4, Y4, Y8
+	VMULPS    lanesbee38e39<>+0(SB), Y7, Y9
+	VMULPS    lanesbee38e39<>+0(SB), Y8, Y10
+	VADDPS    lanesbf124925<>+0(SB), Y9, Y9
+	VADDPS    lanesbf124925<>+0(SB), Y10, Y10
+	VMULPS    Y7, Y9, Y9
+	VMULPS    Y8, Y10, Y10
+	VADDPS    lanesbf4ccccd<>+0(SB), Y9, Y9
+	VADDPS    lanesbf4ccccd<>+0(SB), Y10, Y10
+	VMULPS    Y7, Y9, Y9
+	VMULPS    Y8, Y10, Y10
+	VADDPS    lanesbfaaaaab<>+0(SB), Y9, Y9
+	VADDPS    lanesbfaaaaab<>+0(SB), Y10, Y10
+	VMULPS    Y7, Y9, Y7
+	VMULPS    Y8, Y10, Y8
+	VADDPS    lanesc0800000<>+0(SB), Y7, Y7
+	VADDPS    lanesc0800000<>+0(SB), Y8, Y8
+	VMULPS    Y3, Y7, Y3
+	VMULPS    Y4, Y8, Y4
+	VMULPS    lanesbfb17218<>+0(SB), Y5, Y5
+	VMULPS    lanesbfb17218<>+0(SB), Y6, Y6
+	VADDPS    Y5, Y3, Y3
+	VADDPS    Y6, Y4, Y4
+	VSQRTPS   Y3, Y3
+	VSQRTPS   Y4, Y4
+	VMULPS    Y0, Y3, Y3
+	VMULPS    Y0, Y4, Y4
+	VPSLLD    $0x1f, Y1, Y1
+	VPSLLD    $0x1f, Y2, Y2
+	VXORPS    Y1, Y3, Y1
+	VXORPS    Y2, Y4, Y2
+	VMOVUPS   Y1, (BX)(CX*4)
+	VMOVUPS   Y2, 32(BX)(CX*4)
+	ADDQ      $0x20, CX
 	CMPQ      CX, AX
-	JLT       block
+	JLT       radii
+	XORQ      CX, CX
+
+angles:
+	VMOVUPS   64(BX)(CX*4), Y0
+	VMOVUPS   96(BX)(CX*4), Y1
+	VPSRAD    $0x08, Y0, Y0
+	VPSRAD    $0x08, Y1, Y1
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VADDPS    lanes3f000000<>+0(SB), Y0, Y0
+	VADDPS    lanes3f000000<>+0(SB), Y1, Y1
+	VMULPS    lanes34490fdb<>+0(SB), Y0, Y0
+	VMULPS    lanes34490fdb<>+0(SB), Y1, Y1
+	VMULPS    Y0, Y0, Y2
+	VMULPS    Y1, Y1, Y3
+	VMULPS    lanes310f76c7<>+0(SB), Y2, Y4
+	VMULPS    lanes310f76c7<>+0(SB), Y3, Y5
+	VADDPS    lanesb493f27e<>+0(SB), Y4, Y4
+	VADDPS    lanesb493f27e<>+0(SB), Y5, Y5
+	VMULPS    Y2, Y4, Y4
+	VMULPS    Y3, Y5, Y5
+	VADDPS    lanes37d00d01<>+0(SB), Y4, Y4
+	VADDPS    lanes37d00d01<>+0(SB), Y5, Y5
+	VMULPS    Y2, Y4, Y4
+	VMULPS    Y3, Y5, Y5
+	VADDPS    lanesbab60b61<>+0(SB), Y4, Y4
+	VADDPS    lanesbab60b61<>+0(SB), Y5, Y5
+	VMULPS    Y2, Y4, Y4
+	VMULPS    Y3, Y5, Y5
+	VADDPS    lanes3d2aaaab<>+0(SB), Y4, Y4
+	VADDPS    lanes3d2aaaab<>+0(SB), Y5, Y5
+	VMULPS    Y2, Y4, Y4
+	VMULPS    Y3, Y5, Y5
+	VADDPS    lanesbf000000<>+0(SB), Y4, Y4
+	VADDPS    lanesbf000000<>+0(SB), Y5, Y5
+	VMULPS    Y2, Y4, Y4
+	VMULPS    Y3, Y5, Y5
+	VADDPS    lanes3f800000<>+0(SB), Y4, Y4
+	VADDPS    lanes3f800000<>+0(SB), Y5, Y5
+	VMULPS    lanesb2d7322b<>+0(SB), Y2, Y6
+	VMULPS    lanesb2d7322b<>+0(SB), Y3, Y7
+	VADDPS    lanes3638ef1d<>+0(SB), Y6, Y6
+	VADDPS    lanes3638ef1d<>+0(SB), Y7, Y7
+	VMULPS    Y2, Y6, Y6
+	VMULPS    Y3, Y7, Y7
+	VADDPS    lanesb9500d01<>+0(SB), Y6, Y6
+	VADDPS    lanesb9500d01<>+0(SB), Y7, Y7
+	VMULPS    Y2, Y6, Y6
+	VMULPS    Y3, Y7, Y7
+	VADDPS    lanes3c088889<>+0(SB), Y6, Y6
+	VADDPS    lanes3c088889<>+0(SB), Y7, Y7
+	VMULPS    Y2, Y6, Y6
+	VMULPS    Y3, Y7, Y7
+	VADDPS    lanesbe2aaaab<>+0(SB), Y6, Y6
+	VADDPS    lanesbe2aaaab<>+0(SB), Y7, Y7
+	VMULPS    Y2, Y6, Y2
+	VMULPS    Y3, Y7, Y3
+	VADDPS    lanes3f800000<>+0(SB), Y2, Y2
+	VADDPS    lanes3f800000<>+0(SB), Y3, Y3
+	VMULPS    Y0, Y2, Y0
+	VMULPS    Y1, Y3, Y1
+	VMOVUPS   (BX)(CX*4), Y2
+	VMOVUPS   32(BX)(CX*4), Y3
+	VMULPS    Y4, Y2, Y4
+	VMULPS    Y5, Y3, Y5
+	VADDPS    (DX)(CX*4), Y4, Y4
+	VMOVUPS   Y4, (DX)(CX*4)
+	VADDPS    32(DX)(CX*4), Y5, Y4
+	VMOVUPS   Y4, 32(DX)(CX*4)
+	VMULPS    Y0, Y2, Y0
+	VMULPS    Y1, Y3, Y1
+	VADDPS    64(DX)(CX*4), Y0, Y0
+	VMOVUPS   Y0, 64(DX)(CX*4)
+	VADDPS    96(DX)(CX*4), Y1, Y0
+	VMOVUPS   Y0, 96(DX)(CX*4)
+	ADDQ      $0x20, CX
+	CMPQ      CX, AX
+	JLT       angles
 	VZEROUPPER
 	RET
 

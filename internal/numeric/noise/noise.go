@@ -22,7 +22,7 @@ const chunk = 1024
 
 var zeros [4 * chunk]byte
 
-// Stream is AES-256 in counter mode. It serves one goroutine.
+// Stream is AES-128 in counter mode. It serves one goroutine.
 type Stream struct {
 	// Rand draws from the stream too.
 	*rand.Rand
@@ -37,9 +37,9 @@ func (s *Secret) Stream(purpose string, round int) *Stream {
 	mac := hmac.New(sha256.New, s[:])
 	mac.Write(binary.LittleEndian.AppendUint64(nil, uint64(round)))
 	mac.Write([]byte(purpose))
-	block, err := aes.NewCipher(mac.Sum(nil))
+	block, err := aes.NewCipher(mac.Sum(nil)[:16])
 	if err != nil {
-		panic(err) // a hash has the size of a key
+		panic(err) // that is the size of a key
 	}
 	stream := &Stream{cipher: cipher.NewCTR(block, zeros[:aes.BlockSize])} // each key is used for one stream only
 	stream.Rand = rand.New(stream)
