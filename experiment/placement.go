@@ -39,6 +39,16 @@ type placement struct {
 	sites     *siteData // the private files that lie here; nil without data.agree
 }
 
+// nodesOn counts the numbered nodes of a machine.
+func (p *placement) nodesOn(machine int) (count int) {
+	for _, place := range p.places[:p.nodes] {
+		if place.Machine == machine {
+			count++
+		}
+	}
+	return count
+}
+
 // folderName returns the name of a node's folder.
 func (p *placement) folderName(id int) string {
 	if id < p.nodes {

@@ -78,7 +78,8 @@ func (d *draft) plan(ctx context.Context) (*plan, error) {
 	work, err := d.outline.Plan(mode.Site{
 		Task: task.Task, Local: d.local, Samples: d.sites.samples(),
 		Machines: d.machines, OverSockets: overSockets(d.config),
-		Strategies: d.Strategies, Definitions: d.Definitions, Signer: d.signer(),
+		Strategies: d.Strategies, Definitions: d.Definitions,
+		WithHubs: d.nodesOn(0), Signer: d.signer(),
 	})
 	if err != nil {
 		task.close()

@@ -87,6 +87,8 @@ type Site struct {
 	// Strategies and Definitions are the user's own sharing strategies.
 	Strategies  map[string]sharing.Factory
 	Definitions []sharing.Definition
+	// WithHubs counts the numbered nodes on machine 0, where the hubs are.
+	WithHubs int
 	// Signer is nil without a roster.
 	Signer Signer
 }

@@ -131,6 +131,10 @@ func secureNotes(site mode.Site, o *options) (notes []string) {
 		notes = append(notes, "under a shared secret the keys of federated.secure are unsigned, so the coordinator "+
 			"must be trusted to pass them on as they are; with cluster.sites, each site signs its own")
 	}
+	if threshold := secagg.Threshold(o.sampled()); site.WithHubs >= threshold-1 {
+		notes = append(notes, fmt.Sprintf("a secure sum may have as few as %d clients, and the coordinator's machine has %d "+
+			"of its own, so it could work out the change of a client that is the only other one in a sum", threshold, site.WithHubs))
+	}
 	if o.AskClients {
 		notes = append(notes, "federated.secure does not cover evaluations: "+
 			"the coordinator gets each client's scores and counts on its own held-out samples")

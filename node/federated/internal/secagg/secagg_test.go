@@ -18,6 +18,7 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/starling-learn/starling/internal/numeric/flat"
+	"github.com/starling-learn/starling/internal/numeric/golden"
 )
 
 // trial is a round between a Server and its Clients, whose answers a test may drop or change.
@@ -529,4 +530,35 @@ func FuzzAnswer(f *testing.F) {
 			t.Errorf("an answer of another length gives %v", tr.rejected)
 		}
 	})
+}
+
+// The file has each client's answer in each phase. Client 1 dropped out before its upload.
+func TestAStoredRoundOfVersion1StillSums(t *testing.T) {
+	var stored [over][4][]byte
+	golden.Load(t, "testdata/version1.json", &stored)
+	tr := &trial{clients: 4, words: 3, signer: func(client int) Signer { return site(client) }}
+	server, err := NewServer(tr.round(0))
+	if err != nil {
+		t.Fatal(err)
+	}
+	askShares := func() ([]Request, error) { return server.AskShares([]byte("terms"), tr.words, 1) }
+	ends := []func() ([]Request, error){askShares, server.AskUploads, server.AskReveal}
+	for p, answers := range stored {
+		for client, answer := range answers {
+			if answer != nil {
+				err = errors.Join(err, server.Take(client, answer))
+			}
+		}
+		if p < len(ends) {
+			_, endErr := ends[p]()
+			err = errors.Join(err, endErr)
+		}
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	sum, _, err := server.Sum()
+	if err != nil || sum.Words[2] != tr.vector(0).Words[2]+tr.vector(2).Words[2]+tr.vector(3).Words[2] {
+		t.Errorf("got %v, %v", sum, err)
+	}
 }
