@@ -14,7 +14,9 @@ type Config struct {
 	Mode   string `toml:"mode" fold:""`
 	Nodes  *int   `toml:"nodes" in:"[1,100000]"`
 	Rounds int    `toml:"rounds" in:"[1,100000000]" varies:"resume"`
-	Seed   int64  `toml:"seed"`
+	// Duration ends the run before its rounds are done. 0 stands for no limit.
+	Duration time.Duration `toml:"duration" in:"[0,315360000]" varies:"resume"`
+	Seed     int64         `toml:"seed"`
 
 	Data      Data      `toml:"data"`
 	Model     Model     `toml:"model"`
@@ -76,6 +78,8 @@ type Network struct {
 	Patience  time.Duration `toml:"patience" in:"[0,∞)" varies:"resume,sweep"`
 	Latency   time.Duration `toml:"latency" varies:"resume,machine"`
 	Bandwidth string        `toml:"bandwidth" varies:"resume,machine"`
+	Clock     string        `toml:"clock" is:"real|virtual"`
+	RoundTime time.Duration `toml:"round_time" in:"[0.000001,86400]"`
 }
 
 // Faults is the [faults] table.
@@ -86,6 +90,12 @@ type Faults struct {
 	Burst         float64       `toml:"burst" in:"[1,1000]" varies:"resume"`
 	Corrupt       int           `toml:"corrupt" in:"[0,∞)" varies:"resume"`
 	CorruptNoise  float64       `toml:"corrupt_noise" in:"[0,1e30]" varies:"resume"`
+
+	Slow     float64       `toml:"slow" in:"[0,1]"`
+	Slowdown float64       `toml:"slowdown" in:"[1,10000]"`
+	Drop     float64       `toml:"drop" in:"[0,1)"`
+	Churn    float64       `toml:"churn" in:"[0,1)"`
+	Away     time.Duration `toml:"away" in:"[0.001,86400]"`
 }
 
 // Log is the [log] table.

@@ -2,6 +2,7 @@ package configs
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -30,9 +31,15 @@ func Default() *Config {
 			Scheme: "berrut", K: 4, Stragglers: 1, TrainSteps: 10_000, Queries: 2000, Rate: 200,
 			Window: 50 * time.Millisecond, Grace: 5 * time.Millisecond,
 		},
-		Network: Network{Transport: "libp2p", Timeout: 30 * time.Second, Patience: 10 * time.Minute},
+		Network: Network{
+			Transport: "libp2p", Timeout: 30 * time.Second, Patience: 10 * time.Minute,
+			Clock: "real", RoundTime: 100 * time.Millisecond,
+		},
 		Cluster: Cluster{StartTimeout: 10 * time.Minute},
-		Faults:  Faults{OnLoss: "continue", StraggleDelay: 200 * time.Millisecond, Burst: 1, CorruptNoise: 10},
+		Faults: Faults{
+			OnLoss: "continue", StraggleDelay: 200 * time.Millisecond, Burst: 1, CorruptNoise: 10,
+			Slowdown: 10, Away: time.Second,
+		},
 	}
 }
 
@@ -51,6 +58,9 @@ func (c *Config) Resolved() (*Config, error) {
 	if err := r.checkSecure(); err != nil {
 		return nil, err
 	}
+	if err := r.resolveClock(); err != nil {
+		return nil, r.Blame("network.clock", err)
+	}
 	r.Data.Seed = cmp.Or(r.Data.Seed, new(r.Seed))
 	r.resolveGraph()
 	r.Sharing.resolve()
@@ -66,5 +76,20 @@ func (f Faults) checkBurst() error {
 		return fmt.Errorf("spells of %v turns cannot fill %v of all turns: faults.burst must be 1, or at least %.3g",
 			f.Burst, f.Straggle, shortest)
 	}
+	return nil
+}
+
+// resolveClock gives the virtual clock the memory transport, unless the user has asked for what cannot go with that.
+func (c *Config) resolveClock() error {
+	const needs = `network.clock = "virtual" needs all nodes in one process, on the memory transport`
+	switch {
+	case c.Network.Clock != "virtual":
+		return nil
+	case c.usesCluster("listen"):
+		return errors.New(needs + "; remove [cluster], or use the real clock")
+	case c.Network.Transport != "memory" && c.IsSet("network.transport"):
+		return errors.New(needs + `; set network.transport = "memory"`)
+	}
+	c.Network.Transport = "memory"
 	return nil
 }

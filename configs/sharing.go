@@ -31,6 +31,8 @@ type Sharing struct {
 	Shrink     float64   `toml:"shrink"`
 	Gain       float64   `toml:"gain"`
 
+	Synchronous bool `toml:"synchronous"`
+
 	Correction      float64 `toml:"correction" in:"[0,1]"`
 	CorrectionDecay float64 `toml:"correction_decay" in:"[0,1]"`
 	OuterMomentum   float64 `toml:"outer_momentum" in:"[0,1)"`
@@ -92,6 +94,7 @@ func defaultSharing() Sharing {
 		Shrink:     keys["shrink"].Default.(float64),
 		Gain:       keys["gain"].Default.(float64),
 
+		Synchronous:     true,
 		CorrectionDecay: 0.005,
 	}
 }

@@ -20,7 +20,7 @@ func (c *Config) uses(key string) bool {
 	gossip := c.Mode == "gossip"
 	serving := c.Mode == "coded-serve"
 	switch table {
-	case "rounds":
+	case "rounds", "duration":
 		return !serving
 	case "eval":
 		return gossip || !serving && !among(name, "average train")
@@ -48,6 +48,12 @@ func (c *Config) uses(key string) bool {
 		return !gossip
 	case "faults.corrupt", "faults.corrupt_noise":
 		return serving
+	case "faults.slowdown":
+		return c.Faults.Slow > 0
+	case "faults.away":
+		return c.Faults.Churn > 0
+	case "network.round_time":
+		return c.Network.Clock == "virtual"
 	case "log.shared", "log.scores":
 		return gossip
 	case "log.checkpoint_every":

@@ -30,6 +30,9 @@ func (r *run) meet(ctx context.Context, hello cluster.Hello) (cluster.Start, err
 		r.cluster.AnnounceFinished(ctx, r.network, hello)
 		return cluster.Start{}, cluster.ErrFinished
 	}
+	if r.outline.Unaligned { // its nodes find out for themselves whether they have anything left to do
+		return r.meetUnlessFinished(ctx, hello, false)
+	}
 	last := r.rounds()
 	coordinatorFinished := slices.Contains(hello.Coordinator, last)
 	start, err := r.meetUnlessFinished(ctx, hello, coordinatorFinished)
@@ -68,7 +71,10 @@ func (r *run) meetUnlessFinished(ctx context.Context, hello cluster.Hello, coord
 // That of a machine that was cut off does not: the majority may have stopped earlier.
 func (r *run) finalSummary(machine int) *Summary {
 	s := r.folder.Of(machine).Summary()
-	if s == nil || s.Rounds != r.rounds() || slices.Contains(s.CutOff, machine) {
+	if s == nil || slices.Contains(s.CutOff, machine) {
+		return nil
+	}
+	if s.Rounds != r.rounds() && !runlog.HasLasted(s, r.config.Duration) {
 		return nil
 	}
 	if s.Status != runlog.Complete && s.Status != runlog.Degraded {
@@ -88,7 +94,10 @@ func (r *run) anyFinalSummary() *Summary {
 
 // finishedAlready returns what is known here of a run that had nothing left to do.
 func (r *run) finishedAlready() *Summary {
+	s := r.anyFinalSummary()
 	switch {
+	case s != nil && s.TimeUp && r.Resume:
+		r.tell("the run has finished already; raise duration to extend it")
 	case lrschedule.Fixed(r.config) && r.Resume:
 		r.tell("the run has finished already")
 	case lrschedule.Fixed(r.config):
@@ -98,7 +107,7 @@ func (r *run) finishedAlready() *Summary {
 	default:
 		r.tell("the run has finished without this machine; raise rounds and add --resume on all to extend it")
 	}
-	if s := r.anyFinalSummary(); s != nil {
+	if s != nil {
 		return s
 	}
 	// The others finished without this machine, and have the results.
@@ -111,9 +120,13 @@ func (r *run) finishedAlready() *Summary {
 // restoreScript gives a script whose run has finished its final state, as it goes on to use the model.
 func (r *run) restoreScript() error {
 	own := r.members[0] // a coordinator comes after it
-	if r.config.Python.Learner != fromconfig.Peer || !slices.Contains(own.Log.Checkpoints(), r.rounds()) {
+	last := r.rounds()
+	if s := r.anyFinalSummary(); s != nil && s.TimeUp {
+		last = newestCheckpoint(own.Log)
+	}
+	if r.config.Python.Learner != fromconfig.Peer || !slices.Contains(own.Log.Checkpoints(), last) {
 		return nil
 	}
-	_, err := own.Log.Load(r.rounds(), own.role)
+	_, err := own.Log.Load(last, own.role)
 	return err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/mode/lrschedule"
+	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/cluster"
 	"github.com/starling-learn/starling/internal/runlog"
 )
@@ -49,7 +50,7 @@ func errOtherConfig(dir, differences string) error {
 func (r *run) inspectFolder() (h cluster.Holdings, err error) {
 	noNodes := !slices.ContainsFunc(r.members, func(m *member) bool { return m.Log.Exists() })
 	r.empty = noNodes && !r.hasTopFiles()
-	h.Nodes = len(r.members)
+	h.Nodes = len(r.savers())
 	if !r.Resume && !r.empty {
 		return h, errFolderInUse(r.Out)
 	}
@@ -69,7 +70,8 @@ func (r *run) inspectFolder() (h cluster.Holdings, err error) {
 	r.earlierRoster = earlier.Sites
 	if earlier.Checkpointed != nil {
 		r.checkpointed = *earlier.Checkpointed
-		h.Young = !r.checkpointed
+		// Unaligned nodes need no common round, so only the virtual clock has a reason to go back to the beginning.
+		h.Young = !r.checkpointed && (!r.outline.Unaligned || r.clock != nil || len(h.Checkpoints) == 0)
 	} else if s := r.folder.Summary(); s != nil { // a run that stopped or ended has saved
 		r.checkpointed = s.Rounds > 0 && s.Status != runlog.Failed
 	}
@@ -81,7 +83,7 @@ func (r *run) inspectFolder() (h cluster.Holdings, err error) {
 
 func (r *run) findCheckpoints(h *cluster.Holdings) error {
 	h.Checkpoints = map[int]int{}
-	for _, m := range r.members {
+	for _, m := range r.savers() {
 		damaged, err := m.Log.FindCheckpoints()
 		if err != nil {
 			return err
@@ -90,7 +92,11 @@ func (r *run) findCheckpoints(h *cluster.Holdings) error {
 			h.Lost = "an undamaged " + path
 			r.notify(path, path+" is damaged, and will not be used")
 		}
-		for _, round := range m.Log.Checkpoints() {
+		rounds := m.Log.Checkpoints()
+		if r.outline.Unaligned && len(rounds) > 0 {
+			rounds = []int{role.AnyRound}
+		}
+		for _, round := range rounds {
 			h.Checkpoints[round]++
 		}
 		if m.ID == r.nodes {
@@ -149,25 +155,6 @@ func (r *run) compareWithEarlier(earlier *runlog.Settings, noNodes bool) error {
 	return nil
 }
 
-// load gives every role its state of the round to start from. It only reads.
-func (r *run) load() (err error) {
-	r.shared.Rejoining = r.origin.Rejoin
-	for _, m := range r.members {
-		if m.origin, err = m.Log.Load(r.origin.Round, m.role); err != nil {
-			return err
-		}
-		// In a run that is under way, the initial model is of no more use than none.
-		m.Modelless = !m.origin.Exact || r.origin.Rejoin && r.origin.Round == 0 && m.ID < r.nodes
-		if r.origin.Rejoin {
-			m.origin.Totals.Rejoined++
-		}
-		if slices.Contains(m.Log.Checkpoints(), r.origin.Round) {
-			r.checkpointed = true
-		}
-	}
-	return nil
-}
-
 // commit takes the folder back to the round that was loaded. It writes settings.json
 // first, so that a folder that has anything in it can be resumed.
 func (r *run) commit() error {
@@ -208,6 +195,11 @@ func (r *run) commit() error {
 	}
 	if err := r.commitGuards(); err != nil {
 		return err
+	}
+	if r.clock != nil {
+		if err := r.clock.Begin(r.clock.origin); err != nil {
+			return err
+		}
 	}
 	return r.writeRows()
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/starling-learn/starling/internal/net/cluster"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/transport/p2p"
+	"github.com/starling-learn/starling/internal/net/transport/virtual"
 	"github.com/starling-learn/starling/internal/runlog"
 )
 
@@ -30,6 +31,7 @@ type run struct {
 	shared  *role.Machine
 	members []*member
 	guards  map[int]*guard // by node, under differential privacy
+	clock   *clock         // nil on the real one
 	abort   context.CancelCauseFunc
 
 	empty        bool // the folder had nothing of this machine's
@@ -130,6 +132,9 @@ func (r *run) play(ctx context.Context) (stop func()) {
 	now := time.Now()
 	savers := semaphore.NewWeighted(runlog.Writers)
 	playing.Add(len(r.members))
+	if r.clock != nil {
+		r.clock.StartClock(now)
+	}
 	for _, m := range r.members {
 		m.StartClock(now)
 		all.Go(func() {
@@ -137,7 +142,9 @@ func (r *run) play(ctx context.Context) (stop func()) {
 				r.abort(err)
 			}
 			playing.Done()
-			m.answer(answering)
+			if m.Virtual == nil { // no machine is still at work, and unread frames belong to the clock's checkpoint
+				m.answer(answering)
+			}
 		})
 	}
 	playing.Wait()
@@ -148,7 +155,7 @@ func (r *run) play(ctx context.Context) (stop func()) {
 }
 
 func (r *run) playOne(ctx context.Context, m *member, savers *semaphore.Weighted) error {
-	err := m.role.Run(ctx)
+	err := m.run(ctx)
 	if r.killed() {
 		return errKilled
 	}
@@ -168,6 +175,24 @@ func (r *run) playOne(ctx context.Context, m *member, savers *semaphore.Weighted
 	defer savers.Release(1)
 	// Only the coordinator or the client adds results, and each has its own fields.
 	return m.role.Conclude(ctx, &m.summary, &r.results)
+}
+
+// run plays the node's role. The virtual clock waits for a node that has failed, so that the others end with its error.
+func (m *member) run(ctx context.Context) error {
+	if m.Virtual == nil {
+		return m.role.Run(ctx)
+	}
+	err := m.Virtual.Start(ctx)
+	if errors.Is(err, virtual.ErrHalted) {
+		return nil
+	}
+	if err == nil {
+		err = m.role.Run(ctx)
+	}
+	if err == nil {
+		m.Virtual.Leave()
+	}
+	return err
 }
 
 func (m *member) answer(ctx context.Context) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/starling-learn/starling/internal/kernel"
+	"github.com/starling-learn/starling/internal/mode/fleet"
 	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/cluster"
 	"github.com/starling-learn/starling/internal/net/transport"
@@ -68,6 +69,8 @@ func (r *run) assemble() (hello cluster.Hello, err error) {
 		AbortOnLoss: c.Faults.OnLoss == "abort", Patience: c.Network.Patience,
 		Cores: role.NewCores(runtime.GOMAXPROCS(0)), Notify: r.notify, Announce: r.announce, Name: r.name,
 		CommonData: c.Data.Partition != "local", OwnTest: r.task.Data.Test.Len() == 0, Private: c.Privacy.On(),
+		Duration: c.Duration, Fleet: fleet.New(c, r.nodes),
+		Unaligned: r.outline.Unaligned, SaveEvery: c.Log.CheckpointEvery, SaveInterval: saveInterval,
 		MachineOf: func(id int) int { return r.places[id].Machine },
 		Excluded:  func(id int) bool { return r.cluster.Excluded(r.places[id].Machine) },
 	}
@@ -77,6 +80,7 @@ func (r *run) assemble() (hello cluster.Hello, err error) {
 		n.Log.Layout = layout
 		r.members = append(r.members, &member{Node: n})
 	}
+	r.clock = r.newClock()
 	hello = cluster.Hello{Settings: r.clusterSettings(), Kernel: kernel.Active()}
 	if hello.Holdings, err = r.inspectFolder(); err != nil {
 		return hello, err
@@ -84,7 +88,7 @@ func (r *run) assemble() (hello cluster.Hello, err error) {
 	if err := r.openGuards(); err != nil {
 		return hello, err
 	}
-	r.cluster = cluster.New(r.clusterOptions(hello), len(r.members))
+	r.cluster = cluster.New(r.clusterOptions(hello), len(r.savers()))
 	r.shared.Control = r.cluster
 	if err := r.listen(); err != nil {
 		return hello, err
@@ -163,8 +167,8 @@ func (r *run) clusterOptions(hello cluster.Hello) cluster.Options {
 	o.Activity = r.shared.Cores.Activity
 	o.Notify = r.tell
 	o.Abort = r.abort
-	// Workers cannot run ahead of their coordinator, and queries come at their own times.
-	setsPace := !r.led() || r.Machine == 0 && !r.outline.Measurement
+	// Workers cannot run ahead of their coordinator, queries come at their own times, and unaligned nodes never wait.
+	setsPace := !r.led() && !r.outline.Unaligned || r.led() && r.Machine == 0 && !r.outline.Measurement
 	if setsPace && !r.shared.AbortOnLoss {
 		o.Patience = max(c.Network.Patience, time.Nanosecond) // even with no wait, it must say that it is cut off
 	}
@@ -177,7 +181,10 @@ func (r *run) clusterOptions(hello cluster.Hello) cluster.Options {
 
 // listen gives every node its link.
 func (r *run) listen() (err error) {
-	c := r.config
+	if r.clock != nil {
+		r.clock.link(r.members)
+		return nil
+	}
 	var link func(id int) transport.Link
 	if overSockets(r.config) {
 		o := r.linklessOptions()
@@ -194,7 +201,7 @@ func (r *run) listen() (err error) {
 		link = func(id int) transport.Link { return links[id] }
 	}
 	for _, m := range r.members {
-		m.emulated = transport.Emulate(link(m.ID), c.Network.Latency, r.bandwidth)
+		m.emulated = transport.Emulate(link(m.ID), r.emulatedLine(m.ID))
 		m.Link = m.emulated
 	}
 	return nil
@@ -253,6 +260,8 @@ func (r *run) tellOrigin() {
 	switch round := r.origin.Round; {
 	case newcomer && r.origin.Rejoin:
 		r.tell("joining the run, which is under way")
+	case r.outline.Unaligned && (r.origin.Rejoin || round > 0):
+		r.tell("resuming, each node after a round of its own: " + span(r.startingRounds()))
 	case r.origin.Rejoin:
 		r.tell(fmt.Sprintf("rejoining the machines that are running, from round %d", round))
 	case round > 0:
@@ -267,6 +276,9 @@ func (r *run) tellOrigin() {
 			continue
 		}
 		cause := fmt.Sprint("has no checkpoint of round ", r.origin.Round)
+		if r.outline.Unaligned {
+			cause = "has no checkpoint"
+		}
 		if newcomer {
 			cause = "has no earlier rounds in its folder"
 		}

@@ -45,7 +45,7 @@ func (r *run) conclude(failure error) (*Summary, error) {
 		err = r.markCheckpointed()
 	}
 	failure = r.settleStatus(s, failure)
-	for _, m := range r.members {
+	for _, m := range r.savers() {
 		err = errors.Join(err, m.Prune())
 	}
 	for _, folder := range r.topFolders() {
@@ -84,6 +84,9 @@ func (r *run) summarise() *Summary {
 	s := &Summary{
 		Format: runlog.Format, Version: version.String(), Mode: r.config.Mode, Status: runlog.Complete,
 		Kernel: string(kernel.Active()), CutOff: r.cluster.CutOff(), ModeResults: r.results, Sites: r.roster.Names(),
+	}
+	if r.clock != nil {
+		s.RealSeconds = new(float64(r.clock.Elapsed().Microseconds()) / 1e6)
 	}
 	nodes := r.ownNodes()
 	for machine, report := range r.cluster.Reports() {
@@ -131,6 +134,8 @@ func (r *run) settleStatus(s *Summary, failure error) error {
 		if r.server == nil { // its workers missed the coordinator's last word
 			s.Status = runlog.Degraded
 		}
+	case stop.TimeUp:
+		s.TimeUp = true
 	case stop.Failed:
 		s.Status = runlog.Failed
 		failure = fmt.Errorf("stopped after round %d: %s", s.Rounds, stop.Reason)

@@ -90,6 +90,7 @@ func (d Definition) plan(s Setup) (Plan, error) {
 //
 // The wrapper may embed the inner strategy and replace some of its methods. The optional methods that
 // it lacks, such as Missed, still reach the inner strategy. One that it has must pass the call on.
+// The exceptions are those of a [Decoder], which would go around the wrapper's Merge: it must embed or have them.
 func (d Definition) Wrap(name string, wrap func(inner Strategy, s Setup) (Strategy, error)) Definition {
 	planWrapped := func(s Setup) (Plan, error) {
 		plan, err := d.plan(s)
@@ -118,11 +119,22 @@ func (d Definition) Wrap(name string, wrap func(inner Strategy, s Setup) (Strate
 func withOptionalMethods(outer, inner Strategy) Strategy {
 	_, outerHasMissed := outer.(Resynchroniser)
 	resynchroniser, innerHasMissed := inner.(Resynchroniser)
-	if innerHasMissed && !outerHasMissed {
-		return forwardsMissed{outer, resynchroniser}
+	if !innerHasMissed || outerHasMissed {
+		return outer
 	}
-	return outer
+	if decoder, ok := outer.(Decoder); ok {
+		return decoderForwardsMissed{decoder, resynchroniser}
+	}
+	return forwardsMissed{outer, resynchroniser}
 }
+
+// decoderForwardsMissed is forwardsMissed for a wrapper that is a Decoder.
+type decoderForwardsMissed struct {
+	Decoder
+	inner Resynchroniser
+}
+
+func (f decoderForwardsMissed) Missed(neighbour int) { f.inner.Missed(neighbour) }
 
 // forwardsMissed is a wrapper together with the Missed of the strategy inside it.
 type forwardsMissed struct {

@@ -3,6 +3,7 @@ package sharing
 import (
 	"math"
 
+	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/numeric/branchless"
 	"github.com/starling-learn/starling/sharing/internal/deltacode"
 	"github.com/starling-learn/starling/sharing/internal/scratch"
@@ -41,6 +42,8 @@ type delta struct {
 	deadZone    float64
 	shrink      float32
 	tensorSizes []int
+	// current is set from a Share until the next Mix. Otherwise the own public copy is rounds behind x.
+	current bool
 }
 
 func newDelta(s Setup) (Strategy, error) {
@@ -56,6 +59,42 @@ func newDelta(s Setup) (Strategy, error) {
 	}
 	d.stepped = newStepped(d, s)
 	return d, nil
+}
+
+func (d *delta) Share(dst []byte, round int, x []float32) ([]byte, error) {
+	d.current = true
+	return d.stepped.Share(dst, round, x)
+}
+
+// Decode implements Decoder. The vector is the neighbour's public copy, which is within about a step of its model.
+func (d *delta) Decode(from int, payload []byte) ([]float32, error) {
+	space := scratch.Get()
+	defer scratch.Put(space)
+	theirs := d.copyOf(from)
+	apply, err := d.tracked.decode(payload, space, 0, theirs)
+	if err != nil {
+		return nil, err
+	}
+	apply()
+	d.theirs[from] = theirs
+	return theirs.values, nil
+}
+
+// Mix implements Decoder. It goes by the public copy, as Merge does: compared with x itself, the neighbours' copies
+// would pull it back from every update that is too small to have been sent yet.
+func (d *delta) Mix(x []float32, average func(own []float32)) {
+	space := scratch.Get()
+	defer scratch.Put(space)
+	own := x
+	if d.current {
+		own = d.own.values
+	}
+	moved := space.Vector(0, len(x))
+	copy(moved, own)
+	average(moved)
+	kernel.AddDifference(x, moved, own, d.gain)
+	copy(d.previous, x)
+	d.current = false
 }
 
 func (d *delta) reset(c *publicCopy) { c.context = deltacode.NewContext(d.tensorSizes) }

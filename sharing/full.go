@@ -19,9 +19,12 @@ func planFull(s Setup) (Plan, error) {
 type full struct {
 	Stateless
 	plainMean bool
+	size      int
 }
 
-func newFull(s Setup) (Strategy, error) { return full{plainMean: takesPlainMean(s)}, nil }
+func newFull(s Setup) (Strategy, error) {
+	return full{plainMean: takesPlainMean(s), size: len(s.Initial)}, nil
+}
 
 func (full) Share(dst []byte, _ int, x []float32) ([]byte, error) {
 	return append(dst, rawfloat.Bytes(x)...), nil
@@ -44,3 +47,7 @@ func (f full) Merge(_ int, x []float32, received []Message) error {
 	aggregate.Average(x, theirs, weights)
 	return nil
 }
+
+func (f full) Decode(_ int, payload []byte) ([]float32, error) { return sparse.Values(payload, f.size) }
+
+func (full) Mix(x []float32, average func(own []float32)) { average(x) }

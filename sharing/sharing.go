@@ -47,6 +47,25 @@ type Resynchroniser interface {
 	Missed(neighbour int)
 }
 
+// Decoder is a Strategy whose messages tell the sender's whole vector, exactly or nearly. Only such a one works without
+// the barrier, or with a robust rule. Those call Decode and Mix in place of Merge, and do the averaging themselves.
+//
+// Without the barrier, Decode is called whenever a message comes, and so is a Resynchroniser's Missed. A round may
+// then pass without Share, whose rounds count only those with it.
+type Decoder interface {
+	Strategy
+
+	// Decode takes a neighbour's next payload, and returns that neighbour's vector as far as it is known.
+	// The caller only reads the result, and only while it keeps the payload, until the next one from that neighbour.
+	// An error rejects the message, and must leave the state as it was.
+	Decode(from int, payload []byte) ([]float32, error)
+
+	// Mix ends a round. It passes average this node's vector as its neighbours know it, which average moves
+	// towards theirs in place, and moves x likewise. It is also called with an average that moves nothing,
+	// when a round's training is to count as having started from this x.
+	Mix(x []float32, average func(own []float32))
+}
+
 // Message is what one neighbour shared.
 type Message struct {
 	From int

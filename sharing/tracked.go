@@ -47,6 +47,9 @@ const (
 	trackedHeader = 8 // bytes
 	kindChange    = 0
 	kindKeyframe  = 1
+	// These two are repairs, for one neighbour.
+	kindSeveral  = 2
+	kindSnapshot = 3
 )
 
 // codec is the part that differs: how changes to a public copy are chosen and encoded.
@@ -128,8 +131,41 @@ func (t *tracked) Share(dst []byte, round int, x []float32) ([]byte, error) {
 	return dst, nil
 }
 
-// decode checks a payload of either kind, and returns the function that applies it to c.
+// copyOf returns a neighbour's public copy, or before its first message, a new one.
+func (t *tracked) copyOf(neighbour int) *publicCopy {
+	if c := t.theirs[neighbour]; c != nil {
+		return c
+	}
+	return t.newCopy()
+}
+
+// decode checks a payload of any kind, and returns the function that applies it to c.
 func (t *tracked) decode(payload []byte, space *scratch.Space, slot int, c *publicCopy) (func(), error) {
+	if len(payload) < trackedHeader {
+		return nil, errCutShort
+	}
+	switch binary.LittleEndian.Uint32(payload) {
+	case kindSeveral:
+		return t.decodeSeveral(payload[trackedHeader:], space, slot, c)
+	case kindSnapshot:
+		return t.decodeSnapshot(payload[trackedHeader:], c)
+	}
+	return t.decodeOne(payload, space, slot, c)
+}
+
+// decodeOne is decode for a payload that Share has made.
+func (t *tracked) decodeOne(payload []byte, space *scratch.Space, slot int, c *publicCopy) (func(), error) {
+	change, err := t.decodeBody(payload, space, slot, c)
+	if err != nil {
+		return nil, err
+	}
+	return func() {
+		change()
+		c.checksum = crc32.Checksum(payload, castagnoli)
+	}, nil
+}
+
+func (t *tracked) decodeBody(payload []byte, space *scratch.Space, slot int, c *publicCopy) (func(), error) {
 	if len(payload) < trackedHeader {
 		return nil, errCutShort
 	}
@@ -155,10 +191,7 @@ func (t *tracked) Merge(_ int, x []float32, received []Message) error {
 	copies := make([]*publicCopy, len(received))
 	changes := make([]func(), len(received))
 	for j, m := range received {
-		copies[j] = t.theirs[m.From]
-		if copies[j] == nil {
-			copies[j] = t.newCopy()
-		}
+		copies[j] = t.copyOf(m.From)
 		apply, err := t.decode(m.Payload, space, j, copies[j])
 		if err != nil {
 			return &MessageError{From: m.From, Err: err}
@@ -167,7 +200,6 @@ func (t *tracked) Merge(_ int, x []float32, received []Message) error {
 	}
 	for j, m := range received {
 		changes[j]()
-		copies[j].checksum = crc32.Checksum(m.Payload, castagnoli)
 		t.theirs[m.From] = copies[j]
 		kernel.AddDifference(x, copies[j].values, t.own.values, t.gain*float32(m.Weight))
 	}

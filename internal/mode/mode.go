@@ -42,6 +42,8 @@ type Outline struct {
 	Unit   string
 	// Measurement marks a run that goes by the clock. It does not pause for a majority, and cannot be resumed.
 	Measurement bool
+	// Unaligned marks a run whose nodes wait for nobody, and so save and stop at rounds of their own.
+	Unaligned bool
 
 	Data DataNeed
 	// Native is not empty if the mode needs more of a model than node.Learner gives. It says what, to end a sentence.

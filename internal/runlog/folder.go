@@ -38,6 +38,9 @@ const (
 // NodeDir returns the folder of a node, by its id or name.
 func NodeDir(run string, node any) string { return filepath.Join(run, "nodes", fmt.Sprint(node)) }
 
+// ClockDir returns the folder of the virtual clock's checkpoints.
+func ClockDir(run string) string { return filepath.Join(run, "clock") }
+
 // RunPath returns the path of a top-level file of the node's run.
 func (n *Node) RunPath(name string) string { return filepath.Join(n.Dir, "..", "..", name) }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"time"
 )
 
 // Format is the version of the folder's layout and of its JSON files.
@@ -48,6 +49,11 @@ type Summary struct {
 	// Privacy is nil without differential privacy.
 	Privacy *Privacy `json:"privacy,omitempty"`
 
+	// TimeUp is set if the run ended at its duration, and not at its rounds.
+	TimeUp bool `json:"time_up,omitempty"`
+	// RealSeconds is how long a run on the virtual clock really took. Seconds is then simulated time.
+	RealSeconds *float64 `json:"real_seconds,omitempty"`
+
 	Kernel string `json:"kernel"`
 	// Version is that of the Starling that wrote the summary, with its commit.
 	Version string `json:"version,omitempty"`
@@ -65,6 +71,11 @@ type Summary struct {
 	Coordinator *NodeSummary  `json:"coordinator,omitempty"`
 	Client      *NodeSummary  `json:"client,omitempty"`
 	Nodes       []NodeSummary `json:"nodes"`
+}
+
+// HasLasted reports whether a run ended because its time was up, and would with this duration too.
+func HasLasted(s *Summary, duration time.Duration) bool {
+	return s.TimeUp && duration > 0 && s.Seconds >= duration.Round(time.Microsecond).Seconds()
 }
 
 // NameMachines words some machines' numbers, by their sites' names if they have those.
@@ -226,6 +237,11 @@ type Metrics struct {
 
 	// Metrics has whatever else the learner measured, by name.
 	Metrics map[string]float64 `json:"metrics,omitempty"`
+
+	// Staleness has, for each model or change that was merged without the barrier, by how many rounds it was behind.
+	Staleness []int `json:"staleness,omitempty"`
+	// Age is the rounds of training behind a gossip peer's model without the barrier, its own and others'.
+	Age int `json:"age,omitempty"`
 
 	// The federated modes.
 	Clients       []int     `json:"clients,omitempty"`

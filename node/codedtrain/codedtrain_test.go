@@ -30,7 +30,7 @@ func run(t *testing.T, s, delay int, fault func(slot int, e transport.Event) []t
 			Straggler: role.Straggler{Chance: 0.3, Delay: 500 * time.Millisecond},
 		}
 		links := memory.New(5)
-		links[4] = transport.Emulate(links[4], time.Millisecond, 0)
+		links[4] = transport.Emulate(links[4], transport.UniformLine(time.Millisecond, 0))
 		if fault != nil {
 			links[4] = &nodetest.Tampered{Link: links[4], Change: func(e transport.Event) []transport.Event { return fault(m.Totals.Rounds, e) }}
 		}

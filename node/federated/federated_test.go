@@ -219,7 +219,7 @@ func TestLateRepliesAreDiscardedAndARoundWithoutAnyKeepsTheModel(t *testing.T) {
 		run := func(slow ...int) fleet {
 			links := memory.New(4)
 			for _, id := range slow { // its reply comes in the middle of the next round
-				links[id] = transport.Emulate(links[id], 1500*time.Millisecond, 0)
+				links[id] = transport.Emulate(links[id], transport.UniformLine(1500*time.Millisecond, 0))
 			}
 			f := three.start(t, 3, links)
 			f.Deadline = time.Second

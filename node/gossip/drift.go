@@ -125,6 +125,13 @@ func (d *drift) afterTraining(x []float32, rate float64) {
 	}
 }
 
+// withoutTraining takes the place of those two in a round that the node is away for. It has made no update to
+// correct, and leaves the others' estimates of theirs as they are.
+func (d *drift) withoutTraining(x []float32) {
+	copy(d.start, x)
+	copy(d.y, d.s)
+}
+
 // follow scales the state to a new learning rate, as all of it is in proportion to the steps that training takes.
 func (d *drift) follow(rate float64) {
 	if d.rate > 0 && rate != d.rate {

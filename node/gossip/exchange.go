@@ -61,8 +61,8 @@ const paceInterval = 100 * time.Millisecond
 func (p *peer) keepPace(ctx context.Context, t int, w *wiring) error {
 	lost := func(id int) bool { return p.inbox.peer(id).lost }
 	loose := func() bool { return p.Topology.paced || slices.ContainsFunc(p.Topology.awaited(p.ID, w), lost) }
-	for loose() && p.Control.Ahead(t) {
-		err := p.handleNext(ctx, t, time.Now().Add(paceInterval))
+	for p.Virtual == nil && loose() && p.Control.Ahead(t) { // the virtual clock sets the pace by itself
+		err := p.handleNext(ctx, t, p.Now().Add(paceInterval))
 		if errors.Is(err, role.ErrHurried) {
 			return nil
 		}
@@ -146,8 +146,8 @@ func (p *peer) handleFrame(t, from int, f *wire.Frame) error {
 		if err := p.inbox.deliver(from, f, t); err != nil {
 			return p.reject(t, from, err)
 		}
-	case wire.At, wire.Past:
-		p.inbox.locate(from, f.Round, f.Kind == wire.Past)
+	case wire.At, wire.Past, wire.Dropped:
+		p.inbox.locate(from, f.Round, f.Kind != wire.At)
 	case wire.End:
 		p.inbox.end(from, f.Round)
 	case wire.Want:

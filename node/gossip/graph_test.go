@@ -151,7 +151,7 @@ func TestAModelAgainstAnEdgeIsRejected(t *testing.T) {
 
 func TestLatencyChangesNoBitOnOneWayLinksAndCycles(t *testing.T) {
 	delay := func(links []transport.Link) {
-		links[0] = transport.Emulate(links[0], time.Minute, 0)
+		links[0] = transport.Emulate(links[0], transport.UniformLine(time.Minute, 0))
 	}
 	for _, settings := range []string{
 		"graph.kind=exponential", "graph.kind=base graph.degree=1", "graph.kind=star graph.sample=1",

@@ -23,8 +23,11 @@ func outline(c *configs.Config, _ *mode.Server) (mode.Outline, error) {
 	if err != nil {
 		return mode.Outline{}, err
 	}
+	if err := checkSchedule(c, chosen.topology); err != nil {
+		return mode.Outline{}, err
+	}
 	return mode.Outline{
-		Nodes: chosen.nodes, Rounds: c.Rounds, Unit: "rounds",
+		Nodes: chosen.nodes, Rounds: c.Rounds, Unit: "rounds", Unaligned: asynchronous(c),
 		Plan: func(site mode.Site) (*mode.Plan, error) { return plan(c, chosen, site) },
 	}, nil
 }
@@ -35,20 +38,25 @@ func plan(c *configs.Config, chosen chosenGraph, site mode.Site) (*mode.Plan, er
 	if err != nil {
 		return nil, err
 	}
+	if asynchronous(c) {
+		if err := checkDecodes(c, rule, "sharing.synchronous", "sharing.synchronous = false"); err != nil {
+			return nil, err
+		}
+	}
 	weights, err := chooseWeighting(c, site, rule)
 	if err != nil {
 		return nil, err
 	}
 	layout := site.Model.Layout()
 	remedies := chooseDrift(c.Sharing)
-	beside := weights.overhead() + remedies.overhead(layout.Parameters()) + 4*(layout.Size-layout.Parameters())
 	o := &options{
 		Model: site.Model, Topology: top, NewStrategy: rule.make, Weighting: weights, Drift: remedies,
 		ResetOptimizer: c.Train.ResetOptimizer,
-		Payload:        rule.payload + beside,
-		SharedLog:      rule.log, LogScores: c.Log.Scores, IndexBytes: rule.indexBytes,
+		Asynchronous:   asynchronous(c), Lossy: lossy(c), PlainMean: rule.ignoresWeights,
+		SharedLog: rule.log, LogScores: c.Log.Scores, IndexBytes: rule.indexBytes,
 		ScoresShard: c.Eval.Train, Averager: newAverager(c, site),
 	}
+	o.Payload = rule.payload + o.overhead() + 4*(layout.Size-layout.Parameters())
 	p := &mode.Plan{
 		Links: mode.Links{
 			Graph: top.Graph(), Linked: top.Linked, Peers: func(id int) []int { return top.Peers(id, 0) },
@@ -82,6 +90,9 @@ func plan(c *configs.Config, chosen chosenGraph, site mode.Site) (*mode.Plan, er
 		p.Details[1][1] += ", weighted by samples"
 	}
 	p.Details[1][1] += remedies.describe()
+	if o.Asynchronous {
+		p.Details[1][1] += ", without the barrier"
+	}
 	p.Traffic = message * top.Messages(c.Rounds)
 	p.Memory, err = estimateMemory(c, site, top, rule, message)
 	return p, err
@@ -112,6 +123,9 @@ func estimateMemory(c *configs.Config, site mode.Site, top *topology, rule chose
 		degree := int64(top.MostSenders(id))
 		total += vector + perLearner + int64(rule.state) + degree*int64(rule.statePerNeighbour)
 		total += remedies.memory(layout.Parameters())
+		if asynchronous(c) {
+			total += vector + sendWindow*message // the model before training, and those that neighbours hold
+		}
 		total += framesInFlight(site, message, degree)
 	}
 	return total, err

@@ -12,6 +12,9 @@ import (
 
 // record logs round t, with an evaluation if one is due.
 func (p *peer) record(ctx context.Context, t int, line runlog.Metrics) error {
+	if err := p.Foresee(ctx, t); err != nil {
+		return err
+	}
 	if p.EvalDue(t) {
 		if err := p.evaluate(ctx, t, &line); err != nil {
 			return err

@@ -25,6 +25,10 @@ type options struct {
 	Weighting      weighting
 	Drift          driftRule
 	ResetOptimizer bool
+	// Asynchronous is set without the barrier. Lossy is set if messages go missing by design, as they do then too.
+	Asynchronous, Lossy bool
+	// PlainMean is set if the strategy counts all neighbours alike.
+	PlainMean bool
 	// Payload is a guess at the size of a message.
 	Payload int
 	// IndexBytes, if set, measures the indices in the strategy's part of a message.
@@ -51,7 +55,11 @@ type peer struct {
 	params   []float32
 	strategy sharing.Strategy
 	drift    *drift
+	journal  *journal
 	inbox    *inbox
+
+	// These two stay 0 with the barrier: the model's age, and the rounds in which nothing was shared.
+	age, unshared int
 
 	shared bool                // it has sent its model of the round that it is in
 	search *search             // nil unless it is looking for a model
@@ -85,6 +93,12 @@ func newPeer(n *role.Node, o *options, learner node.Learner) (role.Role, error) 
 		return nil, fmt.Errorf("making the strategy of node %d: %w", n.ID, err)
 	}
 	p.strategy = strategy
+	if r, ok := strategy.(repairer); ok && o.Lossy {
+		p.journal = &journal{strategy: r, limit: 4 * o.Model.Layout().Parameters(), behind: map[int]int{}}
+	}
+	if o.Asynchronous {
+		return newAsyncPeer(p), nil
+	}
 	return p, nil
 }
 
@@ -131,25 +145,42 @@ func (p *peer) round(ctx context.Context, t int) (int, error) {
 	return p.catchUp(ctx, t+1, reached)
 }
 
-func (p *peer) trainAndShare(ctx context.Context, t int, w *wiring, line *runlog.Metrics) error {
+// trainAndShare begins round t. A node that is away goes through the round without training, and its
+// message reaches nobody. So the others need not wait for its return, and it is in their round when it is back.
+func (p *peer) trainAndShare(ctx context.Context, t int, w *wiring, line *runlog.Metrics) (err error) {
+	train := func() error { return p.train(ctx, t, line) }
+	share := func() error {
+		return role.Timed(&p.Time.Share, func() error { return p.share(t, w, w.to[p.ID]) })
+	}
+	switch {
+	case t > 0 && p.Away(p.ID):
+		p.forDrift(p.drift.withoutTraining)
+		err = p.Idle(ctx)
+	case p.Paced() || p.Fleet.Churns():
+		err = p.Practise(ctx, func() error { return p.Cores.DoFor(ctx, p.learner, train) }, nil)
+	default:
+		return p.Cores.DoThen(ctx, p.learner, train, share)
+	}
+	if err != nil {
+		return err
+	}
+	return p.Cores.Do(ctx, share)
+}
+
+// train does round t's steps, and adds what the remedies for drift have to add. The caller holds the learner's core.
+func (p *peer) train(ctx context.Context, t int, line *runlog.Metrics) error {
 	if p.ResetOptimizer {
 		p.learner.Reset()
 	}
-	train := func() error {
-		p.forDrift(p.drift.beforeTraining)
-		score, err := p.Train(ctx, p.learner, t, p.params)
-		if err != nil {
-			return err
-		}
-		score.AddTo(line)
-		// A Python learner knows a round's rate only once it has trained.
-		p.forDrift(func(x []float32) { p.drift.afterTraining(x, p.learner.Rate(t)) })
-		return nil
+	p.forDrift(p.drift.beforeTraining)
+	score, err := p.Train(ctx, p.learner, t, p.params)
+	if err != nil {
+		return err
 	}
-	share := func() error {
-		return role.Timed(&p.Time.Share, func() error { return p.share(t, w) })
-	}
-	return p.Cores.DoThen(ctx, p.learner, train, share)
+	score.AddTo(line)
+	// A Python learner knows a round's rate only once it has trained.
+	p.forDrift(func(x []float32) { p.drift.afterTraining(x, p.learner.Rate(t)) })
+	return nil
 }
 
 // forDrift calls use with the trainable parameters, if the run has a remedy for drift.
@@ -188,6 +219,9 @@ func (p *peer) Save(w io.Writer) error {
 	if err := fields.Write(w, p.drift.state()...); err != nil {
 		return err
 	}
+	if err := p.journal.save(w); err != nil {
+		return err
+	}
 	return p.strategy.Save(w)
 }
 
@@ -196,6 +230,9 @@ func (p *peer) Restore(r io.Reader) error {
 		return err
 	}
 	if err := fields.Read(r, p.drift.state()...); err != nil {
+		return err
+	}
+	if err := p.journal.restore(r); err != nil {
 		return err
 	}
 	return p.strategy.Restore(r)

@@ -86,7 +86,7 @@ func TestArrivalOrderDoesNotChangeTheBits(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				links := memory.New(5)
 				for i := range links {
-					links[i] = transport.Emulate(links[i], latencies[i]*time.Second, 0)
+					links[i] = transport.Emulate(links[i], transport.UniformLine(latencies[i]*time.Second, 0))
 				}
 				all := newPeers(t, small, "topk", top, 40, links).run(t)
 				if slices.ContainsFunc(all, func(p *peer) bool { return p.Degraded() }) {

@@ -36,6 +36,13 @@ type chosenStrategy struct {
 	notes []string
 }
 
+// decodes reports whether the strategy is a sharing.Decoder. Only one that has been made can show that.
+func (s chosenStrategy) decodes() (bool, error) {
+	strategy, err := s.make(0, nil)
+	_, isDecoder := strategy.(sharing.Decoder)
+	return isDecoder, err
+}
+
 func chooseStrategy(c *configs.Config, site mode.Site, graphChanges bool) (chosenStrategy, error) {
 	definition, builtIn, err := findStrategy(c, site)
 	if err != nil {

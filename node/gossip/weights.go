@@ -116,7 +116,7 @@ func (w weighting) cutCount(sender int, payload []byte) (samples float64, rest [
 	return float64(claimed), payload[countSize:], nil
 }
 
-// weights returns what a node gives to each message that it has received. own and theirs are numbers of samples n.
+// weights returns what a node gives to each message that it has received. own is its number of samples n.
 //
 // On an undirected graph with degrees d, it is Metropolis-Hastings for the sample-weighted mean:
 //
@@ -129,20 +129,20 @@ func (w weighting) cutCount(sender int, payload []byte) (samples float64, rest [
 //
 // With every n at 1, these are bit for bit the uniform rules, 1/(1 + max(d_i, d_j)) and the plain mean.
 // A graph that brings its own weights takes no account of samples, so the two are refused together.
-func (w *wiring) weights(node int, own float64, received []arrival, theirs []float64) []float64 {
+func (w *wiring) weights(node int, own float64, received []message) []float64 {
 	total := own
-	for _, samples := range theirs {
-		total += samples
+	for _, m := range received {
+		total += m.samples
 	}
 	weights := make([]float64, len(received))
-	for j, r := range received {
+	for j, m := range received {
 		switch w.mixing {
 		case plainMean:
-			weights[j] = theirs[j] / total
+			weights[j] = m.samples / total
 		case byGraph:
-			weights[j] = w.graph.Weight(node, r.from)
+			weights[j] = w.graph.Weight(node, m.from)
 		case byDegrees:
-			weights[j] = min(1/float64(len(w.to[node])+1), theirs[j]/own/float64(len(w.to[r.from])+1))
+			weights[j] = min(1/float64(len(w.to[node])+1), m.samples/own/float64(len(w.to[m.from])+1))
 		}
 	}
 	return weights

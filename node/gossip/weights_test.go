@@ -173,13 +173,11 @@ func TestOneWayLinksPreserveTheWeightedMeanInExpectation(t *testing.T) {
 	for round := range draws {
 		w := top.round(round)
 		for i, senders := range w.from {
-			var received []arrival
-			var samples []float64
+			var received []message
 			for _, j := range senders {
-				received = append(received, arrival{from: j})
-				samples = append(samples, float64(unequal[j]))
+				received = append(received, message{from: j, samples: float64(unequal[j])})
 			}
-			for k, weight := range w.weights(i, float64(unequal[i]), received, samples) {
+			for k, weight := range w.weights(i, float64(unequal[i]), received) {
 				drift += float64(unequal[i]) * weight * (x[senders[k]] - x[i]) / 167 / draws
 			}
 		}

@@ -97,7 +97,7 @@ func (c *Coordinator) Next(ctx context.Context, t int, deadline time.Time) (Repl
 			return Reply{From: e.From}, c.takeNews(t, e)
 		case e.Frame.Kind == wire.At: // the answer to a Rewind
 			e.Frame.Release()
-		case e.Frame.Kind == wire.Missed:
+		case e.Frame.Kind == wire.Missed, e.Frame.Kind == wire.Dropped:
 			e.Frame.Release()
 			return Reply{From: e.From}, nil
 		default:
@@ -131,7 +131,7 @@ func (c *Coordinator) takeNews(t int, e transport.Event) error {
 // CatchUp passes every reply that has already come to handle.
 func (c *Coordinator) CatchUp(ctx context.Context, t int, handle func(Reply) error) error {
 	for {
-		reply, err := c.Next(ctx, t, time.Now())
+		reply, err := c.Next(ctx, t, c.Now())
 		if errors.Is(err, ErrDeadline) || errors.Is(err, ErrHurried) {
 			return nil
 		}

@@ -4,16 +4,15 @@ package role
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"math"
-	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/starling-learn/starling/internal/mode/fleet"
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/net/cluster"
 	"github.com/starling-learn/starling/internal/net/transport"
+	"github.com/starling-learn/starling/internal/net/transport/virtual"
 	"github.com/starling-learn/starling/internal/runlog"
 )
 
@@ -32,6 +31,7 @@ type Role interface {
 type Control interface {
 	Boundary(ctx context.Context, round int) (save, stop bool, err error)
 	Stop(why cluster.Stop)
+	Stopped() *cluster.Stop
 	Saved(change int, rounds ...int)
 	Keeps() func(round int) bool
 	Behind() bool
@@ -41,7 +41,9 @@ type Control interface {
 
 // Machine is what the nodes of a process share.
 type Machine struct {
-	Rounds      int
+	Rounds int
+	// Duration ends the run before its rounds are done, unless it is 0.
+	Duration    time.Duration
 	Seed        int64
 	EvalEvery   int
 	AbortOnLoss bool
@@ -57,6 +59,14 @@ type Machine struct {
 	OwnTest bool
 	// Private is set under differential privacy.
 	Private bool
+
+	// Unaligned is set if nodes keep no pace with each other, so that each saves and stops at a round of its own.
+	// They then save every SaveEvery rounds, or if that is 0, every SaveInterval of real time.
+	Unaligned    bool
+	SaveEvery    int
+	SaveInterval time.Duration
+	// Fleet has the simulated differences between nodes, and their faults.
+	Fleet fleet.Fleet
 
 	Cores   *Cores
 	Control Control
@@ -77,14 +87,22 @@ type Node struct {
 	*Machine
 	ID   int
 	Link transport.Link
-	Log  *runlog.Node
+	// Virtual is the same link, if the run is on the virtual clock.
+	Virtual *virtual.Link
+	Log     *runlog.Node
 	runlog.Totals
 	// Guard is nil unless the node adds noise for differential privacy.
 	Guard learning.Guard
 	// Modelless is set while the node has no state of the round that it is in, for want of a checkpoint.
 	Modelless bool
 
-	zero     time.Time // when Seconds would have been 0
+	// Continuous is set if the node resumes with the frames that were on their way, as only the virtual clock can.
+	Continuous bool
+
+	zero     time.Time     // when Seconds would have been 0
+	practice time.Duration // how long its last round of training took on the real clock
+	last     int           // the rounds that it will have done when the time is up, once that is known
+	hasSaved bool          // an unaligned node has told the cluster that it has a checkpoint
 	outcome  learning.Outcome
 	scores   map[string]cluster.Mean
 	driver   atomic.Bool // the node goes through every round
@@ -98,19 +116,8 @@ func (n *Node) Begin(origin runlog.Origin) error {
 	if err := n.Log.Rewind(origin); err != nil {
 		return err
 	}
-	n.Control.Saved(1, n.Log.Checkpoints()...)
+	n.tellSaved(n.Log.Checkpoints()...)
 	return n.recall(origin)
-}
-
-// StartClock makes Seconds go on from its saved value.
-func (n *Node) StartClock(now time.Time) {
-	n.zero = now.Add(-time.Duration(n.Seconds * float64(time.Second)))
-	n.Publish()
-}
-
-func (n *Node) readClock() float64 {
-	n.Seconds = math.Round(time.Since(n.zero).Seconds()*1e6) / 1e6
-	return n.Seconds
 }
 
 // Progress may be called by any goroutine.
@@ -184,32 +191,6 @@ func (n *Node) Drive(ctx context.Context, round func(t int) (int, error), save f
 	}
 }
 
-// Checkpoint saves the node as it is after Totals.Rounds rounds, and drops the checkpoints that nobody needs.
-func (n *Node) Checkpoint(state runlog.State) error {
-	round := n.Totals.Rounds
-	if round == 0 || state == nil || slices.Contains(n.Log.Checkpoints(), round) {
-		return nil
-	}
-	n.readClock()
-	outcome, err := json.Marshal(n.outcome)
-	if err != nil {
-		return err
-	}
-	if err := n.Log.SaveCheckpoint(n.Totals, outcome, state); err != nil {
-		return err
-	}
-	n.Control.Saved(1, round)
-	return n.Prune()
-}
-
-// Prune drops the checkpoints that nobody needs.
-func (n *Node) Prune() error {
-	keep := n.Control.Keeps()
-	dropped := slices.DeleteFunc(slices.Clone(n.Log.Checkpoints()), keep)
-	n.Control.Saved(-1, dropped...)
-	return n.Log.Prune(keep)
-}
-
 // Work waits for a core, and adds the time that work takes to one of the node's Time fields.
 func (n *Node) Work(ctx context.Context, spent *float64, work func() error) error {
 	return n.Cores.Do(ctx, func() error { return Timed(spent, work) })
@@ -225,7 +206,7 @@ func Timed(spent *float64, work func() error) error {
 
 // EvalDue reports whether the model is evaluated after round t.
 func (n *Node) EvalDue(t int) bool {
-	return t+1 == n.Machine.Rounds || n.EvalEvery > 0 && (t+1)%n.EvalEvery == 0
+	return n.EndsAfter(t+1) || n.EvalEvery > 0 && (t+1)%n.EvalEvery == 0
 }
 
 // Record logs the metrics of round t, which has just ended.

@@ -114,6 +114,8 @@ func (w *Worker) handle(e transport.Event) error {
 	switch e.Frame.Kind {
 	case wire.Job:
 		w.jobs = append(w.jobs, e.Frame.Hold())
+	case wire.Dropped:
+		w.Tell(wire.Missed, round, w.Coordinator)
 	case wire.Rewind:
 		w.dropJobs()
 		w.late.cancel()
@@ -138,7 +140,7 @@ func (w *Worker) loseCoordinator() error {
 	if w.AbortOnLoss {
 		return fmt.Errorf(`%s lost the coordinator, and faults.on_loss is "abort"`, w.Name(w.ID))
 	}
-	w.giveUp = time.Now().Add(w.Patience)
+	w.giveUp = w.Now().Add(w.Patience)
 	w.Announce("coordinator", fmt.Sprintf("this machine has lost the coordinator, and waits for it for up to %v "+
 		"(network.patience); if it has died, start it again with --resume", w.Patience))
 	return nil
@@ -154,8 +156,11 @@ func (w *Worker) regainCoordinator() error {
 }
 
 // save takes the checkpoint of a round. A job from before it that is still to do is too late to be of use.
+// On the virtual clock it is done all the same, as it would be if no checkpoint were due.
 func (w *Worker) save(round int, parting []byte) error {
-	w.dropJobs()
+	if w.Virtual == nil {
+		w.dropJobs()
+	}
 	if err := w.rewind(round); err != nil {
 		return err
 	}
@@ -165,7 +170,11 @@ func (w *Worker) save(round int, parting []byte) error {
 			return err
 		}
 	}
-	return w.Checkpoint(w.state)
+	var unread []transport.Event
+	for _, job := range w.jobs {
+		unread = append(unread, transport.Event{From: w.Coordinator, Frame: job})
+	}
+	return w.Checkpoint(w.state, unread...)
 }
 
 // rewind forgets the rounds after a given one, if the worker has done any.
@@ -204,12 +213,17 @@ func (w *Worker) Reply(turn int, f *wire.Frame) { w.ReplyWith(turn, f, nil) }
 
 // ReplyWith is Reply with more bytes at the end of the payload. They are no part of the algorithm, nor of BytesSent.
 func (w *Worker) ReplyWith(turn int, f *wire.Frame, uncounted []byte) {
-	w.BytesSent += int64(f.Size())
+	defer f.Release()
+	size := f.Size()
 	f.Payload = append(f.Payload, uncounted...)
-	if w.Straggler.at(w.Seed, w.ID, turn) {
-		w.late.send(w.Link, w.Coordinator, f, w.Straggler.Delay)
-		return
+	sent := w.expose(f, w.Coordinator, size)
+	defer sent.Release()
+	switch late := w.Straggler.at(w.Seed, w.ID, turn); {
+	case !late:
+		w.Link.Send(w.Coordinator, sent)
+	case w.Virtual != nil:
+		w.Virtual.SendLate(w.Coordinator, sent, w.Straggler.Delay)
+	default:
+		w.late.send(w.Link, w.Coordinator, sent.Hold(), w.Straggler.Delay)
 	}
-	w.Link.Send(w.Coordinator, f)
-	f.Release()
 }

@@ -7,7 +7,8 @@ import (
 
 // Stop is why a run ends early.
 type Stop struct {
-	Failed bool   `json:"failed,omitempty"` // or else it was interrupted
+	Failed bool   `json:"failed,omitempty"`  // with neither this nor the next, it was interrupted
+	TimeUp bool   `json:"time_up,omitempty"` // the run has lasted as long as it was meant to
 	Reason string `json:"reason"`
 }
 

@@ -20,10 +20,18 @@ const (
 type drain struct {
 	age, idle time.Duration
 	activity  int64 // of all machines, at the last tick
+	// pressing is set by a stop on this machine that is not for the time being up. That one alone is never
+	// hurried: it only lowers the number of rounds, and the last must be as whole as any.
+	pressing bool
 }
 
 // Stop drains the run: every machine goes on to one round, saves it, and ends.
-func (c *Cluster) Stop(why Stop) { c.update(func(v *majority) { v.stop(why) }) }
+func (c *Cluster) Stop(why Stop) {
+	c.update(func(v *majority) {
+		c.drain.pressing = c.drain.pressing || !why.TimeUp
+		v.stop(why)
+	})
+}
 
 // Stopped returns why the run is being drained, or nil.
 func (c *Cluster) Stopped() *Stop { return read(c, func(v *majority) *Stop { return v.own().Stop }) }
@@ -36,7 +44,7 @@ func (c *Cluster) grace() time.Duration { return max(2*c.Timeout, leastGrace) }
 // watchDrain is called at every tick, with the lock held.
 func (c *Cluster) watchDrain(passed time.Duration) {
 	v := c.view
-	stopping := v.own().Stop != nil
+	stopping := v.own().Stop != nil && (!v.own().Stop.TimeUp || c.drain.pressing)
 	// Workers end at the coordinator's word. If that cannot come, and no restart is to be waited for, they end without.
 	if c.Led && c.Machine > 0 {
 		leader := &v.machines[0]

@@ -53,7 +53,9 @@ type status struct {
 func (s *status) done() bool { return s.Phase >= finished }
 
 // ending reports whether the machine is on its way out of a run that it has not seen to the end.
-func (s *status) ending() bool { return s.Stop != nil || s.Left || s.done() && s.CutOff }
+func (s *status) ending() bool {
+	return s.Stop != nil && !s.Stop.TimeUp || s.Left || s.done() && s.CutOff
+}
 
 // sameNews reports whether two statuses differ only in what can wait for the next tick.
 func (s *status) sameNews(t *status) bool {

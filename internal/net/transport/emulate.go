@@ -2,43 +2,43 @@ package transport
 
 import (
 	"context"
+	"slices"
+	"sort"
 	"sync"
 	"time"
 
 	"github.com/starling-learn/starling/internal/net/wire"
 )
 
-// Emulated is a link that holds frames back as a slower network would. They leave one
-// after another through an uplink, and then take a fixed latency to arrive. The
+// Emulated is a link that holds frames back in real time, as its Line says. The
 // transport's own heartbeats are not delayed, so a slow link is never a lost one.
 type Emulated struct {
 	Link
-	latency       time.Duration
-	bitsPerSecond float64
+	line  *Line // nil if nothing is held back
+	began time.Time
 
-	mu        sync.Mutex
-	busyUntil time.Time
-	queue     []delayed
-	timer     *time.Timer // runs until the head of the queue is due
-	closed    bool
-	emptied   Signal
+	mu      sync.Mutex
+	queue   []delayed   // in order of due
+	timer   *time.Timer // runs until the head of the queue is due
+	closed  bool
+	emptied Signal
 }
 
-// delayed is a frame that is held back. All have one latency, so the queue is in order of due.
+// delayed is a frame that is held back.
 type delayed struct {
 	due   time.Time
 	to    int
 	frame *wire.Frame
 }
 
-// Emulate slows a link down. A bitsPerSecond of 0 is unlimited. Close the result when its node has ended.
-func Emulate(link Link, latency time.Duration, bitsPerSecond float64) *Emulated {
-	return &Emulated{Link: link, latency: latency, bitsPerSecond: bitsPerSecond, emptied: NewSignal()}
+// Emulate slows a link down, unless the line is nil. Close the result when its node has ended.
+func Emulate(link Link, line *Line) *Emulated {
+	return &Emulated{Link: link, line: line, began: time.Now(), emptied: NewSignal()}
 }
 
 // Send implements Link.Send.
 func (e *Emulated) Send(to int, f *wire.Frame) {
-	if e.latency == 0 && e.bitsPerSecond == 0 {
+	if e.line == nil {
 		e.Link.Send(to, f)
 		return
 	}
@@ -47,16 +47,14 @@ func (e *Emulated) Send(to int, f *wire.Frame) {
 	if e.closed {
 		return
 	}
-	if now := time.Now(); e.busyUntil.Before(now) {
-		e.busyUntil = now
-	}
-	if e.bitsPerSecond > 0 {
-		seconds := 8 * float64(f.Size()) / e.bitsPerSecond
-		e.busyUntil = e.busyUntil.Add(time.Duration(seconds * float64(time.Second)))
-	}
-	e.queue = append(e.queue, delayed{e.busyUntil.Add(e.latency), to, f.Hold()})
-	if len(e.queue) == 1 {
-		e.timer = time.AfterFunc(time.Until(e.queue[0].due), e.deliver)
+	due := e.began.Add(e.line.Carry(time.Since(e.began), to, f))
+	at := sort.Search(len(e.queue), func(i int) bool { return e.queue[i].due.After(due) })
+	e.queue = slices.Insert(e.queue, at, delayed{due, to, f.Hold()})
+	switch {
+	case e.timer == nil:
+		e.timer = time.AfterFunc(time.Until(due), e.deliver)
+	case at == 0:
+		e.timer.Reset(time.Until(due))
 	}
 }
 

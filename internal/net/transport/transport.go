@@ -1,5 +1,5 @@
 // Package transport defines the link through which a node talks to its peers.
-// Packages p2p and memory implement it.
+// Packages p2p, memory and virtual implement it.
 package transport
 
 import (

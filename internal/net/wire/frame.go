@@ -45,17 +45,22 @@ const (
 	Result
 	// Filler is traffic that nobody reads.
 	Filler
+
+	// Dropped takes the place of a frame of Round that a simulated fault has lost, so that nobody waits for that.
+	Dropped
+	// Taken tells a gossip peer that does not wait that one more of its models has arrived.
+	Taken
 	kinds
 )
 
 // Counted reports whether frames of this kind are part of the algorithm, and so of bytes_sent.
-func (k Kind) Counted() bool { return k >= Model }
+func (k Kind) Counted() bool { return k >= Model && k <= Filler }
 
 // Header is the fixed part of a frame.
 type Header struct {
 	Kind   Kind
 	Round  int
-	Degree int // of the sender, in a Model; the step of the search, in a Want
+	Degree int // of the sender, in a Model; the step of the search, in a Want; the bytes lost, in a Dropped
 }
 
 // Frame is a message with a reference count, so that one payload can go to many
@@ -105,4 +110,16 @@ func (f *Frame) Release() {
 	case holders < 0:
 		panic("wire: a frame was released twice")
 	}
+}
+
+// Load returns the bytes for which the frame takes up a simulated link. A bare header counts for none,
+// so that the word to save a checkpoint cannot change when anything else arrives.
+func (f *Frame) Load() int {
+	switch {
+	case f.Kind == Dropped:
+		return f.Degree
+	case len(f.Payload) == 0:
+		return 0
+	}
+	return f.Size()
 }

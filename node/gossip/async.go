@@ -1,0 +1,152 @@
+package gossip
+
+import (
+	"context"
+	"slices"
+
+	"github.com/starling-learn/starling/internal/kernel"
+	"github.com/starling-learn/starling/internal/numeric/flat"
+	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/sharing"
+)
+
+// asyncPeer is a peer without the barrier: it trains, shares, merges and logs as any other, and never waits.
+//
+// What matters then is that a slow node's old model does not drag the fast ones back. So a model has an age, the
+// rounds of training that have gone into it anywhere. A node whose neighbours have left it behind moves its update
+// onto their models before it shares. And a model counts in one merge only, however long the next one takes to come.
+type asyncPeer struct {
+	*peer
+	decoder    sharing.Decoder
+	wiring     *wiring
+	neighbours map[int]*neighbour
+
+	start        []float32 // the model before this round's training
+	evaluatedAge int       // the model's at the last evaluation
+}
+
+func newAsyncPeer(p *peer) *asyncPeer {
+	a := &asyncPeer{
+		peer: p, decoder: p.strategy.(sharing.Decoder), wiring: p.Topology.round(0),
+		neighbours: map[int]*neighbour{}, start: make([]float32, len(p.params)),
+	}
+	for _, id := range p.Topology.Peers(p.ID, 0) {
+		a.neighbours[id] = new(neighbour)
+	}
+	return a
+}
+
+func (a *asyncPeer) Run(ctx context.Context) error {
+	a.Link.Use(a.Topology.Peers(a.ID, 0))
+	if a.Totals.Rounds > 0 && !a.Continuous {
+		a.forgetLinks()
+	}
+	if a.Modelless { // it is of age 0, and so gives way to the first models that come
+		a.Modelless = false
+		a.Adopted++
+	}
+	return a.Roam(ctx, func(t int) error { return a.round(ctx, t) }, a)
+}
+
+// round trains while the neighbours' models come in, shares, and averages those that are new.
+func (a *asyncPeer) round(ctx context.Context, t int) error {
+	var line runlog.Metrics
+	copy(a.start, a.params)
+	train := func() error {
+		return a.Cores.DoFor(ctx, a.learner, func() error { return a.train(ctx, t, &line) })
+	}
+	if err := a.Practise(ctx, train, a.take); err != nil {
+		return err
+	}
+	err := a.withNews(ctx, func() error {
+		a.rebase()
+		a.age++
+		return a.shareIfWanted(t)
+	})
+	if err != nil {
+		return err
+	}
+	if err := a.Yield(ctx); err != nil {
+		return err
+	}
+	if err := a.withNews(ctx, func() error { return a.mergeNew(t, &line) }); err != nil {
+		return err
+	}
+	return a.record(ctx, t, line)
+}
+
+// withNews waits for a core, takes the events that have come until then, and does some work there.
+func (a *asyncPeer) withNews(ctx context.Context, work func() error) error {
+	return a.Work(ctx, &a.Time.Share, func() error {
+		if err := a.takeReady(); err != nil {
+			return err
+		}
+		return work()
+	})
+}
+
+// rebase moves this round's update onto the mean of the models that are over a round newer than the one
+// that it was trained from, if there are any.
+func (a *asyncPeer) rebase() {
+	newer := slices.DeleteFunc(a.unmerged(), func(m message) bool { return m.age <= a.age+1 })
+	if len(newer) == 0 {
+		return
+	}
+	var vectors, statistics [][]float32
+	ages := 0
+	for _, m := range newer {
+		vectors = append(vectors, m.vector)
+		statistics = append(statistics, m.whole)
+		ages += m.age
+	}
+	a.age = ages / len(newer)
+
+	layout := a.Model.Layout()
+	base := meanOf(nil, vectors)
+	a.decoder.Mix(base, func([]float32) {}) // tells the strategy where the update starts from
+	start := flat.Gather(nil, a.start, layout.Trainable)
+	_ = a.withTrainable(func(x []float32) error {
+		kernel.AddDifference(x, base, start, 1)
+		return nil
+	})
+	// Statistics are taken as they are, since a variance with a difference added could be negative.
+	flat.Scatter(a.params, meanOf(nil, statistics), layout.Statistics)
+}
+
+// shareIfWanted shares with the neighbours that can take a message now. If none can, nothing is encoded.
+func (a *asyncPeer) shareIfWanted(t int) error {
+	receivers := a.receivers(t)
+	if len(receivers) == 0 {
+		a.unshared++
+		return nil
+	}
+	for _, id := range receivers {
+		a.neighbours[id].untaken++
+	}
+	return a.share(t, a.wiring, receivers)
+}
+
+// mergeNew averages in the models that have come since the last merge.
+func (a *asyncPeer) mergeNew(t int, line *runlog.Metrics) error {
+	messages := a.unmerged()
+	line.Age = a.age
+	for _, m := range messages {
+		line.Staleness = append(line.Staleness, max(0, a.age-m.age))
+	}
+	defer a.markMerged()
+	return a.mix(t, a.wiring, messages)
+}
+
+// record also evaluates when the model has aged by eval.every, so that a slow node's score is no older than the others'.
+func (a *asyncPeer) record(ctx context.Context, t int, line runlog.Metrics) error {
+	if err := a.Foresee(ctx, t); err != nil {
+		return err
+	}
+	if a.EvalDue(t) || a.EvalEvery > 0 && a.age-a.evaluatedAge >= a.EvalEvery {
+		a.evaluatedAge = a.age
+		if err := a.evaluate(ctx, t, &line); err != nil {
+			return err
+		}
+	}
+	return a.Record(t, line)
+}
