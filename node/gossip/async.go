@@ -59,8 +59,8 @@ func (a *asyncPeer) round(ctx context.Context, t int) error {
 		return err
 	}
 	err := a.withNews(ctx, func() error {
-		a.rebase()
 		a.age++
+		a.rebase()
 		return a.shareIfWanted(t)
 	})
 	if err != nil {
@@ -88,7 +88,7 @@ func (a *asyncPeer) withNews(ctx context.Context, work func() error) error {
 // rebase moves this round's update onto the mean of the models that are over a round newer than the one
 // that it was trained from, if there are any.
 func (a *asyncPeer) rebase() {
-	newer := slices.DeleteFunc(a.unmerged(), func(m message) bool { return m.age <= a.age+1 })
+	newer := slices.DeleteFunc(a.unmerged(), func(m message) bool { return m.age <= a.age })
 	if len(newer) == 0 {
 		return
 	}
@@ -99,6 +99,7 @@ func (a *asyncPeer) rebase() {
 		statistics = append(statistics, m.whole)
 		ages += m.age
 	}
+	// The update was made on an old model, and adds no age. If it did, equal nodes would keep overtaking each other.
 	a.age = ages / len(newer)
 
 	layout := a.Model.Layout()
