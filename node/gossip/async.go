@@ -15,20 +15,35 @@ import (
 // What matters then is that a slow node's old model does not drag the fast ones back. So a model has an age, the
 // rounds of training that have gone into it anywhere. A node whose neighbours have left it behind moves its update
 // onto their models before it shares. And a model counts in one merge only, however long the next one takes to come.
+//
+// Even between equal nodes, any latency makes every model a round old when it is merged, and averaging with those would
+// cost nearly half of each round's progress. So a stale model is first moved on at the pace that this node has seen.
 type asyncPeer struct {
 	*peer
 	decoder    sharing.Decoder
 	wiring     *wiring
 	neighbours map[int]*neighbour
 
-	start        []float32 // the model before this round's training
-	evaluatedAge int       // the model's at the last evaluation
+	// These are of the trainable parameters.
+	start []float32 // before this round's training, or what the update was moved onto
+	pace  []float32 // the running mean of what a round adds
+
+	evaluatedAge int // the model's at the last evaluation
 }
 
+const (
+	// paceRate is the share of the latest round in the running mean.
+	paceRate = 0.1
+	// mostLag is for how many rounds a model is moved on at most. The pace says little of a longer time.
+	mostLag = 16
+)
+
 func newAsyncPeer(p *peer) *asyncPeer {
+	size := p.Model.Layout().Parameters()
 	a := &asyncPeer{
 		peer: p, decoder: p.strategy.(sharing.Decoder), wiring: p.Topology.round(0),
-		neighbours: map[int]*neighbour{}, start: make([]float32, len(p.params)),
+		neighbours: map[int]*neighbour{},
+		start:      make([]float32, size), pace: make([]float32, size),
 	}
 	for _, id := range p.Topology.Peers(p.ID, 0) {
 		a.neighbours[id] = new(neighbour)
@@ -51,7 +66,7 @@ func (a *asyncPeer) Run(ctx context.Context) error {
 // round trains while the neighbours' models come in, shares, and averages those that are new.
 func (a *asyncPeer) round(ctx context.Context, t int) error {
 	var line runlog.Metrics
-	copy(a.start, a.params)
+	a.start = flat.Gather(a.start, a.params, a.Model.Layout().Trainable)
 	train := func() error {
 		return a.Cores.DoFor(ctx, a.learner, func() error { return a.train(ctx, t, &line) })
 	}
@@ -102,16 +117,15 @@ func (a *asyncPeer) rebase() {
 	// The update was made on an old model, and adds no age. If it did, equal nodes would keep overtaking each other.
 	a.age = ages / len(newer)
 
-	layout := a.Model.Layout()
 	base := meanOf(nil, vectors)
 	a.decoder.Mix(base, func([]float32) {}) // tells the strategy where the update starts from
-	start := flat.Gather(nil, a.start, layout.Trainable)
 	_ = a.withTrainable(func(x []float32) error {
-		kernel.AddDifference(x, base, start, 1)
+		kernel.AddDifference(x, base, a.start, 1)
 		return nil
 	})
+	a.start = base
 	// Statistics are taken as they are, since a variance with a difference added could be negative.
-	flat.Scatter(a.params, meanOf(nil, statistics), layout.Statistics)
+	flat.Scatter(a.params, meanOf(nil, statistics), a.Model.Layout().Statistics)
 }
 
 // shareIfWanted shares with the neighbours that can take a message now. If none can, nothing is encoded.
@@ -135,7 +149,25 @@ func (a *asyncPeer) mergeNew(t int, line *runlog.Metrics) error {
 		line.Staleness = append(line.Staleness, max(0, a.age-m.age))
 	}
 	defer a.markMerged()
-	return a.mix(t, a.wiring, messages)
+	moveOn := func(mean, weights []float32) {
+		var lag float32
+		for j, m := range messages {
+			if !a.neighbours[m.from].ended { // that one's model is going nowhere
+				lag += float32(weights[j] * float32(min(line.Staleness[j], mostLag)))
+			}
+		}
+		if lag > 0 {
+			kernel.AddScaled(mean, a.pace, lag)
+		}
+	}
+	if err := a.mix(t, a.wiring, messages, moveOn); err != nil {
+		return err
+	}
+	return a.withTrainable(func(x []float32) error {
+		scale(a.pace, 1-paceRate)
+		kernel.AddDifference(a.pace, x, a.start, paceRate)
+		return nil
+	})
 }
 
 // record also evaluates when the model has aged by eval.every, so that a slow node's score is no older than the others'.

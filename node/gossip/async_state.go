@@ -6,8 +6,8 @@ import (
 	"github.com/starling-learn/starling/internal/numeric/fields"
 )
 
-// asyncState is what an asyncPeer's checkpoint has before the rest. The last models of the neighbours that have
-// ended follow it. No other model is held between two rounds.
+// asyncState is what an asyncPeer's checkpoint has before the rest. The pace follows it, and the last
+// models of the neighbours that have ended. No other model is held between two rounds.
 type asyncState struct {
 	Age          int              `json:"age"`
 	EvaluatedAge int              `json:"evaluated_age"`
@@ -25,7 +25,7 @@ type neighbourState struct {
 
 func (a *asyncPeer) Save(w io.Writer) error {
 	state := asyncState{Age: a.age, EvaluatedAge: a.evaluatedAge, Unshared: a.unshared}
-	var models []any
+	models := []any{a.pace}
 	for _, id := range a.Topology.Peers(a.ID, 0) {
 		n := a.neighbours[id]
 		own := neighbourState{ID: id, Untaken: n.untaken, Ended: n.ended}
@@ -70,6 +70,9 @@ func (a *asyncPeer) RestoreRegrouped(r io.Reader) error {
 func (a *asyncPeer) restoreOwn(r io.Reader) (map[int]*neighbour, error) {
 	var state asyncState
 	if err := fields.ReadJSON(r, &state); err != nil {
+		return nil, err
+	}
+	if err := fields.Read(r, a.pace); err != nil {
 		return nil, err
 	}
 	a.age = state.Age

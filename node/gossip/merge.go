@@ -63,8 +63,9 @@ func (p *peer) checkFinite(t int) error {
 	return nil
 }
 
-// mix is merge for messages that the strategy has decoded to whole vectors.
-func (p *peer) mix(t int, w *wiring, messages []message) error {
+// mix is merge for messages that the strategy has decoded to whole vectors. adjust, if set, may then
+// change their mean with the node's own, given the weights that they had.
+func (p *peer) mix(t int, w *wiring, messages []message, adjust func(mean, weights []float32)) error {
 	vectors := make([][]float32, len(messages))
 	for j, m := range messages {
 		vectors[j] = m.vector
@@ -74,7 +75,12 @@ func (p *peer) mix(t int, w *wiring, messages []message) error {
 		if p.PlainMean {
 			shares = slices.Repeat([]float32{1 / float32(len(messages)+1)}, len(messages))
 		}
-		p.strategy.(sharing.Decoder).Mix(x, func(own []float32) { aggregate.Average(own, vectors, shares) })
+		p.strategy.(sharing.Decoder).Mix(x, func(own []float32) {
+			aggregate.Average(own, vectors, shares)
+			if adjust != nil {
+				adjust(own, shares)
+			}
+		})
 		return nil
 	})
 	return p.checkFinite(t)

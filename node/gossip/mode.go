@@ -124,7 +124,7 @@ func estimateMemory(c *configs.Config, site mode.Site, top *topology, rule chose
 		total += vector + perLearner + int64(rule.state) + degree*int64(rule.statePerNeighbour)
 		total += remedies.memory(layout.Parameters())
 		if asynchronous(c) {
-			total += vector + sendWindow*message // the model before training, and those that neighbours hold
+			total += 2*vector + sendWindow*message // its start and pace, and the models that neighbours hold
 		}
 		total += framesInFlight(site, message, degree)
 	}
