@@ -181,6 +181,10 @@ func (p *plan) addPrivacyNotes(b *budgets) error {
 	} else if fromRows {
 		b.notes = append(b.notes, ownScaling)
 	}
+	if c.Data.Partition == "local" && b.Unit == "sample" && (c.Data.TestPath == "" || c.Data.Validation > 0) {
+		b.notes = append(b.notes, "ε is for the training rows as they are after the hold-out, which goes by all of a file's "+
+			"labels; for it to cover the file as it stands, set data.test_path, and no data.validation")
+	}
 	if data.Test.Len() == 0 && p.machines > 1 {
 		b.notes = append(b.notes, "under [privacy], scores on a node's own samples stay on its machine, "+
 			"so each machine's summary has only its own")

@@ -61,6 +61,21 @@ def test_scalefl(tmp_path):
     assert min(result["level_accuracy"]) > 25  # A guess gets 10.
 
 
+def test_private(tmp_path):
+    pytest.importorskip("opacus")
+    result = run("private", tmp_path, "nodes=2", "rounds=10")
+    assert result["accuracy_min"] > 40  # A guess gets 10.
+    assert 0.5 < result["metrics"]["epsilon"] < 0.7  # of 50 steps at the rate 128/3000 and the noise 2
+
+
+def test_mlp_with_privacy_for_each_node(tmp_path):
+    privacy = ("privacy.unit=node", "privacy.noise=0.01", "privacy.seeded=true")
+    result = run("mlp", tmp_path, "mode=fedavg", "nodes=4", "rounds=8", *privacy)
+    assert result["accuracy_min"] > 25  # A guess gets 10.
+    assert result["privacy"]["noise"] == 0.01
+    assert "loss" not in (tmp_path / "nodes" / "coordinator" / "metrics.jsonl").read_text()
+
+
 def test_peer(tmp_path):
     machines, _ = runs.cluster(tmp_path, 2)
     config = (EXAMPLES / "peer" / "peer.toml").read_text()
