@@ -13,6 +13,7 @@ type Federated struct {
 	Keep            float64       `toml:"keep" in:"(0,1]"`
 	ErrorFeedback   bool          `toml:"error_feedback"`
 	Deadline        time.Duration `toml:"deadline"`
+	Buffer          int           `toml:"buffer" in:"[0,100000]"`
 	Proximal        float64       `toml:"proximal" in:"[0,1e30]"`
 	Optimizer       string        `toml:"optimizer" is:"sgd|adam"`
 	LR              *float64      `toml:"lr" in:"(0,1e30]"`    // nil: the optimizer's own
@@ -54,6 +55,8 @@ func (c *Config) usesFederated(name string) bool {
 	switch name {
 	case "beta2", "epsilon":
 		return c.Federated.Optimizer == "adam"
+	case "buffer":
+		return c.Federated.Buffer > 0
 	case "secure", "secure_range":
 		return c.Federated.Secure
 	case "weighting", "keep", "error_feedback":

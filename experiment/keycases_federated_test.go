@@ -1,6 +1,10 @@
 package experiment_test
 
-const withFedAdam = onRules2 + inFedAvg + "federated.optimizer=adam "
+const (
+	withFedAdam    = onRules2 + inFedAvg + "federated.optimizer=adam "
+	withSlowClient = onRules2 + inFedAvg + "network.clock=virtual faults.slow=0.3 "
+	withBuffer     = withSlowClient + "federated.buffer=2 "
+)
 
 // federatedCases are the keyCases of [federated].
 var federatedCases = []keyCase{
@@ -10,6 +14,12 @@ var federatedCases = []keyCase{
 	{given: inFedAvg, set: "federated.keep=0.2", changes: the(model, traffic)},
 	{given: inFedAvg + "federated.keep=0.2", set: "federated.error_feedback=true", changes: the(model)},
 	{given: withLateClients, set: "federated.deadline=30ms", changes: the(model, clock), unpinned: true},
+	{given: withSlowClient, set: "federated.buffer=2", changes: the(plan, model), says: "a step for every 2"},
+	{given: withSlowClient, set: "federated.buffer=100", changes: the(refusal), says: "federated.buffer = 100 is out of range"},
+	{given: withBuffer, set: "federated.secure=true", changes: the(refusal), says: "combined with federated.secure"},
+	{given: withBuffer, set: "federated.deadline=1s", changes: the(refusal), says: "combined with federated.deadline"},
+	{given: withBuffer + "privacy.noise=1 privacy.seeded=true", set: "privacy.unit=node", changes: the(refusal), says: "combined with privacy.unit"},
+	{given: inScaleFL, set: "federated.buffer=2", changes: the(refusal), says: `combined with mode = "scalefl"`},
 	{given: onRules2 + inFedAvg, set: "federated.proximal=1", changes: the(model), keeps: the(traffic)},
 	{given: onRules2 + inFedAvg, set: "federated.lr=0.5", changes: the(model), keeps: the(traffic)},
 	{given: onRules2 + inFedAvg, set: "federated.momentum=0.5", changes: the(model), keeps: the(traffic)},

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"time"
 
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/mode/role"
@@ -72,16 +71,20 @@ func (f *frontEnd) Run(ctx context.Context) error {
 				return err
 			}
 		}
-		f.dispatcher.tick(time.Now())
+		f.dispatcher.tick(f.Now())
 		f.Publish()
 	}
 }
 
 func (f *frontEnd) handle(r role.Reply) error {
-	if r.Frame == nil {
-		if r.From < f.ID {
-			return f.giveUpTasks(r.From)
-		}
+	switch {
+	case r.Frame == nil && r.From > f.ID:
+		return nil
+	case r.Frame == nil && r.Round == role.EveryJob:
+		return f.giveUpTasks(r.From)
+	case r.Frame == nil: // the task or its result was lost on the way
+		f.Missed++
+		f.dispatcher.result(f.Now(), r.From, r.Round, nil)
 		return nil
 	}
 	defer r.Frame.Release()
@@ -94,7 +97,7 @@ func (f *frontEnd) handle(r role.Reply) error {
 // giveUpTasks handles the news that a worker will not answer what it was asked, as it is lost or has just joined.
 func (f *frontEnd) giveUpTasks(worker int) error {
 	lost := f.Lost(worker)
-	f.dispatcher.setDown(time.Now(), worker, lost)
+	f.dispatcher.setDown(f.Now(), worker, lost)
 	if lost {
 		f.Missed++
 	}
@@ -114,14 +117,14 @@ func (f *frontEnd) takeQuery(frame *wire.Frame) error {
 	if f.Background > 0 && f.queries%f.K == 0 {
 		f.fillerDue++
 	}
-	f.dispatcher.submit(time.Now(), frame.Round, input)
+	f.dispatcher.submit(f.Now(), frame.Round, input)
 	return nil
 }
 
 // takeResult passes a worker's result on. A bad one ends its task too, with no logits.
 func (f *frontEnd) takeResult(worker int, frame *wire.Frame) error {
 	_, logits, err := unpack(frame, f.outputs())
-	f.dispatcher.result(time.Now(), worker, frame.Round, logits)
+	f.dispatcher.result(f.Now(), worker, frame.Round, logits)
 	if err != nil {
 		return f.NoteRejection(f.queries, worker, err)
 	}

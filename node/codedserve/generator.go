@@ -45,7 +45,7 @@ func newGenerator(n *role.Node, o *options, test learning.Shard, rate float64) r
 
 func (g *generator) Run(ctx context.Context) error {
 	r := rng.New(g.Seed, "queries")
-	due := time.Now()
+	due := g.Now()
 	order := r.Perm(len(g.test.Indices))
 	input := make([]float32, g.inputSize())
 	round := func(t int) (int, error) {
@@ -111,7 +111,7 @@ func (g *generator) score(number int, a inference.Answer) error {
 	delete(g.waiting, number)
 	line := runlog.Query{
 		Query:         number,
-		LatencyMS:     math.Round(time.Since(q.due).Seconds()*1e6) / 1e3,
+		LatencyMS:     math.Round(g.Now().Sub(q.due).Seconds()*1e6) / 1e3,
 		Correct:       a.Logits != nil && softmax.Best(a.Logits) == q.label,
 		Reconstructed: a.Reconstructed,
 	}

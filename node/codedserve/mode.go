@@ -32,6 +32,9 @@ func Mode() mode.Mode { return mode.Mode{Name: "coded-serve", Outline: outline} 
 func outline(c *configs.Config, server *mode.Server) (mode.Outline, error) {
 	chosen := schemeOf(c)
 	switch {
+	case server != nil && c.Network.Clock == "virtual":
+		return mode.Outline{}, mode.Blame(c, "network.clock", `"starling serve" answers requests as they really come, `+
+			`so it cannot run on network.clock = "virtual"; remove that key, or measure with mode = "coded-serve"`)
 	case server != nil && !asksForScheme(c):
 		chosen = uncoded(c)
 	case server == nil && c.Data.Task == "regression":
@@ -101,6 +104,8 @@ func plan(c *configs.Config, site mode.Site, chosen scheme, server *mode.Server)
 	}
 	if server != nil {
 		p.Notes = idleKeyNotes(c, chosen)
+	} else if c.Network.Clock == "virtual" {
+		p.Notes = overloadNotes(c, chosen)
 	}
 	p.Links, err = links(c, workers)
 	if err != nil {
@@ -128,6 +133,24 @@ func plan(c *configs.Config, site mode.Site, chosen scheme, server *mode.Server)
 	p.Details = [][2]string{{"serving", fmt.Sprintf("%s in groups of %d, at %v queries a second", o.Name, o.K, s.Rate)}}
 	p.Memory, err = site.CoreMemory(model, 16*int64(model.Layout().Size))
 	return p, err
+}
+
+// overloadNotes warns if queries come faster than workers on the virtual clock can answer them.
+func overloadNotes(c *configs.Config, s scheme) []string {
+	queriesAtOnce := float64(s.K) // under a code, every worker has one input for each group
+	switch s.Name {
+	case none:
+		queriesAtOnce = float64(s.Workers())
+	case replicate:
+		queriesAtOnce = float64(s.Workers()) / 2
+	}
+	capacity := queriesAtOnce / c.Network.RoundTime.Seconds()
+	if c.Serve.Rate < capacity {
+		return nil
+	}
+	return []string{fmt.Sprintf("a worker takes network.round_time = %v for each input, so these answer at most %.3g "+
+		"queries a second, and at serve.rate = %v their queues only grow; lower one of the two",
+		c.Network.RoundTime, capacity, c.Serve.Rate)}
 }
 
 // links joins the front end to everyone, and for cross traffic the workers to each other too.

@@ -61,27 +61,30 @@ func (w *worker) answer(ctx context.Context, job *wire.Frame) error {
 		return w.NoteRejection(w.jobs, w.Coordinator, err)
 	}
 	if to := filler - 1; to >= 0 && to < w.Workers() && to != w.ID {
-		w.sendFiller(to)
+		w.sendFiller(to, job.Round)
 	}
-	return w.Work(ctx, &w.Time.Evaluate, func() error {
-		logits, err := w.Model.Logits(nil, w.modelOf(w.ID), input)
-		if err != nil {
-			return err
+	var logits []float32
+	predict := func() (err error) {
+		logits, err = w.Model.Logits(nil, w.modelOf(w.ID), input)
+		return err
+	}
+	// One input is to a worker here what a round is to one that trains.
+	if err := w.Practise(ctx, func() error { return w.Work(ctx, &w.Time.Evaluate, predict) }, nil); err != nil {
+		return err
+	}
+	if w.noise != nil {
+		for i := range logits {
+			logits[i] += float32(w.Noise * w.noise.NormFloat64())
 		}
-		if w.noise != nil {
-			for i := range logits {
-				logits[i] += float32(w.Noise * w.noise.NormFloat64())
-			}
-		}
-		w.Reply(w.jobs, pack(wire.Result, job.Round, 0, logits))
-		w.jobs++
-		return nil
-	})
+	}
+	w.Reply(w.jobs, pack(wire.Result, job.Round, 0, logits))
+	w.jobs++
+	return nil
 }
 
 // sendFiller sends another worker the cross traffic of one group.
-func (w *worker) sendFiller(to int) {
-	f := wire.New(wire.Header{Kind: wire.Filler}, w.Background)
+func (w *worker) sendFiller(to, task int) {
+	f := wire.New(wire.Header{Kind: wire.Filler, Round: task}, w.Background)
 	f.Payload = f.Payload[:w.Background]
 	clear(f.Payload)
 	w.Send(f, to)

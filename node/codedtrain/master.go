@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"slices"
-	"time"
 
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/mode/role"
-	"github.com/starling-learn/starling/internal/numeric/fields"
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/polyak"
 	"github.com/starling-learn/starling/internal/runlog"
@@ -21,7 +18,11 @@ import (
 )
 
 // maxReissues is how often one slot is tried alone before the run gives up.
-const maxReissues = 5
+// Where messages are lost on purpose it is maxLossyReissues, which checkLosses makes enough.
+const (
+	maxReissues      = 5
+	maxLossyReissues = 2000
+)
 
 // master hands out a slot in each round, and takes a slot's SGD step once its gradient is decoded.
 //
@@ -56,18 +57,23 @@ func newMaster(n *role.Node, o *options, tester node.Learner) role.Role {
 	for range o.Rates {
 		m.models = append(m.models, slices.Clone(o.Model.Initial()))
 	}
-	// After a restart, a reply to the former master must not pass for one to this.
-	m.firstSerial = 1<<30 + rand.IntN(1<<30)
-	m.serial = m.firstSerial
 	m.block.reset()
 	return m
 }
 
 func (m *master) Run(ctx context.Context) error {
+	// Simulated faults are drawn by a job's serial number, so that is random only where it must be.
+	if m.Rejoining { // a reply to the former master must not pass for one to this
+		m.firstSerial = 1<<30 + rand.IntN(1<<29)
+	}
+	m.serial = max(m.serial, m.firstSerial+m.Totals.Rounds)
 	round := func(t int) error { return m.slot(ctx, t) }
 	save := func(last bool) error {
-		if err := m.reissue(ctx); err != nil { // a checkpoint has no open block
-			return err
+		// Closing the block takes time. On the virtual clock a checkpoint must take none, and holds the open block.
+		if m.Virtual == nil || m.EndsAfter(m.Totals.Rounds) {
+			if err := m.reissue(ctx); err != nil {
+				return err
+			}
 		}
 		return m.SaveAll(m, last)
 	}
@@ -84,14 +90,14 @@ func (m *master) Run(ctx context.Context) error {
 
 // slot hands out slot t, and decodes the block if the messages allow.
 func (m *master) slot(ctx context.Context, t int) error {
-	began := time.Now()
+	began := m.Now()
 	outcome, err := m.issue(ctx, t, false)
 	if err != nil {
 		return err
 	}
 	line := runlog.Metrics{
 		Model:       new(t % len(m.models)),
-		SlotSeconds: time.Since(began).Seconds(),
+		SlotSeconds: m.Now().Sub(began).Seconds(),
 		Waited:      outcome.waited,
 		Late:        slices.DeleteFunc(m.Workers(), m.block.hasReplied),
 	}
@@ -100,6 +106,9 @@ func (m *master) slot(ctx context.Context, t int) error {
 		m.results.Waits++
 	}
 	m.lines = append(m.lines, m.Stamp(t, line))
+	if err := m.Foresee(ctx, t); err != nil {
+		return err
+	}
 	switch outcome.verdict {
 	case coding.Decode:
 		return m.apply(ctx, outcome.weights)
@@ -122,7 +131,11 @@ func (m *master) reissue(ctx context.Context) error {
 
 // reissueSlot runs the oldest open slot alone, until it is decoded.
 func (m *master) reissueSlot(ctx context.Context, slot int) error {
-	for range maxReissues {
+	tries := maxReissues
+	if m.Lossy {
+		tries = maxLossyReissues
+	}
+	for range tries {
 		m.block.reset()
 		outcome, err := m.issue(ctx, slot, true)
 		switch {
@@ -135,7 +148,7 @@ func (m *master) reissueSlot(ctx context.Context, slot int) error {
 		}
 	}
 	return fmt.Errorf("slot %d could not be decoded in %d tries: too few workers send usable results",
-		slot+1, maxReissues)
+		slot+1, tries)
 }
 
 func (m *master) diverged(slot int) error {
@@ -259,20 +272,4 @@ func (m *master) Conclude(_ context.Context, own *runlog.NodeSummary, run *runlo
 		}
 	}
 	return nil
-}
-
-func (m *master) Save(w io.Writer) error {
-	err := fields.WriteJSON(w, m.results)
-	for _, model := range m.models {
-		err = errors.Join(err, fields.Write(w, model))
-	}
-	return err
-}
-
-func (m *master) Restore(r io.Reader) error {
-	err := fields.ReadJSON(r, &m.results)
-	for _, model := range m.models {
-		err = errors.Join(err, fields.Read(r, model))
-	}
-	return err
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/internal/mode"
@@ -34,6 +35,7 @@ type options struct {
 	Schedule  lrschedule.Schedule // scales them, by slot
 	Deadline  time.Duration       // 0: twice the recent median reply time
 	Straggler role.Straggler
+	Lossy     bool // faults.drop or faults.churn loses messages
 	// Regression says that the loss is a squared error, whose steps need a guard.
 	Regression bool
 }
@@ -45,12 +47,37 @@ func outline(c *configs.Config, _ *mode.Server) (mode.Outline, error) {
 	if err != nil {
 		return mode.Outline{}, c.Blame("nodes", err)
 	}
+	if err := checkLosses(c, code); err != nil {
+		return mode.Outline{}, err
+	}
 	rates, err := chooseRates(c)
 	return mode.Outline{
 		Nodes: code.N, Hubs: []string{runlog.Coordinator}, Rounds: c.Rounds, Unit: "rounds",
 		Data: mode.Whole, Native: "gradients",
 		Plan: func(site mode.Site) (*mode.Plan, error) { return plan(c, site, code, rates) },
 	}, err
+}
+
+// checkLosses refuses faults under which a slot would hardly ever get enough results to be decoded.
+func checkLosses(c *configs.Config, code *coding.Code) error {
+	const leastChance = 0.02
+	f := c.Faults
+	if f.Drop == 0 && f.Churn == 0 {
+		return nil
+	}
+	// The job and the result must both arrive. At worst, being there for the one says nothing about the other.
+	arrives := (1 - f.Drop) * (1 - f.Churn)
+	silent := distuv.Binomial{N: float64(code.N), P: 1 - arrives*arrives}
+	if silent.CDF(float64(code.S)) >= leastChance {
+		return nil
+	}
+	key := "faults.drop"
+	if f.Churn > f.Drop {
+		key = "faults.churn"
+	}
+	return mode.Blame(c, key, "with faults.drop = %v and faults.churn = %v, about %.1f of the %d workers fail to answer "+
+		"a slot, and coded.stragglers = %d may, so under %v%% of all tries would succeed; lower %s, or raise coded.stragglers",
+		f.Drop, f.Churn, silent.Mean(), code.N, code.S, 100*leastChance, key)
 }
 
 // chooseRates returns each model's learning rate.
@@ -85,7 +112,7 @@ func plan(c *configs.Config, site mode.Site, code *coding.Code, rates []float64)
 	o := &options{
 		Model: model, Code: code, Samples: learning.Whole(site.Data.Common), Batch: c.Train.Batch, Rates: rates,
 		Schedule: lrschedule.Of(c), Deadline: c.Coded.Deadline, Straggler: mode.Straggler(c),
-		Regression: site.Data.Schema.Target != nil,
+		Regression: site.Data.Schema.Target != nil, Lossy: c.Faults.Drop > 0 || c.Faults.Churn > 0,
 	}
 	p := &mode.Plan{
 		Links: links, MaxPayload: max(o.jobSize(), o.resultSize()),

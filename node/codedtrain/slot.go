@@ -67,6 +67,9 @@ type outcome struct {
 
 // issue adds a slot to the block, and waits until it can be left. With alone set, it is not left undecoded.
 func (m *master) issue(ctx context.Context, slot int, alone bool) (outcome, error) {
+	if err := m.AwaitPresence(ctx, m.Workers(), m.Code.N-m.Code.S); err != nil {
+		return outcome{}, err
+	}
 	m.serial++
 	first := slot - len(m.block.workers)
 	m.block.addSlot()
@@ -76,7 +79,8 @@ func (m *master) issue(ctx context.Context, slot int, alone bool) (outcome, erro
 	if slot == first {
 		clear(m.block.absent) // nothing has been sent that they could have missed
 	}
-	m.replyTimes.start(m.serial)
+	sent := m.Now()
+	m.replyTimes.start(m.serial, m.Elapsed())
 	j := job{slot: slot, first: first, samples: m.samples(slot), params: m.models[slot%len(m.models)]}
 	live := slices.DeleteFunc(m.Workers(), m.Lost)
 	m.Send(m.encode(m.serial, j), live...)
@@ -85,12 +89,12 @@ func (m *master) issue(ctx context.Context, slot int, alone bool) (outcome, erro
 	if alone {
 		remaining = 1
 	}
-	return m.await(ctx, slot, remaining)
+	return m.await(ctx, slot, remaining, sent)
 }
 
 // await takes results until the block can be decoded or must be issued again. After the deadline it also
 // ends as soon as later slots can make up for what is missing. The block may grow to remaining slots.
-func (m *master) await(ctx context.Context, slot, remaining int) (outcome, error) {
+func (m *master) await(ctx context.Context, slot, remaining int, sent time.Time) (outcome, error) {
 	overdue := false
 	waited := false
 	for {
@@ -105,7 +109,7 @@ func (m *master) await(ctx context.Context, slot, remaining int) (outcome, error
 		if overdue {
 			waited = true
 		} else {
-			deadline = m.replyTimes.deadline(m.serial, m.Deadline)
+			deadline = m.replyTimes.deadline(sent, m.Deadline)
 		}
 		r, err := m.Next(ctx, slot, deadline)
 		if errors.Is(err, role.ErrDeadline) {
@@ -146,7 +150,13 @@ func (m *master) checkWorkers(slot int) error {
 func (m *master) take(slot int, r role.Reply) error {
 	f := r.Frame
 	if f == nil {
-		m.block.absent[r.From] = true
+		if m.Lossy && r.Round != role.EveryJob {
+			m.Missed++
+		}
+		// A worker that has missed an earlier job of this block says so again for the latest.
+		if r.Cancels(m.serial) {
+			m.block.absent[r.From] = true
+		}
 		return nil
 	}
 	defer f.Release()
@@ -154,7 +164,7 @@ func (m *master) take(slot int, r role.Reply) error {
 		m.block.absent[r.From] = true
 		return m.NoteRejection(slot, r.From, errors.New("it answers nothing that was asked"))
 	}
-	m.replyTimes.finish(f.Round, m.serial)
+	m.replyTimes.finish(f.Round, m.serial, m.Elapsed())
 	if f.Round != m.serial || m.block.absent[r.From] || m.block.hasReplied(r.From) {
 		return nil
 	}

@@ -3,7 +3,6 @@ package codedtrain
 import (
 	"context"
 	"encoding/binary"
-	"io"
 	"math"
 
 	"github.com/starling-learn/starling/internal/mode/learning"
@@ -20,6 +19,8 @@ type worker struct {
 	*options
 	slots []computed // by slot mod T+1
 	sum   []float64  // scratch space for a result
+	// logged is the slots up to its last line. Totals.Rounds is more after the checkpoint of a slot that it has not done.
+	logged int
 }
 
 // computed is a slot's gradients, each followed by its loss, for the parts that the worker holds.
@@ -50,36 +51,42 @@ func (w *worker) work(ctx context.Context, frames []*wire.Frame) error {
 	for i, f := range frames {
 		j, err := w.decode(f.Payload)
 		if err != nil {
-			return w.Refuse(err)
+			return w.Refuse(frames[len(frames)-1], err)
 		}
 		jobs[i] = j
 	}
 	newest := jobs[len(jobs)-1]
+	serial := frames[len(frames)-1].Round
+	for _, j := range jobs {
+		if j.slot < newest.first || j.slot > newest.slot {
+			continue
+		}
+		compute := func() error { return w.Work(ctx, &w.Time.Train, func() error { return w.compute(j) }) }
+		if err := w.Practise(ctx, compute, nil); err != nil {
+			return err
+		}
+	}
 	var result *wire.Frame
 	err := w.Work(ctx, &w.Time.Train, func() error {
-		for _, j := range jobs {
-			if j.slot < newest.first || j.slot > newest.slot {
-				continue
-			}
-			if err := w.compute(j); err != nil {
-				return err
-			}
-		}
-		result = w.combine(frames[len(frames)-1].Round, newest)
+		result = w.combine(serial, newest)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
 	if result == nil { // it has missed an earlier job of this block
-		w.Tell(wire.Missed, newest.slot, w.Coordinator)
+		w.Tell(wire.Missed, serial, w.Coordinator)
 		return nil
 	}
 	w.Reply(newest.slot, result)
-	if newest.slot < w.Totals.Rounds { // it was issued again
+	if w.Virtual == nil { // every slot before a checkpoint is decoded, and a restarted master may have gone back
+		w.logged = w.Totals.Rounds
+	}
+	if newest.slot < w.logged { // it was issued again
 		return nil
 	}
-	w.Totals.Rounds = newest.slot + 1
+	w.logged = newest.slot + 1
+	w.Totals.Rounds = max(w.Totals.Rounds, w.logged)
 	return w.Record(newest.slot, runlog.Metrics{})
 }
 
@@ -124,10 +131,7 @@ func (w *worker) combine(serial int, j job) *wire.Frame {
 	return f
 }
 
-// A worker has nothing to save: checkpoints are taken between blocks.
-func (*worker) Save(io.Writer) error    { return nil }
-func (*worker) Restore(io.Reader) error { return nil }
-func (*worker) Settle() error           { return nil }
+func (*worker) Settle() error { return nil }
 
 // Forget implements role.WorkerState.
 func (w *worker) Forget() error {

@@ -51,19 +51,30 @@ func newClient(n *role.Node, o *options, a learning.Assignment) (role.Role, erro
 		return nil, err
 	}
 	return &client{
-		Worker:  role.Worker{Node: n, Coordinator: len(o.LevelOf), Straggler: o.Straggler},
+		Worker:  role.Worker{Node: n, Coordinator: len(o.LevelOf), Straggler: o.Straggler, KeepsJobs: o.Buffer > 0},
 		options: o, level: own, learner: learner, samples: a.Train, unused: unused.Bytes(),
 	}, nil
 }
 
 func (c *client) Run(ctx context.Context) error {
 	c.Parting = func(payload []byte) error { return c.keepFinal(ctx, payload) }
-	// Of several jobs, all but the last are past their deadline.
-	err := c.Serve(ctx, c, func(jobs []*wire.Frame) error { return c.work(ctx, jobs[len(jobs)-1]) })
+	err := c.Serve(ctx, c, func(jobs []*wire.Frame) error { return c.workAll(ctx, jobs) })
 	if logErr := c.Settle(); logErr != nil && (err == nil || errors.Is(err, role.ErrHurried)) {
 		return logErr
 	}
 	return err
+}
+
+func (c *client) workAll(ctx context.Context, jobs []*wire.Frame) error {
+	if !c.KeepsJobs { // all but the last are past their deadline
+		jobs = jobs[len(jobs)-1:]
+	}
+	for _, job := range jobs {
+		if err := c.work(ctx, job); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *client) work(ctx context.Context, job *wire.Frame) error {
@@ -74,7 +85,7 @@ func (c *client) work(ctx context.Context, job *wire.Frame) error {
 	t := job.Round
 	model, err := sparse.Values(job.Payload[min(jobKindSize, len(job.Payload)):], c.level.Layout().Size)
 	if err != nil {
-		return c.Refuse(err)
+		return c.Refuse(job, err)
 	}
 	if c.line != nil && c.line.Round != t+1 {
 		if err := c.Settle(); err != nil {
@@ -82,7 +93,8 @@ func (c *client) work(ctx context.Context, job *wire.Frame) error {
 		}
 	}
 	// After a restart it may be asked again for a round that it has logged, or to evaluate one.
-	repeated := c.line == nil && t < c.Totals.Rounds
+	// With a buffer, a job from before its last checkpoint is only slow.
+	repeated := c.line == nil && t < c.Totals.Rounds && !c.KeepsJobs
 	if c.line == nil {
 		c.line = &runlog.Metrics{}
 	}
@@ -92,7 +104,10 @@ func (c *client) work(ctx context.Context, job *wire.Frame) error {
 	if kind == evaluate && c.AskClients {
 		result, counts, err = c.score(ctx, t, model)
 	} else {
-		result, err = c.train(ctx, t, model)
+		err = c.Practise(ctx, func() (err error) {
+			result, err = c.train(ctx, t, model)
+			return err
+		}, nil)
 	}
 	if _, diverged := errors.AsType[role.DivergedError](err); diverged {
 		// Only the news travels. The coordinator leaves this client out, and gives up if all diverge.
@@ -105,7 +120,7 @@ func (c *client) work(ctx context.Context, job *wire.Frame) error {
 		c.line = nil
 		return nil
 	}
-	c.Totals.Rounds = t + 1
+	c.Totals.Rounds = max(c.Totals.Rounds, t+1)
 	*c.line = c.Stamp(t, *c.line)
 	if kind == train && c.expectsMore(t) {
 		return nil
@@ -113,8 +128,11 @@ func (c *client) work(ctx context.Context, job *wire.Frame) error {
 	return c.Settle()
 }
 
-// expectsMore reports whether a round in which the client has trained has further jobs for it.
-func (c *client) expectsMore(t int) bool { return c.pending != nil || c.AskClients && c.EvalDue(t) }
+// expectsMore reports whether a round in which the client has trained may have further jobs for it.
+// With a duration any round may be the last, which is evaluated.
+func (c *client) expectsMore(t int) bool {
+	return c.pending != nil || c.AskClients && (c.EvalDue(t) || c.Duration > 0)
+}
 
 // Settle implements role.WorkerState.
 func (c *client) Settle() error {
@@ -201,6 +219,9 @@ func (c *client) encode(t int, s *scratch, model []float32, score learning.Score
 			s.chosen = s.selector.TopK(s.chosen, tensor.Of(s.change), k)
 		} else {
 			s.chosen = sparse.All(s.chosen, tensor.Size)
+		}
+		if tensor.Statistic && c.Buffer > 0 { // see rebaseStatistics
+			copy(tensor.Of(s.change), tensor.Of(s.params))
 		}
 		for _, i := range s.chosen {
 			s.all = append(s.all, int32(tensor.Offset)+i)

@@ -31,6 +31,7 @@ type coordinator struct {
 	update    update
 	optimizer optimizer
 	change    sparse.Vector
+	buffer    buffer
 }
 
 // newCoordinator returns the role of the node after the last client. Without a test set, it goes by the clients' scores.
@@ -40,6 +41,7 @@ func newCoordinator(n *role.Node, o *options, a learning.Assignment) role.Role {
 		update: newUpdate(o), optimizer: newOptimizer(o.Rule, o.Model.Layout()), scores: scores{Best: -1},
 	}
 	c.Dismiss = c.handOver
+	c.buffer.working = map[int]int{}
 	for _, l := range o.Levels {
 		c.learners = append(c.learners, l.NewLearner(a))
 	}
@@ -47,8 +49,11 @@ func newCoordinator(n *role.Node, o *options, a learning.Assignment) role.Role {
 }
 
 func (c *coordinator) Run(ctx context.Context) error {
+	if !c.Continuous { // the jobs that were under way at the checkpoint are gone
+		clear(c.buffer.working)
+	}
 	round := func(t int) error { return c.round(ctx, t) }
-	save := func(last bool) error { return c.SaveAll(c, last) }
+	save := func(last bool) error { return c.SaveAll(c, last, c.buffer.unread()...) }
 	return c.Lead(ctx, round, save)
 }
 
@@ -56,6 +61,9 @@ func (c *coordinator) Run(ctx context.Context) error {
 func (c *coordinator) round(ctx context.Context, t int) error {
 	if c.NodeClip > 0 {
 		return c.privateRound(ctx, t)
+	}
+	if c.Buffer > 0 {
+		return c.bufferedRound(ctx, t)
 	}
 	sample := c.sample(c.Seed, t)
 	replies, err := c.ask(ctx, t, train, sample)
@@ -71,6 +79,14 @@ func (c *coordinator) round(ctx context.Context, t int) error {
 	if err != nil {
 		return err
 	}
+	return c.endRound(ctx, t, m)
+}
+
+// endRound evaluates the model if that is due, and logs the round.
+func (c *coordinator) endRound(ctx context.Context, t int, m runlog.Metrics) error {
+	if err := c.Foresee(ctx, t); err != nil {
+		return err
+	}
 	if c.EvalDue(t) {
 		if err := c.evaluate(ctx, t, &m); err != nil {
 			return err
@@ -81,6 +97,9 @@ func (c *coordinator) round(ctx context.Context, t int) error {
 
 // ask sends each client its sub-model, and returns the replies that come in time, in id order.
 func (c *coordinator) ask(ctx context.Context, t int, kind jobKind, clients []int) ([]role.Reply, error) {
+	if err := c.AwaitPresence(ctx, clients, 1); err != nil {
+		return nil, err
+	}
 	return c.exchange(ctx, t, kind, len(clients), func() []int { return c.sendJobs(t, kind, clients) })
 }
 
@@ -90,9 +109,13 @@ func (c *coordinator) exchange(
 ) (replies []role.Reply, err error) {
 	awaited := map[int]bool{}
 	take := func(r role.Reply) error {
+		if c.setAside(r) {
+			return nil
+		}
 		switch f := r.Frame; {
-		case f == nil:
+		case r.Cancels(t):
 			delete(awaited, r.From)
+		case f == nil: // it is of an earlier round
 		case f.Kind != wire.Result || f.Round > t:
 			f.Release()
 			delete(awaited, r.From)
@@ -100,6 +123,10 @@ func (c *coordinator) exchange(
 		case awaited[r.From] && f.Round == t && mayAnswer(f.Payload, kind):
 			delete(awaited, r.From)
 			replies = append(replies, r)
+		case c.Buffer > 0 && f.Round == t:
+			// One of the client's two jobs of this round was lost, and that was taken to be its training.
+			f.Release()
+			delete(awaited, r.From)
 		default: // it is too late
 			f.Release()
 		}
@@ -108,12 +135,13 @@ func (c *coordinator) exchange(
 	if err := c.CatchUp(ctx, t, take); err != nil {
 		return nil, err
 	}
-	for _, client := range send() {
+	asked := send()
+	for _, client := range asked {
 		awaited[client] = true
 	}
 	var deadline time.Time
 	if c.Deadline > 0 {
-		deadline = time.Now().Add(c.Deadline)
+		deadline = c.Now().Add(c.Deadline)
 	}
 	for len(awaited) > 0 {
 		r, err := c.Next(ctx, t, deadline)
@@ -131,7 +159,19 @@ func (c *coordinator) exchange(
 	}
 	c.Missed += wanted - len(replies)
 	slices.SortFunc(replies, func(a, b role.Reply) int { return a.From - b.From })
+	if c.Buffer == 0 {
+		// No job outlives its round, so whether a checkpoint follows makes no difference to a client that is behind.
+		c.Withdraw(t, silent(asked, replies)...)
+	}
 	return replies, nil
+}
+
+// silent returns those of some clients that have no reply among some, which are in id order.
+func silent(clients []int, replies []role.Reply) []int {
+	return slices.DeleteFunc(slices.Clone(clients), func(id int) bool {
+		_, replied := slices.BinarySearchFunc(replies, id, func(r role.Reply, id int) int { return r.From - id })
+		return replied
+	})
 }
 
 // mayAnswer reports whether a result is for a kind of job. One that is cut short may be, and is rejected later.
@@ -170,6 +210,7 @@ func (c *coordinator) eachResult(t int, replies []role.Reply, use func(client in
 	for _, reply := range replies {
 		r, err := parseResult(reply.Frame.Payload)
 		if err == nil {
+			r.round = reply.Round
 			err = use(reply.From, r)
 		}
 		reply.Frame.Release()
@@ -201,11 +242,7 @@ func (c *coordinator) aggregate(t int, replies []role.Reply, m *runlog.Metrics) 
 		if err := c.change.Decode(r.rest, c.Levels[level].Layout().Size); err != nil {
 			return err
 		}
-		weight := r.samples
-		if c.Uniform {
-			weight = 1
-		}
-		c.update.add(level, &c.change, weight)
+		c.update.add(level, &c.change, c.weightOf(r))
 		m.Clients = append(m.Clients, client)
 		measured = append(measured, r.score)
 		return nil
@@ -216,6 +253,14 @@ func (c *coordinator) aggregate(t int, replies []role.Reply, m *runlog.Metrics) 
 	learning.Pool(measured).AddTo(m)
 	change, trained := c.update.mean()
 	return c.step(t, change, trained)
+}
+
+// weightOf returns how much a client's change counts in a mean.
+func (o *options) weightOf(r result) float64 {
+	if o.Uniform {
+		return 1
+	}
+	return r.samples
 }
 
 // step moves the model by a round's mean change, in the spans that some client has trained.
@@ -243,11 +288,15 @@ func (c *coordinator) diverged(who string, t int) error {
 	return role.DivergedError{Node: who, Round: t + 1, Key: keys}
 }
 
-// Save writes the optimizer's moments last. Plain averaging has none, and so has the checkpoints that it always had.
+// Save writes the optimizer's moments and a buffer's jobs last. Plain averaging has neither.
 func (c *coordinator) Save(w io.Writer) error {
-	return errors.Join(fields.Write(w, c.params), fields.WriteJSON(w, c.scores), fields.Write(w, c.optimizer.m, c.optimizer.v))
+	return errors.Join(
+		fields.Write(w, c.params), fields.WriteJSON(w, c.scores), fields.Write(w, c.optimizer.m, c.optimizer.v), c.saveJobs(w),
+	)
 }
 
 func (c *coordinator) Restore(r io.Reader) error {
-	return errors.Join(fields.Read(r, c.params), fields.ReadJSON(r, &c.scores), fields.Read(r, c.optimizer.m, c.optimizer.v))
+	return errors.Join(
+		fields.Read(r, c.params), fields.ReadJSON(r, &c.scores), fields.Read(r, c.optimizer.m, c.optimizer.v), c.restoreJobs(r),
+	)
 }

@@ -31,6 +31,7 @@ type options struct {
 	Keep          float64
 	ErrorFeedback bool
 	Deadline      time.Duration // 0: none
+	Buffer        int           // FedBuff's K; 0: a round waits for all its clients
 	Proximal      float64       // FedProx's μ, which the learners apply
 	Rule          *rule         // nil: the model moves by the mean change
 	Secure        *security     // nil: the coordinator gets each change as it is
@@ -51,7 +52,7 @@ type options struct {
 	Straggler          role.Straggler
 }
 
-// sampled returns how many clients a round has.
+// sampled returns how many clients a round has, or with a buffer, how many are at work.
 func (o *options) sampled() int { return max(1, floorOf(o.SampleRate, len(o.LevelOf))) }
 
 // sample returns the clients of round t, in id order.
@@ -132,6 +133,7 @@ func newNamedResult(t int, r report, score learning.Score, size int) *wire.Frame
 
 // result is a client's reply.
 type result struct {
+	round   int // of its job
 	samples float64
 	score   learning.Score // under the names that the log has for them
 	rest    []byte         // a change, or a tally

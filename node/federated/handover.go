@@ -24,7 +24,7 @@ func (c *coordinator) handOver(clients ...int) {
 	keeps := c.keepers()
 	ofLevel := make([][]int, len(c.Levels))
 	for _, id := range clients {
-		if keeps[id] && c.Totals.Rounds == c.Machine.Rounds {
+		if keeps[id] && c.EndsAfter(c.Totals.Rounds) {
 			ofLevel[c.LevelOf[id]] = append(ofLevel[c.LevelOf[id]], id)
 		} else {
 			c.Tell(wire.Stop, c.Totals.Rounds, id)

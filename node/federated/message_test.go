@@ -14,7 +14,7 @@ func TestNamedMetricsComeBackAndNoPartOfThemIsTaken(t *testing.T) {
 	score := learning.Score{{Name: "train_f1", Value: 0.25, Weight: 3}, {Name: "<é>", Value: -1, Weight: 1}}
 	payload := newNamedResult(0, report{Kind: train, Samples: 7}, score, 0).Payload
 	got, err := parseResult(append(slices.Clone(payload), "change"...))
-	if want := (result{7, score, []byte("change")}); err != nil || !reflect.DeepEqual(got, want) || kindOf(payload) != train {
+	if want := (result{samples: 7, score: score, rest: []byte("change")}); err != nil || !reflect.DeepEqual(got, want) || kindOf(payload) != train {
 		t.Errorf("it gives %+v, %v", got, err)
 	}
 	for length := range payload {

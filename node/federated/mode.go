@@ -27,6 +27,9 @@ func ScaleFL() mode.Mode { return mode.Mode{Name: "scalefl", Outline: outlineSca
 
 func outlineFedAvg(c *configs.Config, _ *mode.Server) (mode.Outline, error) {
 	clients := mode.Nodes(c)
+	if err := checkBuffer(c, clients); err != nil {
+		return mode.Outline{}, err
+	}
 	if err := checkSecure(c, clients); err != nil {
 		return mode.Outline{}, err
 	}
@@ -36,6 +39,7 @@ func outlineFedAvg(c *configs.Config, _ *mode.Server) (mode.Outline, error) {
 			o := newOptions(c, site)
 			o.Uniform = c.Federated.Weighting == "uniform"
 			o.Keep = c.Federated.Keep
+			o.Buffer = c.Federated.Buffer
 			o.Secure = securityOf(c, site)
 			o.Levels = []*level{newLevel(site.Model, site.Model)}
 			o.LevelOf = make([]int, clients)
@@ -51,6 +55,9 @@ func outlineScaleFL(c *configs.Config, _ *mode.Server) (mode.Outline, error) {
 		clients = len(f.Levels)
 	}
 	if err := mode.CheckNodes(c, clients, "federated.levels"); err != nil {
+		return mode.Outline{}, err
+	}
+	if err := checkBuffer(c, clients); err != nil {
 		return mode.Outline{}, err
 	}
 	if len(f.Widths) == 0 || !slices.IsSorted(f.Widths) {
@@ -231,6 +238,11 @@ func addCosts(p *mode.Plan, c *configs.Config, site mode.Site, o *options) error
 	}
 	p.Details = [][2]string{{"clients", fmt.Sprintf("%d a round, each getting about %s and sending %s",
 		o.sampled(), mode.Bytes(int64(down)), mode.Bytes(int64(up)))}}
+	if o.Buffer > 0 { // every change is asked for once, and some jobs are under way at the end
+		p.Traffic = int64(float64(o.Buffer*c.Rounds)*(down+up) + (sampled-float64(o.Buffer))*down)
+		p.Details = [][2]string{{"clients", fmt.Sprintf("%d at work, each getting about %s and sending %s; a step for every %d",
+			o.sampled(), mode.Bytes(int64(down)), mode.Bytes(int64(up)), o.Buffer)}}
+	}
 	if o.Secure != nil {
 		addSecureCosts(p, site, o)
 	}

@@ -22,7 +22,9 @@ func planPrivacy(p *mode.Plan, c *configs.Config, site mode.Site, o *options) er
 	}
 	o.ScoresWithheld = true
 	if c.Privacy.Unit == "sample" {
-		p.Turns = o.turns(c.Seed, c.Rounds)
+		if o.Buffer == 0 { // with a buffer, timing decides who trains, and any client may in every round
+			p.Turns = o.turns(c.Seed, c.Rounds)
+		}
 		return nil
 	}
 	o.NodeClip = c.Privacy.Clip
@@ -71,12 +73,7 @@ func (c *coordinator) privateRound(ctx context.Context, t int) error {
 	if err := c.Work(ctx, &c.Time.Share, func() error { return c.aggregatePrivately(t, replies, &m) }); err != nil {
 		return err
 	}
-	if c.EvalDue(t) {
-		if err := c.evaluate(ctx, t, &m); err != nil {
-			return err
-		}
-	}
-	return c.Record(t, m)
+	return c.endRound(ctx, t, m)
 }
 
 // aggregatePrivately moves the model by the noisy mean of the clipped changes.

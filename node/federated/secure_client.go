@@ -90,7 +90,7 @@ func (c *client) contribute(ctx context.Context, job *wire.Frame) error {
 		return nil
 	}
 	if own == nil || own.round != job.Round {
-		return c.Refuse(errors.New("it goes on with a secure sum whose secrets this client does not have"))
+		return c.Refuse(job, errors.New("it goes on with a secure sum whose secrets this client does not have"))
 	}
 	var result *wire.Frame
 	var refusal error
@@ -103,7 +103,7 @@ func (c *client) contribute(ctx context.Context, job *wire.Frame) error {
 		return err
 	case refusal != nil:
 		result.Release()
-		return c.Refuse(refusal)
+		return c.Refuse(job, refusal)
 	case kind != revealShares:
 		c.pending = own
 	}

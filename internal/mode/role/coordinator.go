@@ -3,6 +3,7 @@ package role
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/starling-learn/starling/internal/net/transport"
@@ -79,10 +80,22 @@ func (c *Coordinator) rollCall(ctx context.Context) error {
 	return nil
 }
 
-// Reply is news of a node. If Frame is nil, whatever was asked of it will not be answered.
+// Reply is news of a node. If Frame is nil, the job of Round will not be answered.
 type Reply struct {
 	From  int
+	Round int         // as in the job's header, or EveryJob
 	Frame *wire.Frame // the receiver releases it
+}
+
+// EveryJob is the Round of the news that nothing which was asked of a node will be answered.
+const EveryJob = -1
+
+// unreadJob is the Degree of a Missed for a job whose header the worker could not read.
+const unreadJob = 1
+
+// Cancels reports whether the news is that the job of a round will not be answered.
+func (r Reply) Cancels(round int) bool {
+	return r.Frame == nil && (r.Round == round || r.Round == EveryJob)
 }
 
 // Next waits in round t for a reply, until a deadline unless that is zero. It returns what
@@ -94,14 +107,17 @@ func (c *Coordinator) Next(ctx context.Context, t int, deadline time.Time) (Repl
 		case err != nil:
 			return Reply{}, err
 		case e.Frame == nil:
-			return Reply{From: e.From}, c.takeNews(t, e)
+			return Reply{From: e.From, Round: EveryJob}, c.takeNews(t, e)
 		case e.Frame.Kind == wire.At: // the answer to a Rewind
 			e.Frame.Release()
-		case e.Frame.Kind == wire.Missed, e.Frame.Kind == wire.Dropped:
+		case e.Frame.Kind == wire.Missed && e.Frame.Degree == unreadJob:
 			e.Frame.Release()
-			return Reply{From: e.From}, nil
+			return Reply{From: e.From, Round: EveryJob}, nil
+		case e.Frame.Kind == wire.Missed, e.Frame.Kind == wire.Dropped:
+			defer e.Frame.Release()
+			return Reply{From: e.From, Round: e.Frame.Round}, nil
 		default:
-			return Reply{From: e.From, Frame: e.Frame}, nil
+			return Reply{From: e.From, Round: e.Frame.Round, Frame: e.Frame}, nil
 		}
 	}
 }
@@ -144,10 +160,41 @@ func (c *Coordinator) CatchUp(ctx context.Context, t int, handle func(Reply) err
 	}
 }
 
+// Withdraw tells some workers not to begin the jobs that they have, as nobody waits for those any more.
+func (c *Coordinator) Withdraw(t int, workers ...int) { c.Tell(wire.Missed, t, workers...) }
+
+// FirstBack returns when the first of some workers that faults.churn has away is back. It is zero if none is away.
+func (c *Coordinator) FirstBack(workers []int) (first time.Time) {
+	elapsed := c.Elapsed()
+	now := c.Now()
+	for _, id := range workers {
+		back := now.Add(c.Fleet.Back(id, elapsed) - elapsed)
+		if back.After(now) && (first.IsZero() || back.Before(first)) {
+			first = back
+		}
+	}
+	return first
+}
+
+// AwaitPresence waits for the first of some workers to be back, if fewer than needed are there.
+// A job for one that is away fails at once, so without this the rounds would run out while no time passes.
+func (c *Coordinator) AwaitPresence(ctx context.Context, workers []int, needed int) error {
+	if !c.Fleet.Churns() {
+		return nil
+	}
+	present := slices.DeleteFunc(slices.Clone(workers), c.Away)
+	back := c.FirstBack(workers)
+	if len(present) >= needed || back.IsZero() {
+		return nil
+	}
+	return unlessHurried(c.Sleep(ctx, back.Sub(c.Now())))
+}
+
 // SaveAll takes the coordinator's checkpoint, and has every worker take its own, and stop if this is the last.
 // In that order, no worker stops at a round that a restarted coordinator would have to run again.
-func (c *Coordinator) SaveAll(state runlog.State, last bool) error {
-	if err := c.Checkpoint(state); err != nil {
+// unread is as for Checkpoint.
+func (c *Coordinator) SaveAll(state runlog.State, last bool, unread ...transport.Event) error {
+	if err := c.Checkpoint(state, unread...); err != nil {
 		return err
 	}
 	if last {

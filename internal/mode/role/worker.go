@@ -19,6 +19,8 @@ type Worker struct {
 	// Parting, if set, takes the payload of a Stop that has one. It is called before the last
 	// checkpoint is saved, so a worker that has that checkpoint has also dealt with the payload.
 	Parting func(payload []byte) error
+	// KeepsJobs is set if a job is still of use after its round.
+	KeepsJobs bool
 
 	late   lateReplies
 	state  WorkerState
@@ -41,7 +43,7 @@ func (w *Worker) Answer(e transport.Event) {
 	case e.Frame == nil:
 	case e.Frame.Kind == wire.Rewind:
 		w.Tell(wire.At, e.Frame.Round, w.Coordinator)
-	case e.Frame.Kind == wire.Job:
+	case e.Frame.Kind == wire.Job, e.Frame.Kind == wire.Dropped:
 		w.Tell(wire.Missed, e.Frame.Round, w.Coordinator)
 	}
 }
@@ -108,7 +110,8 @@ func (w *Worker) handle(e transport.Event) error {
 	case e.Kind == transport.Joined:
 		return w.regainCoordinator()
 	case e.Kind == transport.Rejected:
-		return w.Refuse(e.Err)
+		w.Send(wire.New(wire.Header{Kind: wire.Missed, Round: w.Totals.Rounds, Degree: unreadJob}, 0), w.Coordinator)
+		return w.NoteRejection(w.Totals.Rounds, w.Coordinator, e.Err)
 	}
 	round := e.Frame.Round
 	switch e.Frame.Kind {
@@ -116,6 +119,8 @@ func (w *Worker) handle(e transport.Event) error {
 		w.jobs = append(w.jobs, e.Frame.Hold())
 	case wire.Dropped:
 		w.Tell(wire.Missed, round, w.Coordinator)
+	case wire.Missed: // the coordinator has withdrawn them
+		w.dropJobs()
 	case wire.Rewind:
 		w.dropJobs()
 		w.late.cancel()
@@ -155,10 +160,10 @@ func (w *Worker) regainCoordinator() error {
 	return w.Note(w.Totals.Rounds, "back", w.Coordinator, "")
 }
 
-// save takes the checkpoint of a round. A job from before it that is still to do is too late to be of use.
+// save takes the checkpoint of a round. A job from before it that is still to do is usually too late to be of use.
 // On the virtual clock it is done all the same, as it would be if no checkpoint were due.
 func (w *Worker) save(round int, parting []byte) error {
-	if w.Virtual == nil {
+	if w.Virtual == nil && !w.KeepsJobs {
 		w.dropJobs()
 	}
 	if err := w.rewind(round); err != nil {
@@ -203,8 +208,8 @@ func (w *Worker) rewind(round int) error {
 }
 
 // Refuse drops a job that makes no sense, and tells the coordinator not to wait for its result.
-func (w *Worker) Refuse(reason error) error {
-	w.Tell(wire.Missed, w.Totals.Rounds, w.Coordinator)
+func (w *Worker) Refuse(job *wire.Frame, reason error) error {
+	w.Tell(wire.Missed, job.Round, w.Coordinator)
 	return w.NoteRejection(w.Totals.Rounds, w.Coordinator, reason)
 }
 

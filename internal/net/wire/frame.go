@@ -26,7 +26,8 @@ const (
 	// At says that the sender will send nothing for rounds before Round, and Past for Round too.
 	At
 	Past
-	// Missed says that the sender rejected the receiver's Model of Round.
+	// Missed says that the sender rejected the receiver's Model of Round. From a worker, it says that
+	// the Job of Round will have no Result, and from a coordinator, that the worker's jobs need none.
 	Missed
 	// Save tells a worker to take its checkpoint of Round rounds, and Stop to end there too.
 	Save
