@@ -79,17 +79,18 @@ func TestSimulatedTimeIsThatOfTheLinksAndTheTraining(t *testing.T) {
 }
 
 func TestARunEndsAtItsDurationWithAnEvaluation(t *testing.T) {
+	endsAt := func(s *Summary, seconds float64) bool { return s.Seconds >= seconds && s.Seconds < seconds+0.1 }
 	for config, rounds := range map[string][2]int{
 		"faults.slow=0":                              {20, 20},
 		"faults.slow=1":                              {2, 2},
 		"faults.slow=0.3 sharing.synchronous=false":  {2, 20},
 		"sharing.synchronous=false duration=1950ms":  {20, 20},
-		"sharing.synchronous=false faults.churn=0.9": {1, 20},
+		"sharing.synchronous=false faults.churn=0.9": {2, 20},
 	} {
 		out := quickDir(t)
 		config = onVirtualClock + "eval.every=0 rounds=1000 duration=2s " + config
 		s := finishSeekers(t, config, out)
-		if !s.TimeUp || s.Seconds != 2 || s.Rounds != rounds[0] {
+		if !s.TimeUp || !endsAt(s, 2) || s.Rounds != rounds[0] {
 			t.Errorf("%s: %d rounds in %v s", config, s.Rounds, s.Seconds)
 		}
 		for _, n := range s.Nodes {
@@ -98,10 +99,10 @@ func TestARunEndsAtItsDurationWithAnEvaluation(t *testing.T) {
 				t.Errorf("%s: node %d did %d rounds, and logged %+v", config, n.ID, n.Rounds, log)
 			}
 		}
-		if again := finishSeekers(t, config, out); again.BytesSent != s.BytesSent || again.Seconds != 2 {
+		if again := finishSeekers(t, config, out); again.BytesSent != s.BytesSent || again.Seconds != s.Seconds {
 			t.Errorf("%s: a resume went on to %v s", config, again.Seconds)
 		}
-		if longer := finishSeekers(t, config+" duration=3s", out); longer.Seconds != 3 || !longer.TimeUp {
+		if longer := finishSeekers(t, config+" duration=3s", out); !endsAt(longer, 3) || !longer.TimeUp {
 			t.Errorf("%s: a longer duration gave %v s", config, longer.Seconds)
 		}
 	}

@@ -58,12 +58,14 @@ func TestARepairLeavesTheStateThatEveryMessageWouldHave(t *testing.T) {
 }
 
 func FuzzRepair(f *testing.F) {
-	n, _, both := repairs(f, "delta")
-	untouched, _ := stateAfter(f, n)
+	_, _, both := repairs(f, "delta")
 	for _, repair := range both {
 		f.Add(repair)
 	}
 	f.Fuzz(func(t *testing.T, payload []byte) {
+		delta, _ := sharing.BuiltIn("delta")
+		n := sharingtest.Kite(t, delta, nil)
+		untouched, _ := stateAfter(t, n)
 		if state, taken := stateAfter(t, n, payload); !taken && !bytes.Equal(state, untouched) {
 			t.Error("a rejected payload had an effect")
 		}

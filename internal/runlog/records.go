@@ -189,6 +189,8 @@ type Totals struct {
 	Time      Time                `json:"time"`
 	// IndexBytesSent is the part of BytesSent that was the indices of sparse messages.
 	IndexBytesSent int64 `json:"index_bytes_sent,omitempty"`
+	// OutOfTime is set if a node without the barrier has evaluated its latest round as the last that the duration allows.
+	OutOfTime bool `json:"out_of_time,omitempty"`
 }
 
 // Score takes the scores of a line, if it has any, as the latest.

@@ -61,19 +61,20 @@ func TestNodesAreAwayForTheStatedShareAndSpells(t *testing.T) {
 				atOnce++
 			}
 		}
-		const step = 20 * time.Millisecond
+		// A spell is noticed half a step late, and one that is shorter than a step may not be.
+		const step = 100 * time.Millisecond
 		var away, now time.Duration
-		const spells = 100
+		const spells = 500
 		for count := 0; count < spells; now += step {
 			if back := f.Back(3, now); back > now {
-				away += back - now
+				away += back - now + step/2
 				now = back
 				count++
 			}
 		}
 		meanSpell := away.Seconds() / spells
 		overTime := away.Seconds() / now.Seconds()
-		if math.Abs(atOnce/1000-share) > 0.04 || math.Abs(overTime-share) > 0.04 || math.Abs(meanSpell-1) > 0.15 {
+		if math.Abs(atOnce/1000-share) > 0.04 || math.Abs(overTime-share) > 0.04 || math.Abs(meanSpell-1) > 0.1 {
 			t.Errorf("churn %v: %v of 1000 at once, %v of the time, in spells of %v s", share, atOnce, overTime, meanSpell)
 		}
 	}

@@ -18,7 +18,8 @@ func (n *Node) Foresee(ctx context.Context, t int) error {
 	case n.Duration == 0 || t+1 == n.Machine.Rounds:
 		return nil
 	case n.Unaligned:
-		if n.toldTimeIsUp() || n.Fleet.Back(n.ID, n.Elapsed()) >= n.Duration {
+		n.OutOfTime = n.toldTimeIsUp() || n.Fleet.Back(n.ID, n.Elapsed()) >= n.Duration
+		if n.OutOfTime {
 			n.last = t + 1
 		}
 		return nil

@@ -15,7 +15,8 @@ const nap = 100 * time.Millisecond
 func (n *Node) Roam(ctx context.Context, round func(t int) error, state runlog.State) error {
 	n.CountRounds()
 	saver := saver{Node: n, state: state, round: n.Totals.Rounds, at: time.Now()}
-	if n.Totals.Rounds > 0 { // what was known at the checkpoint
+	if n.OutOfTime { // at the checkpoint; the duration may have been raised since
+		n.OutOfTime = false
 		if err := n.Foresee(ctx, n.Totals.Rounds-1); err != nil {
 			return err
 		}
