@@ -144,8 +144,8 @@ func (w *World) Resume(s *Snapshot) error {
 	}
 	for i, c := range s.Crossing {
 		c.frame = s.frames[c.Frame].Hold()
-		if c.Number <= 0 { // it was handed back unread, and comes before all others
-			c.At = instant{}
+		if c.Number <= 0 { // it was handed back unread, and comes before all others, in the order it was read in
+			c.At = instant{Step: i - len(s.Crossing)}
 			c.Number = i - len(s.Crossing)
 		}
 		heap.Push(&w.queue, c.event)
