@@ -11,6 +11,7 @@ import (
 	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/mode/role"
+	"github.com/starling-learn/starling/internal/numeric/accountant"
 	"github.com/starling-learn/starling/internal/numeric/noise"
 	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/internal/runlog/ledger"
@@ -87,6 +88,9 @@ func (r *run) openGuards() error {
 		if err != nil {
 			return err
 		}
+		if err := r.checkStoredNoise(m.ID, own, l.Terms); err != nil {
+			return err
+		}
 		l.Volatile = r.budgets.Seeded
 		own.noise = l.Noise // it holds for the whole run, even if a later release would find a lower one
 		g := &guard{budget: own, node: m.Node, ledger: l, secret: noise.Secret(l.Secret), arithmetic: arithmetic}
@@ -95,6 +99,20 @@ func (r *run) openGuards() error {
 		if r.budgets.Unit == "sample" {
 			r.task.Model.(learning.SamplePrivate).Protect(m.ID, g)
 		}
+	}
+	return nil
+}
+
+// checkStoredNoise refuses a node whose noise is no longer enough, as when a new roster leaves it a smaller shard.
+func (r *run) checkStoredNoise(id int, own budget, stored ledger.Terms) error {
+	b := r.budgets
+	if b.Epsilon == 0 || stored.Noise >= own.noise {
+		return nil
+	}
+	all := accountant.Steps{Rate: own.steps.Rate, Count: own.steps.Count * stored.Turns}
+	if epsilon := all.Epsilon(stored.Noise, b.Delta); epsilon > b.Epsilon {
+		return mode.Blame(r.config, "privacy.epsilon", "%s cannot be resumed: the noise of %s was set to %v, which with the "+
+			"samples that it has now would pass the budget, at ε = %.4g", r.Out, r.name(id), stored.Noise, epsilon)
 	}
 	return nil
 }

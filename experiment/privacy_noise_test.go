@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -149,6 +150,9 @@ func TestAResumeKeepsWithinTheBudget(t *testing.T) {
 	expectRefusal(t, resume(t, out, "privacy.epsilon=3 rounds=5"), "would pass")
 	expectRefusal(t, resume(t, out, "privacy.epsilon=4"), "privacy.epsilon is 4")
 	expectRefusal(t, resume(t, out, "rounds=5"), "privacy.epsilon is unset")
+	path := filepath.Join(out, "nodes", "1", "privacy.secret")
+	write(t, path, regexp.MustCompile(`"noise":[0-9.]+`).ReplaceAllString(read(t, path), `"noise":0.5`))
+	expectRefusal(t, resume(t, out, "privacy.epsilon=3"), "node 1 was set to 0.5")
 
 	out = complete(t, configOf(t, "privacy.noise=1"))
 	check(t, resume(t, out, "privacy.noise=1 rounds=6"))
