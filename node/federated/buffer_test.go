@@ -3,6 +3,7 @@ package federated
 import (
 	"cmp"
 	"context"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -184,5 +185,16 @@ func TestNewsOfAnOldLossDoesNotEndTheWaitForANewChange(t *testing.T) {
 			}
 			expectClients(t, f.run(t), 0, []int{0, 1, 2}, []int{0, 1, 2})
 		}
+	}
+}
+
+func TestJobsOfFormat1AreReadAndLaterOnesRefused(t *testing.T) {
+	const stored = "\x24\x00\x00\x00" + `{"format":1,"working":{"0":3,"2":5}}`
+	f := three.start(t, 1, memory.New(4)).buffered(2).unequal()
+	if err := f.restoreJobs(strings.NewReader(stored)); err != nil || !maps.Equal(f.buffer.working, map[int]int{0: 3, 2: 5}) {
+		t.Errorf("jobs %v, error %v", f.buffer.working, err)
+	}
+	if f.restoreJobs(strings.NewReader(strings.Replace(stored, ":1", ":2", 1))) == nil {
+		t.Error("format 2 is accepted")
 	}
 }
