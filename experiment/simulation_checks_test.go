@@ -16,7 +16,7 @@ func (c *simulatedCluster) checkStart(p *simulatedProcess) {
 		clear(c.stored.robbed) // nobody has a checkpoint now
 	}
 	c.mu.Unlock()
-	if !p.rejoined && p.round < floor && p.killed.Err() == nil {
+	if c.aligned() && !p.rejoined && p.round < floor && p.killed.Err() == nil {
 		c.fail("lost round", "machine %d resumes after round %d, and every node had round %d", p.machine, p.round, floor)
 	}
 }
@@ -25,8 +25,8 @@ func (c *simulatedCluster) checkStart(p *simulatedProcess) {
 func (c *simulatedCluster) checkKept(p *simulatedProcess) {
 	c.mu.Lock()
 	start := p.round
-	if !p.running {
-		start = simulatedRounds // it has not started, so it must keep all
+	if !p.running || !c.aligned() {
+		start = simulatedRounds // it has not started, or each node goes on from its newest
 	}
 	c.mu.Unlock()
 	for name, now := range c.checkpointsOn(p.machine) {
@@ -110,7 +110,7 @@ func (c *simulatedCluster) checkNode(machine int, name string, got, want nodeRes
 	switch sameRounds := slices.Equal(got.rounds, want.rounds); {
 	case c.kind == exactFaults && !sameRounds:
 		c.fail("same bits", "node %s has logged the rounds %v, and in an unbroken run %v", name, got.rounds, want.rounds)
-	case c.kind == exactFaults && (got.model != want.model || !slices.Equal(got.losses, want.losses)):
+	case c.kind == exactFaults && c.aligned() && (got.model != want.model || !slices.Equal(got.losses, want.losses)):
 		c.fail("same bits", "node %s has the model %q and the losses %.4f, and in an unbroken run %q and %.4f",
 			name, got.model, got.losses, want.model, want.losses)
 	case c.kind == minorityFaults && !slices.Contains(c.minority, machine) && !sameRounds:

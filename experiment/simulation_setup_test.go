@@ -56,6 +56,9 @@ func (s setup) machines() int { return len(s.shares) }
 
 func (s setup) federated() bool { return strings.Contains(s.algorithm, "fedavg") }
 
+// aligned is false without the barrier, where nodes have rounds of their own, and the bits depend on timing.
+func (s setup) aligned() bool { return !strings.Contains(s.algorithm, "synchronous=false") }
+
 // nodesOf returns the names of a machine's nodes. The coordinator comes first.
 func (s setup) nodesOf(machine int) (names []string) {
 	if machine == 0 && s.federated() {

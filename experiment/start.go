@@ -260,7 +260,9 @@ func (r *run) tellOrigin() {
 	switch round := r.origin.Round; {
 	case newcomer && r.origin.Rejoin:
 		r.tell("joining the run, which is under way")
-	case r.outline.Unaligned && (r.origin.Rejoin || round > 0):
+	case r.outline.Unaligned && r.origin.Rejoin:
+		r.tell("rejoining the machines that are running, from round " + span(r.startingRounds()))
+	case r.outline.Unaligned && round > 0:
 		r.tell("resuming, each node after a round of its own: " + span(r.startingRounds()))
 	case r.origin.Rejoin:
 		r.tell(fmt.Sprintf("rejoining the machines that are running, from round %d", round))

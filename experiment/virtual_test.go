@@ -16,17 +16,17 @@ import (
 
 var virtualSeeds = flag.Int("virtual-seeds", 1, "how many seeds TestTheVirtualClockRepeatsAcrossCoresAndBreaks tries")
 
-const roughFleet = "faults.slow=0.3 faults.slowdown=3.7 faults.drop=0.15 faults.churn=0.2 faults.away=350ms "
+const unequalPeers = "faults.slow=0.3 faults.slowdown=3.7 faults.drop=0.15 faults.churn=0.2 faults.away=350ms "
 
 func TestTheVirtualClockRepeatsAcrossCoresAndBreaks(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	const async = "sharing.synchronous=false "
 	for _, c := range []string{
 		async + "faults.slow=0.3",
-		async + roughFleet + "network.latency=130ms sharing.strategy=delta sharing.correction=0.1",
-		async + roughFleet + "network.bandwidth=200kbit rounds=1000 duration=4s",
-		roughFleet + "network.latency=30ms network.bandwidth=1Mbit sharing.strategy=delta",
-		roughFleet + "graph.kind=epidemic graph.degree=1 network.latency=70ms rounds=1000 duration=5s",
+		async + unequalPeers + "network.latency=130ms sharing.strategy=delta sharing.correction=0.1",
+		async + unequalPeers + "network.bandwidth=200kbit rounds=1000 duration=4s",
+		unequalPeers + "network.latency=30ms network.bandwidth=1Mbit sharing.strategy=delta",
+		unequalPeers + "graph.kind=epidemic graph.degree=1 network.latency=70ms rounds=1000 duration=5s",
 	} {
 		for seed := range *virtualSeeds {
 			config := fmt.Sprint(onVirtualClock, "rounds=30 eval.every=7 ", c, " seed=", seed)
