@@ -18,7 +18,7 @@ func TestCoordinatedModesRepeatOnTheVirtualClockForManySeeds(t *testing.T) {
 		t.Run(keys, func(t *testing.T) {
 			l := newLedRuns(t)
 			for seed := range 40 {
-				l.expectRepeatable(roughFleet+keys+variants[seed%len(variants)], seed)
+				l.expectRepeatable(roughWorkers+keys+variants[seed%len(variants)], seed)
 			}
 		})
 	}

@@ -22,7 +22,7 @@ import (
 
 const (
 	simulatedTime = "network.clock=virtual "
-	roughFleet    = simulatedTime + "network.latency=7ms network.bandwidth=200kbit faults.straggle=0.2 faults.straggle_delay=330ms " +
+	roughWorkers  = simulatedTime + "network.latency=7ms network.bandwidth=200kbit faults.straggle=0.2 faults.straggle_delay=330ms " +
 		"faults.slow=0.3 faults.slowdown=4.3 faults.drop=0.08 faults.churn=0.1 faults.away=400ms "
 	// With files of their own, clients are asked to evaluate, and keep the final model.
 	ownFiles = "data.partition=local data.mean=0,0 data.std=1,1 data.path=DIR/{node}.csv data.test_path=DIR/{node}.csv "
@@ -187,7 +187,7 @@ func TestCoordinatedModesRepeatOnTheVirtualClockAcrossCoresAndResumes(t *testing
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	l := newLedRuns(t)
 	for seed, keys := range ledModes {
-		l.expectRepeatable(roughFleet+keys, seed)
+		l.expectRepeatable(roughWorkers+keys, seed)
 	}
 }
 
@@ -248,7 +248,7 @@ func TestCodedTrainingIsExactUnderLossesOrRefusesThem(t *testing.T) {
 	l := newLedRuns(t)
 	const keys = "mode=coded-train " + simulatedTime
 	_, plain := l.finish(keys+"coded.stragglers=0 coded.delay=0", "")
-	s, lossy := l.finish(keys+roughFleet+"faults.drop=0.25", "")
+	s, lossy := l.finish(keys+roughWorkers+"faults.drop=0.25", "")
 	for k := range 3 {
 		name := fmt.Sprintf("model-%d.safetensors", k)
 		expectClose(t, loadParams(t, lossy, runlog.Coordinator, name), loadParams(t, plain, runlog.Coordinator, name), 1e-5)
@@ -271,7 +271,7 @@ func TestServingOnTheVirtualClock(t *testing.T) {
 		t.Errorf("four hops and a prediction took %v ms, want %v", s.LatencyMS.P50, want)
 	}
 	for _, scheme := range []string{"none", "parity", "berrut"} {
-		rough := keys + roughFleet + "serve.rate=100 serve.background=50 serve.scheme=" + scheme
+		rough := keys + roughWorkers + "serve.rate=100 serve.background=50 serve.scheme=" + scheme
 		runtime.GOMAXPROCS(1)
 		s, out := l.finish(rough, "")
 		runtime.GOMAXPROCS(4)

@@ -81,8 +81,8 @@ func TestSimulatedTimeIsThatOfTheLinksAndTheTraining(t *testing.T) {
 func TestARunEndsAtItsDurationWithAnEvaluation(t *testing.T) {
 	endsAt := func(s *Summary, seconds float64) bool { return s.Seconds >= seconds && s.Seconds < seconds+0.1 }
 	for config, rounds := range map[string][2]int{
-		"faults.slow=0":                              {20, 20},
-		"faults.slow=1":                              {2, 2},
+		"faults.slow=0": {20, 20},
+		"faults.slow=1": {2, 2},
 		"faults.slow=0.3 sharing.synchronous=false":  {2, 20},
 		"sharing.synchronous=false duration=1950ms":  {20, 20},
 		"sharing.synchronous=false faults.churn=0.9": {2, 20},
