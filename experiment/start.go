@@ -189,6 +189,7 @@ func (r *run) listen() (err error) {
 	if overSockets(r.config) {
 		o := r.linklessOptions()
 		o.Linked = r.work.Linked
+		o.Shortcut = r.outline.Unaligned
 		o.IdleLinks = r.work.Idle
 		o.Judge = r.cluster.Judge
 		o.MaxPayload = r.work.MaxPayload

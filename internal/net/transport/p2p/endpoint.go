@@ -98,7 +98,12 @@ func (e *endpoint) Use(peers []int) {
 }
 
 func (e *endpoint) Send(to int, f *wire.Frame) {
-	if e.network.endpoints[to] != nil {
+	local := e.network.endpoints[to]
+	if local != nil && e.network.options.Shortcut {
+		local.Put(transport.Event{From: e.id, Frame: f.Hold()})
+		return
+	}
+	if local != nil {
 		e.network.copies.merge(e.id, f.Hold()).Release()
 	}
 	e.session(to).send(f)

@@ -49,6 +49,9 @@ type Options struct {
 	// IdleLinks, if above 0, says that peers change. Either end may then ask for a link, and
 	// a node with more links than this closes those that neither end uses.
 	IdleLinks int
+	// Shortcut hands frames between this machine's own nodes over in memory. Nodes that never wait need that:
+	// with short rounds, they would keep the cores from the sockets, and most of their messages would never be sent.
+	Shortcut bool
 	// Judge gives the verdict on another machine, and nil means Present. It is called with no lock held.
 	Judge func(machine int) transport.Verdict
 
