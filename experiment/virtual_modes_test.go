@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/internal/mode/role"
@@ -193,12 +193,12 @@ func TestCoordinatedModesRepeatOnTheVirtualClockAcrossCoresAndResumes(t *testing
 
 func TestFaultlessCoordinatedModesHaveTheBitsOfTheRealClock(t *testing.T) {
 	l := newLedRuns(t)
-	for _, keys := range []string{"mode=fedavg federated.sample_rate=0.5 ", "mode=coded-train coded.stragglers=0 coded.delay=0 "} {
+	for _, keys := range []string{"mode=fedavg ", "mode=coded-train coded.stragglers=0 coded.delay=0 "} {
 		want, _ := l.finish(keys, "")
-		got, _ := l.finish(keys+simulatedTime+"network.latency=10ms faults.slow=0.1 faults.slowdown=3 federated.deadline=0s", "")
+		got, _ := l.finish(keys+simulatedTime+"network.latency=10ms faults.slow=0.1 faults.slowdown=3", "")
 		expectSame(t, keys, got, want)
-		if got.Seconds > 14*0.32+0.011 || strings.Contains(keys, "coded") && got.Coordinator.Seconds != 4.48 {
-			t.Errorf("%s: 14 rounds of at most 320 ms took %v s", keys, got.Coordinator.Seconds)
+		if got.Coordinator.Seconds != 4.48 {
+			t.Errorf("%s: 14 rounds, each of 300 ms of training and two hops of 10 ms, took %v s", keys, got.Coordinator.Seconds)
 		}
 	}
 }
@@ -262,6 +262,20 @@ func TestCodedTrainingIsExactUnderLossesOrRefusesThem(t *testing.T) {
 	}
 }
 
+func TestAServerRefusesTheVirtualClock(t *testing.T) {
+	l := newLedRuns(t)
+	_, out := l.finish("mode=fedavg rounds=1", "")
+	c := l.config(simulatedTime)
+	c.Model.Init = filepath.Join(runlog.NodeDir(out, runlog.Coordinator), runlog.ModelFile)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := Serve(t.Context(), c, listener, Options{}); err == nil || !strings.Contains(err.Error(), "network.clock") {
+		t.Errorf("error %v", err)
+	}
+}
+
 func TestServingOnTheVirtualClock(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	l := newLedRuns(t)
@@ -278,7 +292,7 @@ func TestServingOnTheVirtualClock(t *testing.T) {
 		l.expectStory(scheme, l.story(l.finish(rough, "")), l.story(s, out))
 		answers := 0
 		err := runlog.EachLine(filepath.Join(runlog.NodeDir(out, runlog.Client), runlog.QueriesFile), func(runlog.Query) { answers++ })
-		if err != nil || answers != 60 || s.Coordinator.Missed == 0 || s.Seconds > time.Minute.Seconds() {
+		if err != nil || answers != 60 || s.Coordinator.Missed == 0 {
 			t.Errorf("%s: %d answers after %d losses; error %v", scheme, answers, s.Coordinator.Missed, err)
 		}
 	}

@@ -63,8 +63,10 @@ func newMaster(n *role.Node, o *options, tester node.Learner) role.Role {
 
 func (m *master) Run(ctx context.Context) error {
 	// Simulated faults are drawn by a job's serial number, so that is random only where it must be.
+	// All serial numbers take as many bytes, so the traffic is the same either way.
+	m.firstSerial = 1 << 30
 	if m.Rejoining { // a reply to the former master must not pass for one to this
-		m.firstSerial = 1<<30 + rand.IntN(1<<29)
+		m.firstSerial += 1<<29 + rand.IntN(1<<28)
 	}
 	m.serial = max(m.serial, m.firstSerial+m.Totals.Rounds)
 	round := func(t int) error { return m.slot(ctx, t) }
