@@ -33,7 +33,7 @@ func (seeker) Restore(io.Reader) error  { return nil }
 
 func (s seeker) Train(_ context.Context, _ int, x []float32) ([]node.Metric, error) {
 	for i := range x {
-		x[i] += 0.1 * (s.goal(i) - x[i])
+		x[i] += float32(0.1 * (s.goal(i) - x[i]))
 	}
 	return []node.Metric{{Name: "loss", Value: float64(x[0])}}, s.before()
 }

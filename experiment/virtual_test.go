@@ -125,3 +125,36 @@ func TestARunWhoseClockHasLostItsCheckpointGoesOn(t *testing.T) {
 		}
 	}
 }
+
+// The stored run has crashed in the middle, with frames on their way, a journal, and neighbours that have ended.
+func TestAStoredRunOfTheVirtualClockResumes(t *testing.T) {
+	const stored = "testdata/format1-clock"
+	const config = onVirtualClock + unequalPeers + "nodes=3 rounds=10 sharing.synchronous=false sharing.strategy=delta " +
+		"network.latency=130ms log.checkpoint_every=2"
+	if _, err := os.Stat(stored); err != nil && flag.Lookup("add-stored").Value.String() == "true" {
+		_, _ = runSeekers(t, config, stored, 27, true)
+	}
+	out, unbroken := quickDir(t), quickDir(t)
+	if err := os.CopyFS(out, os.DirFS(stored)); err != nil {
+		t.Fatal(err)
+	}
+	// From the beginning, the run would reach the call that crashes.
+	resumed, err := runSeekers(t, config, out, 15, true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, want := history(t, out, resumed), history(t, unbroken, finishSeekers(t, config, unbroken))
+	if got != want {
+		t.Error(firstDifferentLine(got, want))
+	}
+}
+
+func TestMachinesEndAtOneRoundWhenTheTimeIsUp(t *testing.T) {
+	const config = "model.name=linear eval.every=0 graph.kind=ring "
+	s := onMachines(t, config+"rounds=1000000 duration=50ms", Options{Out: quickDir(t)}, 2, 4)
+	if !s.TimeUp {
+		t.Errorf("it did %d rounds in %v s", s.Rounds, s.Seconds)
+	}
+	want := mustRun(t, small(t, fmt.Sprint(config, "rounds=", s.Rounds)), Options{Out: quickDir(t)})
+	expectSame(t, "at its duration", s, want)
+}

@@ -48,3 +48,15 @@ func TestWithoutTheBarrierAClusterOutlivesAKillAndEndsAtItsDuration(t *testing.T
 		t.Errorf("%+v", ended)
 	}
 }
+
+func TestKilledOnTheVirtualClockAndResumed(t *testing.T) {
+	s := newSite(t, unwaiting, 1)
+	args := set("network.clock=virtual", "faults.slow=0.3", "faults.slowdown=3", "faults.drop=0.1", "duration=12s")
+	for range 2 {
+		p := s.start(0, append(args, "--resume")...)
+		s.awaitRound(p, 0, s.saved(0)+6)
+		p.kill()
+	}
+	s.start(0, append(args, "--resume")...).expect(0)
+	s.expectExact(args...)
+}
