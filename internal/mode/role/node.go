@@ -5,6 +5,7 @@ package role
 import (
 	"context"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -103,6 +104,7 @@ type Node struct {
 	practice time.Duration // how long its last round of training took on the real clock
 	last     int           // the rounds that it will have done when the time is up, once that is known
 	hasSaved bool          // an unaligned node has told the cluster that it has a checkpoint
+	noting   sync.Mutex
 	outcome  learning.Outcome
 	scores   map[string]cluster.Mean
 	driver   atomic.Bool // the node goes through every round
@@ -230,7 +232,10 @@ func (n *Node) RecordStamped(m runlog.Metrics) error {
 }
 
 // Note logs something that happened in round t. A negative peer means none.
+// The work of Practise may call it too, from its own goroutine.
 func (n *Node) Note(t int, event string, peer int, detail string) error {
+	n.noting.Lock()
+	defer n.noting.Unlock()
 	e := runlog.Event{Round: t + 1, Seconds: n.readClock(), Event: event, Detail: detail}
 	if peer >= 0 {
 		e.Peer = &peer
