@@ -101,15 +101,15 @@ window:
 #define TURN(a, b, c, d, w, x, y, z) \
 	VTRN1 b.S4, a.S4, V24.S4; VTRN2 b.S4, a.S4, V25.S4; VTRN1 d.S4, c.S4, V26.S4; VTRN2 d.S4, c.S4, V27.S4; \
 	VTRN1 V26.D2, V24.D2, w.D2; VTRN1 V27.D2, V25.D2, x.D2; VTRN2 V26.D2, V24.D2, y.D2; VTRN2 V27.D2, V25.D2, z.D2
-#define READ(lo, hi)  VLD1.P (R3)(R12), [lo.S4, hi.S4]
+#define READ(lo, hi)  VLD1.P (R3)(R6), [lo.S4, hi.S4]
 #define WRITE(lo, hi) VST1.P [lo.S4, hi.S4], (R4)(R5)
 #define FOURCOLUMNS   WRITE(V16, V17); WRITE(V18, V19); WRITE(V20, V21); WRITE(V22, V23)
 
 // Eight rows of src become eight columns of dst, an 8×8 block at a time.
-TEXT ·transposeSIMD(SB), NOSPLIT, $0-32
-	MOVD dst+0(FP), R0; MOVD src+8(FP), R1; MOVD rows+16(FP), R2
-	WIDTH(columns+24(FP))
-	LSL $2, R2, R5
+TEXT ·transposeSIMD(SB), NOSPLIT, $0-40
+	MOVD dst+0(FP), R0; MOVD src+8(FP), R1; MOVD dstStride+16(FP), R2; MOVD srcStride+24(FP), R6
+	WIDTH(columns+32(FP))
+	LSL $2, R2, R5; LSL $2, R6
 	BLOCKS
 	ADD R13, R1, R3
 	MADD R13, R0, R2, R4

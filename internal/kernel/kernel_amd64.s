@@ -1785,36 +1785,37 @@ pair:
 	VZEROUPPER
 	RET
 
-// func transposeSIMD(dst *float32, src *float32, rows int, columns int)
+// func transposeSIMD(dst *float32, src *float32, dstStride int, srcStride int, columns int)
 // Requires: AVX, CMOV
-TEXT ·transposeSIMD(SB), NOSPLIT, $0-32
+TEXT ·transposeSIMD(SB), NOSPLIT, $0-40
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
-	MOVQ rows+16(FP), DX
-	MOVQ columns+24(FP), BX
-	XORQ SI, SI
-	LEAQ -8(BX), DI
+	MOVQ dstStride+16(FP), DX
+	MOVQ srcStride+24(FP), BX
+	MOVQ columns+32(FP), SI
+	XORQ DI, DI
+	LEAQ -8(SI), R8
 
 block8:
-	CMPQ       SI, DI
-	CMOVQGT    DI, SI
-	MOVQ       SI, R8
-	VMOVUPS    (CX)(R8*4), Y0
-	ADDQ       BX, R8
-	VMOVUPS    (CX)(R8*4), Y1
-	ADDQ       BX, R8
-	VMOVUPS    (CX)(R8*4), Y2
-	ADDQ       BX, R8
-	VMOVUPS    (CX)(R8*4), Y3
-	ADDQ       BX, R8
-	VMOVUPS    (CX)(R8*4), Y4
-	ADDQ       BX, R8
-	VMOVUPS    (CX)(R8*4), Y5
-	ADDQ       BX, R8
-	VMOVUPS    (CX)(R8*4), Y6
-	ADDQ       BX, R8
-	VMOVUPS    (CX)(R8*4), Y7
-	ADDQ       BX, R8
+	CMPQ       DI, R8
+	CMOVQGT    R8, DI
+	MOVQ       DI, R9
+	VMOVUPS    (CX)(R9*4), Y0
+	ADDQ       BX, R9
+	VMOVUPS    (CX)(R9*4), Y1
+	ADDQ       BX, R9
+	VMOVUPS    (CX)(R9*4), Y2
+	ADDQ       BX, R9
+	VMOVUPS    (CX)(R9*4), Y3
+	ADDQ       BX, R9
+	VMOVUPS    (CX)(R9*4), Y4
+	ADDQ       BX, R9
+	VMOVUPS    (CX)(R9*4), Y5
+	ADDQ       BX, R9
+	VMOVUPS    (CX)(R9*4), Y6
+	ADDQ       BX, R9
+	VMOVUPS    (CX)(R9*4), Y7
+	ADDQ       BX, R9
 	VUNPCKLPS  Y1, Y0, Y8
 	VUNPCKHPS  Y1, Y0, Y0
 	VUNPCKLPS  Y3, Y2, Y1
@@ -1831,35 +1832,1309 @@ block8:
 	VSHUFPS    $0xee, Y5, Y3, Y3
 	VSHUFPS    $0x44, Y6, Y4, Y5
 	VSHUFPS    $0xee, Y6, Y4, Y4
-	MOVQ       SI, R8
-	IMULQ      DX, R8
+	MOVQ       DI, R9
+	IMULQ      DX, R9
 	VPERM2F128 $0x20, Y2, Y7, Y6
-	VMOVUPS    Y6, (AX)(R8*4)
-	ADDQ       DX, R8
+	VMOVUPS    Y6, (AX)(R9*4)
+	ADDQ       DX, R9
 	VPERM2F128 $0x20, Y3, Y1, Y6
-	VMOVUPS    Y6, (AX)(R8*4)
-	ADDQ       DX, R8
+	VMOVUPS    Y6, (AX)(R9*4)
+	ADDQ       DX, R9
 	VPERM2F128 $0x20, Y5, Y8, Y6
-	VMOVUPS    Y6, (AX)(R8*4)
-	ADDQ       DX, R8
+	VMOVUPS    Y6, (AX)(R9*4)
+	ADDQ       DX, R9
 	VPERM2F128 $0x20, Y4, Y0, Y6
-	VMOVUPS    Y6, (AX)(R8*4)
-	ADDQ       DX, R8
+	VMOVUPS    Y6, (AX)(R9*4)
+	ADDQ       DX, R9
 	VPERM2F128 $0x31, Y2, Y7, Y2
-	VMOVUPS    Y2, (AX)(R8*4)
-	ADDQ       DX, R8
+	VMOVUPS    Y2, (AX)(R9*4)
+	ADDQ       DX, R9
 	VPERM2F128 $0x31, Y3, Y1, Y1
-	VMOVUPS    Y1, (AX)(R8*4)
-	ADDQ       DX, R8
+	VMOVUPS    Y1, (AX)(R9*4)
+	ADDQ       DX, R9
 	VPERM2F128 $0x31, Y5, Y8, Y1
-	VMOVUPS    Y1, (AX)(R8*4)
-	ADDQ       DX, R8
+	VMOVUPS    Y1, (AX)(R9*4)
+	ADDQ       DX, R9
 	VPERM2F128 $0x31, Y4, Y0, Y0
-	VMOVUPS    Y0, (AX)(R8*4)
-	ADDQ       DX, R8
-	ADDQ       $0x08, SI
-	CMPQ       SI, BX
+	VMOVUPS    Y0, (AX)(R9*4)
+	ADDQ       DX, R9
+	ADDQ       $0x08, DI
+	CMPQ       DI, SI
 	JLT        block8
+	VZEROUPPER
+	RET
+
+// func evaluateSIMD(dst *[6][]float32, src *[6][]float32, dstGroups *int32, srcGroups *int32, factors *float32, groups int, first int, width int, n int, zmm bool)
+// Requires: AVX, AVX512F
+TEXT ·evaluateSIMD(SB), NOSPLIT, $0-73
+	CMPB         zmm+72(FP), $0x00
+	JNE          wide
+	CMPQ         n+64(FP), $0x02
+	JNE          over2x8
+	MOVQ         factors+32(FP), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 8(AX), Y1
+	VBROADCASTSS 12(AX), Y1
+	VBROADCASTSS 16(AX), Y1
+	VBROADCASTSS 20(AX), Y2
+	VBROADCASTSS 24(AX), Y2
+	VBROADCASTSS 28(AX), Y2
+	MOVQ         dst+0(FP), AX
+	MOVQ         (AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         48(AX), SI
+	MOVQ         72(AX), DI
+	MOVQ         96(AX), R8
+	MOVQ         120(AX), R9
+	MOVQ         src+8(FP), AX
+	MOVQ         (AX), R10
+	MOVQ         24(AX), R11
+
+group6of2x8:
+	MOVQ    srcGroups+24(FP), CX
+	MOVLQSX (CX), CX
+	ADDQ    first+48(FP), CX
+	ADDQ    $0x04, srcGroups+24(FP)
+	MOVQ    width+56(FP), AX
+	ADDQ    CX, AX
+	MOVQ    AX, factors+32(FP)
+	MOVQ    dstGroups+16(FP), AX
+	MOVLQSX (AX), AX
+	ADDQ    first+48(FP), AX
+	ADDQ    $0x04, dstGroups+16(FP)
+
+place6of2x8:
+	VMOVUPS (R10)(CX*4), Y2
+	VMOVUPS (R11)(CX*4), Y3
+	VMOVUPS Y2, (DX)(AX*4)
+	VMOVUPS Y3, (R9)(AX*4)
+	VMULPS  Y3, Y0, Y4
+	VADDPS  Y4, Y2, Y5
+	VMOVUPS Y5, (BX)(AX*4)
+	VSUBPS  Y4, Y2, Y4
+	VMOVUPS Y4, (SI)(AX*4)
+	VMULPS  Y3, Y1, Y3
+	VADDPS  Y3, Y2, Y4
+	VMOVUPS Y4, (DI)(AX*4)
+	VSUBPS  Y3, Y2, Y2
+	VMOVUPS Y2, (R8)(AX*4)
+	ADDQ    $0x08, AX
+	ADDQ    $0x08, CX
+	CMPQ    CX, factors+32(FP)
+	JLT     place6of2x8
+	DECQ    groups+40(FP)
+	JNZ     group6of2x8
+	VZEROUPPER
+	RET
+
+over2x8:
+	CMPQ         n+64(FP), $0x03
+	JNE          over3x8
+	MOVQ         factors+32(FP), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 8(AX), Y2
+	VBROADCASTSS 12(AX), Y2
+	VBROADCASTSS 16(AX), Y2
+	VBROADCASTSS 20(AX), Y3
+	VBROADCASTSS 24(AX), Y4
+	VBROADCASTSS 28(AX), Y4
+	MOVQ         dst+0(FP), AX
+	MOVQ         (AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         48(AX), SI
+	MOVQ         72(AX), DI
+	MOVQ         96(AX), R8
+	MOVQ         120(AX), R9
+	MOVQ         src+8(FP), AX
+	MOVQ         (AX), R10
+	MOVQ         24(AX), R11
+	MOVQ         48(AX), R12
+
+group6of3x8:
+	MOVQ    srcGroups+24(FP), CX
+	MOVLQSX (CX), CX
+	ADDQ    first+48(FP), CX
+	ADDQ    $0x04, srcGroups+24(FP)
+	MOVQ    width+56(FP), AX
+	ADDQ    CX, AX
+	MOVQ    AX, factors+32(FP)
+	MOVQ    dstGroups+16(FP), AX
+	MOVLQSX (AX), AX
+	ADDQ    first+48(FP), AX
+	ADDQ    $0x04, dstGroups+16(FP)
+
+place6of3x8:
+	VMOVUPS (R10)(CX*4), Y4
+	VMOVUPS (R11)(CX*4), Y5
+	VMOVUPS (R12)(CX*4), Y6
+	VMOVUPS Y4, (DX)(AX*4)
+	VMOVUPS Y6, (R9)(AX*4)
+	VMULPS  Y5, Y0, Y7
+	VMULPS  Y6, Y1, Y8
+	VADDPS  Y8, Y4, Y8
+	VADDPS  Y7, Y8, Y9
+	VMOVUPS Y9, (BX)(AX*4)
+	VSUBPS  Y7, Y8, Y7
+	VMOVUPS Y7, (SI)(AX*4)
+	VMULPS  Y5, Y2, Y5
+	VMULPS  Y6, Y3, Y6
+	VADDPS  Y6, Y4, Y4
+	VADDPS  Y5, Y4, Y6
+	VMOVUPS Y6, (DI)(AX*4)
+	VSUBPS  Y5, Y4, Y4
+	VMOVUPS Y4, (R8)(AX*4)
+	ADDQ    $0x08, AX
+	ADDQ    $0x08, CX
+	CMPQ    CX, factors+32(FP)
+	JLT     place6of3x8
+	DECQ    groups+40(FP)
+	JNZ     group6of3x8
+	VZEROUPPER
+	RET
+
+over3x8:
+	CMPQ         n+64(FP), $0x04
+	JNE          over4x8
+	MOVQ         factors+32(FP), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 8(AX), Y2
+	VBROADCASTSS 12(AX), Y3
+	VBROADCASTSS 16(AX), Y3
+	VBROADCASTSS 20(AX), Y4
+	VBROADCASTSS 24(AX), Y5
+	VBROADCASTSS 28(AX), Y6
+	MOVQ         dst+0(FP), AX
+	MOVQ         (AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         48(AX), SI
+	MOVQ         72(AX), DI
+	MOVQ         96(AX), R8
+	MOVQ         120(AX), R9
+	MOVQ         src+8(FP), AX
+	MOVQ         (AX), R10
+	MOVQ         24(AX), R11
+	MOVQ         48(AX), R12
+	MOVQ         72(AX), R13
+
+group6of4x8:
+	MOVQ    srcGroups+24(FP), CX
+	MOVLQSX (CX), CX
+	ADDQ    first+48(FP), CX
+	ADDQ    $0x04, srcGroups+24(FP)
+	MOVQ    width+56(FP), AX
+	ADDQ    CX, AX
+	MOVQ    AX, factors+32(FP)
+	MOVQ    dstGroups+16(FP), AX
+	MOVLQSX (AX), AX
+	ADDQ    first+48(FP), AX
+	ADDQ    $0x04, dstGroups+16(FP)
+
+place6of4x8:
+	VMOVUPS (R10)(CX*4), Y6
+	VMOVUPS (R11)(CX*4), Y7
+	VMOVUPS (R12)(CX*4), Y8
+	VMOVUPS (R13)(CX*4), Y9
+	VMOVUPS Y6, (DX)(AX*4)
+	VMOVUPS Y9, (R9)(AX*4)
+	VMULPS  Y7, Y0, Y10
+	VMULPS  Y8, Y1, Y11
+	VADDPS  Y11, Y6, Y11
+	VMULPS  Y9, Y2, Y12
+	VADDPS  Y12, Y10, Y10
+	VADDPS  Y10, Y11, Y12
+	VMOVUPS Y12, (BX)(AX*4)
+	VSUBPS  Y10, Y11, Y10
+	VMOVUPS Y10, (SI)(AX*4)
+	VMULPS  Y7, Y3, Y7
+	VMULPS  Y8, Y4, Y8
+	VADDPS  Y8, Y6, Y6
+	VMULPS  Y9, Y5, Y8
+	VADDPS  Y8, Y7, Y7
+	VADDPS  Y7, Y6, Y8
+	VMOVUPS Y8, (DI)(AX*4)
+	VSUBPS  Y7, Y6, Y6
+	VMOVUPS Y6, (R8)(AX*4)
+	ADDQ    $0x08, AX
+	ADDQ    $0x08, CX
+	CMPQ    CX, factors+32(FP)
+	JLT     place6of4x8
+	DECQ    groups+40(FP)
+	JNZ     group6of4x8
+	VZEROUPPER
+	RET
+
+over4x8:
+	MOVQ         factors+32(FP), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 8(AX), Y2
+	VBROADCASTSS 12(AX), Y3
+	VBROADCASTSS 16(AX), Y4
+	VBROADCASTSS 20(AX), Y5
+	VBROADCASTSS 24(AX), Y6
+	VBROADCASTSS 28(AX), Y7
+	MOVQ         dst+0(FP), AX
+	MOVQ         (AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         48(AX), SI
+	MOVQ         72(AX), DI
+	MOVQ         96(AX), R8
+	MOVQ         120(AX), R9
+	MOVQ         src+8(FP), AX
+	MOVQ         (AX), R10
+	MOVQ         24(AX), R11
+	MOVQ         48(AX), R12
+	MOVQ         72(AX), R13
+	MOVQ         96(AX), R14
+
+group6of5x8:
+	MOVQ    srcGroups+24(FP), CX
+	MOVLQSX (CX), CX
+	ADDQ    first+48(FP), CX
+	ADDQ    $0x04, srcGroups+24(FP)
+	MOVQ    width+56(FP), AX
+	ADDQ    CX, AX
+	MOVQ    AX, factors+32(FP)
+	MOVQ    dstGroups+16(FP), AX
+	MOVLQSX (AX), AX
+	ADDQ    first+48(FP), AX
+	ADDQ    $0x04, dstGroups+16(FP)
+
+place6of5x8:
+	VMOVUPS (R10)(CX*4), Y8
+	VMOVUPS (R11)(CX*4), Y9
+	VMOVUPS (R12)(CX*4), Y10
+	VMOVUPS (R13)(CX*4), Y11
+	VMOVUPS (R14)(CX*4), Y12
+	VMOVUPS Y8, (DX)(AX*4)
+	VMOVUPS Y12, (R9)(AX*4)
+	VMULPS  Y9, Y0, Y13
+	VMULPS  Y10, Y1, Y14
+	VADDPS  Y14, Y8, Y14
+	VMULPS  Y11, Y2, Y15
+	VADDPS  Y15, Y13, Y13
+	VMULPS  Y12, Y3, Y15
+	VADDPS  Y15, Y14, Y14
+	VADDPS  Y13, Y14, Y15
+	VMOVUPS Y15, (BX)(AX*4)
+	VSUBPS  Y13, Y14, Y13
+	VMOVUPS Y13, (SI)(AX*4)
+	VMULPS  Y9, Y4, Y9
+	VMULPS  Y10, Y5, Y10
+	VADDPS  Y10, Y8, Y8
+	VMULPS  Y11, Y6, Y10
+	VADDPS  Y10, Y9, Y9
+	VMULPS  Y12, Y7, Y10
+	VADDPS  Y10, Y8, Y8
+	VADDPS  Y9, Y8, Y10
+	VMOVUPS Y10, (DI)(AX*4)
+	VSUBPS  Y9, Y8, Y8
+	VMOVUPS Y8, (R8)(AX*4)
+	ADDQ    $0x08, AX
+	ADDQ    $0x08, CX
+	CMPQ    CX, factors+32(FP)
+	JLT     place6of5x8
+	DECQ    groups+40(FP)
+	JNZ     group6of5x8
+	VZEROUPPER
+	RET
+
+wide:
+	CMPQ         n+64(FP), $0x02
+	JNE          over2x16
+	MOVQ         factors+32(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z1
+	VBROADCASTSS 12(AX), Z1
+	VBROADCASTSS 16(AX), Z1
+	VBROADCASTSS 20(AX), Z2
+	VBROADCASTSS 24(AX), Z2
+	VBROADCASTSS 28(AX), Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         (AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         48(AX), SI
+	MOVQ         72(AX), DI
+	MOVQ         96(AX), R8
+	MOVQ         120(AX), R9
+	MOVQ         src+8(FP), AX
+	MOVQ         (AX), R10
+	MOVQ         24(AX), R11
+
+group6of2x16:
+	MOVQ    srcGroups+24(FP), CX
+	MOVLQSX (CX), CX
+	ADDQ    first+48(FP), CX
+	ADDQ    $0x04, srcGroups+24(FP)
+	MOVQ    width+56(FP), AX
+	ADDQ    CX, AX
+	MOVQ    AX, factors+32(FP)
+	MOVQ    dstGroups+16(FP), AX
+	MOVLQSX (AX), AX
+	ADDQ    first+48(FP), AX
+	ADDQ    $0x04, dstGroups+16(FP)
+
+place6of2x16:
+	VMOVUPS (R10)(CX*4), Z2
+	VMOVUPS (R11)(CX*4), Z3
+	VMOVUPS Z2, (DX)(AX*4)
+	VMOVUPS Z3, (R9)(AX*4)
+	VMULPS  Z3, Z0, Z4
+	VADDPS  Z4, Z2, Z5
+	VMOVUPS Z5, (BX)(AX*4)
+	VSUBPS  Z4, Z2, Z4
+	VMOVUPS Z4, (SI)(AX*4)
+	VMULPS  Z3, Z1, Z3
+	VADDPS  Z3, Z2, Z4
+	VMOVUPS Z4, (DI)(AX*4)
+	VSUBPS  Z3, Z2, Z2
+	VMOVUPS Z2, (R8)(AX*4)
+	ADDQ    $0x10, AX
+	ADDQ    $0x10, CX
+	CMPQ    CX, factors+32(FP)
+	JLT     place6of2x16
+	DECQ    groups+40(FP)
+	JNZ     group6of2x16
+	VZEROUPPER
+	RET
+
+over2x16:
+	CMPQ         n+64(FP), $0x03
+	JNE          over3x16
+	MOVQ         factors+32(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z2
+	VBROADCASTSS 12(AX), Z2
+	VBROADCASTSS 16(AX), Z2
+	VBROADCASTSS 20(AX), Z3
+	VBROADCASTSS 24(AX), Z4
+	VBROADCASTSS 28(AX), Z4
+	MOVQ         dst+0(FP), AX
+	MOVQ         (AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         48(AX), SI
+	MOVQ         72(AX), DI
+	MOVQ         96(AX), R8
+	MOVQ         120(AX), R9
+	MOVQ         src+8(FP), AX
+	MOVQ         (AX), R10
+	MOVQ         24(AX), R11
+	MOVQ         48(AX), R12
+
+group6of3x16:
+	MOVQ    srcGroups+24(FP), CX
+	MOVLQSX (CX), CX
+	ADDQ    first+48(FP), CX
+	ADDQ    $0x04, srcGroups+24(FP)
+	MOVQ    width+56(FP), AX
+	ADDQ    CX, AX
+	MOVQ    AX, factors+32(FP)
+	MOVQ    dstGroups+16(FP), AX
+	MOVLQSX (AX), AX
+	ADDQ    first+48(FP), AX
+	ADDQ    $0x04, dstGroups+16(FP)
+
+place6of3x16:
+	VMOVUPS (R10)(CX*4), Z4
+	VMOVUPS (R11)(CX*4), Z5
+	VMOVUPS (R12)(CX*4), Z6
+	VMOVUPS Z4, (DX)(AX*4)
+	VMOVUPS Z6, (R9)(AX*4)
+	VMULPS  Z5, Z0, Z7
+	VMULPS  Z6, Z1, Z8
+	VADDPS  Z8, Z4, Z8
+	VADDPS  Z7, Z8, Z9
+	VMOVUPS Z9, (BX)(AX*4)
+	VSUBPS  Z7, Z8, Z7
+	VMOVUPS Z7, (SI)(AX*4)
+	VMULPS  Z5, Z2, Z5
+	VMULPS  Z6, Z3, Z6
+	VADDPS  Z6, Z4, Z4
+	VADDPS  Z5, Z4, Z6
+	VMOVUPS Z6, (DI)(AX*4)
+	VSUBPS  Z5, Z4, Z4
+	VMOVUPS Z4, (R8)(AX*4)
+	ADDQ    $0x10, AX
+	ADDQ    $0x10, CX
+	CMPQ    CX, factors+32(FP)
+	JLT     place6of3x16
+	DECQ    groups+40(FP)
+	JNZ     group6of3x16
+	VZEROUPPER
+	RET
+
+over3x16:
+	CMPQ         n+64(FP), $0x04
+	JNE          over4x16
+	MOVQ         factors+32(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z2
+	VBROADCASTSS 12(AX), Z3
+	VBROADCASTSS 16(AX), Z3
+	VBROADCASTSS 20(AX), Z4
+	VBROADCASTSS 24(AX), Z5
+	VBROADCASTSS 28(AX), Z6
+	MOVQ         dst+0(FP), AX
+	MOVQ         (AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         48(AX), SI
+	MOVQ         72(AX), DI
+	MOVQ         96(AX), R8
+	MOVQ         120(AX), R9
+	MOVQ         src+8(FP), AX
+	MOVQ         (AX), R10
+	MOVQ         24(AX), R11
+	MOVQ         48(AX), R12
+	MOVQ         72(AX), R13
+
+group6of4x16:
+	MOVQ    srcGroups+24(FP), CX
+	MOVLQSX (CX), CX
+	ADDQ    first+48(FP), CX
+	ADDQ    $0x04, srcGroups+24(FP)
+	MOVQ    width+56(FP), AX
+	ADDQ    CX, AX
+	MOVQ    AX, factors+32(FP)
+	MOVQ    dstGroups+16(FP), AX
+	MOVLQSX (AX), AX
+	ADDQ    first+48(FP), AX
+	ADDQ    $0x04, dstGroups+16(FP)
+
+place6of4x16:
+	VMOVUPS (R10)(CX*4), Z6
+	VMOVUPS (R11)(CX*4), Z7
+	VMOVUPS (R12)(CX*4), Z8
+	VMOVUPS (R13)(CX*4), Z9
+	VMOVUPS Z6, (DX)(AX*4)
+	VMOVUPS Z9, (R9)(AX*4)
+	VMULPS  Z7, Z0, Z10
+	VMULPS  Z8, Z1, Z11
+	VADDPS  Z11, Z6, Z11
+	VMULPS  Z9, Z2, Z12
+	VADDPS  Z12, Z10, Z10
+	VADDPS  Z10, Z11, Z12
+	VMOVUPS Z12, (BX)(AX*4)
+	VSUBPS  Z10, Z11, Z10
+	VMOVUPS Z10, (SI)(AX*4)
+	VMULPS  Z7, Z3, Z7
+	VMULPS  Z8, Z4, Z8
+	VADDPS  Z8, Z6, Z6
+	VMULPS  Z9, Z5, Z8
+	VADDPS  Z8, Z7, Z7
+	VADDPS  Z7, Z6, Z8
+	VMOVUPS Z8, (DI)(AX*4)
+	VSUBPS  Z7, Z6, Z6
+	VMOVUPS Z6, (R8)(AX*4)
+	ADDQ    $0x10, AX
+	ADDQ    $0x10, CX
+	CMPQ    CX, factors+32(FP)
+	JLT     place6of4x16
+	DECQ    groups+40(FP)
+	JNZ     group6of4x16
+	VZEROUPPER
+	RET
+
+over4x16:
+	MOVQ         factors+32(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z2
+	VBROADCASTSS 12(AX), Z3
+	VBROADCASTSS 16(AX), Z4
+	VBROADCASTSS 20(AX), Z5
+	VBROADCASTSS 24(AX), Z6
+	VBROADCASTSS 28(AX), Z7
+	MOVQ         dst+0(FP), AX
+	MOVQ         (AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         48(AX), SI
+	MOVQ         72(AX), DI
+	MOVQ         96(AX), R8
+	MOVQ         120(AX), R9
+	MOVQ         src+8(FP), AX
+	MOVQ         (AX), R10
+	MOVQ         24(AX), R11
+	MOVQ         48(AX), R12
+	MOVQ         72(AX), R13
+	MOVQ         96(AX), R14
+
+group6of5x16:
+	MOVQ    srcGroups+24(FP), CX
+	MOVLQSX (CX), CX
+	ADDQ    first+48(FP), CX
+	ADDQ    $0x04, srcGroups+24(FP)
+	MOVQ    width+56(FP), AX
+	ADDQ    CX, AX
+	MOVQ    AX, factors+32(FP)
+	MOVQ    dstGroups+16(FP), AX
+	MOVLQSX (AX), AX
+	ADDQ    first+48(FP), AX
+	ADDQ    $0x04, dstGroups+16(FP)
+
+place6of5x16:
+	VMOVUPS (R10)(CX*4), Z8
+	VMOVUPS (R11)(CX*4), Z9
+	VMOVUPS (R12)(CX*4), Z10
+	VMOVUPS (R13)(CX*4), Z11
+	VMOVUPS (R14)(CX*4), Z12
+	VMOVUPS Z8, (DX)(AX*4)
+	VMOVUPS Z12, (R9)(AX*4)
+	VMULPS  Z9, Z0, Z13
+	VMULPS  Z10, Z1, Z14
+	VADDPS  Z14, Z8, Z14
+	VMULPS  Z11, Z2, Z15
+	VADDPS  Z15, Z13, Z13
+	VMULPS  Z12, Z3, Z15
+	VADDPS  Z15, Z14, Z14
+	VADDPS  Z13, Z14, Z15
+	VMOVUPS Z15, (BX)(AX*4)
+	VSUBPS  Z13, Z14, Z13
+	VMOVUPS Z13, (SI)(AX*4)
+	VMULPS  Z9, Z4, Z9
+	VMULPS  Z10, Z5, Z10
+	VADDPS  Z10, Z8, Z8
+	VMULPS  Z11, Z6, Z10
+	VADDPS  Z10, Z9, Z9
+	VMULPS  Z12, Z7, Z10
+	VADDPS  Z10, Z8, Z8
+	VADDPS  Z9, Z8, Z10
+	VMOVUPS Z10, (DI)(AX*4)
+	VSUBPS  Z9, Z8, Z8
+	VMOVUPS Z8, (R8)(AX*4)
+	ADDQ    $0x10, AX
+	ADDQ    $0x10, CX
+	CMPQ    CX, factors+32(FP)
+	JLT     place6of5x16
+	DECQ    groups+40(FP)
+	JNZ     group6of5x16
+	VZEROUPPER
+	RET
+
+// func combineSIMD(dst *[6][]float32, src *[6][]float32, dstGroups *int32, srcGroups *int32, factors *float32, groups int, first int, width int, n int, zmm bool)
+// Requires: AVX, AVX512F
+TEXT ·combineSIMD(SB), NOSPLIT, $0-73
+	CMPB         zmm+72(FP), $0x00
+	JNE          wide
+	CMPQ         n+64(FP), $0x02
+	JNE          over2x8
+	MOVQ         factors+32(FP), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 8(AX), Y1
+	VBROADCASTSS 12(AX), Y1
+	VBROADCASTSS 16(AX), Y1
+	VBROADCASTSS 20(AX), Y2
+	VBROADCASTSS 24(AX), Y2
+	VBROADCASTSS 28(AX), Y2
+	MOVQ         dst+0(FP), AX
+	MOVQ         (AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         src+8(FP), AX
+	MOVQ         (AX), SI
+	MOVQ         24(AX), DI
+	MOVQ         48(AX), R8
+	MOVQ         72(AX), R9
+	MOVQ         96(AX), R10
+	MOVQ         120(AX), R11
+
+group2of6x8:
+	MOVQ    srcGroups+24(FP), CX
+	MOVLQSX (CX), CX
+	ADDQ    first+48(FP), CX
+	ADDQ    $0x04, srcGroups+24(FP)
+	MOVQ    width+56(FP), AX
+	ADDQ    CX, AX
+	MOVQ    AX, factors+32(FP)
+	MOVQ    dstGroups+16(FP), AX
+	MOVLQSX (AX), AX
+	ADDQ    first+48(FP), AX
+	ADDQ    $0x04, dstGroups+16(FP)
+
+place2of6x8:
+	VMOVUPS (DI)(CX*4), Y2
+	VMOVUPS (R8)(CX*4), Y3
+	VADDPS  Y3, Y2, Y4
+	VSUBPS  Y3, Y2, Y2
+	VMOVUPS (R9)(CX*4), Y3
+	VMOVUPS (R10)(CX*4), Y5
+	VADDPS  Y5, Y3, Y6
+	VSUBPS  Y5, Y3, Y3
+	VADDPS  Y6, Y4, Y4
+	VADDPS  (SI)(CX*4), Y4, Y4
+	VMOVUPS Y4, (DX)(AX*4)
+	VMULPS  Y2, Y0, Y2
+	VMULPS  Y3, Y1, Y3
+	VADDPS  Y3, Y2, Y2
+	VADDPS  (R11)(CX*4), Y2, Y2
+	VMOVUPS Y2, (BX)(AX*4)
+	ADDQ    $0x08, AX
+	ADDQ    $0x08, CX
+	CMPQ    CX, factors+32(FP)
+	JLT     place2of6x8
+	DECQ    groups+40(FP)
+	JNZ     group2of6x8
+	VZEROUPPER
+	RET
+
+over2x8:
+	CMPQ         n+64(FP), $0x03
+	JNE          over3x8
+	MOVQ         factors+32(FP), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 8(AX), Y2
+	VBROADCASTSS 12(AX), Y2
+	VBROADCASTSS 16(AX), Y2
+	VBROADCASTSS 20(AX), Y3
+	VBROADCASTSS 24(AX), Y4
+	VBROADCASTSS 28(AX), Y4
+	MOVQ         dst+0(FP), AX
+	MOVQ         (AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         48(AX), SI
+	MOVQ         src+8(FP), AX
+	MOVQ         (AX), DI
+	MOVQ         24(AX), R8
+	MOVQ         48(AX), R9
+	MOVQ         72(AX), R10
+	MOVQ         96(AX), R11
+	MOVQ         120(AX), R12
+
+group3of6x8:
+	MOVQ    srcGroups+24(FP), CX
+	MOVLQSX (CX), CX
+	ADDQ    first+48(FP), CX
+	ADDQ    $0x04, srcGroups+24(FP)
+	MOVQ    width+56(FP), AX
+	ADDQ    CX, AX
+	MOVQ    AX, factors+32(FP)
+	MOVQ    dstGroups+16(FP), AX
+	MOVLQSX (AX), AX
+	ADDQ    first+48(FP), AX
+	ADDQ    $0x04, dstGroups+16(FP)
+
+place3of6x8:
+	VMOVUPS (R8)(CX*4), Y4
+	VMOVUPS (R9)(CX*4), Y5
+	VADDPS  Y5, Y4, Y6
+	VSUBPS  Y5, Y4, Y4
+	VMOVUPS (R10)(CX*4), Y5
+	VMOVUPS (R11)(CX*4), Y7
+	VADDPS  Y7, Y5, Y8
+	VSUBPS  Y7, Y5, Y5
+	VADDPS  Y8, Y6, Y7
+	VADDPS  (DI)(CX*4), Y7, Y7
+	VMOVUPS Y7, (DX)(AX*4)
+	VMULPS  Y4, Y0, Y4
+	VMULPS  Y5, Y2, Y5
+	VADDPS  Y5, Y4, Y4
+	VMOVUPS Y4, (BX)(AX*4)
+	VMULPS  Y6, Y1, Y4
+	VMULPS  Y8, Y3, Y5
+	VADDPS  Y5, Y4, Y4
+	VADDPS  (R12)(CX*4), Y4, Y4
+	VMOVUPS Y4, (SI)(AX*4)
+	ADDQ    $0x08, AX
+	ADDQ    $0x08, CX
+	CMPQ    CX, factors+32(FP)
+	JLT     place3of6x8
+	DECQ    groups+40(FP)
+	JNZ     group3of6x8
+	VZEROUPPER
+	RET
+
+over3x8:
+	CMPQ         n+64(FP), $0x04
+	JNE          over4x8
+	MOVQ         factors+32(FP), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 8(AX), Y2
+	VBROADCASTSS 12(AX), Y3
+	VBROADCASTSS 16(AX), Y3
+	VBROADCASTSS 20(AX), Y4
+	VBROADCASTSS 24(AX), Y5
+	VBROADCASTSS 28(AX), Y6
+	MOVQ         dst+0(FP), AX
+	MOVQ         (AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         48(AX), SI
+	MOVQ         72(AX), DI
+	MOVQ         src+8(FP), AX
+	MOVQ         (AX), R8
+	MOVQ         24(AX), R9
+	MOVQ         48(AX), R10
+	MOVQ         72(AX), R11
+	MOVQ         96(AX), R12
+	MOVQ         120(AX), R13
+
+group4of6x8:
+	MOVQ    srcGroups+24(FP), CX
+	MOVLQSX (CX), CX
+	ADDQ    first+48(FP), CX
+	ADDQ    $0x04, srcGroups+24(FP)
+	MOVQ    width+56(FP), AX
+	ADDQ    CX, AX
+	MOVQ    AX, factors+32(FP)
+	MOVQ    dstGroups+16(FP), AX
+	MOVLQSX (AX), AX
+	ADDQ    first+48(FP), AX
+	ADDQ    $0x04, dstGroups+16(FP)
+
+place4of6x8:
+	VMOVUPS (R9)(CX*4), Y6
+	VMOVUPS (R10)(CX*4), Y7
+	VADDPS  Y7, Y6, Y8
+	VSUBPS  Y7, Y6, Y6
+	VMOVUPS (R11)(CX*4), Y7
+	VMOVUPS (R12)(CX*4), Y9
+	VADDPS  Y9, Y7, Y10
+	VSUBPS  Y9, Y7, Y7
+	VADDPS  Y10, Y8, Y9
+	VADDPS  (R8)(CX*4), Y9, Y9
+	VMOVUPS Y9, (DX)(AX*4)
+	VMULPS  Y6, Y0, Y9
+	VMULPS  Y7, Y3, Y11
+	VADDPS  Y11, Y9, Y9
+	VMOVUPS Y9, (BX)(AX*4)
+	VMULPS  Y8, Y1, Y8
+	VMULPS  Y10, Y4, Y9
+	VADDPS  Y9, Y8, Y8
+	VMOVUPS Y8, (SI)(AX*4)
+	VMULPS  Y6, Y2, Y6
+	VMULPS  Y7, Y5, Y7
+	VADDPS  Y7, Y6, Y6
+	VADDPS  (R13)(CX*4), Y6, Y6
+	VMOVUPS Y6, (DI)(AX*4)
+	ADDQ    $0x08, AX
+	ADDQ    $0x08, CX
+	CMPQ    CX, factors+32(FP)
+	JLT     place4of6x8
+	DECQ    groups+40(FP)
+	JNZ     group4of6x8
+	VZEROUPPER
+	RET
+
+over4x8:
+	MOVQ         factors+32(FP), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 8(AX), Y2
+	VBROADCASTSS 12(AX), Y3
+	VBROADCASTSS 16(AX), Y4
+	VBROADCASTSS 20(AX), Y5
+	VBROADCASTSS 24(AX), Y6
+	VBROADCASTSS 28(AX), Y7
+	MOVQ         dst+0(FP), AX
+	MOVQ         (AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         48(AX), SI
+	MOVQ         72(AX), DI
+	MOVQ         96(AX), R8
+	MOVQ         src+8(FP), AX
+	MOVQ         (AX), R9
+	MOVQ         24(AX), R10
+	MOVQ         48(AX), R11
+	MOVQ         72(AX), R12
+	MOVQ         96(AX), R13
+	MOVQ         120(AX), R14
+
+group5of6x8:
+	MOVQ    srcGroups+24(FP), CX
+	MOVLQSX (CX), CX
+	ADDQ    first+48(FP), CX
+	ADDQ    $0x04, srcGroups+24(FP)
+	MOVQ    width+56(FP), AX
+	ADDQ    CX, AX
+	MOVQ    AX, factors+32(FP)
+	MOVQ    dstGroups+16(FP), AX
+	MOVLQSX (AX), AX
+	ADDQ    first+48(FP), AX
+	ADDQ    $0x04, dstGroups+16(FP)
+
+place5of6x8:
+	VMOVUPS (R10)(CX*4), Y8
+	VMOVUPS (R11)(CX*4), Y9
+	VADDPS  Y9, Y8, Y10
+	VSUBPS  Y9, Y8, Y8
+	VMOVUPS (R12)(CX*4), Y9
+	VMOVUPS (R13)(CX*4), Y11
+	VADDPS  Y11, Y9, Y12
+	VSUBPS  Y11, Y9, Y9
+	VADDPS  Y12, Y10, Y11
+	VADDPS  (R9)(CX*4), Y11, Y11
+	VMOVUPS Y11, (DX)(AX*4)
+	VMULPS  Y8, Y0, Y11
+	VMULPS  Y9, Y4, Y13
+	VADDPS  Y13, Y11, Y11
+	VMOVUPS Y11, (BX)(AX*4)
+	VMULPS  Y10, Y1, Y11
+	VMULPS  Y12, Y5, Y13
+	VADDPS  Y13, Y11, Y11
+	VMOVUPS Y11, (SI)(AX*4)
+	VMULPS  Y8, Y2, Y8
+	VMULPS  Y9, Y6, Y9
+	VADDPS  Y9, Y8, Y8
+	VMOVUPS Y8, (DI)(AX*4)
+	VMULPS  Y10, Y3, Y8
+	VMULPS  Y12, Y7, Y9
+	VADDPS  Y9, Y8, Y8
+	VADDPS  (R14)(CX*4), Y8, Y8
+	VMOVUPS Y8, (R8)(AX*4)
+	ADDQ    $0x08, AX
+	ADDQ    $0x08, CX
+	CMPQ    CX, factors+32(FP)
+	JLT     place5of6x8
+	DECQ    groups+40(FP)
+	JNZ     group5of6x8
+	VZEROUPPER
+	RET
+
+wide:
+	CMPQ         n+64(FP), $0x02
+	JNE          over2x16
+	MOVQ         factors+32(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z1
+	VBROADCASTSS 12(AX), Z1
+	VBROADCASTSS 16(AX), Z1
+	VBROADCASTSS 20(AX), Z2
+	VBROADCASTSS 24(AX), Z2
+	VBROADCASTSS 28(AX), Z2
+	MOVQ         dst+0(FP), AX
+	MOVQ         (AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         src+8(FP), AX
+	MOVQ         (AX), SI
+	MOVQ         24(AX), DI
+	MOVQ         48(AX), R8
+	MOVQ         72(AX), R9
+	MOVQ         96(AX), R10
+	MOVQ         120(AX), R11
+
+group2of6x16:
+	MOVQ    srcGroups+24(FP), CX
+	MOVLQSX (CX), CX
+	ADDQ    first+48(FP), CX
+	ADDQ    $0x04, srcGroups+24(FP)
+	MOVQ    width+56(FP), AX
+	ADDQ    CX, AX
+	MOVQ    AX, factors+32(FP)
+	MOVQ    dstGroups+16(FP), AX
+	MOVLQSX (AX), AX
+	ADDQ    first+48(FP), AX
+	ADDQ    $0x04, dstGroups+16(FP)
+
+place2of6x16:
+	VMOVUPS (DI)(CX*4), Z2
+	VMOVUPS (R8)(CX*4), Z3
+	VADDPS  Z3, Z2, Z4
+	VSUBPS  Z3, Z2, Z2
+	VMOVUPS (R9)(CX*4), Z3
+	VMOVUPS (R10)(CX*4), Z5
+	VADDPS  Z5, Z3, Z6
+	VSUBPS  Z5, Z3, Z3
+	VADDPS  Z6, Z4, Z4
+	VADDPS  (SI)(CX*4), Z4, Z4
+	VMOVUPS Z4, (DX)(AX*4)
+	VMULPS  Z2, Z0, Z2
+	VMULPS  Z3, Z1, Z3
+	VADDPS  Z3, Z2, Z2
+	VADDPS  (R11)(CX*4), Z2, Z2
+	VMOVUPS Z2, (BX)(AX*4)
+	ADDQ    $0x10, AX
+	ADDQ    $0x10, CX
+	CMPQ    CX, factors+32(FP)
+	JLT     place2of6x16
+	DECQ    groups+40(FP)
+	JNZ     group2of6x16
+	VZEROUPPER
+	RET
+
+over2x16:
+	CMPQ         n+64(FP), $0x03
+	JNE          over3x16
+	MOVQ         factors+32(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z2
+	VBROADCASTSS 12(AX), Z2
+	VBROADCASTSS 16(AX), Z2
+	VBROADCASTSS 20(AX), Z3
+	VBROADCASTSS 24(AX), Z4
+	VBROADCASTSS 28(AX), Z4
+	MOVQ         dst+0(FP), AX
+	MOVQ         (AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         48(AX), SI
+	MOVQ         src+8(FP), AX
+	MOVQ         (AX), DI
+	MOVQ         24(AX), R8
+	MOVQ         48(AX), R9
+	MOVQ         72(AX), R10
+	MOVQ         96(AX), R11
+	MOVQ         120(AX), R12
+
+group3of6x16:
+	MOVQ    srcGroups+24(FP), CX
+	MOVLQSX (CX), CX
+	ADDQ    first+48(FP), CX
+	ADDQ    $0x04, srcGroups+24(FP)
+	MOVQ    width+56(FP), AX
+	ADDQ    CX, AX
+	MOVQ    AX, factors+32(FP)
+	MOVQ    dstGroups+16(FP), AX
+	MOVLQSX (AX), AX
+	ADDQ    first+48(FP), AX
+	ADDQ    $0x04, dstGroups+16(FP)
+
+place3of6x16:
+	VMOVUPS (R8)(CX*4), Z4
+	VMOVUPS (R9)(CX*4), Z5
+	VADDPS  Z5, Z4, Z6
+	VSUBPS  Z5, Z4, Z4
+	VMOVUPS (R10)(CX*4), Z5
+	VMOVUPS (R11)(CX*4), Z7
+	VADDPS  Z7, Z5, Z8
+	VSUBPS  Z7, Z5, Z5
+	VADDPS  Z8, Z6, Z7
+	VADDPS  (DI)(CX*4), Z7, Z7
+	VMOVUPS Z7, (DX)(AX*4)
+	VMULPS  Z4, Z0, Z4
+	VMULPS  Z5, Z2, Z5
+	VADDPS  Z5, Z4, Z4
+	VMOVUPS Z4, (BX)(AX*4)
+	VMULPS  Z6, Z1, Z4
+	VMULPS  Z8, Z3, Z5
+	VADDPS  Z5, Z4, Z4
+	VADDPS  (R12)(CX*4), Z4, Z4
+	VMOVUPS Z4, (SI)(AX*4)
+	ADDQ    $0x10, AX
+	ADDQ    $0x10, CX
+	CMPQ    CX, factors+32(FP)
+	JLT     place3of6x16
+	DECQ    groups+40(FP)
+	JNZ     group3of6x16
+	VZEROUPPER
+	RET
+
+over3x16:
+	CMPQ         n+64(FP), $0x04
+	JNE          over4x16
+	MOVQ         factors+32(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z2
+	VBROADCASTSS 12(AX), Z3
+	VBROADCASTSS 16(AX), Z3
+	VBROADCASTSS 20(AX), Z4
+	VBROADCASTSS 24(AX), Z5
+	VBROADCASTSS 28(AX), Z6
+	MOVQ         dst+0(FP), AX
+	MOVQ         (AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         48(AX), SI
+	MOVQ         72(AX), DI
+	MOVQ         src+8(FP), AX
+	MOVQ         (AX), R8
+	MOVQ         24(AX), R9
+	MOVQ         48(AX), R10
+	MOVQ         72(AX), R11
+	MOVQ         96(AX), R12
+	MOVQ         120(AX), R13
+
+group4of6x16:
+	MOVQ    srcGroups+24(FP), CX
+	MOVLQSX (CX), CX
+	ADDQ    first+48(FP), CX
+	ADDQ    $0x04, srcGroups+24(FP)
+	MOVQ    width+56(FP), AX
+	ADDQ    CX, AX
+	MOVQ    AX, factors+32(FP)
+	MOVQ    dstGroups+16(FP), AX
+	MOVLQSX (AX), AX
+	ADDQ    first+48(FP), AX
+	ADDQ    $0x04, dstGroups+16(FP)
+
+place4of6x16:
+	VMOVUPS (R9)(CX*4), Z6
+	VMOVUPS (R10)(CX*4), Z7
+	VADDPS  Z7, Z6, Z8
+	VSUBPS  Z7, Z6, Z6
+	VMOVUPS (R11)(CX*4), Z7
+	VMOVUPS (R12)(CX*4), Z9
+	VADDPS  Z9, Z7, Z10
+	VSUBPS  Z9, Z7, Z7
+	VADDPS  Z10, Z8, Z9
+	VADDPS  (R8)(CX*4), Z9, Z9
+	VMOVUPS Z9, (DX)(AX*4)
+	VMULPS  Z6, Z0, Z9
+	VMULPS  Z7, Z3, Z11
+	VADDPS  Z11, Z9, Z9
+	VMOVUPS Z9, (BX)(AX*4)
+	VMULPS  Z8, Z1, Z8
+	VMULPS  Z10, Z4, Z9
+	VADDPS  Z9, Z8, Z8
+	VMOVUPS Z8, (SI)(AX*4)
+	VMULPS  Z6, Z2, Z6
+	VMULPS  Z7, Z5, Z7
+	VADDPS  Z7, Z6, Z6
+	VADDPS  (R13)(CX*4), Z6, Z6
+	VMOVUPS Z6, (DI)(AX*4)
+	ADDQ    $0x10, AX
+	ADDQ    $0x10, CX
+	CMPQ    CX, factors+32(FP)
+	JLT     place4of6x16
+	DECQ    groups+40(FP)
+	JNZ     group4of6x16
+	VZEROUPPER
+	RET
+
+over4x16:
+	MOVQ         factors+32(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z2
+	VBROADCASTSS 12(AX), Z3
+	VBROADCASTSS 16(AX), Z4
+	VBROADCASTSS 20(AX), Z5
+	VBROADCASTSS 24(AX), Z6
+	VBROADCASTSS 28(AX), Z7
+	MOVQ         dst+0(FP), AX
+	MOVQ         (AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         48(AX), SI
+	MOVQ         72(AX), DI
+	MOVQ         96(AX), R8
+	MOVQ         src+8(FP), AX
+	MOVQ         (AX), R9
+	MOVQ         24(AX), R10
+	MOVQ         48(AX), R11
+	MOVQ         72(AX), R12
+	MOVQ         96(AX), R13
+	MOVQ         120(AX), R14
+
+group5of6x16:
+	MOVQ    srcGroups+24(FP), CX
+	MOVLQSX (CX), CX
+	ADDQ    first+48(FP), CX
+	ADDQ    $0x04, srcGroups+24(FP)
+	MOVQ    width+56(FP), AX
+	ADDQ    CX, AX
+	MOVQ    AX, factors+32(FP)
+	MOVQ    dstGroups+16(FP), AX
+	MOVLQSX (AX), AX
+	ADDQ    first+48(FP), AX
+	ADDQ    $0x04, dstGroups+16(FP)
+
+place5of6x16:
+	VMOVUPS (R10)(CX*4), Z8
+	VMOVUPS (R11)(CX*4), Z9
+	VADDPS  Z9, Z8, Z10
+	VSUBPS  Z9, Z8, Z8
+	VMOVUPS (R12)(CX*4), Z9
+	VMOVUPS (R13)(CX*4), Z11
+	VADDPS  Z11, Z9, Z12
+	VSUBPS  Z11, Z9, Z9
+	VADDPS  Z12, Z10, Z11
+	VADDPS  (R9)(CX*4), Z11, Z11
+	VMOVUPS Z11, (DX)(AX*4)
+	VMULPS  Z8, Z0, Z11
+	VMULPS  Z9, Z4, Z13
+	VADDPS  Z13, Z11, Z11
+	VMOVUPS Z11, (BX)(AX*4)
+	VMULPS  Z10, Z1, Z11
+	VMULPS  Z12, Z5, Z13
+	VADDPS  Z13, Z11, Z11
+	VMOVUPS Z11, (SI)(AX*4)
+	VMULPS  Z8, Z2, Z8
+	VMULPS  Z9, Z6, Z9
+	VADDPS  Z9, Z8, Z8
+	VMOVUPS Z8, (DI)(AX*4)
+	VMULPS  Z10, Z3, Z8
+	VMULPS  Z12, Z7, Z9
+	VADDPS  Z9, Z8, Z8
+	VADDPS  (R14)(CX*4), Z8, Z8
+	VMOVUPS Z8, (R8)(AX*4)
+	ADDQ    $0x10, AX
+	ADDQ    $0x10, CX
+	CMPQ    CX, factors+32(FP)
+	JLT     place5of6x16
+	DECQ    groups+40(FP)
+	JNZ     group5of6x16
+	VZEROUPPER
+	RET
+
+// func spreadSIMD(dst *[6][]float32, src *[6][]float32, dstGroups *int32, srcGroups *int32, factors *float32, groups int, first int, width int, zmm bool)
+// Requires: AVX, AVX512F
+TEXT ·spreadSIMD(SB), NOSPLIT, $0-65
+	CMPB         zmm+64(FP), $0x00
+	JNE          wide
+	MOVQ         factors+32(FP), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 8(AX), Y2
+	VBROADCASTSS 12(AX), Y3
+	VBROADCASTSS 16(AX), Y4
+	VBROADCASTSS 20(AX), Y5
+	VBROADCASTSS 24(AX), Y6
+	VBROADCASTSS 28(AX), Y7
+	VBROADCASTSS 32(AX), Y8
+	MOVQ         dst+0(FP), AX
+	MOVQ         (AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         48(AX), SI
+	MOVQ         72(AX), DI
+	MOVQ         96(AX), R8
+	MOVQ         120(AX), R9
+	MOVQ         src+8(FP), AX
+	MOVQ         (AX), R10
+	MOVQ         24(AX), R11
+	MOVQ         48(AX), R12
+	MOVQ         72(AX), R13
+	MOVQ         96(AX), R14
+	MOVQ         120(AX), R15
+
+group6of6x8:
+	MOVQ    srcGroups+24(FP), CX
+	MOVLQSX (CX), CX
+	ADDQ    first+48(FP), CX
+	ADDQ    $0x04, srcGroups+24(FP)
+	MOVQ    width+56(FP), AX
+	ADDQ    CX, AX
+	MOVQ    AX, factors+32(FP)
+	MOVQ    dstGroups+16(FP), AX
+	MOVLQSX (AX), AX
+	ADDQ    first+48(FP), AX
+	ADDQ    $0x04, dstGroups+16(FP)
+
+place6of6x8:
+	VMOVUPS (R12)(CX*4), Y9
+	VMOVUPS (R14)(CX*4), Y10
+	VMULPS  Y9, Y8, Y11
+	VADDPS  Y10, Y11, Y11
+	VADDPS  (R10)(CX*4), Y11, Y11
+	VMOVUPS Y11, (DX)(AX*4)
+	VMULPS  Y9, Y1, Y11
+	VMULPS  Y10, Y3, Y12
+	VADDPS  Y12, Y11, Y11
+	VMULPS  Y9, Y5, Y9
+	VMULPS  Y10, Y7, Y10
+	VADDPS  Y10, Y9, Y9
+	VMOVUPS (R11)(CX*4), Y10
+	VMOVUPS (R13)(CX*4), Y12
+	VMULPS  Y12, Y8, Y13
+	VADDPS  Y10, Y13, Y13
+	VADDPS  (R15)(CX*4), Y13, Y13
+	VMOVUPS Y13, (R9)(AX*4)
+	VMULPS  Y10, Y0, Y13
+	VMULPS  Y12, Y2, Y14
+	VADDPS  Y14, Y13, Y13
+	VADDPS  Y13, Y11, Y14
+	VMOVUPS Y14, (BX)(AX*4)
+	VSUBPS  Y13, Y11, Y11
+	VMOVUPS Y11, (SI)(AX*4)
+	VMULPS  Y10, Y4, Y10
+	VMULPS  Y12, Y6, Y11
+	VADDPS  Y11, Y10, Y10
+	VADDPS  Y10, Y9, Y11
+	VMOVUPS Y11, (DI)(AX*4)
+	VSUBPS  Y10, Y9, Y9
+	VMOVUPS Y9, (R8)(AX*4)
+	ADDQ    $0x08, AX
+	ADDQ    $0x08, CX
+	CMPQ    CX, factors+32(FP)
+	JLT     place6of6x8
+	DECQ    groups+40(FP)
+	JNZ     group6of6x8
+	VZEROUPPER
+	RET
+
+wide:
+	MOVQ         factors+32(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z2
+	VBROADCASTSS 12(AX), Z3
+	VBROADCASTSS 16(AX), Z4
+	VBROADCASTSS 20(AX), Z5
+	VBROADCASTSS 24(AX), Z6
+	VBROADCASTSS 28(AX), Z7
+	VBROADCASTSS 32(AX), Z8
+	MOVQ         dst+0(FP), AX
+	MOVQ         (AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         48(AX), SI
+	MOVQ         72(AX), DI
+	MOVQ         96(AX), R8
+	MOVQ         120(AX), R9
+	MOVQ         src+8(FP), AX
+	MOVQ         (AX), R10
+	MOVQ         24(AX), R11
+	MOVQ         48(AX), R12
+	MOVQ         72(AX), R13
+	MOVQ         96(AX), R14
+	MOVQ         120(AX), R15
+
+group6of6x16:
+	MOVQ    srcGroups+24(FP), CX
+	MOVLQSX (CX), CX
+	ADDQ    first+48(FP), CX
+	ADDQ    $0x04, srcGroups+24(FP)
+	MOVQ    width+56(FP), AX
+	ADDQ    CX, AX
+	MOVQ    AX, factors+32(FP)
+	MOVQ    dstGroups+16(FP), AX
+	MOVLQSX (AX), AX
+	ADDQ    first+48(FP), AX
+	ADDQ    $0x04, dstGroups+16(FP)
+
+place6of6x16:
+	VMOVUPS (R12)(CX*4), Z9
+	VMOVUPS (R14)(CX*4), Z10
+	VMULPS  Z9, Z8, Z11
+	VADDPS  Z10, Z11, Z11
+	VADDPS  (R10)(CX*4), Z11, Z11
+	VMOVUPS Z11, (DX)(AX*4)
+	VMULPS  Z9, Z1, Z11
+	VMULPS  Z10, Z3, Z12
+	VADDPS  Z12, Z11, Z11
+	VMULPS  Z9, Z5, Z9
+	VMULPS  Z10, Z7, Z10
+	VADDPS  Z10, Z9, Z9
+	VMOVUPS (R11)(CX*4), Z10
+	VMOVUPS (R13)(CX*4), Z12
+	VMULPS  Z12, Z8, Z13
+	VADDPS  Z10, Z13, Z13
+	VADDPS  (R15)(CX*4), Z13, Z13
+	VMOVUPS Z13, (R9)(AX*4)
+	VMULPS  Z10, Z0, Z13
+	VMULPS  Z12, Z2, Z14
+	VADDPS  Z14, Z13, Z13
+	VADDPS  Z13, Z11, Z14
+	VMOVUPS Z14, (BX)(AX*4)
+	VSUBPS  Z13, Z11, Z11
+	VMOVUPS Z11, (SI)(AX*4)
+	VMULPS  Z10, Z4, Z10
+	VMULPS  Z12, Z6, Z11
+	VADDPS  Z11, Z10, Z10
+	VADDPS  Z10, Z9, Z11
+	VMOVUPS Z11, (DI)(AX*4)
+	VSUBPS  Z10, Z9, Z9
+	VMOVUPS Z9, (R8)(AX*4)
+	ADDQ    $0x10, AX
+	ADDQ    $0x10, CX
+	CMPQ    CX, factors+32(FP)
+	JLT     place6of6x16
+	DECQ    groups+40(FP)
+	JNZ     group6of6x16
 	VZEROUPPER
 	RET
 

@@ -71,7 +71,16 @@ func splitSIMD(a *float32, d *float32, x *float32, low *float32, high *float32, 
 func joinSIMD(x *float32, a *float32, d *float32, low *float32, high *float32, n int, pairs int)
 
 //go:noescape
-func transposeSIMD(dst *float32, src *float32, rows int, columns int)
+func transposeSIMD(dst *float32, src *float32, dstStride int, srcStride int, columns int)
+
+//go:noescape
+func evaluateSIMD(dst *[6][]float32, src *[6][]float32, dstGroups *int32, srcGroups *int32, factors *float32, groups int, first int, width int, n int, zmm bool)
+
+//go:noescape
+func combineSIMD(dst *[6][]float32, src *[6][]float32, dstGroups *int32, srcGroups *int32, factors *float32, groups int, first int, width int, n int, zmm bool)
+
+//go:noescape
+func spreadSIMD(dst *[6][]float32, src *[6][]float32, dstGroups *int32, srcGroups *int32, factors *float32, groups int, first int, width int, zmm bool)
 
 //go:noescape
 func addGaussianSIMD(dst *float32, random *byte, n int, deviation float32)

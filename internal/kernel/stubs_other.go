@@ -24,4 +24,8 @@ func affineSIMD(_, _, _, _ *float32, _, _ int, _ bool)                  { panic(
 func affine2SIMD(_, _, _, _, _, _ *float32, _, _ int, _ bool)           { panic(noAssembly) }
 func poolSIMD(_, _, _ *float32, _, _ int, _ float32, _ bool)            { panic(noAssembly) }
 func unpoolSIMD(_, _, _, _, _, _ *float32, _, _ int, _ float32, _ bool) { panic(noAssembly) }
-func transposeSIMD(_, _ *float32, _, _ int)                             { panic(noAssembly) }
+func transposeSIMD(_, _ *float32, _, _, _ int)                          { panic(noAssembly) }
+
+func evaluateSIMD(_, _ *Lines, _, _ *int32, _ *float32, _, _, _, _ int, _ bool) { panic(noAssembly) }
+func combineSIMD(_, _ *Lines, _, _ *int32, _ *float32, _, _, _, _ int, _ bool)  { panic(noAssembly) }
+func spreadSIMD(_, _ *Lines, _, _ *int32, _ *float32, _, _, _ int, _ bool)      { panic(noAssembly) }

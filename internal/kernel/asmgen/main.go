@@ -25,6 +25,7 @@ func main() {
 	poolKernels()
 	waveletKernels()
 	transpose()
+	winogradKernels()
 	addGaussian()
 	Generate()
 }

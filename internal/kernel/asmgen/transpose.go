@@ -9,15 +9,16 @@ import (
 // transpose turns eight rows of src into eight columns of dst, an 8×8 block at a time. It interleaves
 // the rows in pairs, then in fours, and last joins the halves, since shuffles work only within a half.
 func transpose() {
-	function("transposeSIMD", "(dst, src *float32, rows, columns int)")
-	dst, src, rows, columns := load("dst"), load("src"), load("rows"), load("columns")
-	eachColumnBlock(columns, func(c reg.Register) {
+	function("transposeSIMD", "(dst, src *float32, dstStride, srcStride, columns int)")
+	dst, src := load("dst"), load("src")
+	dstStride, srcStride := load("dstStride"), load("srcStride")
+	eachColumnBlock(load("columns"), func(c reg.Register) {
 		var block, pairs, quads [8]reg.VecVirtual
 		i := GP64()
 		MOVQ(c, i)
 		for r := range block {
 			block[r] = read(element(src, i))
-			ADDQ(columns, i)
+			ADDQ(srcStride, i)
 		}
 		for r := 0; r < 8; r += 2 {
 			pairs[r] = binary(VUNPCKLPS, block[r], block[r+1])
@@ -32,12 +33,12 @@ func transpose() {
 		}
 		lowOrHighHalves := []U8{0x20, 0x31}
 		MOVQ(c, i)
-		IMULQ(rows, i)
+		IMULQ(dstStride, i)
 		for r := range 8 {
 			column := YMM()
 			VPERM2F128(lowOrHighHalves[r/4], quads[r%4+4], quads[r%4], column)
 			VMOVUPS(column, element(dst, i))
-			ADDQ(rows, i)
+			ADDQ(dstStride, i)
 		}
 	})
 	leave()
