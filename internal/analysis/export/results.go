@@ -72,6 +72,10 @@ func (r *run) readRounds(c *configs.Config) (rounds, error) {
 		r.note(r.name, "train_loss is the mean loss of the round's mini-batches; "+
 			"theirs is that of the whole shard after averaging, which a run with eval.train = true logs")
 	}
+	if gossip && !c.Sharing.Synchronous {
+		r.note(r.name, "without the barrier each node counts its own rounds, so their means by round mix different times; "+
+			"--format csv has the seconds")
+	}
 	sparse := c.Federated.Keep < 1
 	if gossip {
 		sparse = !slices.Contains([]string{"full", "random", "delta", "lowrank"}, c.Sharing.Strategy)

@@ -46,13 +46,16 @@ func (r *run) metrics() (table, error) {
 	type namesOnly struct {
 		Metrics     map[string]float64
 		TestSamples int `json:"test_samples"`
+		Age         int
+		Staleness   []int
 	}
 	named := namedColumns{}
-	builtIn := false
+	var builtIn, unaligned bool
 	for _, node := range r.folders() {
 		err := eachRecord(r, node, runlog.MetricsFile, func(m namesOnly) {
 			named.include(m.Metrics)
 			builtIn = builtIn || m.TestSamples > 0
+			unaligned = unaligned || m.Age > 0 || len(m.Staleness) > 0
 		})
 		if err != nil {
 			return table{}, err
@@ -63,6 +66,12 @@ func (r *run) metrics() (table, error) {
 	regression := builtIn && named["rmse"]
 	if regression {
 		columns = append(columns, "local_rmse", "level_rmse", "model_rmse")
+	}
+	if unaligned {
+		columns = append(columns, "age", "staleness")
+	}
+	if c, err := r.config(); err == nil && c.Network.Clock == "virtual" {
+		r.note(r.name, "the column seconds is simulated time; train_seconds, share_seconds and evaluate_seconds are real")
 	}
 	return logTable(r, runlog.MetricsFile, columns, func(add addRow, node string, m runlog.Metrics) {
 		var slot, waited any
@@ -77,6 +86,13 @@ func (r *run) metrics() (table, error) {
 		cells := append(fixed, namedCells(m.Metrics)...)
 		if regression {
 			cells = append(cells, m.LocalRMSE, m.LevelRMSE, m.ModelRMSE)
+		}
+		if unaligned {
+			var age any
+			if m.Age > 0 { // only gossip has one
+				age = m.Age
+			}
+			cells = append(cells, age, m.Staleness)
 		}
 		add(cells...)
 	})

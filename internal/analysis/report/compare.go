@@ -113,18 +113,24 @@ func (c *comparison) noteTuning() {
 // allNotes returns the comparison's notes and its runs', each once. Reading a run adds to them, so it comes last.
 func (c *comparison) allNotes() (notes []string) {
 	all := slices.Clone(c.notes)
-	degraded := 0
+	degraded, asked := 0, 0
 	for _, g := range c.shown {
 		for _, r := range g.runs {
 			all = append(all, r.notes...)
 			if r.status() == runlog.Degraded {
 				degraded++
 			}
+			if r.askedLosses() != "" {
+				asked++
+			}
 		}
 	}
 	if degraded > 0 {
 		notes = append(notes,
 			fmt.Sprintf("Degraded runs, which went on without some messages, count as finished. There are %d.", degraded))
+	}
+	if asked > 0 {
+		notes[0] += fmt.Sprintf(" In %d of them the config asks for such losses, with faults.drop or faults.churn.", asked)
 	}
 	for _, note := range all {
 		if len(notes) < maxNotes && !slices.Contains(notes, note) {
@@ -159,7 +165,7 @@ func caveats(groups []*group) (notes []string) {
 
 // plotter has a line for each shown setting, or for the best of them if they are too many.
 func (c *comparison) plotter() plotter {
-	p := plotter{view: c.view, over: "seed"}
+	p := plotter{view: c.view, over: "seed", clock: clockName(c.shown...), timed: c.timed()}
 	groups := c.shown
 	if len(groups) > maxLines {
 		var which string
@@ -175,6 +181,8 @@ func (c *comparison) plotter() plotter {
 	}
 	return p
 }
+
+func (c *comparison) timed() bool { return slices.ContainsFunc(runsOf(c.shown), listedRun.timed) }
 
 // best returns some of the shown settings, in their order, and says which.
 func (c *comparison) best(count int) (groups []*group, which string) {

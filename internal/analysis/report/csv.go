@@ -25,12 +25,13 @@ func (r *record) addEstimate(name string, e Estimate) {
 
 // saveResults writes results.csv, with a line for each row. A sweep has one target, so all lines have the same columns.
 // Those for a user's learner come after the fixed ones, and the built-in models' metrics last, so none moves another.
-// For that reason too, the count of the runs that diverged is at the very end.
+// For that reason too, the count of the runs that diverged, the seconds to the target and the clock are at the very end.
 func saveResults(path string, keys []string, rows []Row) error {
 	withLoss := slices.ContainsFunc(rows, Row.lacksAccuracy)
 	named := slices.ContainsFunc(rows, func(r Row) bool { return r.Setting != "" })
 	metrics := append(metricsOf(rows), builtInMetricsOf(rows)...)
 	withPooled := slices.ContainsFunc(rows, func(r Row) bool { return r.PooledAccuracy.N > 0 })
+	withClock := slices.ContainsFunc(rows, func(r Row) bool { return r.Clock == "virtual" })
 	var records []*record
 	for _, row := range rows {
 		r := new(record)
@@ -62,6 +63,12 @@ func saveResults(path string, keys []string, rows []Row) error {
 			r.addEstimate("metrics.accuracy", row.PooledAccuracy)
 		}
 		r.addCount("diverged", row.Diverged)
+		if row.Target != nil {
+			r.addEstimate("seconds_to_target", row.SecondsToTarget)
+		}
+		if withClock {
+			r.add("clock", row.Clock)
+		}
 		records = append(records, r)
 	}
 	return atomicfile.Write(path, func(w io.Writer) error { return writeCSV(w, records) })

@@ -14,7 +14,7 @@ import (
 	"github.com/starling-learn/starling/internal/runlog"
 )
 
-// sample is a measure at one round: its mean, and its range over nodes or seeds.
+// sample is a measure at one round, or without the barrier at one moment: its mean, and its range over nodes or seeds.
 type sample struct {
 	round           int
 	bytes, seconds  float64 // of the whole run so far
@@ -24,7 +24,7 @@ type sample struct {
 	margin          float64 // over seeds, as in an Estimate
 }
 
-// curve is a measure over time, in order of round.
+// curve is a measure over time, in order.
 type curve []sample
 
 func (c curve) last() sample { return c[len(c)-1] }
@@ -40,6 +40,8 @@ type curves struct {
 	extra map[string]curve
 	// sampled is set if they come from only some of the nodes.
 	sampled bool
+	// unaligned is set if they go by moments and not by rounds, and timeUp if the run ended at its duration.
+	unaligned, timeUp bool
 }
 
 // sampledNote is for a figure of sampled curves.
@@ -114,6 +116,8 @@ func (l *logs) curves() curves {
 		named:     l.named(),
 		extra:     l.extra(),
 		sampled:   l.scale > 1,
+		unaligned: l.unaligned,
+		timeUp:    l.timeUp,
 	}
 }
 
@@ -171,25 +175,54 @@ func builtInMeasure(name string) measure {
 
 // curve follows a measure through some logs.
 func (l *logs) curve(from [][]runlog.Metrics, of measure) (c curve) {
-	values := map[int][]float64{}
-	for _, log := range from {
-		for _, m := range log {
-			if v := of(m); v != nil {
-				values[m.Round] = append(values[m.Round], *v)
-			}
+	measured := linesWith(from, func(m runlog.Metrics) bool { return of(m) != nil })
+	l.together(measured, func(at sample, lines []runlog.Metrics) {
+		values := make([]float64, len(lines))
+		for i, m := range lines {
+			values[i] = *of(m)
 		}
-	}
-	for _, round := range slices.Sorted(maps.Keys(values)) {
-		c = append(c, l.sample(round, values[round]))
-	}
+		c = append(c, at.with(values...))
+	})
 	return c
 }
 
-func (l *logs) sample(round int, values []float64) sample {
-	s := sample{round: round, mean: stat.Mean(values, nil), low: slices.Min(values), high: slices.Max(values)}
+// together calls visit with the lines that make one point: those of a round, or without the barrier the latest of each
+// log at a moment. The sample says where that point is, and has no value yet.
+func (l *logs) together(from [][]runlog.Metrics, visit func(at sample, lines []runlog.Metrics)) {
+	place := func(round int, bytes, seconds float64) sample {
+		nodes := l.scale * float64(max(1, len(l.nodes)))
+		return sample{round: round, bytes: bytes, seconds: seconds, nodeBytes: bytes / nodes}
+	}
+	if l.unaligned {
+		moments(from, lineTime, func(moment float64, lines []runlog.Metrics) {
+			bytes, round := l.costAt(moment)
+			visit(place(round, bytes, moment), lines)
+		})
+		return
+	}
+	byRound := map[int][]runlog.Metrics{}
+	for _, m := range slices.Concat(from...) {
+		byRound[m.Round] = append(byRound[m.Round], m)
+	}
+	for _, round := range slices.Sorted(maps.Keys(byRound)) {
+		bytes, seconds := l.cost(round)
+		// A straggler may end a round long after its coordinator has, whose model it is.
+		if after := sort.Search(len(l.others[0]), func(i int) bool { return l.others[0][i].Round > round }); after > 0 {
+			seconds = l.others[0][after-1].Seconds
+		}
+		if l.ownPace {
+			bytes, _ = l.costAt(seconds)
+		}
+		visit(place(round, bytes, seconds), byRound[round])
+	}
+}
+
+// with returns the sample with the mean and range of some values.
+func (s sample) with(values ...float64) sample {
+	s.mean = stat.Mean(values, nil)
+	s.low = slices.Min(values)
+	s.high = slices.Max(values)
 	s.count = len(values)
-	s.bytes, s.seconds = l.cost(round)
-	s.nodeBytes = s.bytes / (l.scale * float64(max(1, len(l.nodes))))
 	return s
 }
 
@@ -213,24 +246,22 @@ func (l *logs) cost(round int) (bytes, seconds float64) {
 // consensus estimates the RMS distance of the nodes' models from their mean. Each node logs the same
 // random projection of its model. That is linear, so the mean of the projections is the projection of the mean.
 func (l *logs) consensus() (c curve) {
-	projections := map[int][][]float32{}
-	for _, line := range slices.Concat(l.nodes...) {
-		others := projections[line.Round]
-		fits := others == nil || len(others[0]) == len(line.Projection)
-		if len(line.Projection) > 0 && fits {
-			projections[line.Round] = append(others, line.Projection)
+	projected := linesWith(l.nodes, func(m runlog.Metrics) bool { return len(m.Projection) > 0 })
+	l.together(projected, func(at sample, lines []runlog.Metrics) {
+		var all [][]float32
+		for _, m := range lines {
+			if len(m.Projection) == len(lines[0].Projection) {
+				all = append(all, m.Projection)
+			}
 		}
-	}
-	for _, round := range slices.Sorted(maps.Keys(projections)) {
-		all := projections[round]
 		if len(all) < 2 {
-			continue
+			return
 		}
 		// A sample of the nodes is closer to its own mean than to that of all. Without sampling, this is squares/n.
 		n := float64(len(all))
 		variance := squaredDeviations(all) / (n - 1) * (1 - 1/(n*l.scale))
-		c = append(c, l.sample(round, []float64{math.Sqrt(variance)}))
-	}
+		c = append(c, at.with(math.Sqrt(variance)))
+	})
 	return c
 }
 
@@ -262,24 +293,21 @@ func (l *logs) lastEvaluations() (lines []runlog.Metrics) {
 
 // overSeeds averages runs, and spans the lowest to the highest of them.
 func overSeeds(runs []curves) curves {
-	// It keeps the rounds that all runs with the measure have, as a mean over fewer of them would jump.
-	join := func(pick func(curves) curve) (c curve) {
-		byRound := map[int][]sample{}
-		having := 0
-		for _, r := range runs {
-			having += min(1, len(pick(r)))
-			for _, s := range pick(r) {
-				byRound[s.round] = append(byRound[s.round], s)
-			}
-		}
-		for _, round := range slices.Sorted(maps.Keys(byRound)) {
-			if len(byRound[round]) == having {
-				c = append(c, meanSample(byRound[round]))
-			}
-		}
-		return c
-	}
 	joined := curves{named: map[string]curve{}, extra: map[string]curve{}}
+	joined.unaligned = slices.ContainsFunc(runs, func(c curves) bool { return c.unaligned })
+	joined.timeUp = slices.ContainsFunc(runs, func(c curves) bool { return c.timeUp })
+	join := func(pick func(curves) curve) curve {
+		var seeds []curve
+		for _, r := range runs {
+			if c := pick(r); len(c) > 0 {
+				seeds = append(seeds, c)
+			}
+		}
+		if joined.unaligned {
+			return joinByTime(seeds)
+		}
+		return joinByRound(seeds, joined.timeUp)
+	}
 	for name, field := range joined.fields() {
 		*field = join(func(c curves) curve { return *c.fields()[name] })
 	}
@@ -298,17 +326,42 @@ func overSeeds(runs []curves) curves {
 	return joined
 }
 
-// meanSample joins several runs' samples of one round.
+// joinByRound keeps the rounds that all seeds have, as a mean over fewer of them would jump.
+// Seeds whose time was up have ended in different rounds, and their ends then make one more point.
+func joinByRound(seeds []curve, timeUp bool) (c curve) {
+	byRound := map[int][]sample{}
+	var ends []sample
+	for _, seed := range seeds {
+		ends = append(ends, seed.last())
+		for _, s := range seed {
+			byRound[s.round] = append(byRound[s.round], s)
+		}
+	}
+	for _, round := range slices.Sorted(maps.Keys(byRound)) {
+		if len(byRound[round]) == len(seeds) {
+			c = append(c, meanSample(byRound[round]))
+		}
+	}
+	if timeUp && slices.ContainsFunc(ends, func(s sample) bool { return s.round != ends[0].round }) {
+		c = append(c, meanSample(ends))
+	}
+	return c
+}
+
+// meanSample joins several runs' samples of one round or moment.
 func meanSample(samples []sample) sample {
 	n := float64(len(samples))
-	joined := sample{round: samples[0].round, count: len(samples)}
+	joined := sample{count: len(samples)}
 	var means []float64
+	rounds := 0
 	for _, s := range samples {
+		rounds += s.round
 		joined.bytes += s.bytes / n
 		joined.nodeBytes += s.nodeBytes / n
 		joined.seconds += s.seconds / n
 		means = append(means, s.mean)
 	}
+	joined.round = int(math.Round(float64(rounds) / n))
 	e := estimate(means)
 	joined.mean = e.Mean
 	joined.margin = e.Margin

@@ -87,7 +87,7 @@ func (r *run) faults() *table {
 		counts = append(counts, fmt.Sprintf("%s: %d", kind, kinds[kind]))
 	}
 	t := &table{
-		Head:    []string{"Seconds", "Round", "Node", "Event", "Peer", "Detail"},
+		Head:    []string{capital(secondsWords(r.clockName())), "Round", "Node", "Event", "Peer", "Detail"},
 		Caption: shorten(strings.Join(counts, ", "), 400) + ".",
 	}
 	if read == maxEventsRead {

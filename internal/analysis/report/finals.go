@@ -23,7 +23,6 @@ func costOf(x abscissa, of func(Row) Estimate) cost {
 var (
 	bytesCost     = costOf(byBytes, func(r Row) Estimate { return r.Bytes })
 	nodeBytesCost = costOf(byNodeBytes, func(r Row) Estimate { return r.NodeBytes })
-	secondsCost   = costOf(bySeconds, func(r Row) Estimate { return r.Seconds })
 	gapCost       = cost{
 		"gap", "spectral gap", axis{quantity: "gap", label: "Spectral gap", mayLog: true},
 		func(r Row) Estimate { return r.Gap },
@@ -34,6 +33,7 @@ var (
 // Unless the view asks for more, a learner's own metrics are drawn only against bytes.
 func (c *comparison) finals() (figures []*figure) {
 	asked := chosen(c.view, c.measured) != nil
+	secondsCost := costOf(bySeconds.on(clockName(c.shown...)), func(r Row) Estimate { return r.Seconds })
 	for _, s := range c.scores {
 		if !asked && (s.id == learning.MAE || s.id == learning.R2) { // the RMSE stands for them
 			continue

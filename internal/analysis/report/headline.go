@@ -60,7 +60,12 @@ func percent(v float64) string { return fmt.Sprintf("%.2f%%", v) }
 
 // mainFact gives the accuracy, or else a regression's error, or else the loss. It is empty if there is none of them.
 func (r *run) mainFact(c curves, builtIn bool) []fact {
-	when := func(c curve) string { return fmt.Sprint("at round ", c.last().round) }
+	when := func(c curve) string {
+		if r.unaligned() {
+			return fmt.Sprintf("after %.1f %s", c.last().seconds, secondsWords(r.clockName()))
+		}
+		return fmt.Sprint("at round ", c.last().round)
+	}
 	latest := func(name string, c curve) []fact {
 		return []fact{{name, fmt.Sprintf("%.4g", c.last().mean), when(c)}}
 	}

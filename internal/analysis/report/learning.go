@@ -62,6 +62,8 @@ type plotter struct {
 	traces []trace
 	over   string   // what a line is the mean of: "seed" or "node"
 	notes  []string // for every figure
+	clock  string   // as clockName gives it
+	timed  bool     // time says more than rounds do
 }
 
 // maxBands is how many lines get a band, unless the user asks for one. More would hide each other.
@@ -80,15 +82,19 @@ func (p plotter) figures(all []score) (figures []*figure) {
 		if len(against) == 0 {
 			// The RMSE shows the same as the loss, in the user's units.
 			isMain := s.id == learning.Accuracy || s.id == learning.RMSE || s.id == learning.Loss && !regression
-			against = []abscissa{byRounds}
-			if isMain || asked {
-				against = append(against, byBytes, bySeconds)
+			against = []abscissa{byRounds, byBytes, bySeconds}
+			if p.timed {
+				slices.Reverse(against)
+			}
+			if !isMain && !asked {
+				against = against[:1]
 			}
 		}
 		if !slices.ContainsFunc(p.traces, func(t trace) bool { return len(s.curve(t.curves)) > 1 }) {
 			continue
 		}
 		for _, x := range against {
+			x = x.on(p.clock)
 			f := p.chart(s, x).lines(s.id+"-"+x.name, s.title+" against "+x.title)
 			if f != nil && s.id == consensus {
 				f.Caption = "The RMS distance of the nodes' models from their mean, estimated from random projections."
@@ -140,6 +146,12 @@ func (p plotter) chart(s score, x abscissa) chart {
 			ch.note("Bands: lowest to highest %s.", p.over)
 		case "ci95":
 			ch.note("Bands: 95%% interval of the mean.")
+		}
+	}
+	if slices.ContainsFunc(p.traces, func(t trace) bool { return t.curves.unaligned }) {
+		ch.note("Without the barrier, a node counts with its latest value.")
+		if x.name == byRounds.name {
+			ch.note("The round is then the nodes' mean.")
 		}
 	}
 	ch.notes = append(ch.notes, p.notes...)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -25,17 +26,20 @@ const (
 
 // logs holds the metrics of a run: of all nodes and rounds, or of a sample.
 type logs struct {
+	ids    []int              // of the nodes that were read
 	nodes  [][]runlog.Metrics // the numbered nodes
 	scale  float64            // how many nodes each of those stands for
 	others [][]runlog.Metrics // the coordinator, and the client
 	// judged are the logs whose evaluations are the run's: the coordinator's, or else the nodes'.
 	judged [][]runlog.Metrics
 	stride int // rounds per kept line
+	// These are as the run's methods and its summary give them.
+	unaligned, ownPace, timeUp bool
 }
 
 // readLogs reads as much of the run's metrics as the bounds allow, and notes what it leaves out.
 func (r *run) readLogs() *logs {
-	l := &logs{scale: 1, stride: 1}
+	l := &logs{scale: 1, stride: 1, unaligned: r.unaligned(), ownPace: r.ownPace(), timeUp: r.whole().TimeUp}
 	ids := evenly(r.ids, maxNodes)
 	largest := int64(1)
 	last := lastRound(r.path(runlog.Coordinator, runlog.MetricsFile))
@@ -53,8 +57,13 @@ func (r *run) readLogs() *logs {
 		l.stride = (last-1)/maxPoints + 1
 		r.note("The curves are thinned to one round in %d.", l.stride)
 	}
+	l.ids = ids
 	for _, id := range ids {
-		l.nodes = append(l.nodes, r.readMetrics(id, l.stride))
+		stride := l.stride
+		if l.ownPace { // a slow node has few rounds, and each stands for a long time
+			stride = max(0, lastRound(r.path(id, runlog.MetricsFile))-1)/maxPoints + 1
+		}
+		l.nodes = append(l.nodes, r.readMetrics(id, stride))
 	}
 	coordinator := r.readMetrics(runlog.Coordinator, l.stride)
 	l.others = [][]runlog.Metrics{coordinator, r.readMetrics(runlog.Client, l.stride)}
@@ -144,6 +153,14 @@ func roundOf(line []byte) int {
 	digits, _, _ := bytes.Cut(rest, []byte(","))
 	round, _ := strconv.Atoi(string(bytes.TrimSpace(digits)))
 	return round
+}
+
+// secondsOf returns a line's time, if it has one.
+func secondsOf(line []byte) (seconds float64, found bool) {
+	_, rest, _ := bytes.Cut(line, []byte(`"seconds":`))
+	digits, _, _ := bytes.Cut(rest, []byte(","))
+	seconds, err := strconv.ParseFloat(string(bytes.Trim(digits, " }")), 64)
+	return seconds, err == nil && !math.IsNaN(seconds) && !math.IsInf(seconds, 0)
 }
 
 // lastRound returns the highest round near the end of a log. It looks further back until it has found one.

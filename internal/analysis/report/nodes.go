@@ -108,6 +108,13 @@ func (r *run) timeSpent() *figure {
 	}
 	ticks := nameTicks(names, 16)
 	caption := "Time on a core, by task. For the rest, a node waited for peers or for a core."
+	tasks := []string{"training", "sharing", "evaluating", "waiting"}
+	unit := "Seconds"
+	if r.simulated() { // a node's own seconds are then on another clock than its tasks'
+		caption = "Real time on a core, by task. It has no bearing on the simulated time."
+		tasks = tasks[:3]
+		unit = "Real seconds"
+	}
 	if c := r.summary.Coordinator; c != nil {
 		nodes = append(nodes, runlog.NodeSummary{}, *c) // after a gap
 		caption += " C is the coordinator."
@@ -119,10 +126,12 @@ func (r *run) timeSpent() *figure {
 	top := 0.0
 	for i, n := range nodes {
 		stacks[i] = floats.CumSum(make([]float64, 5), []float64{0, n.Time.Train, n.Time.Share, n.Time.Evaluate, 0})
-		stacks[i][4] = max(stacks[i][4], n.Seconds)
+		if !r.simulated() {
+			stacks[i][4] = max(stacks[i][4], n.Seconds)
+		}
 		top = max(top, stacks[i][4])
 	}
-	p := newPlot("Node", "Seconds")
+	p := newPlot("Node", unit)
 	span(&p.X, len(nodes), ticks)
 	axis{}.fit(&p.Y, 0, top)
 	p.Add(layer(func(c draw.Canvas, at func(x, y float64) vg.Point) {
@@ -136,7 +145,7 @@ func (r *run) timeSpent() *figure {
 		}
 	}))
 	f := &figure{Name: "time", Title: "Where the time went", Caption: caption, paint: p.Draw}
-	for i, task := range []string{"training", "sharing", "evaluating", "waiting"} {
+	for i, task := range tasks {
 		f.legend = append(f.legend, entry{name: task, key: func(c draw.Canvas, at vg.Point) {
 			c.SetColor(colours[i])
 			c.Fill(around(at, 6, 3.5).Path())

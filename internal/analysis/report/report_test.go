@@ -70,8 +70,8 @@ func TestLargeRunsAreSampledAndSaySo(t *testing.T) {
 			t.Errorf("%+v: the last evaluation was lost: %+v", c, last)
 		}
 		// The target is met between two of the rounds that are kept.
-		if round, sent, _ := r.reach(100 * 15 / float64(c.rounds)); round != 21 || sent != int64(210*c.nodes) {
-			t.Errorf("%+v: the target was reached at round %d, with %d bytes", c, round, sent)
+		if a, _ := r.reach(100 * 15 / float64(c.rounds)); a != (arrival{rounds: 21, seconds: 21, bytes: int64(210 * c.nodes)}) {
+			t.Errorf("%+v: the target was reached at %+v", c, a)
 		}
 	}
 }

@@ -21,9 +21,11 @@ type Row struct {
 	BuiltIn bool
 	// PooledAccuracy is that over all nodes' test samples, where it is not the same as Accuracy.
 	PooledAccuracy Estimate
-	// The runs that did not reach the target are left out of the last two.
-	Target                        *float64
-	RoundsToTarget, BytesToTarget Estimate
+	// The runs that did not reach the target are left out of the last three.
+	Target                                         *float64
+	RoundsToTarget, BytesToTarget, SecondsToTarget Estimate
+	// Clock is that of the seconds, as clockName gives it.
+	Clock string
 }
 
 func (g *group) row() Row {
@@ -35,7 +37,7 @@ func (g *group) row() Row {
 
 func (g *group) sum() Row {
 	var edges, gaps, accuracies, losses, bytes, seconds, roundsToTarget, bytesToTarget []float64
-	var pooledAccuracies, nodeBytes []float64
+	var pooledAccuracies, nodeBytes, secondsToTarget []float64
 	named := map[string][]float64{}
 	finished := g.finished()
 	for _, r := range finished {
@@ -62,9 +64,10 @@ func (g *group) sum() Row {
 			}
 		}
 		if g.target() != nil && !r.serves() {
-			if round, sent, reached := r.reach(*g.target()); reached {
-				roundsToTarget = append(roundsToTarget, float64(round))
-				bytesToTarget = append(bytesToTarget, float64(sent))
+			if a, reached := r.reach(*g.target()); reached {
+				roundsToTarget = append(roundsToTarget, a.rounds)
+				bytesToTarget = append(bytesToTarget, float64(a.bytes))
+				secondsToTarget = append(secondsToTarget, a.seconds)
 			}
 		}
 	}
@@ -80,6 +83,7 @@ func (g *group) sum() Row {
 		PooledAccuracy: estimate(pooledAccuracies),
 		Bytes:          estimate(bytes), NodeBytes: estimate(nodeBytes), Seconds: estimate(seconds),
 		Target: g.target(), RoundsToTarget: estimate(roundsToTarget), BytesToTarget: estimate(bytesToTarget),
+		SecondsToTarget: estimate(secondsToTarget), Clock: clockName(g),
 	}
 }
 

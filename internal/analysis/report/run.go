@@ -132,6 +132,7 @@ func absorb(s, others *runlog.Summary) {
 	s.BytesSent += others.BytesSent
 	s.Rounds = min(s.Rounds, others.Rounds)
 	s.Seconds = max(s.Seconds, others.Seconds)
+	s.TimeUp = s.TimeUp || others.TimeUp
 	s.CutOff = append(s.CutOff, others.CutOff...)
 	slices.Sort(s.CutOff)
 	s.CutOff = slices.Compact(s.CutOff)

@@ -10,12 +10,13 @@ import (
 // sheetMaker starts each line of a CSV file with the columns that say which setting it is of.
 type sheetMaker struct {
 	*comparison
-	keys  []string
-	named bool // some cell is of a study's setting
+	keys      []string
+	named     bool // some cell is of a study's setting
+	simulates bool // some run is on the virtual clock
 }
 
 func (c *comparison) sheetMaker() sheetMaker {
-	m := sheetMaker{comparison: c}
+	m := sheetMaker{comparison: c, simulates: anySimulated(c.shownCells())}
 	for _, g := range c.shownCells() {
 		m.named = m.named || g.cell.Setting != ""
 		for _, a := range slices.Concat(g.naming, g.tuned) {
@@ -37,6 +38,13 @@ func (m sheetMaker) start(g *group) *record {
 		r.add(key, g.value(key))
 	}
 	return r
+}
+
+// addClock ends a line with the clock that its seconds are on, unless all are on the real one.
+func (m sheetMaker) addClock(r *record, clock string) {
+	if m.simulates {
+		r.add("clock", clock)
+	}
 }
 
 // column keeps a learner's names apart from the fixed ones.
@@ -76,7 +84,9 @@ func (m sheetMaker) summarySheet() (records []*record) {
 			r.addCount("reached", row.RoundsToTarget.N)
 			r.addEstimate("rounds_to_target", row.RoundsToTarget)
 			r.addEstimate("bytes_to_target", row.BytesToTarget)
+			r.addEstimate("seconds_to_target", row.SecondsToTarget)
 		}
+		m.addClock(r, row.Clock)
 		records = append(records, r)
 	}
 	return records
@@ -101,6 +111,10 @@ func (m sheetMaker) runSheet() (records []*record) {
 		r.add("node_bytes", number(listed.nodeBytes(), known))
 		r.add("seconds", number(whole.Seconds, known))
 		r.add("run", listed.name)
+		m.addClock(r, listed.clockName())
+		if m.simulates {
+			r.addOptional("real_seconds", whole.RealSeconds)
+		}
 		records = append(records, r)
 	}
 	return records
@@ -127,6 +141,7 @@ func (m sheetMaker) curveSheet() (records []*record) {
 				r.add("ci95", number(at.margin, at.count > 1))
 				r.add("min", number(at.low, true))
 				r.add("max", number(at.high, true))
+				m.addClock(r, g.row().Clock)
 				records = append(records, r)
 			}
 		}

@@ -35,7 +35,7 @@ func (r *run) report(view plan.View) (*Report, error) {
 	r.noteGaps(c)
 	page.Facts = slices.Concat(r.results(c, builtIn), r.modeResults(), r.costs(l), []fact{r.setup(builtIn)})
 
-	p := plotter{view: view, traces: []trace{{curves: c}}, over: "node"}
+	p := plotter{view: view, traces: []trace{{curves: c}}, over: "node", clock: r.clockName(), timed: r.timed()}
 	if c.sampled {
 		p.notes = []string{sampledNote}
 	}
@@ -55,7 +55,10 @@ func (r *run) report(view plan.View) (*Report, error) {
 			confusion(l.lastEvaluations(), classes),
 		},
 	)})
-	system := []*figure{r.topology("topology", "Topology"), r.labels(classes), r.sharedIndices(), r.stragglers(l)}
+	system := []*figure{
+		r.pace(l, view), r.staleness(l),
+		r.topology("topology", "Topology"), r.labels(classes), r.sharedIndices(), r.stragglers(l),
+	}
 	if !r.serves() { // its nodes do not time their tasks
 		system = append(system, r.timeSpent())
 	}
@@ -89,6 +92,9 @@ func (r *run) noteGaps(c curves) {
 	if r.summary != nil && r.summary.CutOff != nil {
 		r.note("%s trained cut off from the majority, so the models there may be far from the rest.",
 			r.nameMachines(r.summary.CutOff))
+	}
+	if losses := r.askedLosses(); losses != "" {
+		r.note("The run counts as degraded: %s.", losses)
 	}
 	if nodes, _ := strconv.Atoi(r.settings["nodes"]); len(r.ids) < nodes {
 		r.note("This folder holds %d of the %d nodes, and the curves cover only those. "+
@@ -149,10 +155,15 @@ func (r *run) costs(l *logs) []fact {
 			rounds = max(rounds, log[len(log)-1].Round)
 		}
 	}
+	done := strconv.Itoa(rounds)
+	taken := fmt.Sprintf("%.1f s", seconds)
+	if r.simulated() {
+		taken += " simulated"
+	}
 	if s := r.summary; s != nil {
 		bytes = float64(s.BytesSent)
-		seconds = s.Seconds
-		rounds = s.Rounds
+		done = RoundsDone(s)
+		taken = TimeTaken(s)
 		nodes = len(s.Nodes)
 	}
 	unit := "Rounds"
@@ -161,13 +172,12 @@ func (r *run) costs(l *logs) []fact {
 		unit = "Queries"
 		planned = r.settings["serve.queries"]
 	}
-	done := strconv.Itoa(rounds)
-	if planned != "" && planned != done {
+	if planned != "" && planned != done && !r.whole().TimeUp {
 		done += " of " + planned
 	}
 	return []fact{
 		{"Traffic", size(bytes), size(bytes/float64(max(1, nodes))) + " a node"},
-		{unit, done, fmt.Sprintf("in %.1f s", seconds)},
+		{unit, done, "in " + taken},
 	}
 }
 

@@ -57,6 +57,7 @@ func labelOf(g *group) string { return g.label }
 // summary has a row for each shown setting. For a paper it leaves out the edges, the seconds, and some columns that do not vary.
 func (c *comparison) summary(forPaper bool) *table {
 	t := tableOf(c.shown)
+	seconds := secondsWords(clockName(c.shown...))
 	t.column("setting", labelOf)
 	t.say("Means over the finished runs, ± their 95%% interval (Student's t).")
 	if c.tunedColumns(t) {
@@ -92,7 +93,7 @@ func (c *comparison) summary(forPaper bool) *table {
 		t.column("bytes per node", func(g *group) string { return g.row().NodeBytes.meanSize() })
 	} else if t.column("bytes", func(g *group) string { return g.row().Bytes.bytes() }) {
 		t.say("Bytes are those of all nodes.")
-		t.column("seconds", func(g *group) string { return g.row().Seconds.text(1) })
+		t.column(seconds, func(g *group) string { return g.row().Seconds.text(1) })
 	}
 	t.column("reached", func(g *group) string {
 		if g.target() == nil {
@@ -102,6 +103,15 @@ func (c *comparison) summary(forPaper bool) *table {
 	})
 	t.column("rounds to target", func(g *group) string { return g.row().RoundsToTarget.text(1) })
 	t.column("bytes to target", func(g *group) string { return g.row().BytesToTarget.bytes() })
+	if !forPaper || c.timed() || anySimulated(c.shown) {
+		t.column(seconds+" to target", func(g *group) string { return g.row().SecondsToTarget.text(1) })
+	}
+	if clockName(c.shown...) == "mixed" {
+		t.column("clock", func(g *group) string { return g.row().Clock })
+	}
+	if slices.ContainsFunc(runsOf(c.shown), func(r listedRun) bool { return r.unaligned() && r.cell.target() != nil }) {
+		t.say("Without the barrier, the rounds to the target are the mean over the nodes.")
+	}
 	return t.table
 }
 
@@ -294,6 +304,9 @@ func (c *comparison) curveTable() *table {
 		return nil
 	}
 	s := c.scores[0]
+	if c.timed() {
+		return c.timeTable(s)
+	}
 	var rounds []int
 	for _, g := range c.shown {
 		for _, at := range s.curve(g.curves()) {
@@ -318,6 +331,41 @@ func (c *comparison) curveTable() *table {
 				}
 			}
 			return absent
+		})
+	}
+	return t.table
+}
+
+// timeTable is curveTable for runs whose rounds do not compare. It gives the latest score at a few times.
+func (c *comparison) timeTable(s score) *table {
+	const columns = 5
+	end := 0.0
+	for _, g := range c.shown {
+		if logged := s.curve(g.curves()); len(logged) > 0 {
+			end = max(end, logged.last().seconds)
+		}
+	}
+	if end == 0 {
+		return nil
+	}
+	t := tableOf(c.shown)
+	t.column("setting", labelOf)
+	t.say("The latest %s after so many %s: the mean over seeds ± its 95%% interval (Student's t).",
+		s.heading(c.view), secondsWords(clockName(c.shown...)))
+	divergedColumn(t)
+	for i := 1; i <= columns; i++ {
+		moment := end * (float64(i) / columns)
+		t.column(Quantity(moment)+" s", func(g *group) string {
+			// Each seed counts with its own latest, as the seeds' evaluations need not be at the same times.
+			var values []float64
+			for _, r := range g.finished() {
+				at, found := latest(s.curve(r.curves()), sampleTime, moment)
+				if !found {
+					return absent
+				}
+				values = append(values, at.mean)
+			}
+			return s.text(estimate(values))
 		})
 	}
 	return t.table
@@ -389,13 +437,13 @@ func (c *comparison) runTable(forPaper bool) *table {
 			return absent
 		})
 	}
-	summed("rounds", func(r listedRun) string { return strconv.Itoa(r.summary.Rounds) })
+	summed("rounds", func(r listedRun) string { return RoundsDone(r.summary) })
 	if forPaper {
 		summed("bytes per node", func(r listedRun) string { return size(r.nodeBytes()) })
 		return t.table
 	}
 	summed("bytes", func(r listedRun) string { return size(float64(r.summary.BytesSent)) })
-	summed("seconds", func(r listedRun) string { return fmt.Sprintf("%.1f", r.summary.Seconds) })
+	summed(secondsWords(clockName(c.shown...)), func(r listedRun) string { return fmt.Sprintf("%.1f", r.summary.Seconds) })
 	summed("error", func(r listedRun) string { return r.summary.Error })
 	return t.table
 }
