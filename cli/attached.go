@@ -120,10 +120,17 @@ func (a *attachment) progress(p experiment.Progress) {
 			metrics[name] = value
 		}
 	}
-	a.send(map[string]any{
+	message := map[string]any{
 		"type": "progress", "round": p.Round, "rounds": p.Rounds, "unit": p.Unit,
 		"bytes_sent": p.BytesSent, "metrics": metrics,
-	})
+	}
+	// An older package refuses fields that it does not know, so only a run with the newer keys has these.
+	if p.Duration > 0 || p.Simulated || p.MostRounds > p.Round {
+		done, total := shareDone(p)
+		message["position"] = positionText(p)
+		message["share"] = float64(done) / float64(total)
+	}
+	a.send(message)
 }
 
 func (a *attachment) notice(message string) {

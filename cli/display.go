@@ -29,6 +29,8 @@ type display struct {
 	// The time left is judged by the pace since the first report, which need not be of 0 in a resumed run.
 	began   time.Time
 	firstAt int64
+	// showsRealTime adds the time since then to each line, beside the run's own simulated time.
+	showsRealTime bool
 
 	printed time.Time // when the last plain line was
 	last    string    // its text, without the time left
@@ -48,9 +50,39 @@ func singular(unit string) string {
 }
 
 func (d *display) progress(p experiment.Progress) {
-	text := fmt.Sprintf("%s %d/%d%s  sent %s",
-		singular(p.Unit), p.Round, p.Rounds, scoresText(p.Metrics()), humanize.Bytes(uint64(p.BytesSent)))
-	d.show(text, int64(p.Round), int64(p.Rounds))
+	d.showsRealTime = p.Simulated
+	text := fmt.Sprintf("%s%s  sent %s", positionText(p), scoresText(p.Metrics()), humanize.Bytes(uint64(p.BytesSent)))
+	done, total := shareDone(p)
+	d.show(text, done, total)
+}
+
+// positionText words how far a run is, in rounds and, if that matters, in time.
+func positionText(p experiment.Progress) string {
+	text := fmt.Sprintf("%s %d", singular(p.Unit), p.Round)
+	if p.MostRounds > p.Round {
+		text += fmt.Sprint("-", p.MostRounds)
+	}
+	text += fmt.Sprint("/", p.Rounds)
+	switch {
+	case p.Duration > 0:
+		text += fmt.Sprintf("  %.1f/%g s", p.Elapsed.Seconds(), p.Duration.Seconds())
+	case p.Simulated:
+		text += fmt.Sprintf("  %.1f s", p.Elapsed.Seconds())
+	}
+	if p.Simulated {
+		text += " simulated"
+	}
+	return text
+}
+
+// shareDone goes by the rounds or by the time, whichever is nearer its end.
+func shareDone(p experiment.Progress) (done, total int64) {
+	if p.Duration == 0 {
+		return int64(p.Round), int64(p.Rounds)
+	}
+	const steps = 10_000
+	share := max(float64(p.Round)/float64(p.Rounds), float64(p.Elapsed)/float64(p.Duration))
+	return int64(steps * min(1, share)), steps
 }
 
 // A progress line must fit a terminal's width, or the bar cannot redraw it.
@@ -109,6 +141,9 @@ func (d *display) show(text string, done, total int64) {
 	}
 	changed := text != d.last
 	line := text
+	if d.showsRealTime {
+		line += fmt.Sprintf("  %v real", time.Since(d.began).Round(time.Second))
+	}
 	if done > d.firstAt && done < total {
 		left := float64(time.Since(d.began)) * float64(total-done) / float64(done-d.firstAt)
 		line += fmt.Sprintf("  %v left", time.Duration(left).Round(time.Second))

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/internal/analysis/studies"
 )
 
 // overrides is the --set flag.
@@ -39,6 +40,10 @@ func (o *overrides) touches(prefix string) bool {
 // load reads the config that the arguments name, or the quickstart, and applies the overrides.
 func (o *overrides) load(args []string) (*configs.Config, error) {
 	config, err := configs.Load(configName(args))
+	if _, isStudy := studies.Text(configName(args)); isStudy && err != nil {
+		return nil, fmt.Errorf("%s is a study, and the config of one run is needed here; try `starling sweep %[1]s --out runs/%[1]s`",
+			configName(args))
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -9,10 +9,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/internal/analysis/studies"
 )
 
 //go:embed study.toml
 var studyTemplate string
+
+// exampleText returns a built-in config or study.
+func exampleText(name string) (string, error) {
+	if text, isStudy := studies.Text(name); isStudy {
+		return text, nil
+	}
+	return configs.Example(name)
+}
 
 func initCommand() *cobra.Command {
 	var study bool
@@ -29,12 +38,12 @@ func initCommand() *cobra.Command {
 				return nil
 			}
 			if len(args) == 1 {
-				text, err := configs.Example(args[0])
+				text, err := exampleText(args[0])
 				fmt.Fprint(cmd.OutOrStdout(), text)
 				return err
 			}
-			for _, name := range configs.Examples() {
-				text, _ := configs.Example(name)
+			for _, name := range append(configs.Examples(), studies.Names()...) {
+				text, _ := exampleText(name)
 				title, _, _ := strings.Cut(strings.TrimPrefix(text, "# "), "\n")
 				title, _, _ = strings.Cut(title, ". ")
 				fmt.Fprintf(cmd.OutOrStdout(), "%-18s %s\n", name, strings.TrimSuffix(title, "."))

@@ -40,7 +40,10 @@ func printSummary(w io.Writer, s *experiment.Summary, config *configs.Config, di
 	if countsQueries(s) {
 		unit = "queries"
 	}
-	c.line("status", "%s: %d nodes, %d %s, %.1f s", s.Status, len(s.Nodes), s.Rounds, unit, s.Seconds)
+	c.line("status", "%s: %d nodes, %s %s, %s", s.Status, len(s.Nodes), report.RoundsDone(s), unit, report.TimeTaken(s))
+	if losses := report.AskedLosses(s, config.Faults.Drop > 0, config.Faults.Churn > 0); losses != "" {
+		c.line("degraded", "%s", losses)
+	}
 	if s.MissingMachines != nil {
 		c.line("missing", "%s did not report", runlog.NameMachines(s, s.MissingMachines))
 	}

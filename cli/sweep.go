@@ -25,9 +25,10 @@ func sweepCommand(own Options, stop *stopper) *cobra.Command {
 		Short: "Run a study or a grid of configs, and compare the runs",
 		Long: "Run a study's settings, or every combination of the varied keys, over the same seeds. " +
 			"Print the means and their 95% intervals, and write tables and figures.\n" +
-			"Repeat the command to go on, also with more seeds, values, settings or rounds: " +
+			"Repeat the command to go on, also with more seeds, values, settings, rounds or duration: " +
 			"finished runs are skipped, and the others resumed.",
 		Example: "  starling sweep study.toml --out runs/study\n" +
+			"  starling sweep unequal --out runs/unequal\n" +
 			"  starling sweep quickstart --vary graph.kind=ring,regular,full --seeds 3 --target 75 --out runs/topology",
 		Args: arguments(1, 1),
 	}
@@ -97,7 +98,7 @@ func (g *gridFlags) register(cmd *cobra.Command) {
 		"a key and its values, as in `key=a,b`; commas inside brackets do not split; may be repeated")
 	flags.StringVar(&g.seeds, "seeds", "",
 		"the `number` of seeds, counting up from the config's, or a list such as 4,5,6 or 4, (default: the study's, or 1)")
-	flags.Float64Var(&g.target, "target", 0, "also give the rounds and bytes to reach this accuracy, in `percent`")
+	flags.Float64Var(&g.target, "target", 0, "also give the rounds, bytes and seconds to reach this accuracy, in `percent`")
 	flags.StringVar(&g.grid.Baseline, "baseline", "",
 		"the `setting` that the others are compared with, seed by seed (default: the study's, or the first)")
 	flags.StringVar(&g.grid.Keep, "keep", "",

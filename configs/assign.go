@@ -68,10 +68,8 @@ func convert(dst reflect.Value, name string, given any) error {
 // convertTable fills a struct, such as a layer. It goes in order of name, so the first error is always the same.
 func convertTable(dst reflect.Value, name string, given any) error {
 	table, ok := given.(map[string]any)
-	if _, isSite := dst.Interface().(Site); isSite && !ok {
-		return fmt.Errorf(`%s must be a table, such as {name = "north", id = "12D3KooW..."}`, name)
-	} else if !ok {
-		return fmt.Errorf(`%s must be a table, such as {type = "relu"}`, name)
+	if !ok {
+		return fmt.Errorf("%s must be a table, such as %s", name, exampleTable(dst.Interface()))
 	}
 	for _, field := range slices.Sorted(maps.Keys(table)) {
 		k, err := find(keysOf(dst), field)
@@ -83,6 +81,18 @@ func convertTable(dst reflect.Value, name string, given any) error {
 		}
 	}
 	return nil
+}
+
+func exampleTable(like any) string {
+	switch like.(type) {
+	case Site:
+		return `{name = "north", id = "12D3KooW..."}`
+	case Link:
+		return `{from = "eu", to = "us", latency = "45ms"}`
+	case Region:
+		return `{name = "eu", nodes = [0, 1]}`
+	}
+	return `{type = "relu"}`
 }
 
 // convertLabels fills a table whose names and values are both labels.

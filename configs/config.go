@@ -78,6 +78,9 @@ type Network struct {
 	Patience  time.Duration `toml:"patience" in:"[0,∞)" varies:"resume,sweep"`
 	Latency   time.Duration `toml:"latency" varies:"resume,machine"`
 	Bandwidth string        `toml:"bandwidth" varies:"resume,machine"`
+	Links     []Link        `toml:"links" varies:"resume,machine"`
+	Regions   []Region      `toml:"regions" varies:"resume,machine"`
+	PingFile  string        `toml:"ping_file" path:"" varies:"resume,machine"`
 	Clock     string        `toml:"clock" is:"real|virtual"`
 	RoundTime time.Duration `toml:"round_time" in:"[0.000001,86400]"`
 }

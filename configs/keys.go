@@ -173,6 +173,7 @@ func (c *Config) Clone() *Config {
 			clone.Cluster.Sites[i].Nodes = new(*site.Nodes)
 		}
 	}
+	clone.Network.unshare()
 	return &clone
 }
 

@@ -52,7 +52,7 @@ func format(v reflect.Value) string {
 		}
 	case ClassWeights:
 		return value.String()
-	case Layer, Site:
+	case Layer, Site, Link, Region:
 		for _, k := range keysOf(v) {
 			if !k.value.IsZero() {
 				parts = append(parts, k.name+" = "+format(reflect.Indirect(k.value)))

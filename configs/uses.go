@@ -54,6 +54,8 @@ func (c *Config) uses(key string) bool {
 		return c.Faults.Churn > 0
 	case "network.round_time":
 		return c.Network.Clock == "virtual"
+	case "network.links", "network.regions", "network.ping_file":
+		return c.Network.usesLinks(name)
 	case "log.shared", "log.scores":
 		return gossip
 	case "log.checkpoint_every":

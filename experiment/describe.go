@@ -25,11 +25,11 @@ func (p *plan) describe() string {
 	lines = append(lines, p.task.details...)
 	lines = append(lines, p.work.Details...)
 	lines = append(lines, p.describePrivacy()...)
+	lines = append(lines, p.describeTime()...)
 	lines = append(lines, [2]string{"machine", p.describeMachine()})
 	lines = append(lines, p.describeRoutes()...)
 	lines = append(lines,
-		[2]string{"traffic", fmt.Sprintf("about %s in all, %s a node",
-			mode.Bytes(p.work.Traffic), mode.Bytes(p.work.Traffic/int64(p.nodes)))},
+		[2]string{"traffic", p.describeTraffic()},
 		[2]string{"memory", fmt.Sprintf("about %s on this machine, and %d file descriptors",
 			mode.Bytes(p.peakMemory()), p.descriptors())},
 	)
@@ -81,9 +81,9 @@ func (p *plan) describeShards() string {
 	return fmt.Sprintf("%s: %s samples of %s classes a node", p.config.Data.Partition, span(sizes), span(classes))
 }
 
-func span(values []int) string {
+func span[T cmp.Ordered](values []T) string {
 	if low, high := slices.Min(values), slices.Max(values); low < high {
-		return fmt.Sprintf("%d to %d", low, high)
+		return fmt.Sprintf("%v to %v", low, high)
 	}
 	return fmt.Sprint(values[0])
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/experiment/internal/monitor"
@@ -58,6 +59,12 @@ type Progress struct {
 	BytesSent     int64
 	// Accuracy is the mean of the latest evaluations, in percent, or nil before the first.
 	Accuracy *float64
+	// MostRounds is what the fastest node has done. With the barrier it is Round.
+	MostRounds int
+	// Elapsed is the run's time at the end of the latest round, and Duration the config's limit on that, or 0.
+	Elapsed, Duration time.Duration
+	// Simulated is set if those two are on the virtual clock.
+	Simulated bool
 
 	metrics *map[string]float64 // a pointer, so that two values of Progress can be compared
 }

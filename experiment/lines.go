@@ -3,13 +3,11 @@ package experiment
 import "github.com/starling-learn/starling/internal/net/transport"
 
 // line returns the simulated network as one node's frames meet it.
-func (d *draft) line(int) *transport.Line {
-	return transport.UniformLine(d.config.Network.Latency, d.bandwidth)
-}
+func (d *draft) line(id int) *transport.Line { return d.links.Line(id) }
 
 // emulatedLine is line for the real clock, on which a network that slows nothing down is left out.
 func (d *draft) emulatedLine(id int) *transport.Line {
-	if d.config.Network.Latency == 0 && d.bandwidth == 0 {
+	if !d.links.Slows() {
 		return nil
 	}
 	return d.line(id)

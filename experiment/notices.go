@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"math"
 	"time"
 
 	"github.com/starling-learn/starling/internal/mode/learning"
@@ -70,6 +71,13 @@ func (r *run) showProgress() (stop func()) {
 		metrics := meansOf(whole)
 		p := Progress{Round: whole.Round, Rounds: r.rounds(), Unit: r.outline.Unit, BytesSent: whole.BytesSent}
 		p.metrics = &metrics
+		p.MostRounds = p.Round
+		if r.outline.Unaligned {
+			p.MostRounds = max(p.Round, whole.MostRounds)
+		}
+		p.Elapsed = time.Duration(math.Round(whole.Seconds * float64(time.Second)))
+		p.Duration = r.duration()
+		p.Simulated = r.simulated()
 		if accuracy, measured := metrics[learning.Accuracy]; measured {
 			p.Accuracy = &accuracy
 		}

@@ -3,12 +3,12 @@ package experiment
 import (
 	"crypto/rand"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/experiment/internal/links"
 	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/mode/fromconfig"
 	"github.com/starling-learn/starling/internal/net/roster"
@@ -35,8 +35,8 @@ type placement struct {
 	roster    roster.Roster
 	key       roster.Key
 
-	bandwidth float64   // bits a second, or 0
-	sites     *siteData // the private files that lie here; nil without data.agree
+	links *links.Table
+	sites *siteData // the private files that lie here; nil without data.agree
 }
 
 // nodesOn counts the numbered nodes of a machine.
@@ -93,8 +93,8 @@ func (p *placement) led() bool { return len(p.hubs) > 0 }
 func place(c *configs.Config, outline mode.Outline, machine int) (p placement, err error) {
 	p.nodes = outline.Nodes
 	p.hubs = outline.Hubs
-	if p.bandwidth, err = parseBandwidth(c.Network.Bandwidth); err != nil {
-		return p, c.Blame("network.bandwidth", err)
+	if p.links, err = links.New(c, p.nodes, p.hubs); err != nil {
+		return p, err
 	}
 	p.machine = machine
 	p.machines = fromconfig.Machines(c)
@@ -202,23 +202,4 @@ func readSecret(c *configs.Config) ([]byte, error) {
 		return nil, mode.Blame(c, "cluster.secret_file", "%w; `starling keygen FILE` makes one", err)
 	}
 	return secret, nil
-}
-
-var bandwidthSyntax = regexp.MustCompile(`^(\d+\.?\d*) *([kKmMgG]?)((?i:bit|bits)(?:/s)?|bps|b/s|B/s)$`)
-
-func parseBandwidth(text string) (float64, error) {
-	if text == "" {
-		return 0, nil
-	}
-	if m := bandwidthSyntax.FindStringSubmatch(strings.TrimSpace(text)); m != nil {
-		bits, _ := strconv.ParseFloat(m[1], 64)
-		bits *= map[string]float64{"": 1, "k": 1e3, "m": 1e6, "g": 1e9}[strings.ToLower(m[2])]
-		if m[3] == "B/s" {
-			bits *= 8
-		}
-		if bits >= 1000 {
-			return bits, nil
-		}
-	}
-	return 0, fmt.Errorf(`network.bandwidth must be a rate of at least 1kbit, such as "10Mbit" or "2MB/s", not %q`, text)
 }

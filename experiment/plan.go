@@ -129,7 +129,7 @@ func (p *plan) facts() map[string]string {
 
 // notes returns what the user should know before the run starts.
 func (p *plan) notes() []string {
-	notes := slices.Concat(p.task.notes, p.work.Notes, p.privacyNotes())
+	notes := slices.Concat(p.task.notes, p.work.Notes, p.privacyNotes(), p.durationNotes())
 	if p.ofSweep {
 		return notes
 	}

@@ -15,8 +15,8 @@ import (
 // Study is the settings, grids and seeds of a study's file, which docs/studies.md describes.
 type Study struct{ read *study.Study }
 
-// LoadStudy reads a study, and returns its base config too. Give both to Sweep.
-// It also reads all that configs.Load does, and the study is then nil.
+// LoadStudy reads a study, from a file or by the name of a built-in one, and returns its base config too.
+// Give both to Sweep. It also reads all that configs.Load does, and the study is then nil.
 func LoadStudy(nameOrPath string) (*configs.Config, *Study, error) {
 	config, read, err := study.Load(nameOrPath)
 	if read == nil {
@@ -78,8 +78,10 @@ type SweepRow struct {
 	Metrics map[string]Estimate
 	// Bytes are those that all nodes sent.
 	Bytes, Seconds Estimate
-	// RoundsToTarget and BytesToTarget cover only the runs that reached Grid.Target.
-	RoundsToTarget, BytesToTarget Estimate
+	// These three cover only the runs that reached Grid.Target. Without the barrier, the rounds are the nodes' mean.
+	RoundsToTarget, BytesToTarget, SecondsToTarget Estimate
+	// Simulated is set if the seconds are on the virtual clock.
+	Simulated bool
 }
 
 // Estimate is the mean of a value over the N runs that have it; if N is 0, it says nothing.
@@ -201,5 +203,6 @@ func newSweepRow(r report.Row) SweepRow {
 		Accuracy: Estimate(r.Accuracy), Loss: Estimate(r.Loss), Metrics: metrics,
 		Bytes: Estimate(r.Bytes), Seconds: Estimate(r.Seconds),
 		RoundsToTarget: Estimate(r.RoundsToTarget), BytesToTarget: Estimate(r.BytesToTarget),
+		SecondsToTarget: Estimate(r.SecondsToTarget), Simulated: r.Clock == "virtual",
 	}
 }

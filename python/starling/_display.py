@@ -14,6 +14,9 @@ _PLAIN_INTERVAL = 2.0  # seconds between plain lines
 _MAX_METRICS = 2
 _MAX_NAME = 16
 
+_BY_ROUNDS = "{l_bar}{bar}| {n_fmt}/{total_fmt} [{elapsed}<{remaining}{postfix}]"
+_BY_SHARE = "{l_bar}{bar}| [{elapsed}<{remaining}{postfix}]"
+
 
 class Display:
     """A bar in a terminal or a notebook, if tqdm is installed, and otherwise plain lines."""
@@ -47,25 +50,33 @@ class Display:
         write_stderr(self._held)
 
     def _show_line(self, progress: Progress) -> None:
-        line = f"{_singular(progress.unit)} {progress.round}/{progress.rounds}  {_describe(progress)}\n"
+        position = progress.position or f"{_singular(progress.unit)} {progress.round}/{progress.rounds}"
+        line = f"{position}  {_describe(progress)}\n"
         now = time.monotonic()
-        is_due = progress.round == progress.rounds or now - self._printed_at >= _PLAIN_INTERVAL
+        has_ended = progress.round == progress.rounds or progress.share == 1
+        is_due = has_ended or now - self._printed_at >= _PLAIN_INTERVAL
         if is_due and line != self._printed:
             write_stderr(line)
             self._printed = line
             self._printed_at = now
 
     def _show_bar(self, progress: Progress) -> None:
+        done = progress.round if progress.share is None else progress.share * progress.rounds
         if self._bar is None:
             # The time left is judged by the pace since the first report, which need not be of 0 in a resumed run.
             self._bar = self._bar_class(
                 total=progress.rounds,
-                initial=progress.round,
-                bar_format="{l_bar}{bar}| {n_fmt}/{total_fmt} [{elapsed}<{remaining}{postfix}]",
+                initial=done,
+                bar_format=_BY_ROUNDS,
                 dynamic_ncols=True,
             )
-        self._bar.n = progress.round
-        self._bar.set_postfix_str(_describe(progress))
+        self._bar.n = done
+        if progress.position is None:
+            self._bar.bar_format = _BY_ROUNDS
+            self._bar.set_postfix_str(_describe(progress))
+        else:
+            self._bar.bar_format = _BY_SHARE
+            self._bar.set_postfix_str(f"{progress.position}  {_describe(progress)}")
 
 
 def _bar_class() -> Any:

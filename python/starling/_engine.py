@@ -34,13 +34,18 @@ _FLAGS_WITH_VALUES = ("out", "machine", "without", "metrics")
 
 @dataclass(frozen=True)
 class Progress:
-    """The state of the whole run. `unit` says what `round` and `rounds` count: "rounds" or "queries"."""
+    """The state of the whole run. `unit` says what `round` and `rounds` count: "rounds" or "queries".
+
+    Where rounds do not tell how far the run is, `position` words that, and `share` is the part that is done.
+    """
 
     round: int
     rounds: int
     unit: str
     bytes_sent: int
     metrics: dict[str, float]
+    position: str | None = None
+    share: float | None = None
 
 
 class Engine:

@@ -41,7 +41,9 @@ class Run:
         text = self.status
         if self.summary:
             outcome = outcome_row(self)
-            text += f", {outcome['rounds']} {'queries' if 'client' in self.summary else 'rounds'}"
+            text += f", {_rounds_done(self.summary)} {'queries' if 'client' in self.summary else 'rounds'}"
+            if "real_seconds" in outcome:
+                text += f", {outcome['seconds']:.1f} s simulated"
             if outcome.get("accuracy_mean") is not None:
                 text += f", accuracy {outcome['accuracy_mean']:.2f}%"
             elif "rmse" in outcome["metrics"]:
@@ -82,6 +84,14 @@ class Run:
         return frame(rows, ("query", "latency_ms", "correct", "reconstructed"))
 
 
+def _rounds_done(summary: Record) -> str:
+    """Words the fewest to the most, if gossiping nodes have done different numbers."""
+    fewest = summary["rounds"]
+    nodes = summary.get("nodes") if summary.get("mode") == "gossip" else None
+    most = max((node["rounds"] for node in nodes or ()), default=fewest)
+    return f"{fewest} to {most}" if most > fewest else str(fewest)
+
+
 def metrics_rows(run: Run) -> list[Record]:
     return [{"missed": 0, **row} for row in _log_rows(run.folder, "metrics.jsonl")]
 
@@ -118,7 +128,7 @@ def outcome_row(run: Run) -> Record:
                 training.setdefault(name, []).append(value)
     metrics = {name: fmean(values) for name, values in training.items()} | summary.get("metrics", {})
 
-    row = {name: value for name, value in summary.items() if name in (*OUTCOME_COLUMNS, "error")}
+    row = {name: value for name, value in summary.items() if name in (*OUTCOME_COLUMNS, "error", "time_up", "real_seconds")}
     return row | {"status": run.status, "loss": fmean(losses) if losses else None, "metrics": metrics}
 
 
@@ -171,6 +181,8 @@ def _join(parts: list[Record]) -> Record:
         "metrics": {name: fmean(own[name] for own in measured if name in own) for name in names},
         "nodes": nodes,
     }
+    if any(part.get("time_up") for part in parts):
+        joined["time_up"] = True
     tested = [node for node in nodes if node.get("test_samples")]
     if tested and any(part.get("pooled") for part in parts):
         training = {name: value for name, value in joined["metrics"].items() if name.startswith("train_")}

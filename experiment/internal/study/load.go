@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/starling-learn/starling/configs"
+	"github.com/starling-learn/starling/internal/analysis/studies"
 	"github.com/starling-learn/starling/internal/text/suggest"
 	"github.com/starling-learn/starling/internal/text/textfile"
 	"github.com/starling-learn/starling/internal/text/tomlfile"
@@ -39,6 +40,9 @@ func Load(nameOrPath string) (*configs.Config, *Study, error) {
 	}
 	info, err := os.Stat(nameOrPath)
 	if err != nil || info.IsDir() {
+		if text, builtIn := studies.Text(nameOrPath); builtIn {
+			return readBuiltIn(nameOrPath, text)
+		}
 		return plain()
 	}
 	text, err := textfile.Read(nameOrPath, tomlfile.MaxBytes)
@@ -58,6 +62,14 @@ func Load(nameOrPath string) (*configs.Config, *Study, error) {
 	}
 	config, _, err := read(top) // a pipe cannot be read again
 	return config, nil, err
+}
+
+func readBuiltIn(name, text string) (*configs.Config, *Study, error) {
+	file, err := tomlfile.Parse(name, text)
+	if err != nil {
+		return nil, nil, err
+	}
+	return read(value{file: file, raw: file.Values})
 }
 
 func read(top value) (*configs.Config, *Study, error) {

@@ -46,7 +46,7 @@ const (
 	failed                  // for another cause than divergence, so it is worth trying again
 	finished                // complete or degraded
 	diverged
-	short // it finished with fewer rounds than are now asked for
+	short // it finished with fewer rounds or less time than is now asked for
 )
 
 // settled reports whether there is nothing more to do for the run.
@@ -82,15 +82,21 @@ func (s *Sweep) inspect(j *job) error {
 	return err
 }
 
-// compare refuses a run that ended with another config, unless that only had fewer rounds.
+// compare refuses a run that ended with another config, unless that only had fewer rounds or a shorter duration.
+// It was lengthened if the limit that ended it has been raised.
 func (s *Sweep) compare(j *job) (lengthened bool, err error) {
 	now, earlier, err := s.bothConfigs(j, configdiff.Sweep)
 	if err != nil {
 		return false, err
 	}
 	if rounds, err := strconv.Atoi(earlier["rounds"]); err == nil && rounds < j.config.Rounds {
-		lengthened = true
+		lengthened = !j.summary.TimeUp
 		earlier["rounds"] = now["rounds"]
+	}
+	if outlasts(j.config.Duration, storedDuration(s.dir(j))) {
+		lengthened = lengthened || endedTooSoon(j.summary, j.resolved)
+		delete(now, "duration")
+		delete(earlier, "duration")
 	}
 	return lengthened, s.refuseChange(j, "a finished run", configdiff.Describe(now, earlier, "there"))
 }
@@ -106,6 +112,10 @@ func (s *Sweep) compareUnfinished(j *job) error {
 	if begun.Rounds > j.config.Rounds {
 		now["rounds"] = strconv.Itoa(j.config.Rounds)
 		earlier["rounds"] = strconv.Itoa(begun.Rounds)
+	}
+	if stored := storedDuration(s.dir(j)); outlasts(stored, j.config.Duration) {
+		now["duration"] = strconv.Quote(j.config.Duration.String())
+		earlier["duration"] = strconv.Quote(stored.String())
 	}
 	return s.refuseChange(j, "an unfinished run", configdiff.Describe(now, earlier, "there"))
 }

@@ -115,8 +115,8 @@ func (f *stock) place(jobs []*job) {
 		}
 		first := j.equals[0]
 		folder := first.folder()
-		if f.has(folder) && !f.taken[folder] && first.cell.text("rounds") == "" { // its run cannot be lengthened
-			folder = first.folder(fmt.Sprint("rounds=", first.config.Rounds))
+		if f.has(folder) && !f.taken[folder] { // its run cannot be lengthened
+			folder = first.folder(first.length()...)
 		}
 		if f.taken[folder] {
 			hash := sha256.Sum256([]byte(first.identity))
@@ -155,13 +155,14 @@ func (f *stock) same(run *variant) string {
 	return ""
 }
 
-var roundsLine = regexp.MustCompile(`(?m)^rounds = \d+$`)
+var lengthLines = regexp.MustCompile(`(?m)^(rounds = \d+|duration = ".*")\n`)
 
-// shorter finds the run that the cell had before, if that has fewer rounds and can go on.
+// shorter finds the run that the cell had before, if that is shorter and can go on.
 func (f *stock) shorter(run *variant) string {
 	folder := f.planned[plannedKey(run.cell.Setting, run.cell.assignments(), run.seedName())]
-	alike := roundsLine.ReplaceAllString(f.asked[folder], "") == roundsLine.ReplaceAllString(run.text, "")
-	if !alike || strings.Contains(folder, "rounds=") { // such a name would no longer be true
+	alike := lengthLines.ReplaceAllString(f.asked[folder], "") == lengthLines.ReplaceAllString(run.text, "")
+	namesLength := strings.Contains(folder, "rounds=") || strings.Contains(folder, "duration=")
+	if !alike || namesLength { // such a name would no longer be true
 		return ""
 	}
 	if isShorter, canGoOn := f.lengthening(folder, run.config); !isShorter || !canGoOn {
@@ -182,7 +183,7 @@ func (f *stock) home(run *variant) string {
 	return folder
 }
 
-// lengthening reports whether a stored run was begun for fewer rounds than a config has,
+// lengthening reports whether a stored run was begun for fewer rounds or less time than a config has,
 // and whether going on with it would give what that config gives from the start.
 func (f *stock) lengthening(run string, config *configs.Config) (isShorter, canGoOn bool) {
 	folder := &runlog.Folder{Dir: f.path(run)}
@@ -192,12 +193,19 @@ func (f *stock) lengthening(run string, config *configs.Config) (isShorter, canG
 	if err != nil || settings == nil {
 		return false, false
 	}
-	return settings.Rounds < config.Rounds, hasState && !dependsOnRounds(config)
+	moreRounds := settings.Rounds < config.Rounds
+	moreTime := outlasts(config.Duration, storedDuration(folder.Dir))
+	ended := summary != nil && (summary.Status == runlog.Complete || summary.Status == runlog.Degraded)
+	// A run needs no state if the limit that ended it stays.
+	stays := ended && (summary.TimeUp && !moreTime || !summary.TimeUp && !moreRounds)
+	startsOver := moreRounds && dependsOnRounds(config)
+	return moreRounds || moreTime, (hasState || stays) && !startsOver
 }
 
 // dependsOnRounds reports whether the early rounds of a run depend on how many it has in all.
 func dependsOnRounds(c *configs.Config) bool {
 	// The built-in models begin to distil after a quarter of the run.
 	distils := c.Mode == "scalefl" && c.Federated.Distill > 0 && c.Python.Learner == ""
-	return distils || lrschedule.Fixed(c)
+	// Without the barrier, the slow nodes have gone on alone after the fast ones had done their rounds.
+	return distils || lrschedule.Fixed(c) || unaligned(c)
 }

@@ -135,6 +135,8 @@ func (n *Node) Publish() {
 	p := cluster.Progress{Round: -1, BytesSent: n.BytesSent}
 	if n.driver.Load() {
 		p.Round = n.Totals.Rounds
+		p.MostRounds = n.Totals.Rounds
+		p.Seconds = n.Seconds
 		p.Scores = n.scores
 	}
 	n.progress.Store(&p)

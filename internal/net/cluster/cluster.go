@@ -65,6 +65,9 @@ type Options struct {
 type Progress struct {
 	Round     int   `json:"round"` // the fewest rounds done; −1 if none of the nodes counts rounds
 	BytesSent int64 `json:"bytes_sent"`
+	// MostRounds and Seconds are those of the nodes that are furthest.
+	MostRounds int     `json:"most_rounds,omitempty"`
+	Seconds    float64 `json:"seconds,omitempty"`
 	// Scores has the nodes' latest metrics, by name. Only Gather changes it, and only in its own result.
 	Scores map[string]Mean `json:"scores,omitempty"`
 }
@@ -83,6 +86,8 @@ func Gather(parts ...Progress) Progress {
 			whole.Round = part.Round
 		}
 		whole.BytesSent += part.BytesSent
+		whole.MostRounds = max(whole.MostRounds, part.MostRounds)
+		whole.Seconds = max(whole.Seconds, part.Seconds)
 		for name, mean := range part.Scores {
 			sofar := whole.Scores[name]
 			whole.Scores[name] = Mean{Sum: sofar.Sum + mean.Sum, Count: sofar.Count + mean.Count}
