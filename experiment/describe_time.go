@@ -162,7 +162,7 @@ func (p *plan) describeTraffic() string {
 		return words(p.work.Traffic) + ", if all rounds are done in time"
 	}
 	share := p.roundsInTime() / float64(p.rounds())
-	return "at most " + words(int64(share*float64(p.work.Traffic)))
+	return "up to " + words(int64(share*float64(p.work.Traffic)))
 }
 
 // durationNotes warns if rounds may well end a run that the user has given a duration.
