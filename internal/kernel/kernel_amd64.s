@@ -661,6 +661,2636 @@ term:
 	VZEROUPPER
 	RET
 
+// func evenProduct8x8(c *float32, a *float32, b *float32, bias *float32, cRows *int32, aRows *int32, aCols *int32, bRows *int32, count int, terms int, from int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·evenProduct8x8(SB), NOSPLIT, $0-96
+	MOVQ    mask+88(FP), AX
+	VMOVUPS (AX), Y0
+
+tile:
+	CMPQ   from+80(FP), $0x01
+	JEQ    bias
+	JGT    result
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	JMP    started
+
+bias:
+	MOVQ       bias+24(FP), AX
+	VMASKMOVPS (AX), Y0, Y1
+	VMOVAPS    Y1, Y2
+	VMOVAPS    Y1, Y3
+	VMOVAPS    Y1, Y4
+	VMOVAPS    Y1, Y5
+	VMOVAPS    Y1, Y6
+	VMOVAPS    Y1, Y7
+	VMOVAPS    Y1, Y8
+	JMP        started
+
+result:
+	MOVQ       c+0(FP), AX
+	MOVQ       cRows+32(FP), CX
+	MOVLQSX    (CX), DX
+	VMASKMOVPS (AX)(DX*4), Y0, Y1
+	MOVLQSX    4(CX), DX
+	VMASKMOVPS (AX)(DX*4), Y0, Y2
+	MOVLQSX    8(CX), DX
+	VMASKMOVPS (AX)(DX*4), Y0, Y3
+	MOVLQSX    12(CX), DX
+	VMASKMOVPS (AX)(DX*4), Y0, Y4
+	MOVLQSX    16(CX), DX
+	VMASKMOVPS (AX)(DX*4), Y0, Y5
+	MOVLQSX    20(CX), DX
+	VMASKMOVPS (AX)(DX*4), Y0, Y6
+	MOVLQSX    24(CX), DX
+	VMASKMOVPS (AX)(DX*4), Y0, Y7
+	MOVLQSX    28(CX), DX
+	VMASKMOVPS (AX)(DX*4), Y0, Y8
+
+started:
+	MOVQ    a+8(FP), AX
+	MOVQ    aRows+40(FP), CX
+	MOVLQSX (CX), DX
+	LEAQ    (AX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	LEAQ    (AX)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	LEAQ    (AX)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	LEAQ    (AX)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	LEAQ    (AX)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	LEAQ    (AX)(R9*4), R9
+	MOVLQSX 24(CX), R10
+	LEAQ    (AX)(R10*4), R10
+	MOVLQSX 28(CX), CX
+	LEAQ    (AX)(CX*4), CX
+	MOVQ    b+16(FP), AX
+	MOVQ    bRows+56(FP), R11
+	MOVLQSX 4(R11), R11
+	SHLQ    $0x02, R11
+	MOVQ    terms+72(FP), R12
+	LEAQ    (DX)(R12*4), DX
+	LEAQ    (BX)(R12*4), BX
+	LEAQ    (SI)(R12*4), SI
+	LEAQ    (DI)(R12*4), DI
+	LEAQ    (R8)(R12*4), R8
+	LEAQ    (R9)(R12*4), R9
+	LEAQ    (R10)(R12*4), R10
+	LEAQ    (CX)(R12*4), CX
+	NEGQ    R12
+
+term:
+	VMASKMOVPS   (AX), Y0, Y9
+	VBROADCASTSS (DX)(R12*4), Y10
+	VFMADD231PS  Y9, Y10, Y1
+	VBROADCASTSS (BX)(R12*4), Y10
+	VFMADD231PS  Y9, Y10, Y2
+	VBROADCASTSS (SI)(R12*4), Y10
+	VFMADD231PS  Y9, Y10, Y3
+	VBROADCASTSS (DI)(R12*4), Y10
+	VFMADD231PS  Y9, Y10, Y4
+	VBROADCASTSS (R8)(R12*4), Y10
+	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS (R9)(R12*4), Y10
+	VFMADD231PS  Y9, Y10, Y6
+	VBROADCASTSS (R10)(R12*4), Y10
+	VFMADD231PS  Y9, Y10, Y7
+	VBROADCASTSS (CX)(R12*4), Y10
+	VFMADD231PS  Y9, Y10, Y8
+	ADDQ         R11, AX
+	INCQ         R12
+	JNZ          term
+	MOVQ         c+0(FP), AX
+	MOVQ         cRows+32(FP), CX
+	MOVLQSX      (CX), DX
+	VMASKMOVPS   Y1, Y0, (AX)(DX*4)
+	MOVLQSX      4(CX), DX
+	VMASKMOVPS   Y2, Y0, (AX)(DX*4)
+	MOVLQSX      8(CX), DX
+	VMASKMOVPS   Y3, Y0, (AX)(DX*4)
+	MOVLQSX      12(CX), DX
+	VMASKMOVPS   Y4, Y0, (AX)(DX*4)
+	MOVLQSX      16(CX), DX
+	VMASKMOVPS   Y5, Y0, (AX)(DX*4)
+	MOVLQSX      20(CX), DX
+	VMASKMOVPS   Y6, Y0, (AX)(DX*4)
+	MOVLQSX      24(CX), DX
+	VMASKMOVPS   Y7, Y0, (AX)(DX*4)
+	MOVLQSX      28(CX), DX
+	VMASKMOVPS   Y8, Y0, (AX)(DX*4)
+	ADDQ         $0x20, cRows+32(FP)
+	ADDQ         $0x20, aRows+40(FP)
+	DECQ         count+64(FP)
+	JNZ          tile
+	VZEROUPPER
+	RET
+
+// func evenProduct6x16(c *float32, a *float32, b *float32, bias *float32, cRows *int32, aRows *int32, aCols *int32, bRows *int32, count int, terms int, from int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·evenProduct6x16(SB), NOSPLIT, $0-96
+tile:
+	CMPQ   from+80(FP), $0x01
+	JEQ    bias
+	JGT    result
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	JMP    started
+
+bias:
+	MOVQ    bias+24(FP), AX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y1, Y11
+	JMP     started
+
+result:
+	MOVQ    c+0(FP), AX
+	MOVQ    cRows+32(FP), CX
+	MOVLQSX (CX), DX
+	VMOVUPS (AX)(DX*4), Y0
+	VMOVUPS 32(AX)(DX*4), Y1
+	MOVLQSX 4(CX), DX
+	VMOVUPS (AX)(DX*4), Y2
+	VMOVUPS 32(AX)(DX*4), Y3
+	MOVLQSX 8(CX), DX
+	VMOVUPS (AX)(DX*4), Y4
+	VMOVUPS 32(AX)(DX*4), Y5
+	MOVLQSX 12(CX), DX
+	VMOVUPS (AX)(DX*4), Y6
+	VMOVUPS 32(AX)(DX*4), Y7
+	MOVLQSX 16(CX), DX
+	VMOVUPS (AX)(DX*4), Y8
+	VMOVUPS 32(AX)(DX*4), Y9
+	MOVLQSX 20(CX), DX
+	VMOVUPS (AX)(DX*4), Y10
+	VMOVUPS 32(AX)(DX*4), Y11
+
+started:
+	MOVQ    a+8(FP), AX
+	MOVQ    aRows+40(FP), CX
+	MOVLQSX (CX), DX
+	LEAQ    (AX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	LEAQ    (AX)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	LEAQ    (AX)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	LEAQ    (AX)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	LEAQ    (AX)(R8*4), R8
+	MOVLQSX 20(CX), CX
+	LEAQ    (AX)(CX*4), CX
+	MOVQ    b+16(FP), AX
+	MOVQ    bRows+56(FP), R9
+	MOVLQSX 4(R9), R9
+	SHLQ    $0x02, R9
+	MOVQ    terms+72(FP), R10
+	LEAQ    (DX)(R10*4), DX
+	LEAQ    (BX)(R10*4), BX
+	LEAQ    (SI)(R10*4), SI
+	LEAQ    (DI)(R10*4), DI
+	LEAQ    (R8)(R10*4), R8
+	LEAQ    (CX)(R10*4), CX
+	NEGQ    R10
+
+term:
+	VMOVUPS      (AX), Y12
+	VMOVUPS      32(AX), Y13
+	VBROADCASTSS (DX)(R10*4), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS (BX)(R10*4), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS (SI)(R10*4), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (DI)(R10*4), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS (R8)(R10*4), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS (CX)(R10*4), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	ADDQ         R9, AX
+	INCQ         R10
+	JNZ          term
+	MOVQ         c+0(FP), AX
+	MOVQ         cRows+32(FP), CX
+	MOVLQSX      (CX), DX
+	VMOVUPS      Y0, (AX)(DX*4)
+	VMOVUPS      Y1, 32(AX)(DX*4)
+	MOVLQSX      4(CX), DX
+	VMOVUPS      Y2, (AX)(DX*4)
+	VMOVUPS      Y3, 32(AX)(DX*4)
+	MOVLQSX      8(CX), DX
+	VMOVUPS      Y4, (AX)(DX*4)
+	VMOVUPS      Y5, 32(AX)(DX*4)
+	MOVLQSX      12(CX), DX
+	VMOVUPS      Y6, (AX)(DX*4)
+	VMOVUPS      Y7, 32(AX)(DX*4)
+	MOVLQSX      16(CX), DX
+	VMOVUPS      Y8, (AX)(DX*4)
+	VMOVUPS      Y9, 32(AX)(DX*4)
+	MOVLQSX      20(CX), DX
+	VMOVUPS      Y10, (AX)(DX*4)
+	VMOVUPS      Y11, 32(AX)(DX*4)
+	ADDQ         $0x18, cRows+32(FP)
+	ADDQ         $0x18, aRows+40(FP)
+	DECQ         count+64(FP)
+	JNZ          tile
+	VZEROUPPER
+	RET
+
+// func nonZeroSIMD(masks *uint32, a *float32, rows int, terms int)
+// Requires: AVX, AVX2, CMOV
+TEXT ·nonZeroSIMD(SB), NOSPLIT, $0-32
+	MOVQ   masks+0(FP), AX
+	MOVQ   a+8(FP), CX
+	MOVQ   rows+16(FP), DX
+	VXORPS Y0, Y0, Y0
+	XORQ   BX, BX
+	LEAQ   -8(DX), SI
+
+block8:
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	VXORPS  Y1, Y1, Y1
+	MOVQ    terms+24(FP), DI
+	DECQ    DI
+	IMULQ   DX, DI
+	ADDQ    BX, DI
+
+term:
+	VPADDD  Y1, Y1, Y1
+	VCMPPS  $0x04, (CX)(DI*4), Y0, Y2
+	VPSUBD  Y2, Y1, Y1
+	SUBQ    DX, DI
+	JGE     term
+	VMOVUPS Y1, (AX)(BX*4)
+	ADDQ    $0x08, BX
+	CMPQ    BX, DX
+	JLT     block8
+	VZEROUPPER
+	RET
+
+// func outerSIMD(c *float32, a *float32, panel *float32, masks *uint32, rows int, aStep int, cStep int, columns int, mode int, minusRate float32, decay float32, zmm bool)
+// Requires: AVX, AVX512F, BMI, FMA3, MMX+
+TEXT ·outerSIMD(SB), NOSPLIT, $0-81
+	CMPB zmm+80(FP), $0x00
+	JNE  wide
+	CMPQ columns+56(FP), $0x00000038
+	JGT  wider7x8
+	MOVQ c+0(FP), AX
+	MOVQ columns+56(FP), CX
+	SUBQ $0x08, CX
+	MOVQ a+8(FP), DX
+	MOVQ masks+24(FP), BX
+	MOVQ rows+32(FP), SI
+	MOVQ cStep+48(FP), DI
+	MOVQ aStep+40(FP), R8
+	MOVQ panel+16(FP), R9
+	MOVQ mode+64(FP), R10
+	SHLQ $0x02, DI
+
+row7x8:
+	PREFETCHT0 (AX)(DI*4)
+	PREFETCHT0 64(AX)(DI*4)
+	PREFETCHT0 128(AX)(DI*4)
+	PREFETCHT0 192(AX)(DI*4)
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	CMPQ       R10, $0x01
+	JNE        started7x8
+	VMOVUPS    (AX), Y0
+	VMOVUPS    32(AX), Y1
+	VMOVUPS    64(AX), Y2
+	VMOVUPS    96(AX), Y3
+	VMOVUPS    128(AX), Y4
+	VMOVUPS    160(AX), Y5
+	VMOVUPS    (AX)(CX*4), Y6
+
+started7x8:
+	MOVL  (BX), R11
+	TESTQ R11, R11
+	JZ    summed7x8
+
+term7x8:
+	TZCNTQ       R11, R12
+	IMUL3Q       $0x000000e0, R12, R13
+	ADDQ         R9, R13
+	IMULQ        R8, R12
+	VBROADCASTSS (DX)(R12*4), Y7
+	VFMADD231PS  (R13), Y7, Y0
+	VFMADD231PS  32(R13), Y7, Y1
+	VFMADD231PS  64(R13), Y7, Y2
+	VFMADD231PS  96(R13), Y7, Y3
+	VFMADD231PS  128(R13), Y7, Y4
+	VFMADD231PS  160(R13), Y7, Y5
+	VFMADD231PS  192(R13), Y7, Y6
+	LEAQ         -1(R11), R12
+	ANDQ         R12, R11
+	JNZ          term7x8
+
+summed7x8:
+	CMPQ         R10, $0x02
+	JLT          store7x8
+	JEQ          descend7x8
+	VBROADCASTSS decay+76(FP), Y7
+	VMULPS       (AX), Y7, Y8
+	VADDPS       Y8, Y0, Y0
+	VMULPS       32(AX), Y7, Y8
+	VADDPS       Y8, Y1, Y1
+	VMULPS       64(AX), Y7, Y8
+	VADDPS       Y8, Y2, Y2
+	VMULPS       96(AX), Y7, Y8
+	VADDPS       Y8, Y3, Y3
+	VMULPS       128(AX), Y7, Y8
+	VADDPS       Y8, Y4, Y4
+	VMULPS       160(AX), Y7, Y8
+	VADDPS       Y8, Y5, Y5
+	VMULPS       (AX)(CX*4), Y7, Y7
+	VADDPS       Y7, Y6, Y6
+
+descend7x8:
+	VBROADCASTSS minusRate+72(FP), Y7
+	VMULPS       Y7, Y0, Y0
+	VADDPS       (AX), Y0, Y0
+	VMULPS       Y7, Y1, Y1
+	VADDPS       32(AX), Y1, Y1
+	VMULPS       Y7, Y2, Y2
+	VADDPS       64(AX), Y2, Y2
+	VMULPS       Y7, Y3, Y3
+	VADDPS       96(AX), Y3, Y3
+	VMULPS       Y7, Y4, Y4
+	VADDPS       128(AX), Y4, Y4
+	VMULPS       Y7, Y5, Y5
+	VADDPS       160(AX), Y5, Y5
+	VMULPS       Y7, Y6, Y6
+	VADDPS       (AX)(CX*4), Y6, Y6
+
+store7x8:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, (AX)(CX*4)
+	ADDQ    DI, AX
+	ADDQ    $0x04, DX
+	ADDQ    $0x04, BX
+	DECQ    SI
+	JNZ     row7x8
+	VZEROUPPER
+	RET
+
+wider7x8:
+	CMPQ columns+56(FP), $0x00000040
+	JGT  wider8x8
+	MOVQ c+0(FP), AX
+	MOVQ columns+56(FP), CX
+	SUBQ $0x08, CX
+	MOVQ a+8(FP), DX
+	MOVQ masks+24(FP), BX
+	MOVQ rows+32(FP), SI
+	MOVQ cStep+48(FP), DI
+	MOVQ aStep+40(FP), R8
+	MOVQ panel+16(FP), R9
+	MOVQ mode+64(FP), R10
+	SHLQ $0x02, DI
+
+row8x8:
+	PREFETCHT0 (AX)(DI*4)
+	PREFETCHT0 64(AX)(DI*4)
+	PREFETCHT0 128(AX)(DI*4)
+	PREFETCHT0 192(AX)(DI*4)
+	PREFETCHT0 256(AX)(DI*4)
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	CMPQ       R10, $0x01
+	JNE        started8x8
+	VMOVUPS    (AX), Y0
+	VMOVUPS    32(AX), Y1
+	VMOVUPS    64(AX), Y2
+	VMOVUPS    96(AX), Y3
+	VMOVUPS    128(AX), Y4
+	VMOVUPS    160(AX), Y5
+	VMOVUPS    192(AX), Y6
+	VMOVUPS    (AX)(CX*4), Y7
+
+started8x8:
+	MOVL  (BX), R11
+	TESTQ R11, R11
+	JZ    summed8x8
+
+term8x8:
+	TZCNTQ       R11, R12
+	IMUL3Q       $0x00000100, R12, R13
+	ADDQ         R9, R13
+	IMULQ        R8, R12
+	VBROADCASTSS (DX)(R12*4), Y8
+	VFMADD231PS  (R13), Y8, Y0
+	VFMADD231PS  32(R13), Y8, Y1
+	VFMADD231PS  64(R13), Y8, Y2
+	VFMADD231PS  96(R13), Y8, Y3
+	VFMADD231PS  128(R13), Y8, Y4
+	VFMADD231PS  160(R13), Y8, Y5
+	VFMADD231PS  192(R13), Y8, Y6
+	VFMADD231PS  224(R13), Y8, Y7
+	LEAQ         -1(R11), R12
+	ANDQ         R12, R11
+	JNZ          term8x8
+
+summed8x8:
+	CMPQ         R10, $0x02
+	JLT          store8x8
+	JEQ          descend8x8
+	VBROADCASTSS decay+76(FP), Y8
+	VMULPS       (AX), Y8, Y9
+	VADDPS       Y9, Y0, Y0
+	VMULPS       32(AX), Y8, Y9
+	VADDPS       Y9, Y1, Y1
+	VMULPS       64(AX), Y8, Y9
+	VADDPS       Y9, Y2, Y2
+	VMULPS       96(AX), Y8, Y9
+	VADDPS       Y9, Y3, Y3
+	VMULPS       128(AX), Y8, Y9
+	VADDPS       Y9, Y4, Y4
+	VMULPS       160(AX), Y8, Y9
+	VADDPS       Y9, Y5, Y5
+	VMULPS       192(AX), Y8, Y9
+	VADDPS       Y9, Y6, Y6
+	VMULPS       (AX)(CX*4), Y8, Y8
+	VADDPS       Y8, Y7, Y7
+
+descend8x8:
+	VBROADCASTSS minusRate+72(FP), Y8
+	VMULPS       Y8, Y0, Y0
+	VADDPS       (AX), Y0, Y0
+	VMULPS       Y8, Y1, Y1
+	VADDPS       32(AX), Y1, Y1
+	VMULPS       Y8, Y2, Y2
+	VADDPS       64(AX), Y2, Y2
+	VMULPS       Y8, Y3, Y3
+	VADDPS       96(AX), Y3, Y3
+	VMULPS       Y8, Y4, Y4
+	VADDPS       128(AX), Y4, Y4
+	VMULPS       Y8, Y5, Y5
+	VADDPS       160(AX), Y5, Y5
+	VMULPS       Y8, Y6, Y6
+	VADDPS       192(AX), Y6, Y6
+	VMULPS       Y8, Y7, Y7
+	VADDPS       (AX)(CX*4), Y7, Y7
+
+store8x8:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, (AX)(CX*4)
+	ADDQ    DI, AX
+	ADDQ    $0x04, DX
+	ADDQ    $0x04, BX
+	DECQ    SI
+	JNZ     row8x8
+	VZEROUPPER
+	RET
+
+wider8x8:
+	CMPQ columns+56(FP), $0x00000048
+	JGT  wider9x8
+	MOVQ c+0(FP), AX
+	MOVQ columns+56(FP), CX
+	SUBQ $0x08, CX
+	MOVQ a+8(FP), DX
+	MOVQ masks+24(FP), BX
+	MOVQ rows+32(FP), SI
+	MOVQ cStep+48(FP), DI
+	MOVQ aStep+40(FP), R8
+	MOVQ panel+16(FP), R9
+	MOVQ mode+64(FP), R10
+	SHLQ $0x02, DI
+
+row9x8:
+	PREFETCHT0 (AX)(DI*4)
+	PREFETCHT0 64(AX)(DI*4)
+	PREFETCHT0 128(AX)(DI*4)
+	PREFETCHT0 192(AX)(DI*4)
+	PREFETCHT0 256(AX)(DI*4)
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	CMPQ       R10, $0x01
+	JNE        started9x8
+	VMOVUPS    (AX), Y0
+	VMOVUPS    32(AX), Y1
+	VMOVUPS    64(AX), Y2
+	VMOVUPS    96(AX), Y3
+	VMOVUPS    128(AX), Y4
+	VMOVUPS    160(AX), Y5
+	VMOVUPS    192(AX), Y6
+	VMOVUPS    224(AX), Y7
+	VMOVUPS    (AX)(CX*4), Y8
+
+started9x8:
+	MOVL  (BX), R11
+	TESTQ R11, R11
+	JZ    summed9x8
+
+term9x8:
+	TZCNTQ       R11, R12
+	IMUL3Q       $0x00000120, R12, R13
+	ADDQ         R9, R13
+	IMULQ        R8, R12
+	VBROADCASTSS (DX)(R12*4), Y9
+	VFMADD231PS  (R13), Y9, Y0
+	VFMADD231PS  32(R13), Y9, Y1
+	VFMADD231PS  64(R13), Y9, Y2
+	VFMADD231PS  96(R13), Y9, Y3
+	VFMADD231PS  128(R13), Y9, Y4
+	VFMADD231PS  160(R13), Y9, Y5
+	VFMADD231PS  192(R13), Y9, Y6
+	VFMADD231PS  224(R13), Y9, Y7
+	VFMADD231PS  256(R13), Y9, Y8
+	LEAQ         -1(R11), R12
+	ANDQ         R12, R11
+	JNZ          term9x8
+
+summed9x8:
+	CMPQ         R10, $0x02
+	JLT          store9x8
+	JEQ          descend9x8
+	VBROADCASTSS decay+76(FP), Y9
+	VMULPS       (AX), Y9, Y10
+	VADDPS       Y10, Y0, Y0
+	VMULPS       32(AX), Y9, Y10
+	VADDPS       Y10, Y1, Y1
+	VMULPS       64(AX), Y9, Y10
+	VADDPS       Y10, Y2, Y2
+	VMULPS       96(AX), Y9, Y10
+	VADDPS       Y10, Y3, Y3
+	VMULPS       128(AX), Y9, Y10
+	VADDPS       Y10, Y4, Y4
+	VMULPS       160(AX), Y9, Y10
+	VADDPS       Y10, Y5, Y5
+	VMULPS       192(AX), Y9, Y10
+	VADDPS       Y10, Y6, Y6
+	VMULPS       224(AX), Y9, Y10
+	VADDPS       Y10, Y7, Y7
+	VMULPS       (AX)(CX*4), Y9, Y9
+	VADDPS       Y9, Y8, Y8
+
+descend9x8:
+	VBROADCASTSS minusRate+72(FP), Y9
+	VMULPS       Y9, Y0, Y0
+	VADDPS       (AX), Y0, Y0
+	VMULPS       Y9, Y1, Y1
+	VADDPS       32(AX), Y1, Y1
+	VMULPS       Y9, Y2, Y2
+	VADDPS       64(AX), Y2, Y2
+	VMULPS       Y9, Y3, Y3
+	VADDPS       96(AX), Y3, Y3
+	VMULPS       Y9, Y4, Y4
+	VADDPS       128(AX), Y4, Y4
+	VMULPS       Y9, Y5, Y5
+	VADDPS       160(AX), Y5, Y5
+	VMULPS       Y9, Y6, Y6
+	VADDPS       192(AX), Y6, Y6
+	VMULPS       Y9, Y7, Y7
+	VADDPS       224(AX), Y7, Y7
+	VMULPS       Y9, Y8, Y8
+	VADDPS       (AX)(CX*4), Y8, Y8
+
+store9x8:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, (AX)(CX*4)
+	ADDQ    DI, AX
+	ADDQ    $0x04, DX
+	ADDQ    $0x04, BX
+	DECQ    SI
+	JNZ     row9x8
+	VZEROUPPER
+	RET
+
+wider9x8:
+	CMPQ columns+56(FP), $0x00000050
+	JGT  wider10x8
+	MOVQ c+0(FP), AX
+	MOVQ columns+56(FP), CX
+	SUBQ $0x08, CX
+	MOVQ a+8(FP), DX
+	MOVQ masks+24(FP), BX
+	MOVQ rows+32(FP), SI
+	MOVQ cStep+48(FP), DI
+	MOVQ aStep+40(FP), R8
+	MOVQ panel+16(FP), R9
+	MOVQ mode+64(FP), R10
+	SHLQ $0x02, DI
+
+row10x8:
+	PREFETCHT0 (AX)(DI*4)
+	PREFETCHT0 64(AX)(DI*4)
+	PREFETCHT0 128(AX)(DI*4)
+	PREFETCHT0 192(AX)(DI*4)
+	PREFETCHT0 256(AX)(DI*4)
+	PREFETCHT0 320(AX)(DI*4)
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	CMPQ       R10, $0x01
+	JNE        started10x8
+	VMOVUPS    (AX), Y0
+	VMOVUPS    32(AX), Y1
+	VMOVUPS    64(AX), Y2
+	VMOVUPS    96(AX), Y3
+	VMOVUPS    128(AX), Y4
+	VMOVUPS    160(AX), Y5
+	VMOVUPS    192(AX), Y6
+	VMOVUPS    224(AX), Y7
+	VMOVUPS    256(AX), Y8
+	VMOVUPS    (AX)(CX*4), Y9
+
+started10x8:
+	MOVL  (BX), R11
+	TESTQ R11, R11
+	JZ    summed10x8
+
+term10x8:
+	TZCNTQ       R11, R12
+	IMUL3Q       $0x00000140, R12, R13
+	ADDQ         R9, R13
+	IMULQ        R8, R12
+	VBROADCASTSS (DX)(R12*4), Y10
+	VFMADD231PS  (R13), Y10, Y0
+	VFMADD231PS  32(R13), Y10, Y1
+	VFMADD231PS  64(R13), Y10, Y2
+	VFMADD231PS  96(R13), Y10, Y3
+	VFMADD231PS  128(R13), Y10, Y4
+	VFMADD231PS  160(R13), Y10, Y5
+	VFMADD231PS  192(R13), Y10, Y6
+	VFMADD231PS  224(R13), Y10, Y7
+	VFMADD231PS  256(R13), Y10, Y8
+	VFMADD231PS  288(R13), Y10, Y9
+	LEAQ         -1(R11), R12
+	ANDQ         R12, R11
+	JNZ          term10x8
+
+summed10x8:
+	CMPQ         R10, $0x02
+	JLT          store10x8
+	JEQ          descend10x8
+	VBROADCASTSS decay+76(FP), Y10
+	VMULPS       (AX), Y10, Y11
+	VADDPS       Y11, Y0, Y0
+	VMULPS       32(AX), Y10, Y11
+	VADDPS       Y11, Y1, Y1
+	VMULPS       64(AX), Y10, Y11
+	VADDPS       Y11, Y2, Y2
+	VMULPS       96(AX), Y10, Y11
+	VADDPS       Y11, Y3, Y3
+	VMULPS       128(AX), Y10, Y11
+	VADDPS       Y11, Y4, Y4
+	VMULPS       160(AX), Y10, Y11
+	VADDPS       Y11, Y5, Y5
+	VMULPS       192(AX), Y10, Y11
+	VADDPS       Y11, Y6, Y6
+	VMULPS       224(AX), Y10, Y11
+	VADDPS       Y11, Y7, Y7
+	VMULPS       256(AX), Y10, Y11
+	VADDPS       Y11, Y8, Y8
+	VMULPS       (AX)(CX*4), Y10, Y10
+	VADDPS       Y10, Y9, Y9
+
+descend10x8:
+	VBROADCASTSS minusRate+72(FP), Y10
+	VMULPS       Y10, Y0, Y0
+	VADDPS       (AX), Y0, Y0
+	VMULPS       Y10, Y1, Y1
+	VADDPS       32(AX), Y1, Y1
+	VMULPS       Y10, Y2, Y2
+	VADDPS       64(AX), Y2, Y2
+	VMULPS       Y10, Y3, Y3
+	VADDPS       96(AX), Y3, Y3
+	VMULPS       Y10, Y4, Y4
+	VADDPS       128(AX), Y4, Y4
+	VMULPS       Y10, Y5, Y5
+	VADDPS       160(AX), Y5, Y5
+	VMULPS       Y10, Y6, Y6
+	VADDPS       192(AX), Y6, Y6
+	VMULPS       Y10, Y7, Y7
+	VADDPS       224(AX), Y7, Y7
+	VMULPS       Y10, Y8, Y8
+	VADDPS       256(AX), Y8, Y8
+	VMULPS       Y10, Y9, Y9
+	VADDPS       (AX)(CX*4), Y9, Y9
+
+store10x8:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, (AX)(CX*4)
+	ADDQ    DI, AX
+	ADDQ    $0x04, DX
+	ADDQ    $0x04, BX
+	DECQ    SI
+	JNZ     row10x8
+	VZEROUPPER
+	RET
+
+wider10x8:
+	CMPQ columns+56(FP), $0x00000058
+	JGT  wider11x8
+	MOVQ c+0(FP), AX
+	MOVQ columns+56(FP), CX
+	SUBQ $0x08, CX
+	MOVQ a+8(FP), DX
+	MOVQ masks+24(FP), BX
+	MOVQ rows+32(FP), SI
+	MOVQ cStep+48(FP), DI
+	MOVQ aStep+40(FP), R8
+	MOVQ panel+16(FP), R9
+	MOVQ mode+64(FP), R10
+	SHLQ $0x02, DI
+
+row11x8:
+	PREFETCHT0 (AX)(DI*4)
+	PREFETCHT0 64(AX)(DI*4)
+	PREFETCHT0 128(AX)(DI*4)
+	PREFETCHT0 192(AX)(DI*4)
+	PREFETCHT0 256(AX)(DI*4)
+	PREFETCHT0 320(AX)(DI*4)
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	CMPQ       R10, $0x01
+	JNE        started11x8
+	VMOVUPS    (AX), Y0
+	VMOVUPS    32(AX), Y1
+	VMOVUPS    64(AX), Y2
+	VMOVUPS    96(AX), Y3
+	VMOVUPS    128(AX), Y4
+	VMOVUPS    160(AX), Y5
+	VMOVUPS    192(AX), Y6
+	VMOVUPS    224(AX), Y7
+	VMOVUPS    256(AX), Y8
+	VMOVUPS    288(AX), Y9
+	VMOVUPS    (AX)(CX*4), Y10
+
+started11x8:
+	MOVL  (BX), R11
+	TESTQ R11, R11
+	JZ    summed11x8
+
+term11x8:
+	TZCNTQ       R11, R12
+	IMUL3Q       $0x00000160, R12, R13
+	ADDQ         R9, R13
+	IMULQ        R8, R12
+	VBROADCASTSS (DX)(R12*4), Y11
+	VFMADD231PS  (R13), Y11, Y0
+	VFMADD231PS  32(R13), Y11, Y1
+	VFMADD231PS  64(R13), Y11, Y2
+	VFMADD231PS  96(R13), Y11, Y3
+	VFMADD231PS  128(R13), Y11, Y4
+	VFMADD231PS  160(R13), Y11, Y5
+	VFMADD231PS  192(R13), Y11, Y6
+	VFMADD231PS  224(R13), Y11, Y7
+	VFMADD231PS  256(R13), Y11, Y8
+	VFMADD231PS  288(R13), Y11, Y9
+	VFMADD231PS  320(R13), Y11, Y10
+	LEAQ         -1(R11), R12
+	ANDQ         R12, R11
+	JNZ          term11x8
+
+summed11x8:
+	CMPQ         R10, $0x02
+	JLT          store11x8
+	JEQ          descend11x8
+	VBROADCASTSS decay+76(FP), Y11
+	VMULPS       (AX), Y11, Y12
+	VADDPS       Y12, Y0, Y0
+	VMULPS       32(AX), Y11, Y12
+	VADDPS       Y12, Y1, Y1
+	VMULPS       64(AX), Y11, Y12
+	VADDPS       Y12, Y2, Y2
+	VMULPS       96(AX), Y11, Y12
+	VADDPS       Y12, Y3, Y3
+	VMULPS       128(AX), Y11, Y12
+	VADDPS       Y12, Y4, Y4
+	VMULPS       160(AX), Y11, Y12
+	VADDPS       Y12, Y5, Y5
+	VMULPS       192(AX), Y11, Y12
+	VADDPS       Y12, Y6, Y6
+	VMULPS       224(AX), Y11, Y12
+	VADDPS       Y12, Y7, Y7
+	VMULPS       256(AX), Y11, Y12
+	VADDPS       Y12, Y8, Y8
+	VMULPS       288(AX), Y11, Y12
+	VADDPS       Y12, Y9, Y9
+	VMULPS       (AX)(CX*4), Y11, Y11
+	VADDPS       Y11, Y10, Y10
+
+descend11x8:
+	VBROADCASTSS minusRate+72(FP), Y11
+	VMULPS       Y11, Y0, Y0
+	VADDPS       (AX), Y0, Y0
+	VMULPS       Y11, Y1, Y1
+	VADDPS       32(AX), Y1, Y1
+	VMULPS       Y11, Y2, Y2
+	VADDPS       64(AX), Y2, Y2
+	VMULPS       Y11, Y3, Y3
+	VADDPS       96(AX), Y3, Y3
+	VMULPS       Y11, Y4, Y4
+	VADDPS       128(AX), Y4, Y4
+	VMULPS       Y11, Y5, Y5
+	VADDPS       160(AX), Y5, Y5
+	VMULPS       Y11, Y6, Y6
+	VADDPS       192(AX), Y6, Y6
+	VMULPS       Y11, Y7, Y7
+	VADDPS       224(AX), Y7, Y7
+	VMULPS       Y11, Y8, Y8
+	VADDPS       256(AX), Y8, Y8
+	VMULPS       Y11, Y9, Y9
+	VADDPS       288(AX), Y9, Y9
+	VMULPS       Y11, Y10, Y10
+	VADDPS       (AX)(CX*4), Y10, Y10
+
+store11x8:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VMOVUPS Y10, (AX)(CX*4)
+	ADDQ    DI, AX
+	ADDQ    $0x04, DX
+	ADDQ    $0x04, BX
+	DECQ    SI
+	JNZ     row11x8
+	VZEROUPPER
+	RET
+
+wider11x8:
+	CMPQ columns+56(FP), $0x00000060
+	JGT  wider12x8
+	MOVQ c+0(FP), AX
+	MOVQ columns+56(FP), CX
+	SUBQ $0x08, CX
+	MOVQ a+8(FP), DX
+	MOVQ masks+24(FP), BX
+	MOVQ rows+32(FP), SI
+	MOVQ cStep+48(FP), DI
+	MOVQ aStep+40(FP), R8
+	MOVQ panel+16(FP), R9
+	MOVQ mode+64(FP), R10
+	SHLQ $0x02, DI
+
+row12x8:
+	PREFETCHT0 (AX)(DI*4)
+	PREFETCHT0 64(AX)(DI*4)
+	PREFETCHT0 128(AX)(DI*4)
+	PREFETCHT0 192(AX)(DI*4)
+	PREFETCHT0 256(AX)(DI*4)
+	PREFETCHT0 320(AX)(DI*4)
+	PREFETCHT0 384(AX)(DI*4)
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	CMPQ       R10, $0x01
+	JNE        started12x8
+	VMOVUPS    (AX), Y0
+	VMOVUPS    32(AX), Y1
+	VMOVUPS    64(AX), Y2
+	VMOVUPS    96(AX), Y3
+	VMOVUPS    128(AX), Y4
+	VMOVUPS    160(AX), Y5
+	VMOVUPS    192(AX), Y6
+	VMOVUPS    224(AX), Y7
+	VMOVUPS    256(AX), Y8
+	VMOVUPS    288(AX), Y9
+	VMOVUPS    320(AX), Y10
+	VMOVUPS    (AX)(CX*4), Y11
+
+started12x8:
+	MOVL  (BX), R11
+	TESTQ R11, R11
+	JZ    summed12x8
+
+term12x8:
+	TZCNTQ       R11, R12
+	IMUL3Q       $0x00000180, R12, R13
+	ADDQ         R9, R13
+	IMULQ        R8, R12
+	VBROADCASTSS (DX)(R12*4), Y12
+	VFMADD231PS  (R13), Y12, Y0
+	VFMADD231PS  32(R13), Y12, Y1
+	VFMADD231PS  64(R13), Y12, Y2
+	VFMADD231PS  96(R13), Y12, Y3
+	VFMADD231PS  128(R13), Y12, Y4
+	VFMADD231PS  160(R13), Y12, Y5
+	VFMADD231PS  192(R13), Y12, Y6
+	VFMADD231PS  224(R13), Y12, Y7
+	VFMADD231PS  256(R13), Y12, Y8
+	VFMADD231PS  288(R13), Y12, Y9
+	VFMADD231PS  320(R13), Y12, Y10
+	VFMADD231PS  352(R13), Y12, Y11
+	LEAQ         -1(R11), R12
+	ANDQ         R12, R11
+	JNZ          term12x8
+
+summed12x8:
+	CMPQ         R10, $0x02
+	JLT          store12x8
+	JEQ          descend12x8
+	VBROADCASTSS decay+76(FP), Y12
+	VMULPS       (AX), Y12, Y13
+	VADDPS       Y13, Y0, Y0
+	VMULPS       32(AX), Y12, Y13
+	VADDPS       Y13, Y1, Y1
+	VMULPS       64(AX), Y12, Y13
+	VADDPS       Y13, Y2, Y2
+	VMULPS       96(AX), Y12, Y13
+	VADDPS       Y13, Y3, Y3
+	VMULPS       128(AX), Y12, Y13
+	VADDPS       Y13, Y4, Y4
+	VMULPS       160(AX), Y12, Y13
+	VADDPS       Y13, Y5, Y5
+	VMULPS       192(AX), Y12, Y13
+	VADDPS       Y13, Y6, Y6
+	VMULPS       224(AX), Y12, Y13
+	VADDPS       Y13, Y7, Y7
+	VMULPS       256(AX), Y12, Y13
+	VADDPS       Y13, Y8, Y8
+	VMULPS       288(AX), Y12, Y13
+	VADDPS       Y13, Y9, Y9
+	VMULPS       320(AX), Y12, Y13
+	VADDPS       Y13, Y10, Y10
+	VMULPS       (AX)(CX*4), Y12, Y12
+	VADDPS       Y12, Y11, Y11
+
+descend12x8:
+	VBROADCASTSS minusRate+72(FP), Y12
+	VMULPS       Y12, Y0, Y0
+	VADDPS       (AX), Y0, Y0
+	VMULPS       Y12, Y1, Y1
+	VADDPS       32(AX), Y1, Y1
+	VMULPS       Y12, Y2, Y2
+	VADDPS       64(AX), Y2, Y2
+	VMULPS       Y12, Y3, Y3
+	VADDPS       96(AX), Y3, Y3
+	VMULPS       Y12, Y4, Y4
+	VADDPS       128(AX), Y4, Y4
+	VMULPS       Y12, Y5, Y5
+	VADDPS       160(AX), Y5, Y5
+	VMULPS       Y12, Y6, Y6
+	VADDPS       192(AX), Y6, Y6
+	VMULPS       Y12, Y7, Y7
+	VADDPS       224(AX), Y7, Y7
+	VMULPS       Y12, Y8, Y8
+	VADDPS       256(AX), Y8, Y8
+	VMULPS       Y12, Y9, Y9
+	VADDPS       288(AX), Y9, Y9
+	VMULPS       Y12, Y10, Y10
+	VADDPS       320(AX), Y10, Y10
+	VMULPS       Y12, Y11, Y11
+	VADDPS       (AX)(CX*4), Y11, Y11
+
+store12x8:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VMOVUPS Y10, 320(AX)
+	VMOVUPS Y11, (AX)(CX*4)
+	ADDQ    DI, AX
+	ADDQ    $0x04, DX
+	ADDQ    $0x04, BX
+	DECQ    SI
+	JNZ     row12x8
+	VZEROUPPER
+	RET
+
+wider12x8:
+	CMPQ columns+56(FP), $0x00000068
+	JGT  wider13x8
+	MOVQ c+0(FP), AX
+	MOVQ columns+56(FP), CX
+	SUBQ $0x08, CX
+	MOVQ a+8(FP), DX
+	MOVQ masks+24(FP), BX
+	MOVQ rows+32(FP), SI
+	MOVQ cStep+48(FP), DI
+	MOVQ aStep+40(FP), R8
+	MOVQ panel+16(FP), R9
+	MOVQ mode+64(FP), R10
+	SHLQ $0x02, DI
+
+row13x8:
+	PREFETCHT0 (AX)(DI*4)
+	PREFETCHT0 64(AX)(DI*4)
+	PREFETCHT0 128(AX)(DI*4)
+	PREFETCHT0 192(AX)(DI*4)
+	PREFETCHT0 256(AX)(DI*4)
+	PREFETCHT0 320(AX)(DI*4)
+	PREFETCHT0 384(AX)(DI*4)
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	VXORPS     Y12, Y12, Y12
+	CMPQ       R10, $0x01
+	JNE        started13x8
+	VMOVUPS    (AX), Y0
+	VMOVUPS    32(AX), Y1
+	VMOVUPS    64(AX), Y2
+	VMOVUPS    96(AX), Y3
+	VMOVUPS    128(AX), Y4
+	VMOVUPS    160(AX), Y5
+	VMOVUPS    192(AX), Y6
+	VMOVUPS    224(AX), Y7
+	VMOVUPS    256(AX), Y8
+	VMOVUPS    288(AX), Y9
+	VMOVUPS    320(AX), Y10
+	VMOVUPS    352(AX), Y11
+	VMOVUPS    (AX)(CX*4), Y12
+
+started13x8:
+	MOVL  (BX), R11
+	TESTQ R11, R11
+	JZ    summed13x8
+
+term13x8:
+	TZCNTQ       R11, R12
+	IMUL3Q       $0x000001a0, R12, R13
+	ADDQ         R9, R13
+	IMULQ        R8, R12
+	VBROADCASTSS (DX)(R12*4), Y13
+	VFMADD231PS  (R13), Y13, Y0
+	VFMADD231PS  32(R13), Y13, Y1
+	VFMADD231PS  64(R13), Y13, Y2
+	VFMADD231PS  96(R13), Y13, Y3
+	VFMADD231PS  128(R13), Y13, Y4
+	VFMADD231PS  160(R13), Y13, Y5
+	VFMADD231PS  192(R13), Y13, Y6
+	VFMADD231PS  224(R13), Y13, Y7
+	VFMADD231PS  256(R13), Y13, Y8
+	VFMADD231PS  288(R13), Y13, Y9
+	VFMADD231PS  320(R13), Y13, Y10
+	VFMADD231PS  352(R13), Y13, Y11
+	VFMADD231PS  384(R13), Y13, Y12
+	LEAQ         -1(R11), R12
+	ANDQ         R12, R11
+	JNZ          term13x8
+
+summed13x8:
+	CMPQ         R10, $0x02
+	JLT          store13x8
+	JEQ          descend13x8
+	VBROADCASTSS decay+76(FP), Y13
+	VMULPS       (AX), Y13, Y14
+	VADDPS       Y14, Y0, Y0
+	VMULPS       32(AX), Y13, Y14
+	VADDPS       Y14, Y1, Y1
+	VMULPS       64(AX), Y13, Y14
+	VADDPS       Y14, Y2, Y2
+	VMULPS       96(AX), Y13, Y14
+	VADDPS       Y14, Y3, Y3
+	VMULPS       128(AX), Y13, Y14
+	VADDPS       Y14, Y4, Y4
+	VMULPS       160(AX), Y13, Y14
+	VADDPS       Y14, Y5, Y5
+	VMULPS       192(AX), Y13, Y14
+	VADDPS       Y14, Y6, Y6
+	VMULPS       224(AX), Y13, Y14
+	VADDPS       Y14, Y7, Y7
+	VMULPS       256(AX), Y13, Y14
+	VADDPS       Y14, Y8, Y8
+	VMULPS       288(AX), Y13, Y14
+	VADDPS       Y14, Y9, Y9
+	VMULPS       320(AX), Y13, Y14
+	VADDPS       Y14, Y10, Y10
+	VMULPS       352(AX), Y13, Y14
+	VADDPS       Y14, Y11, Y11
+	VMULPS       (AX)(CX*4), Y13, Y13
+	VADDPS       Y13, Y12, Y12
+
+descend13x8:
+	VBROADCASTSS minusRate+72(FP), Y13
+	VMULPS       Y13, Y0, Y0
+	VADDPS       (AX), Y0, Y0
+	VMULPS       Y13, Y1, Y1
+	VADDPS       32(AX), Y1, Y1
+	VMULPS       Y13, Y2, Y2
+	VADDPS       64(AX), Y2, Y2
+	VMULPS       Y13, Y3, Y3
+	VADDPS       96(AX), Y3, Y3
+	VMULPS       Y13, Y4, Y4
+	VADDPS       128(AX), Y4, Y4
+	VMULPS       Y13, Y5, Y5
+	VADDPS       160(AX), Y5, Y5
+	VMULPS       Y13, Y6, Y6
+	VADDPS       192(AX), Y6, Y6
+	VMULPS       Y13, Y7, Y7
+	VADDPS       224(AX), Y7, Y7
+	VMULPS       Y13, Y8, Y8
+	VADDPS       256(AX), Y8, Y8
+	VMULPS       Y13, Y9, Y9
+	VADDPS       288(AX), Y9, Y9
+	VMULPS       Y13, Y10, Y10
+	VADDPS       320(AX), Y10, Y10
+	VMULPS       Y13, Y11, Y11
+	VADDPS       352(AX), Y11, Y11
+	VMULPS       Y13, Y12, Y12
+	VADDPS       (AX)(CX*4), Y12, Y12
+
+store13x8:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VMOVUPS Y10, 320(AX)
+	VMOVUPS Y11, 352(AX)
+	VMOVUPS Y12, (AX)(CX*4)
+	ADDQ    DI, AX
+	ADDQ    $0x04, DX
+	ADDQ    $0x04, BX
+	DECQ    SI
+	JNZ     row13x8
+	VZEROUPPER
+	RET
+
+wider13x8:
+	CMPQ columns+56(FP), $0x00000070
+	JGT  wider14x8
+	MOVQ c+0(FP), AX
+	MOVQ columns+56(FP), CX
+	SUBQ $0x08, CX
+	MOVQ a+8(FP), DX
+	MOVQ masks+24(FP), BX
+	MOVQ rows+32(FP), SI
+	MOVQ cStep+48(FP), DI
+	MOVQ aStep+40(FP), R8
+	MOVQ panel+16(FP), R9
+	MOVQ mode+64(FP), R10
+	SHLQ $0x02, DI
+
+row14x8:
+	PREFETCHT0 (AX)(DI*4)
+	PREFETCHT0 64(AX)(DI*4)
+	PREFETCHT0 128(AX)(DI*4)
+	PREFETCHT0 192(AX)(DI*4)
+	PREFETCHT0 256(AX)(DI*4)
+	PREFETCHT0 320(AX)(DI*4)
+	PREFETCHT0 384(AX)(DI*4)
+	PREFETCHT0 448(AX)(DI*4)
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	VXORPS     Y12, Y12, Y12
+	VXORPS     Y13, Y13, Y13
+	CMPQ       R10, $0x01
+	JNE        started14x8
+	VMOVUPS    (AX), Y0
+	VMOVUPS    32(AX), Y1
+	VMOVUPS    64(AX), Y2
+	VMOVUPS    96(AX), Y3
+	VMOVUPS    128(AX), Y4
+	VMOVUPS    160(AX), Y5
+	VMOVUPS    192(AX), Y6
+	VMOVUPS    224(AX), Y7
+	VMOVUPS    256(AX), Y8
+	VMOVUPS    288(AX), Y9
+	VMOVUPS    320(AX), Y10
+	VMOVUPS    352(AX), Y11
+	VMOVUPS    384(AX), Y12
+	VMOVUPS    (AX)(CX*4), Y13
+
+started14x8:
+	MOVL  (BX), R11
+	TESTQ R11, R11
+	JZ    summed14x8
+
+term14x8:
+	TZCNTQ       R11, R12
+	IMUL3Q       $0x000001c0, R12, R13
+	ADDQ         R9, R13
+	IMULQ        R8, R12
+	VBROADCASTSS (DX)(R12*4), Y14
+	VFMADD231PS  (R13), Y14, Y0
+	VFMADD231PS  32(R13), Y14, Y1
+	VFMADD231PS  64(R13), Y14, Y2
+	VFMADD231PS  96(R13), Y14, Y3
+	VFMADD231PS  128(R13), Y14, Y4
+	VFMADD231PS  160(R13), Y14, Y5
+	VFMADD231PS  192(R13), Y14, Y6
+	VFMADD231PS  224(R13), Y14, Y7
+	VFMADD231PS  256(R13), Y14, Y8
+	VFMADD231PS  288(R13), Y14, Y9
+	VFMADD231PS  320(R13), Y14, Y10
+	VFMADD231PS  352(R13), Y14, Y11
+	VFMADD231PS  384(R13), Y14, Y12
+	VFMADD231PS  416(R13), Y14, Y13
+	LEAQ         -1(R11), R12
+	ANDQ         R12, R11
+	JNZ          term14x8
+
+summed14x8:
+	CMPQ         R10, $0x02
+	JLT          store14x8
+	JEQ          descend14x8
+	VBROADCASTSS decay+76(FP), Y14
+	VMULPS       (AX), Y14, Y15
+	VADDPS       Y15, Y0, Y0
+	VMULPS       32(AX), Y14, Y15
+	VADDPS       Y15, Y1, Y1
+	VMULPS       64(AX), Y14, Y15
+	VADDPS       Y15, Y2, Y2
+	VMULPS       96(AX), Y14, Y15
+	VADDPS       Y15, Y3, Y3
+	VMULPS       128(AX), Y14, Y15
+	VADDPS       Y15, Y4, Y4
+	VMULPS       160(AX), Y14, Y15
+	VADDPS       Y15, Y5, Y5
+	VMULPS       192(AX), Y14, Y15
+	VADDPS       Y15, Y6, Y6
+	VMULPS       224(AX), Y14, Y15
+	VADDPS       Y15, Y7, Y7
+	VMULPS       256(AX), Y14, Y15
+	VADDPS       Y15, Y8, Y8
+	VMULPS       288(AX), Y14, Y15
+	VADDPS       Y15, Y9, Y9
+	VMULPS       320(AX), Y14, Y15
+	VADDPS       Y15, Y10, Y10
+	VMULPS       352(AX), Y14, Y15
+	VADDPS       Y15, Y11, Y11
+	VMULPS       384(AX), Y14, Y15
+	VADDPS       Y15, Y12, Y12
+	VMULPS       (AX)(CX*4), Y14, Y14
+	VADDPS       Y14, Y13, Y13
+
+descend14x8:
+	VBROADCASTSS minusRate+72(FP), Y14
+	VMULPS       Y14, Y0, Y0
+	VADDPS       (AX), Y0, Y0
+	VMULPS       Y14, Y1, Y1
+	VADDPS       32(AX), Y1, Y1
+	VMULPS       Y14, Y2, Y2
+	VADDPS       64(AX), Y2, Y2
+	VMULPS       Y14, Y3, Y3
+	VADDPS       96(AX), Y3, Y3
+	VMULPS       Y14, Y4, Y4
+	VADDPS       128(AX), Y4, Y4
+	VMULPS       Y14, Y5, Y5
+	VADDPS       160(AX), Y5, Y5
+	VMULPS       Y14, Y6, Y6
+	VADDPS       192(AX), Y6, Y6
+	VMULPS       Y14, Y7, Y7
+	VADDPS       224(AX), Y7, Y7
+	VMULPS       Y14, Y8, Y8
+	VADDPS       256(AX), Y8, Y8
+	VMULPS       Y14, Y9, Y9
+	VADDPS       288(AX), Y9, Y9
+	VMULPS       Y14, Y10, Y10
+	VADDPS       320(AX), Y10, Y10
+	VMULPS       Y14, Y11, Y11
+	VADDPS       352(AX), Y11, Y11
+	VMULPS       Y14, Y12, Y12
+	VADDPS       384(AX), Y12, Y12
+	VMULPS       Y14, Y13, Y13
+	VADDPS       (AX)(CX*4), Y13, Y13
+
+store14x8:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VMOVUPS Y10, 320(AX)
+	VMOVUPS Y11, 352(AX)
+	VMOVUPS Y12, 384(AX)
+	VMOVUPS Y13, (AX)(CX*4)
+	ADDQ    DI, AX
+	ADDQ    $0x04, DX
+	ADDQ    $0x04, BX
+	DECQ    SI
+	JNZ     row14x8
+	VZEROUPPER
+	RET
+
+wider14x8:
+	VZEROUPPER
+	RET
+
+wide:
+	CMPQ columns+56(FP), $0x00000070
+	JGT  wider7x16
+	MOVQ c+0(FP), AX
+	MOVQ columns+56(FP), CX
+	SUBQ $0x10, CX
+	MOVQ a+8(FP), DX
+	MOVQ masks+24(FP), BX
+	MOVQ rows+32(FP), SI
+	MOVQ cStep+48(FP), DI
+	MOVQ aStep+40(FP), R8
+	MOVQ panel+16(FP), R9
+	MOVQ mode+64(FP), R10
+	SHLQ $0x02, DI
+
+row7x16:
+	PREFETCHT0 (AX)(DI*4)
+	PREFETCHT0 64(AX)(DI*4)
+	PREFETCHT0 128(AX)(DI*4)
+	PREFETCHT0 192(AX)(DI*4)
+	PREFETCHT0 256(AX)(DI*4)
+	PREFETCHT0 320(AX)(DI*4)
+	PREFETCHT0 384(AX)(DI*4)
+	PREFETCHT0 448(AX)(DI*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	VPXORD     Z6, Z6, Z6
+	CMPQ       R10, $0x01
+	JNE        started7x16
+	VMOVUPS    (AX), Z0
+	VMOVUPS    64(AX), Z1
+	VMOVUPS    128(AX), Z2
+	VMOVUPS    192(AX), Z3
+	VMOVUPS    256(AX), Z4
+	VMOVUPS    320(AX), Z5
+	VMOVUPS    (AX)(CX*4), Z6
+
+started7x16:
+	MOVL  (BX), R11
+	TESTQ R11, R11
+	JZ    summed7x16
+
+term7x16:
+	TZCNTQ       R11, R12
+	IMUL3Q       $0x000001c0, R12, R13
+	ADDQ         R9, R13
+	IMULQ        R8, R12
+	VBROADCASTSS (DX)(R12*4), Z7
+	VFMADD231PS  (R13), Z7, Z0
+	VFMADD231PS  64(R13), Z7, Z1
+	VFMADD231PS  128(R13), Z7, Z2
+	VFMADD231PS  192(R13), Z7, Z3
+	VFMADD231PS  256(R13), Z7, Z4
+	VFMADD231PS  320(R13), Z7, Z5
+	VFMADD231PS  384(R13), Z7, Z6
+	LEAQ         -1(R11), R12
+	ANDQ         R12, R11
+	JNZ          term7x16
+
+summed7x16:
+	CMPQ         R10, $0x02
+	JLT          store7x16
+	JEQ          descend7x16
+	VBROADCASTSS decay+76(FP), Z7
+	VMULPS       (AX), Z7, Z8
+	VADDPS       Z8, Z0, Z0
+	VMULPS       64(AX), Z7, Z8
+	VADDPS       Z8, Z1, Z1
+	VMULPS       128(AX), Z7, Z8
+	VADDPS       Z8, Z2, Z2
+	VMULPS       192(AX), Z7, Z8
+	VADDPS       Z8, Z3, Z3
+	VMULPS       256(AX), Z7, Z8
+	VADDPS       Z8, Z4, Z4
+	VMULPS       320(AX), Z7, Z8
+	VADDPS       Z8, Z5, Z5
+	VMULPS       (AX)(CX*4), Z7, Z7
+	VADDPS       Z7, Z6, Z6
+
+descend7x16:
+	VBROADCASTSS minusRate+72(FP), Z7
+	VMULPS       Z7, Z0, Z0
+	VADDPS       (AX), Z0, Z0
+	VMULPS       Z7, Z1, Z1
+	VADDPS       64(AX), Z1, Z1
+	VMULPS       Z7, Z2, Z2
+	VADDPS       128(AX), Z2, Z2
+	VMULPS       Z7, Z3, Z3
+	VADDPS       192(AX), Z3, Z3
+	VMULPS       Z7, Z4, Z4
+	VADDPS       256(AX), Z4, Z4
+	VMULPS       Z7, Z5, Z5
+	VADDPS       320(AX), Z5, Z5
+	VMULPS       Z7, Z6, Z6
+	VADDPS       (AX)(CX*4), Z6, Z6
+
+store7x16:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VMOVUPS Z4, 256(AX)
+	VMOVUPS Z5, 320(AX)
+	VMOVUPS Z6, (AX)(CX*4)
+	ADDQ    DI, AX
+	ADDQ    $0x04, DX
+	ADDQ    $0x04, BX
+	DECQ    SI
+	JNZ     row7x16
+	VZEROUPPER
+	RET
+
+wider7x16:
+	CMPQ columns+56(FP), $0x00000080
+	JGT  wider8x16
+	MOVQ c+0(FP), AX
+	MOVQ columns+56(FP), CX
+	SUBQ $0x10, CX
+	MOVQ a+8(FP), DX
+	MOVQ masks+24(FP), BX
+	MOVQ rows+32(FP), SI
+	MOVQ cStep+48(FP), DI
+	MOVQ aStep+40(FP), R8
+	MOVQ panel+16(FP), R9
+	MOVQ mode+64(FP), R10
+	SHLQ $0x02, DI
+
+row8x16:
+	PREFETCHT0 (AX)(DI*4)
+	PREFETCHT0 64(AX)(DI*4)
+	PREFETCHT0 128(AX)(DI*4)
+	PREFETCHT0 192(AX)(DI*4)
+	PREFETCHT0 256(AX)(DI*4)
+	PREFETCHT0 320(AX)(DI*4)
+	PREFETCHT0 384(AX)(DI*4)
+	PREFETCHT0 448(AX)(DI*4)
+	PREFETCHT0 512(AX)(DI*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	VPXORD     Z6, Z6, Z6
+	VPXORD     Z7, Z7, Z7
+	CMPQ       R10, $0x01
+	JNE        started8x16
+	VMOVUPS    (AX), Z0
+	VMOVUPS    64(AX), Z1
+	VMOVUPS    128(AX), Z2
+	VMOVUPS    192(AX), Z3
+	VMOVUPS    256(AX), Z4
+	VMOVUPS    320(AX), Z5
+	VMOVUPS    384(AX), Z6
+	VMOVUPS    (AX)(CX*4), Z7
+
+started8x16:
+	MOVL  (BX), R11
+	TESTQ R11, R11
+	JZ    summed8x16
+
+term8x16:
+	TZCNTQ       R11, R12
+	IMUL3Q       $0x00000200, R12, R13
+	ADDQ         R9, R13
+	IMULQ        R8, R12
+	VBROADCASTSS (DX)(R12*4), Z8
+	VFMADD231PS  (R13), Z8, Z0
+	VFMADD231PS  64(R13), Z8, Z1
+	VFMADD231PS  128(R13), Z8, Z2
+	VFMADD231PS  192(R13), Z8, Z3
+	VFMADD231PS  256(R13), Z8, Z4
+	VFMADD231PS  320(R13), Z8, Z5
+	VFMADD231PS  384(R13), Z8, Z6
+	VFMADD231PS  448(R13), Z8, Z7
+	LEAQ         -1(R11), R12
+	ANDQ         R12, R11
+	JNZ          term8x16
+
+summed8x16:
+	CMPQ         R10, $0x02
+	JLT          store8x16
+	JEQ          descend8x16
+	VBROADCASTSS decay+76(FP), Z8
+	VMULPS       (AX), Z8, Z9
+	VADDPS       Z9, Z0, Z0
+	VMULPS       64(AX), Z8, Z9
+	VADDPS       Z9, Z1, Z1
+	VMULPS       128(AX), Z8, Z9
+	VADDPS       Z9, Z2, Z2
+	VMULPS       192(AX), Z8, Z9
+	VADDPS       Z9, Z3, Z3
+	VMULPS       256(AX), Z8, Z9
+	VADDPS       Z9, Z4, Z4
+	VMULPS       320(AX), Z8, Z9
+	VADDPS       Z9, Z5, Z5
+	VMULPS       384(AX), Z8, Z9
+	VADDPS       Z9, Z6, Z6
+	VMULPS       (AX)(CX*4), Z8, Z8
+	VADDPS       Z8, Z7, Z7
+
+descend8x16:
+	VBROADCASTSS minusRate+72(FP), Z8
+	VMULPS       Z8, Z0, Z0
+	VADDPS       (AX), Z0, Z0
+	VMULPS       Z8, Z1, Z1
+	VADDPS       64(AX), Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VADDPS       128(AX), Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	VADDPS       192(AX), Z3, Z3
+	VMULPS       Z8, Z4, Z4
+	VADDPS       256(AX), Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VADDPS       320(AX), Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VADDPS       384(AX), Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VADDPS       (AX)(CX*4), Z7, Z7
+
+store8x16:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VMOVUPS Z4, 256(AX)
+	VMOVUPS Z5, 320(AX)
+	VMOVUPS Z6, 384(AX)
+	VMOVUPS Z7, (AX)(CX*4)
+	ADDQ    DI, AX
+	ADDQ    $0x04, DX
+	ADDQ    $0x04, BX
+	DECQ    SI
+	JNZ     row8x16
+	VZEROUPPER
+	RET
+
+wider8x16:
+	CMPQ columns+56(FP), $0x00000090
+	JGT  wider9x16
+	MOVQ c+0(FP), AX
+	MOVQ columns+56(FP), CX
+	SUBQ $0x10, CX
+	MOVQ a+8(FP), DX
+	MOVQ masks+24(FP), BX
+	MOVQ rows+32(FP), SI
+	MOVQ cStep+48(FP), DI
+	MOVQ aStep+40(FP), R8
+	MOVQ panel+16(FP), R9
+	MOVQ mode+64(FP), R10
+	SHLQ $0x02, DI
+
+row9x16:
+	PREFETCHT0 (AX)(DI*4)
+	PREFETCHT0 64(AX)(DI*4)
+	PREFETCHT0 128(AX)(DI*4)
+	PREFETCHT0 192(AX)(DI*4)
+	PREFETCHT0 256(AX)(DI*4)
+	PREFETCHT0 320(AX)(DI*4)
+	PREFETCHT0 384(AX)(DI*4)
+	PREFETCHT0 448(AX)(DI*4)
+	PREFETCHT0 512(AX)(DI*4)
+	PREFETCHT0 576(AX)(DI*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	VPXORD     Z6, Z6, Z6
+	VPXORD     Z7, Z7, Z7
+	VPXORD     Z8, Z8, Z8
+	CMPQ       R10, $0x01
+	JNE        started9x16
+	VMOVUPS    (AX), Z0
+	VMOVUPS    64(AX), Z1
+	VMOVUPS    128(AX), Z2
+	VMOVUPS    192(AX), Z3
+	VMOVUPS    256(AX), Z4
+	VMOVUPS    320(AX), Z5
+	VMOVUPS    384(AX), Z6
+	VMOVUPS    448(AX), Z7
+	VMOVUPS    (AX)(CX*4), Z8
+
+started9x16:
+	MOVL  (BX), R11
+	TESTQ R11, R11
+	JZ    summed9x16
+
+term9x16:
+	TZCNTQ       R11, R12
+	IMUL3Q       $0x00000240, R12, R13
+	ADDQ         R9, R13
+	IMULQ        R8, R12
+	VBROADCASTSS (DX)(R12*4), Z9
+	VFMADD231PS  (R13), Z9, Z0
+	VFMADD231PS  64(R13), Z9, Z1
+	VFMADD231PS  128(R13), Z9, Z2
+	VFMADD231PS  192(R13), Z9, Z3
+	VFMADD231PS  256(R13), Z9, Z4
+	VFMADD231PS  320(R13), Z9, Z5
+	VFMADD231PS  384(R13), Z9, Z6
+	VFMADD231PS  448(R13), Z9, Z7
+	VFMADD231PS  512(R13), Z9, Z8
+	LEAQ         -1(R11), R12
+	ANDQ         R12, R11
+	JNZ          term9x16
+
+summed9x16:
+	CMPQ         R10, $0x02
+	JLT          store9x16
+	JEQ          descend9x16
+	VBROADCASTSS decay+76(FP), Z9
+	VMULPS       (AX), Z9, Z10
+	VADDPS       Z10, Z0, Z0
+	VMULPS       64(AX), Z9, Z10
+	VADDPS       Z10, Z1, Z1
+	VMULPS       128(AX), Z9, Z10
+	VADDPS       Z10, Z2, Z2
+	VMULPS       192(AX), Z9, Z10
+	VADDPS       Z10, Z3, Z3
+	VMULPS       256(AX), Z9, Z10
+	VADDPS       Z10, Z4, Z4
+	VMULPS       320(AX), Z9, Z10
+	VADDPS       Z10, Z5, Z5
+	VMULPS       384(AX), Z9, Z10
+	VADDPS       Z10, Z6, Z6
+	VMULPS       448(AX), Z9, Z10
+	VADDPS       Z10, Z7, Z7
+	VMULPS       (AX)(CX*4), Z9, Z9
+	VADDPS       Z9, Z8, Z8
+
+descend9x16:
+	VBROADCASTSS minusRate+72(FP), Z9
+	VMULPS       Z9, Z0, Z0
+	VADDPS       (AX), Z0, Z0
+	VMULPS       Z9, Z1, Z1
+	VADDPS       64(AX), Z1, Z1
+	VMULPS       Z9, Z2, Z2
+	VADDPS       128(AX), Z2, Z2
+	VMULPS       Z9, Z3, Z3
+	VADDPS       192(AX), Z3, Z3
+	VMULPS       Z9, Z4, Z4
+	VADDPS       256(AX), Z4, Z4
+	VMULPS       Z9, Z5, Z5
+	VADDPS       320(AX), Z5, Z5
+	VMULPS       Z9, Z6, Z6
+	VADDPS       384(AX), Z6, Z6
+	VMULPS       Z9, Z7, Z7
+	VADDPS       448(AX), Z7, Z7
+	VMULPS       Z9, Z8, Z8
+	VADDPS       (AX)(CX*4), Z8, Z8
+
+store9x16:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VMOVUPS Z4, 256(AX)
+	VMOVUPS Z5, 320(AX)
+	VMOVUPS Z6, 384(AX)
+	VMOVUPS Z7, 448(AX)
+	VMOVUPS Z8, (AX)(CX*4)
+	ADDQ    DI, AX
+	ADDQ    $0x04, DX
+	ADDQ    $0x04, BX
+	DECQ    SI
+	JNZ     row9x16
+	VZEROUPPER
+	RET
+
+wider9x16:
+	CMPQ columns+56(FP), $0x000000a0
+	JGT  wider10x16
+	MOVQ c+0(FP), AX
+	MOVQ columns+56(FP), CX
+	SUBQ $0x10, CX
+	MOVQ a+8(FP), DX
+	MOVQ masks+24(FP), BX
+	MOVQ rows+32(FP), SI
+	MOVQ cStep+48(FP), DI
+	MOVQ aStep+40(FP), R8
+	MOVQ panel+16(FP), R9
+	MOVQ mode+64(FP), R10
+	SHLQ $0x02, DI
+
+row10x16:
+	PREFETCHT0 (AX)(DI*4)
+	PREFETCHT0 64(AX)(DI*4)
+	PREFETCHT0 128(AX)(DI*4)
+	PREFETCHT0 192(AX)(DI*4)
+	PREFETCHT0 256(AX)(DI*4)
+	PREFETCHT0 320(AX)(DI*4)
+	PREFETCHT0 384(AX)(DI*4)
+	PREFETCHT0 448(AX)(DI*4)
+	PREFETCHT0 512(AX)(DI*4)
+	PREFETCHT0 576(AX)(DI*4)
+	PREFETCHT0 640(AX)(DI*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	VPXORD     Z6, Z6, Z6
+	VPXORD     Z7, Z7, Z7
+	VPXORD     Z8, Z8, Z8
+	VPXORD     Z9, Z9, Z9
+	CMPQ       R10, $0x01
+	JNE        started10x16
+	VMOVUPS    (AX), Z0
+	VMOVUPS    64(AX), Z1
+	VMOVUPS    128(AX), Z2
+	VMOVUPS    192(AX), Z3
+	VMOVUPS    256(AX), Z4
+	VMOVUPS    320(AX), Z5
+	VMOVUPS    384(AX), Z6
+	VMOVUPS    448(AX), Z7
+	VMOVUPS    512(AX), Z8
+	VMOVUPS    (AX)(CX*4), Z9
+
+started10x16:
+	MOVL  (BX), R11
+	TESTQ R11, R11
+	JZ    summed10x16
+
+term10x16:
+	TZCNTQ       R11, R12
+	IMUL3Q       $0x00000280, R12, R13
+	ADDQ         R9, R13
+	IMULQ        R8, R12
+	VBROADCASTSS (DX)(R12*4), Z10
+	VFMADD231PS  (R13), Z10, Z0
+	VFMADD231PS  64(R13), Z10, Z1
+	VFMADD231PS  128(R13), Z10, Z2
+	VFMADD231PS  192(R13), Z10, Z3
+	VFMADD231PS  256(R13), Z10, Z4
+	VFMADD231PS  320(R13), Z10, Z5
+	VFMADD231PS  384(R13), Z10, Z6
+	VFMADD231PS  448(R13), Z10, Z7
+	VFMADD231PS  512(R13), Z10, Z8
+	VFMADD231PS  576(R13), Z10, Z9
+	LEAQ         -1(R11), R12
+	ANDQ         R12, R11
+	JNZ          term10x16
+
+summed10x16:
+	CMPQ         R10, $0x02
+	JLT          store10x16
+	JEQ          descend10x16
+	VBROADCASTSS decay+76(FP), Z10
+	VMULPS       (AX), Z10, Z11
+	VADDPS       Z11, Z0, Z0
+	VMULPS       64(AX), Z10, Z11
+	VADDPS       Z11, Z1, Z1
+	VMULPS       128(AX), Z10, Z11
+	VADDPS       Z11, Z2, Z2
+	VMULPS       192(AX), Z10, Z11
+	VADDPS       Z11, Z3, Z3
+	VMULPS       256(AX), Z10, Z11
+	VADDPS       Z11, Z4, Z4
+	VMULPS       320(AX), Z10, Z11
+	VADDPS       Z11, Z5, Z5
+	VMULPS       384(AX), Z10, Z11
+	VADDPS       Z11, Z6, Z6
+	VMULPS       448(AX), Z10, Z11
+	VADDPS       Z11, Z7, Z7
+	VMULPS       512(AX), Z10, Z11
+	VADDPS       Z11, Z8, Z8
+	VMULPS       (AX)(CX*4), Z10, Z10
+	VADDPS       Z10, Z9, Z9
+
+descend10x16:
+	VBROADCASTSS minusRate+72(FP), Z10
+	VMULPS       Z10, Z0, Z0
+	VADDPS       (AX), Z0, Z0
+	VMULPS       Z10, Z1, Z1
+	VADDPS       64(AX), Z1, Z1
+	VMULPS       Z10, Z2, Z2
+	VADDPS       128(AX), Z2, Z2
+	VMULPS       Z10, Z3, Z3
+	VADDPS       192(AX), Z3, Z3
+	VMULPS       Z10, Z4, Z4
+	VADDPS       256(AX), Z4, Z4
+	VMULPS       Z10, Z5, Z5
+	VADDPS       320(AX), Z5, Z5
+	VMULPS       Z10, Z6, Z6
+	VADDPS       384(AX), Z6, Z6
+	VMULPS       Z10, Z7, Z7
+	VADDPS       448(AX), Z7, Z7
+	VMULPS       Z10, Z8, Z8
+	VADDPS       512(AX), Z8, Z8
+	VMULPS       Z10, Z9, Z9
+	VADDPS       (AX)(CX*4), Z9, Z9
+
+store10x16:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VMOVUPS Z4, 256(AX)
+	VMOVUPS Z5, 320(AX)
+	VMOVUPS Z6, 384(AX)
+	VMOVUPS Z7, 448(AX)
+	VMOVUPS Z8, 512(AX)
+	VMOVUPS Z9, (AX)(CX*4)
+	ADDQ    DI, AX
+	ADDQ    $0x04, DX
+	ADDQ    $0x04, BX
+	DECQ    SI
+	JNZ     row10x16
+	VZEROUPPER
+	RET
+
+wider10x16:
+	CMPQ columns+56(FP), $0x000000b0
+	JGT  wider11x16
+	MOVQ c+0(FP), AX
+	MOVQ columns+56(FP), CX
+	SUBQ $0x10, CX
+	MOVQ a+8(FP), DX
+	MOVQ masks+24(FP), BX
+	MOVQ rows+32(FP), SI
+	MOVQ cStep+48(FP), DI
+	MOVQ aStep+40(FP), R8
+	MOVQ panel+16(FP), R9
+	MOVQ mode+64(FP), R10
+	SHLQ $0x02, DI
+
+row11x16:
+	PREFETCHT0 (AX)(DI*4)
+	PREFETCHT0 64(AX)(DI*4)
+	PREFETCHT0 128(AX)(DI*4)
+	PREFETCHT0 192(AX)(DI*4)
+	PREFETCHT0 256(AX)(DI*4)
+	PREFETCHT0 320(AX)(DI*4)
+	PREFETCHT0 384(AX)(DI*4)
+	PREFETCHT0 448(AX)(DI*4)
+	PREFETCHT0 512(AX)(DI*4)
+	PREFETCHT0 576(AX)(DI*4)
+	PREFETCHT0 640(AX)(DI*4)
+	PREFETCHT0 704(AX)(DI*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	VPXORD     Z6, Z6, Z6
+	VPXORD     Z7, Z7, Z7
+	VPXORD     Z8, Z8, Z8
+	VPXORD     Z9, Z9, Z9
+	VPXORD     Z10, Z10, Z10
+	CMPQ       R10, $0x01
+	JNE        started11x16
+	VMOVUPS    (AX), Z0
+	VMOVUPS    64(AX), Z1
+	VMOVUPS    128(AX), Z2
+	VMOVUPS    192(AX), Z3
+	VMOVUPS    256(AX), Z4
+	VMOVUPS    320(AX), Z5
+	VMOVUPS    384(AX), Z6
+	VMOVUPS    448(AX), Z7
+	VMOVUPS    512(AX), Z8
+	VMOVUPS    576(AX), Z9
+	VMOVUPS    (AX)(CX*4), Z10
+
+started11x16:
+	MOVL  (BX), R11
+	TESTQ R11, R11
+	JZ    summed11x16
+
+term11x16:
+	TZCNTQ       R11, R12
+	IMUL3Q       $0x000002c0, R12, R13
+	ADDQ         R9, R13
+	IMULQ        R8, R12
+	VBROADCASTSS (DX)(R12*4), Z11
+	VFMADD231PS  (R13), Z11, Z0
+	VFMADD231PS  64(R13), Z11, Z1
+	VFMADD231PS  128(R13), Z11, Z2
+	VFMADD231PS  192(R13), Z11, Z3
+	VFMADD231PS  256(R13), Z11, Z4
+	VFMADD231PS  320(R13), Z11, Z5
+	VFMADD231PS  384(R13), Z11, Z6
+	VFMADD231PS  448(R13), Z11, Z7
+	VFMADD231PS  512(R13), Z11, Z8
+	VFMADD231PS  576(R13), Z11, Z9
+	VFMADD231PS  640(R13), Z11, Z10
+	LEAQ         -1(R11), R12
+	ANDQ         R12, R11
+	JNZ          term11x16
+
+summed11x16:
+	CMPQ         R10, $0x02
+	JLT          store11x16
+	JEQ          descend11x16
+	VBROADCASTSS decay+76(FP), Z11
+	VMULPS       (AX), Z11, Z12
+	VADDPS       Z12, Z0, Z0
+	VMULPS       64(AX), Z11, Z12
+	VADDPS       Z12, Z1, Z1
+	VMULPS       128(AX), Z11, Z12
+	VADDPS       Z12, Z2, Z2
+	VMULPS       192(AX), Z11, Z12
+	VADDPS       Z12, Z3, Z3
+	VMULPS       256(AX), Z11, Z12
+	VADDPS       Z12, Z4, Z4
+	VMULPS       320(AX), Z11, Z12
+	VADDPS       Z12, Z5, Z5
+	VMULPS       384(AX), Z11, Z12
+	VADDPS       Z12, Z6, Z6
+	VMULPS       448(AX), Z11, Z12
+	VADDPS       Z12, Z7, Z7
+	VMULPS       512(AX), Z11, Z12
+	VADDPS       Z12, Z8, Z8
+	VMULPS       576(AX), Z11, Z12
+	VADDPS       Z12, Z9, Z9
+	VMULPS       (AX)(CX*4), Z11, Z11
+	VADDPS       Z11, Z10, Z10
+
+descend11x16:
+	VBROADCASTSS minusRate+72(FP), Z11
+	VMULPS       Z11, Z0, Z0
+	VADDPS       (AX), Z0, Z0
+	VMULPS       Z11, Z1, Z1
+	VADDPS       64(AX), Z1, Z1
+	VMULPS       Z11, Z2, Z2
+	VADDPS       128(AX), Z2, Z2
+	VMULPS       Z11, Z3, Z3
+	VADDPS       192(AX), Z3, Z3
+	VMULPS       Z11, Z4, Z4
+	VADDPS       256(AX), Z4, Z4
+	VMULPS       Z11, Z5, Z5
+	VADDPS       320(AX), Z5, Z5
+	VMULPS       Z11, Z6, Z6
+	VADDPS       384(AX), Z6, Z6
+	VMULPS       Z11, Z7, Z7
+	VADDPS       448(AX), Z7, Z7
+	VMULPS       Z11, Z8, Z8
+	VADDPS       512(AX), Z8, Z8
+	VMULPS       Z11, Z9, Z9
+	VADDPS       576(AX), Z9, Z9
+	VMULPS       Z11, Z10, Z10
+	VADDPS       (AX)(CX*4), Z10, Z10
+
+store11x16:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VMOVUPS Z4, 256(AX)
+	VMOVUPS Z5, 320(AX)
+	VMOVUPS Z6, 384(AX)
+	VMOVUPS Z7, 448(AX)
+	VMOVUPS Z8, 512(AX)
+	VMOVUPS Z9, 576(AX)
+	VMOVUPS Z10, (AX)(CX*4)
+	ADDQ    DI, AX
+	ADDQ    $0x04, DX
+	ADDQ    $0x04, BX
+	DECQ    SI
+	JNZ     row11x16
+	VZEROUPPER
+	RET
+
+wider11x16:
+	CMPQ columns+56(FP), $0x000000c0
+	JGT  wider12x16
+	MOVQ c+0(FP), AX
+	MOVQ columns+56(FP), CX
+	SUBQ $0x10, CX
+	MOVQ a+8(FP), DX
+	MOVQ masks+24(FP), BX
+	MOVQ rows+32(FP), SI
+	MOVQ cStep+48(FP), DI
+	MOVQ aStep+40(FP), R8
+	MOVQ panel+16(FP), R9
+	MOVQ mode+64(FP), R10
+	SHLQ $0x02, DI
+
+row12x16:
+	PREFETCHT0 (AX)(DI*4)
+	PREFETCHT0 64(AX)(DI*4)
+	PREFETCHT0 128(AX)(DI*4)
+	PREFETCHT0 192(AX)(DI*4)
+	PREFETCHT0 256(AX)(DI*4)
+	PREFETCHT0 320(AX)(DI*4)
+	PREFETCHT0 384(AX)(DI*4)
+	PREFETCHT0 448(AX)(DI*4)
+	PREFETCHT0 512(AX)(DI*4)
+	PREFETCHT0 576(AX)(DI*4)
+	PREFETCHT0 640(AX)(DI*4)
+	PREFETCHT0 704(AX)(DI*4)
+	PREFETCHT0 768(AX)(DI*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	VPXORD     Z6, Z6, Z6
+	VPXORD     Z7, Z7, Z7
+	VPXORD     Z8, Z8, Z8
+	VPXORD     Z9, Z9, Z9
+	VPXORD     Z10, Z10, Z10
+	VPXORD     Z11, Z11, Z11
+	CMPQ       R10, $0x01
+	JNE        started12x16
+	VMOVUPS    (AX), Z0
+	VMOVUPS    64(AX), Z1
+	VMOVUPS    128(AX), Z2
+	VMOVUPS    192(AX), Z3
+	VMOVUPS    256(AX), Z4
+	VMOVUPS    320(AX), Z5
+	VMOVUPS    384(AX), Z6
+	VMOVUPS    448(AX), Z7
+	VMOVUPS    512(AX), Z8
+	VMOVUPS    576(AX), Z9
+	VMOVUPS    640(AX), Z10
+	VMOVUPS    (AX)(CX*4), Z11
+
+started12x16:
+	MOVL  (BX), R11
+	TESTQ R11, R11
+	JZ    summed12x16
+
+term12x16:
+	TZCNTQ       R11, R12
+	IMUL3Q       $0x00000300, R12, R13
+	ADDQ         R9, R13
+	IMULQ        R8, R12
+	VBROADCASTSS (DX)(R12*4), Z12
+	VFMADD231PS  (R13), Z12, Z0
+	VFMADD231PS  64(R13), Z12, Z1
+	VFMADD231PS  128(R13), Z12, Z2
+	VFMADD231PS  192(R13), Z12, Z3
+	VFMADD231PS  256(R13), Z12, Z4
+	VFMADD231PS  320(R13), Z12, Z5
+	VFMADD231PS  384(R13), Z12, Z6
+	VFMADD231PS  448(R13), Z12, Z7
+	VFMADD231PS  512(R13), Z12, Z8
+	VFMADD231PS  576(R13), Z12, Z9
+	VFMADD231PS  640(R13), Z12, Z10
+	VFMADD231PS  704(R13), Z12, Z11
+	LEAQ         -1(R11), R12
+	ANDQ         R12, R11
+	JNZ          term12x16
+
+summed12x16:
+	CMPQ         R10, $0x02
+	JLT          store12x16
+	JEQ          descend12x16
+	VBROADCASTSS decay+76(FP), Z12
+	VMULPS       (AX), Z12, Z13
+	VADDPS       Z13, Z0, Z0
+	VMULPS       64(AX), Z12, Z13
+	VADDPS       Z13, Z1, Z1
+	VMULPS       128(AX), Z12, Z13
+	VADDPS       Z13, Z2, Z2
+	VMULPS       192(AX), Z12, Z13
+	VADDPS       Z13, Z3, Z3
+	VMULPS       256(AX), Z12, Z13
+	VADDPS       Z13, Z4, Z4
+	VMULPS       320(AX), Z12, Z13
+	VADDPS       Z13, Z5, Z5
+	VMULPS       384(AX), Z12, Z13
+	VADDPS       Z13, Z6, Z6
+	VMULPS       448(AX), Z12, Z13
+	VADDPS       Z13, Z7, Z7
+	VMULPS       512(AX), Z12, Z13
+	VADDPS       Z13, Z8, Z8
+	VMULPS       576(AX), Z12, Z13
+	VADDPS       Z13, Z9, Z9
+	VMULPS       640(AX), Z12, Z13
+	VADDPS       Z13, Z10, Z10
+	VMULPS       (AX)(CX*4), Z12, Z12
+	VADDPS       Z12, Z11, Z11
+
+descend12x16:
+	VBROADCASTSS minusRate+72(FP), Z12
+	VMULPS       Z12, Z0, Z0
+	VADDPS       (AX), Z0, Z0
+	VMULPS       Z12, Z1, Z1
+	VADDPS       64(AX), Z1, Z1
+	VMULPS       Z12, Z2, Z2
+	VADDPS       128(AX), Z2, Z2
+	VMULPS       Z12, Z3, Z3
+	VADDPS       192(AX), Z3, Z3
+	VMULPS       Z12, Z4, Z4
+	VADDPS       256(AX), Z4, Z4
+	VMULPS       Z12, Z5, Z5
+	VADDPS       320(AX), Z5, Z5
+	VMULPS       Z12, Z6, Z6
+	VADDPS       384(AX), Z6, Z6
+	VMULPS       Z12, Z7, Z7
+	VADDPS       448(AX), Z7, Z7
+	VMULPS       Z12, Z8, Z8
+	VADDPS       512(AX), Z8, Z8
+	VMULPS       Z12, Z9, Z9
+	VADDPS       576(AX), Z9, Z9
+	VMULPS       Z12, Z10, Z10
+	VADDPS       640(AX), Z10, Z10
+	VMULPS       Z12, Z11, Z11
+	VADDPS       (AX)(CX*4), Z11, Z11
+
+store12x16:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VMOVUPS Z4, 256(AX)
+	VMOVUPS Z5, 320(AX)
+	VMOVUPS Z6, 384(AX)
+	VMOVUPS Z7, 448(AX)
+	VMOVUPS Z8, 512(AX)
+	VMOVUPS Z9, 576(AX)
+	VMOVUPS Z10, 640(AX)
+	VMOVUPS Z11, (AX)(CX*4)
+	ADDQ    DI, AX
+	ADDQ    $0x04, DX
+	ADDQ    $0x04, BX
+	DECQ    SI
+	JNZ     row12x16
+	VZEROUPPER
+	RET
+
+wider12x16:
+	CMPQ columns+56(FP), $0x000000d0
+	JGT  wider13x16
+	MOVQ c+0(FP), AX
+	MOVQ columns+56(FP), CX
+	SUBQ $0x10, CX
+	MOVQ a+8(FP), DX
+	MOVQ masks+24(FP), BX
+	MOVQ rows+32(FP), SI
+	MOVQ cStep+48(FP), DI
+	MOVQ aStep+40(FP), R8
+	MOVQ panel+16(FP), R9
+	MOVQ mode+64(FP), R10
+	SHLQ $0x02, DI
+
+row13x16:
+	PREFETCHT0 (AX)(DI*4)
+	PREFETCHT0 64(AX)(DI*4)
+	PREFETCHT0 128(AX)(DI*4)
+	PREFETCHT0 192(AX)(DI*4)
+	PREFETCHT0 256(AX)(DI*4)
+	PREFETCHT0 320(AX)(DI*4)
+	PREFETCHT0 384(AX)(DI*4)
+	PREFETCHT0 448(AX)(DI*4)
+	PREFETCHT0 512(AX)(DI*4)
+	PREFETCHT0 576(AX)(DI*4)
+	PREFETCHT0 640(AX)(DI*4)
+	PREFETCHT0 704(AX)(DI*4)
+	PREFETCHT0 768(AX)(DI*4)
+	PREFETCHT0 832(AX)(DI*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	VPXORD     Z6, Z6, Z6
+	VPXORD     Z7, Z7, Z7
+	VPXORD     Z8, Z8, Z8
+	VPXORD     Z9, Z9, Z9
+	VPXORD     Z10, Z10, Z10
+	VPXORD     Z11, Z11, Z11
+	VPXORD     Z12, Z12, Z12
+	CMPQ       R10, $0x01
+	JNE        started13x16
+	VMOVUPS    (AX), Z0
+	VMOVUPS    64(AX), Z1
+	VMOVUPS    128(AX), Z2
+	VMOVUPS    192(AX), Z3
+	VMOVUPS    256(AX), Z4
+	VMOVUPS    320(AX), Z5
+	VMOVUPS    384(AX), Z6
+	VMOVUPS    448(AX), Z7
+	VMOVUPS    512(AX), Z8
+	VMOVUPS    576(AX), Z9
+	VMOVUPS    640(AX), Z10
+	VMOVUPS    704(AX), Z11
+	VMOVUPS    (AX)(CX*4), Z12
+
+started13x16:
+	MOVL  (BX), R11
+	TESTQ R11, R11
+	JZ    summed13x16
+
+term13x16:
+	TZCNTQ       R11, R12
+	IMUL3Q       $0x00000340, R12, R13
+	ADDQ         R9, R13
+	IMULQ        R8, R12
+	VBROADCASTSS (DX)(R12*4), Z13
+	VFMADD231PS  (R13), Z13, Z0
+	VFMADD231PS  64(R13), Z13, Z1
+	VFMADD231PS  128(R13), Z13, Z2
+	VFMADD231PS  192(R13), Z13, Z3
+	VFMADD231PS  256(R13), Z13, Z4
+	VFMADD231PS  320(R13), Z13, Z5
+	VFMADD231PS  384(R13), Z13, Z6
+	VFMADD231PS  448(R13), Z13, Z7
+	VFMADD231PS  512(R13), Z13, Z8
+	VFMADD231PS  576(R13), Z13, Z9
+	VFMADD231PS  640(R13), Z13, Z10
+	VFMADD231PS  704(R13), Z13, Z11
+	VFMADD231PS  768(R13), Z13, Z12
+	LEAQ         -1(R11), R12
+	ANDQ         R12, R11
+	JNZ          term13x16
+
+summed13x16:
+	CMPQ         R10, $0x02
+	JLT          store13x16
+	JEQ          descend13x16
+	VBROADCASTSS decay+76(FP), Z13
+	VMULPS       (AX), Z13, Z14
+	VADDPS       Z14, Z0, Z0
+	VMULPS       64(AX), Z13, Z14
+	VADDPS       Z14, Z1, Z1
+	VMULPS       128(AX), Z13, Z14
+	VADDPS       Z14, Z2, Z2
+	VMULPS       192(AX), Z13, Z14
+	VADDPS       Z14, Z3, Z3
+	VMULPS       256(AX), Z13, Z14
+	VADDPS       Z14, Z4, Z4
+	VMULPS       320(AX), Z13, Z14
+	VADDPS       Z14, Z5, Z5
+	VMULPS       384(AX), Z13, Z14
+	VADDPS       Z14, Z6, Z6
+	VMULPS       448(AX), Z13, Z14
+	VADDPS       Z14, Z7, Z7
+	VMULPS       512(AX), Z13, Z14
+	VADDPS       Z14, Z8, Z8
+	VMULPS       576(AX), Z13, Z14
+	VADDPS       Z14, Z9, Z9
+	VMULPS       640(AX), Z13, Z14
+	VADDPS       Z14, Z10, Z10
+	VMULPS       704(AX), Z13, Z14
+	VADDPS       Z14, Z11, Z11
+	VMULPS       (AX)(CX*4), Z13, Z13
+	VADDPS       Z13, Z12, Z12
+
+descend13x16:
+	VBROADCASTSS minusRate+72(FP), Z13
+	VMULPS       Z13, Z0, Z0
+	VADDPS       (AX), Z0, Z0
+	VMULPS       Z13, Z1, Z1
+	VADDPS       64(AX), Z1, Z1
+	VMULPS       Z13, Z2, Z2
+	VADDPS       128(AX), Z2, Z2
+	VMULPS       Z13, Z3, Z3
+	VADDPS       192(AX), Z3, Z3
+	VMULPS       Z13, Z4, Z4
+	VADDPS       256(AX), Z4, Z4
+	VMULPS       Z13, Z5, Z5
+	VADDPS       320(AX), Z5, Z5
+	VMULPS       Z13, Z6, Z6
+	VADDPS       384(AX), Z6, Z6
+	VMULPS       Z13, Z7, Z7
+	VADDPS       448(AX), Z7, Z7
+	VMULPS       Z13, Z8, Z8
+	VADDPS       512(AX), Z8, Z8
+	VMULPS       Z13, Z9, Z9
+	VADDPS       576(AX), Z9, Z9
+	VMULPS       Z13, Z10, Z10
+	VADDPS       640(AX), Z10, Z10
+	VMULPS       Z13, Z11, Z11
+	VADDPS       704(AX), Z11, Z11
+	VMULPS       Z13, Z12, Z12
+	VADDPS       (AX)(CX*4), Z12, Z12
+
+store13x16:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VMOVUPS Z4, 256(AX)
+	VMOVUPS Z5, 320(AX)
+	VMOVUPS Z6, 384(AX)
+	VMOVUPS Z7, 448(AX)
+	VMOVUPS Z8, 512(AX)
+	VMOVUPS Z9, 576(AX)
+	VMOVUPS Z10, 640(AX)
+	VMOVUPS Z11, 704(AX)
+	VMOVUPS Z12, (AX)(CX*4)
+	ADDQ    DI, AX
+	ADDQ    $0x04, DX
+	ADDQ    $0x04, BX
+	DECQ    SI
+	JNZ     row13x16
+	VZEROUPPER
+	RET
+
+wider13x16:
+	CMPQ columns+56(FP), $0x000000e0
+	JGT  wider14x16
+	MOVQ c+0(FP), AX
+	MOVQ columns+56(FP), CX
+	SUBQ $0x10, CX
+	MOVQ a+8(FP), DX
+	MOVQ masks+24(FP), BX
+	MOVQ rows+32(FP), SI
+	MOVQ cStep+48(FP), DI
+	MOVQ aStep+40(FP), R8
+	MOVQ panel+16(FP), R9
+	MOVQ mode+64(FP), R10
+	SHLQ $0x02, DI
+
+row14x16:
+	PREFETCHT0 (AX)(DI*4)
+	PREFETCHT0 64(AX)(DI*4)
+	PREFETCHT0 128(AX)(DI*4)
+	PREFETCHT0 192(AX)(DI*4)
+	PREFETCHT0 256(AX)(DI*4)
+	PREFETCHT0 320(AX)(DI*4)
+	PREFETCHT0 384(AX)(DI*4)
+	PREFETCHT0 448(AX)(DI*4)
+	PREFETCHT0 512(AX)(DI*4)
+	PREFETCHT0 576(AX)(DI*4)
+	PREFETCHT0 640(AX)(DI*4)
+	PREFETCHT0 704(AX)(DI*4)
+	PREFETCHT0 768(AX)(DI*4)
+	PREFETCHT0 832(AX)(DI*4)
+	PREFETCHT0 896(AX)(DI*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	VPXORD     Z6, Z6, Z6
+	VPXORD     Z7, Z7, Z7
+	VPXORD     Z8, Z8, Z8
+	VPXORD     Z9, Z9, Z9
+	VPXORD     Z10, Z10, Z10
+	VPXORD     Z11, Z11, Z11
+	VPXORD     Z12, Z12, Z12
+	VPXORD     Z13, Z13, Z13
+	CMPQ       R10, $0x01
+	JNE        started14x16
+	VMOVUPS    (AX), Z0
+	VMOVUPS    64(AX), Z1
+	VMOVUPS    128(AX), Z2
+	VMOVUPS    192(AX), Z3
+	VMOVUPS    256(AX), Z4
+	VMOVUPS    320(AX), Z5
+	VMOVUPS    384(AX), Z6
+	VMOVUPS    448(AX), Z7
+	VMOVUPS    512(AX), Z8
+	VMOVUPS    576(AX), Z9
+	VMOVUPS    640(AX), Z10
+	VMOVUPS    704(AX), Z11
+	VMOVUPS    768(AX), Z12
+	VMOVUPS    (AX)(CX*4), Z13
+
+started14x16:
+	MOVL  (BX), R11
+	TESTQ R11, R11
+	JZ    summed14x16
+
+term14x16:
+	TZCNTQ       R11, R12
+	IMUL3Q       $0x00000380, R12, R13
+	ADDQ         R9, R13
+	IMULQ        R8, R12
+	VBROADCASTSS (DX)(R12*4), Z14
+	VFMADD231PS  (R13), Z14, Z0
+	VFMADD231PS  64(R13), Z14, Z1
+	VFMADD231PS  128(R13), Z14, Z2
+	VFMADD231PS  192(R13), Z14, Z3
+	VFMADD231PS  256(R13), Z14, Z4
+	VFMADD231PS  320(R13), Z14, Z5
+	VFMADD231PS  384(R13), Z14, Z6
+	VFMADD231PS  448(R13), Z14, Z7
+	VFMADD231PS  512(R13), Z14, Z8
+	VFMADD231PS  576(R13), Z14, Z9
+	VFMADD231PS  640(R13), Z14, Z10
+	VFMADD231PS  704(R13), Z14, Z11
+	VFMADD231PS  768(R13), Z14, Z12
+	VFMADD231PS  832(R13), Z14, Z13
+	LEAQ         -1(R11), R12
+	ANDQ         R12, R11
+	JNZ          term14x16
+
+summed14x16:
+	CMPQ         R10, $0x02
+	JLT          store14x16
+	JEQ          descend14x16
+	VBROADCASTSS decay+76(FP), Z14
+	VMULPS       (AX), Z14, Z15
+	VADDPS       Z15, Z0, Z0
+	VMULPS       64(AX), Z14, Z15
+	VADDPS       Z15, Z1, Z1
+	VMULPS       128(AX), Z14, Z15
+	VADDPS       Z15, Z2, Z2
+	VMULPS       192(AX), Z14, Z15
+	VADDPS       Z15, Z3, Z3
+	VMULPS       256(AX), Z14, Z15
+	VADDPS       Z15, Z4, Z4
+	VMULPS       320(AX), Z14, Z15
+	VADDPS       Z15, Z5, Z5
+	VMULPS       384(AX), Z14, Z15
+	VADDPS       Z15, Z6, Z6
+	VMULPS       448(AX), Z14, Z15
+	VADDPS       Z15, Z7, Z7
+	VMULPS       512(AX), Z14, Z15
+	VADDPS       Z15, Z8, Z8
+	VMULPS       576(AX), Z14, Z15
+	VADDPS       Z15, Z9, Z9
+	VMULPS       640(AX), Z14, Z15
+	VADDPS       Z15, Z10, Z10
+	VMULPS       704(AX), Z14, Z15
+	VADDPS       Z15, Z11, Z11
+	VMULPS       768(AX), Z14, Z15
+	VADDPS       Z15, Z12, Z12
+	VMULPS       (AX)(CX*4), Z14, Z14
+	VADDPS       Z14, Z13, Z13
+
+descend14x16:
+	VBROADCASTSS minusRate+72(FP), Z14
+	VMULPS       Z14, Z0, Z0
+	VADDPS       (AX), Z0, Z0
+	VMULPS       Z14, Z1, Z1
+	VADDPS       64(AX), Z1, Z1
+	VMULPS       Z14, Z2, Z2
+	VADDPS       128(AX), Z2, Z2
+	VMULPS       Z14, Z3, Z3
+	VADDPS       192(AX), Z3, Z3
+	VMULPS       Z14, Z4, Z4
+	VADDPS       256(AX), Z4, Z4
+	VMULPS       Z14, Z5, Z5
+	VADDPS       320(AX), Z5, Z5
+	VMULPS       Z14, Z6, Z6
+	VADDPS       384(AX), Z6, Z6
+	VMULPS       Z14, Z7, Z7
+	VADDPS       448(AX), Z7, Z7
+	VMULPS       Z14, Z8, Z8
+	VADDPS       512(AX), Z8, Z8
+	VMULPS       Z14, Z9, Z9
+	VADDPS       576(AX), Z9, Z9
+	VMULPS       Z14, Z10, Z10
+	VADDPS       640(AX), Z10, Z10
+	VMULPS       Z14, Z11, Z11
+	VADDPS       704(AX), Z11, Z11
+	VMULPS       Z14, Z12, Z12
+	VADDPS       768(AX), Z12, Z12
+	VMULPS       Z14, Z13, Z13
+	VADDPS       (AX)(CX*4), Z13, Z13
+
+store14x16:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VMOVUPS Z4, 256(AX)
+	VMOVUPS Z5, 320(AX)
+	VMOVUPS Z6, 384(AX)
+	VMOVUPS Z7, 448(AX)
+	VMOVUPS Z8, 512(AX)
+	VMOVUPS Z9, 576(AX)
+	VMOVUPS Z10, 640(AX)
+	VMOVUPS Z11, 704(AX)
+	VMOVUPS Z12, 768(AX)
+	VMOVUPS Z13, (AX)(CX*4)
+	ADDQ    DI, AX
+	ADDQ    $0x04, DX
+	ADDQ    $0x04, BX
+	DECQ    SI
+	JNZ     row14x16
+	VZEROUPPER
+	RET
+
+wider14x16:
+	VZEROUPPER
+	RET
+
 // func gateSIMD(dst *float32, v *float32, by *float32, n int)
 // Requires: AVX
 TEXT ·gateSIMD(SB), NOSPLIT, $0-32

@@ -54,6 +54,14 @@ func (p *Product) tiles(t tile, c, a, b, bias *float32, cRows, aRows *int32, cou
 	bRows := &p.BRows.offsets[0]
 	terms := len(p.ACols.offsets)
 	bits := lastVectorMask(columns)
+	if p.even() && t == tile8x8 {
+		evenProduct8x8(c, a, b, bias, cRows, aRows, aCols, bRows, count, terms, int(from), &laneMasks[lanes-columns])
+		return
+	}
+	if p.even() && t == tile6x16 {
+		evenProduct6x16(c, a, b, bias, cRows, aRows, aCols, bRows, count, terms, int(from), nil)
+		return
+	}
 	switch t {
 	case tile8x32:
 		product8x32(c, a, b, bias, cRows, aRows, aCols, bRows, count, terms, int(from), &bits)
@@ -66,4 +74,10 @@ func (p *Product) tiles(t tile, c, a, b, bias *float32, cRows, aRows *int32, cou
 	default:
 		product8x8(c, a, b, bias, cRows, aRows, aCols, bRows, count, terms, int(from), &laneMasks[lanes-columns])
 	}
+}
+
+// even reports whether the terms are next to each other in a, and evenly spaced in b, as in a dense layer.
+func (p *Product) even() bool {
+	a, b := &p.ACols, &p.BRows
+	return len(a.offsets) > 1 && a.period == 1 && a.peak == 0 && a.step == 1 && b.period == 1 && b.peak == 0
 }

@@ -20,6 +20,18 @@ func product4x16(c *float32, a *float32, b *float32, bias *float32, cRows *int32
 func product8x8(c *float32, a *float32, b *float32, bias *float32, cRows *int32, aRows *int32, aCols *int32, bRows *int32, count int, terms int, from int, mask *int32)
 
 //go:noescape
+func evenProduct8x8(c *float32, a *float32, b *float32, bias *float32, cRows *int32, aRows *int32, aCols *int32, bRows *int32, count int, terms int, from int, mask *int32)
+
+//go:noescape
+func evenProduct6x16(c *float32, a *float32, b *float32, bias *float32, cRows *int32, aRows *int32, aCols *int32, bRows *int32, count int, terms int, from int, mask *int32)
+
+//go:noescape
+func nonZeroSIMD(masks *uint32, a *float32, rows int, terms int)
+
+//go:noescape
+func outerSIMD(c *float32, a *float32, panel *float32, masks *uint32, rows int, aStep int, cStep int, columns int, mode int, minusRate float32, decay float32, zmm bool)
+
+//go:noescape
 func gateSIMD(dst *float32, v *float32, by *float32, n int)
 
 //go:noescape

@@ -14,12 +14,14 @@ import (
 const (
 	equal     = U8(0x00)
 	unordered = U8(0x03) // either side is NaN
+	unequal   = U8(0x04) // or either side is NaN
 	greater   = U8(0x1e)
 )
 
 func main() {
 	ConstraintExpr("amd64,!purego arm64,!purego") // the declarations serve the NEON routines too
 	products()
+	outerKernels()
 	vectorKernels()
 	columnKernels()
 	poolKernels()

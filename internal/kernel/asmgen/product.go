@@ -15,6 +15,8 @@ func products() {
 		{rows: 6, vectors: 2, lanes: 8},
 		{rows: 4, vectors: 2, lanes: 8},
 		{rows: 8, vectors: 1, lanes: 8, masked: true},
+		{rows: 8, vectors: 1, lanes: 8, masked: true, even: true},
+		{rows: 6, vectors: 2, lanes: 8, even: true},
 	} {
 		t.generate()
 	}
@@ -24,6 +26,7 @@ func products() {
 type tile struct {
 	rows, vectors, lanes int
 	masked               bool // whether the last vector of a row may be partial
+	even                 bool // whether the terms are next to each other in a, and evenly spaced in b, so that no table is read for them
 
 	mask reg.Register
 	sums [][]reg.VecVirtual
@@ -31,7 +34,11 @@ type tile struct {
 
 // generate emits the routine, which computes count tiles, one under the other.
 func (t *tile) generate() {
-	function(fmt.Sprintf("product%dx%d", t.rows, t.vectors*t.lanes),
+	name := "product"
+	if t.even {
+		name = "evenProduct"
+	}
+	function(fmt.Sprintf("%s%dx%d", name, t.rows, t.vectors*t.lanes),
 		"(c, a, b, bias *float32, cRows, aRows, aCols, bRows *int32, count, terms, from int, mask *int32)")
 	t.loadMask()
 	t.sums = make([][]reg.VecVirtual, t.rows)
@@ -157,6 +164,10 @@ func (t *tile) accumulate() {
 		MOVLQSX(Mem{Base: table, Disp: 4 * m}, rows[m])
 		LEAQ(element(a, rows[m]), rows[m])
 	}
+	if t.even {
+		t.evenTerms(rows)
+		return
+	}
 	b := load("b")
 	aCols := load("aCols")
 	bRows := load("bRows")
@@ -172,13 +183,38 @@ func (t *tile) accumulate() {
 	MOVLQSX(element(bRows, k), offset)
 	t.load(factors, element(b, offset))
 	MOVLQSX(element(aCols, k), offset)
+	t.addTerm(factors, rows, offset)
+	INCQ(k)
+	JNZ(LabelRef("term"))
+}
+
+// evenTerms is the loop over the terms where aCols is 0, 1, 2 and so on, and bRows is a multiple of that.
+func (t *tile) evenTerms(rows []reg.Register) {
+	b := load("b")
+	step := load("bRows")
+	MOVLQSX(Mem{Base: step, Disp: 4}, step)
+	SHLQ(U8(2), step)
+	k := load("terms")
+	for _, row := range rows {
+		LEAQ(element(row, k), row)
+	}
+	NEGQ(k)
+
+	Label("term")
+	factors := t.registers()
+	t.load(factors, Mem{Base: b})
+	t.addTerm(factors, rows, k)
+	ADDQ(step, b)
+	INCQ(k)
+	JNZ(LabelRef("term"))
+}
+
+func (t *tile) addTerm(factors []reg.VecVirtual, rows []reg.Register, column reg.Register) {
 	for m, row := range t.sums {
 		scalar := t.register()
-		VBROADCASTSS(element(rows[m], offset), scalar)
+		VBROADCASTSS(element(rows[m], column), scalar)
 		for v, sum := range row {
 			VFMADD231PS(factors[v], scalar, sum)
 		}
 	}
-	INCQ(k)
-	JNZ(LabelRef("term"))
 }

@@ -78,6 +78,14 @@ func (o *Optimizer) step(params []float32) ops.Sink {
 	}
 }
 
+// descent returns the step if it is one of plain SGD, and otherwise nil.
+func (o *Optimizer) descent() *ops.Descent {
+	if o.Moments() > 0 || o.pull != 0 {
+		return nil
+	}
+	return &ops.Descent{Rate: float32(o.Rate), Decay: float32(o.WeightDecay)}
+}
+
 // update returns the function that moves a run of the parameters by their gradient, in the current step.
 func (o *Optimizer) update(params []float32) ops.Sink {
 	rate := float32(o.Rate)

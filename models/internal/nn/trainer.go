@@ -50,7 +50,12 @@ type programKey struct {
 
 // Step trains on one batch, and returns its loss from before the update.
 func (t *Trainer) Step(params []float32, o *Optimizer, b Batch) (float64, error) {
-	return t.pass(o.arch, params, b, o.step(params))
+	p, loss, err := t.forward(o.arch, ops.Training, params, b)
+	if err != nil {
+		return 0, err
+	}
+	p.Descend(o.step(params), o.descent())
+	return loss, nil
 }
 
 // GuardedStep is Step for a squared error under plain SGD. It differs only if the step would overshoot:
@@ -84,18 +89,12 @@ func (t *Trainer) Gradient(a *Architecture, params []float32, b Batch) (float64,
 	if len(t.gradient) < a.Size {
 		t.gradient = make([]float32, a.Size)
 	}
-	loss, err := t.pass(a, params, b, func(offset int, part []float32) { copy(t.gradient[offset:], part) })
-	return loss, t.gradient[:a.Size], err
-}
-
-// pass runs a batch forward and backward, and returns its loss.
-func (t *Trainer) pass(a *Architecture, params []float32, b Batch, sink ops.Sink) (float64, error) {
 	p, loss, err := t.forward(a, ops.Training, params, b)
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
-	p.Backward(sink)
-	return loss, nil
+	p.Backward(func(offset int, part []float32) { copy(t.gradient[offset:], part) })
+	return loss, t.gradient[:a.Size], nil
 }
 
 // forward returns a batch's loss, and the program, which is ready to go backward.

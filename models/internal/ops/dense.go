@@ -29,16 +29,20 @@ func (g *Graph) Dense(x Tensor, w, bias Param) Tensor {
 	return g.layer(Shape{out, 1, 1}, d.forward, func(_, dy *gorgonia.Node) gorgonia.Nodes {
 		return gorgonia.Nodes{
 			g.gradient(x, d.inputGradient, dy, weights),
-			g.gradientInParts(w, d.partSize(), d.weightGradient, d.measure, dy, x.node),
+			g.weightGradient(d, w, dy, x.node),
 			g.biasGradient(bias, dy),
 		}
 	}, x.node, weights, g.weights(bias))
 }
 
-// partFloats of the weight gradient stay in the first-level cache until the optimizer has used them.
-const partFloats = 4096
+const (
+	// partFloats of a gradient stay in the first-level cache until they have been used.
+	partFloats = 4096
+	// partRows of the weight gradient are whole tiles on every path, and enough to pay for reading all of x.
+	partRows = 24
+)
 
-// dense is a dense layer's sizes, and the offset tables of its three products.
+// dense is a dense layer's sizes, and the offset tables of its products.
 type dense struct {
 	in, out             int
 	xT, yT              *buffer      // the transposed input and output
@@ -47,12 +51,6 @@ type dense struct {
 	// recent is the forward product for the last two row counts, the latest first.
 	// Two are enough for the full batches and an epoch's short last one.
 	recent [2]kernel.Product
-}
-
-// partSize returns how much of the weight gradient is computed at a time: about partFloats, in whole tiles of rows.
-func (d *dense) partSize() int {
-	tileFloats := d.in * kernel.TileRows()
-	return tileFloats * max(1, partFloats/tileFloats)
 }
 
 // forwardProduct returns the product for a number of rows. Its tables depend on that, and take allocations to make.
@@ -100,18 +98,28 @@ func (d *dense) inputGradient(rows int, dx []float32, in [][]float32) {
 	p.Mul(dx, dy, w, nil)
 }
 
-// weightGradient computes some rows of dw = dyᵀ · x.
-func (d *dense) weightGradient(rows, from int, dw []float32, in [][]float32) {
-	n := len(dw) / d.in
-	dy, x := in[0], in[1]
-	p := kernel.Product{
-		CRows: d.wRows.Take(n),
-		ARows: d.outputs.Take(n),
-		ACols: d.yRows.Take(rows),
-		BRows: d.xRows.Take(rows),
-		Width: d.in,
-	}
-	p.Mul(dw, dy[from/d.in:], x, nil)
+// weightGradient adds the op that computes dw = dyᵀ · x. Under plain SGD that changes w at once, and dw is never stored.
+func (g *Graph) weightGradient(d *dense, w Param, dy, x *gorgonia.Node) *gorgonia.Node {
+	p := g.program
+	dw := kernel.NewOuter(d.out, d.in, p.maxRows)
+	packed := p.reserve(firstScratch, dw.Scratch())
+	step := min(d.out, partRows*max(1, partFloats/(partRows*d.in)))
+	parts := p.reserve(sinkScratch, step*d.in)
+	return g.apply(&value{home: inSink}, func(_ int, _ []float32, in [][]float32) {
+		if p.norms != nil {
+			d.measure(p.norms, in)
+			return
+		}
+		dw.Set(in[0], in[1], packed.floats(dw.Scratch()))
+		if p.descent != nil && dw.SGD(w.of(p.params), p.descent.Rate, p.descent.Decay) {
+			return
+		}
+		for first := 0; first < d.out; first += step {
+			part := parts.floats(min(step, d.out-first) * d.in)
+			dw.Mul(part, first)
+			p.sink(w.Offset+first*d.in, part)
+		}
+	}, nil, gorgonia.Nodes{dy, x})
 }
 
 // measure relies on a sample's weight gradient being the outer product of dy and x, whose norm is the product of theirs.

@@ -65,10 +65,11 @@ type Program struct {
 	scratch           [scratchBuffers]buffer
 
 	// These belong to the current pass.
-	rows   int
-	params []float32
-	sink   Sink
-	norms  []float64 // nil unless it measures
+	rows    int
+	params  []float32
+	sink    Sink
+	descent *Descent  // nil unless the sink is plain SGD
+	norms   []float64 // nil unless it measures
 }
 
 // Sink takes the gradient of a run of parameters, which is its to use, or change, during the call only. The
@@ -127,6 +128,16 @@ func (p *Program) OutputGradient(i int) []float32 { return p.resolve(p.seeds[i])
 func (p *Program) Backward(sink Sink) {
 	p.sink = sink
 	p.run(p.backward)
+}
+
+// Descent is a step of plain SGD, as [kernel.SGD] takes it.
+type Descent struct{ Rate, Decay float32 }
+
+// Descend is Backward for a sink that takes this step and does nothing else. A layer may then take it itself.
+func (p *Program) Descend(sink Sink, step *Descent) {
+	p.descent = step
+	p.Backward(sink)
+	p.descent = nil
 }
 
 func (p *Program) run(steps []step) {

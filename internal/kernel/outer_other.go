@@ -1,0 +1,11 @@
+//go:build !amd64 || purego
+
+package kernel
+
+// No term is skipped here. That takes a load for each multiply-add, and NEON has too few of those to gain by it.
+
+func (*Outer) pack([]float32)                  {}
+func (*Outer) mulSkipping([]float32, int, int) { panic("kernel: this build skips no terms") }
+
+// SGD is Mul followed by [SGD] on all of w, where that can be done in one pass. It reports whether it was.
+func (*Outer) SGD(_ []float32, _, _ float32) bool { return false }
