@@ -62,21 +62,18 @@ class Display:
 
     def _show_bar(self, progress: Progress) -> None:
         done = progress.round if progress.share is None else progress.share * progress.rounds
+        layout = _BY_ROUNDS if progress.position is None else _BY_SHARE
         if self._bar is None:
             # The time left is judged by the pace since the first report, which need not be of 0 in a resumed run.
             self._bar = self._bar_class(
                 total=progress.rounds,
                 initial=done,
-                bar_format=_BY_ROUNDS,
+                bar_format=layout,
                 dynamic_ncols=True,
             )
         self._bar.n = done
-        if progress.position is None:
-            self._bar.bar_format = _BY_ROUNDS
-            self._bar.set_postfix_str(_describe(progress))
-        else:
-            self._bar.bar_format = _BY_SHARE
-            self._bar.set_postfix_str(f"{progress.position}  {_describe(progress)}")
+        self._bar.bar_format = layout
+        self._bar.set_postfix_str(f"{progress.position or ''}  {_describe(progress)}".lstrip())
 
 
 def _bar_class() -> Any:

@@ -128,7 +128,8 @@ def outcome_row(run: Run) -> Record:
                 training.setdefault(name, []).append(value)
     metrics = {name: fmean(values) for name, values in training.items()} | summary.get("metrics", {})
 
-    row = {name: value for name, value in summary.items() if name in (*OUTCOME_COLUMNS, "error", "time_up", "real_seconds")}
+    wanted = (*OUTCOME_COLUMNS, "error", "time_up", "real_seconds")
+    row = {name: value for name, value in summary.items() if name in wanted}
     return row | {"status": run.status, "loss": fmean(losses) if losses else None, "metrics": metrics}
 
 

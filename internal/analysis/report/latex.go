@@ -118,7 +118,8 @@ func (t *table) writeLaTeX(w io.Writer) error {
 
 // headingsToCapitalize are the first words of the headings that are words, and not keys or users' names.
 var headingsToCapitalize = strings.Fields(`setting baseline from runs diverged edges spectral accuracy balanced test training
-	validation shard mean consensus over difference bytes reached rounds round pairs times chosen seed status`)
+	validation shard mean consensus over difference bytes reached rounds round pairs times chosen seed status
+	clock real simulated`)
 
 // latexEscapes make text of all that LaTeX would read as markup, or pdfLaTeX set wrongly or not at all.
 var latexEscapes = func() *strings.Replacer {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/text/plural"
@@ -339,6 +340,7 @@ func (c *comparison) curveTable() *table {
 // timeTable is curveTable for runs whose rounds do not compare. It gives the latest score at a few times.
 func (c *comparison) timeTable(s score) *table {
 	const columns = 5
+	const rounding = 1e-9 // which must not hide an evaluation at that very time
 	end := 0.0
 	for _, g := range c.shown {
 		if logged := s.curve(g.curves()); len(logged) > 0 {
@@ -348,13 +350,19 @@ func (c *comparison) timeTable(s score) *table {
 	if end == 0 {
 		return nil
 	}
+	if limit, err := time.ParseDuration(c.shown[0].value("duration")); err == nil && limit > 0 {
+		differs := func(g *group) bool { return g.value("duration") != c.shown[0].value("duration") }
+		if !slices.ContainsFunc(c.shown, differs) { // all had this long, though some have ended a round later
+			end = min(end, limit.Seconds())
+		}
+	}
 	t := tableOf(c.shown)
 	t.column("setting", labelOf)
 	t.say("The latest %s after so many %s: the mean over seeds ± its 95%% interval (Student's t).",
 		s.heading(c.view), secondsWords(clockName(c.shown...)))
 	divergedColumn(t)
 	for i := 1; i <= columns; i++ {
-		moment := end * (float64(i) / columns)
+		moment := end*float64(i)/columns + rounding
 		t.column(Quantity(moment)+" s", func(g *group) string {
 			// Each seed counts with its own latest, as the seeds' evaluations need not be at the same times.
 			var values []float64
