@@ -191,3 +191,13 @@ def test_a_damaged_file_is_named(folder, name, text, message):
 def test_another_path_is_refused(folder, path, message):
     with pytest.raises(starling.Refused, match=message):
         starling.load(folder.parent / path)
+
+
+def test_a_run_without_the_barrier_shows_its_range_of_rounds_and_its_clock(tmp_path, capfd):
+    config = {
+        "nodes": 2, "rounds": 1000, "duration": "2s", "data.name": "fashion-mini", "model.name": "linear",
+        "sharing.synchronous": False, "network.clock": "virtual", "faults.slow": 0.5,
+    }
+    run = starling.run(config, out=tmp_path / "run")
+    assert "2 to 20 rounds, 2.0 s simulated" in repr(run)
+    assert "round 2-20/1000  2.0/2 s simulated" in capfd.readouterr().err
