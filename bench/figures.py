@@ -2,24 +2,26 @@
 
 usage: figures.py [--starling BINARY] [--python PYTHON_WITH_TORCH] SECTION...
 
-It needs Linux and Fashion-MNIST. The sections traffic, strategies, delta, skew, correction and federated
+It needs Linux and Fashion-MNIST. The sections traffic, strategies, delta, skew, correction, federated, liars and defences
 give the same figures every time. The others measure time, so run them with nothing else at work.
 """
 
 import argparse
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
 SECTIONS = ["speed", "runs", "cores", "scale", "growth", "traffic", "allocation",
-            "strategies", "delta", "skew", "correction", "bandwidth", "federated", "coded", "serving"]
+            "strategies", "delta", "skew", "correction", "bandwidth", "federated", "coded", "serving", "liars", "defences"]
 MEMORY = "network.transport=memory"
 DELTA_MAX = "sharing.strategy=delta sharing.dead_zone=0.5 sharing.shrink=0.5 sharing.gain=1.25"
 
@@ -213,6 +215,39 @@ class Bench:
             degraded = f"{r['degraded_accuracy']:.1f}" if "degraded_accuracy" in r else ""
             row(name, len(r["nodes"]), *(f"{r['latency_ms'][p]:.1f} ms" for p in ("p50", "p99", "p999")),
                 f"{r['accuracy_mean']:.1f}", r["reconstructed"], degraded)
+
+    def honest_accuracy(self, settings: str, attack: str, seeds: tuple[int, ...]) -> str:
+        """The mean over some seeds of the example `liars`, under an attack or with no liar."""
+        liars = "faults.liars=[]" if attack == "no liar" else f"faults.attack={attack}"
+
+        def accuracy(seed: int) -> float:
+            r = self.run("liars", f"{MEMORY} eval.every=0 seed={seed} {liars} {settings}", cores=1)
+            shutil.rmtree(r["out"])
+            return float(r["accuracy_mean"])
+
+        try:
+            with ThreadPoolExecutor() as pool:
+                return f"{statistics.mean(pool.map(accuracy, seeds)):.1f}"
+        except SystemExit as failure:
+            if "diverged" not in str(failure):
+                raise
+            return "diverges"
+
+    def liars(self) -> None:
+        attacks = ["no liar", "flip", "noise", "reverse", "anchor", "sly", "alie", "labels"]
+        table("robust.rule", *attacks)
+        for rule in ["none", "filter", "clip", "median", "trimmed", "krum"]:
+            row(f"`{rule}`", *(self.honest_accuracy(f"robust.rule={rule} robust.liars=3", a, (1, 2, 3)) for a in attacks))
+
+    def defences(self) -> None:
+        table("settings", "no rule, no liar", "no rule, flip", "filter, no liar", "filter, flip", "filter, sly")
+        cases = [("none", "no liar"), ("none", "flip"), ("filter", "no liar"), ("filter", "flip"), ("filter", "sly")]
+        for settings in [
+            "robust.tolerance=1.25", "sharing.strategy=delta", "sharing.correction=0.05",
+            "sharing.synchronous=false network.clock=virtual network.latency=10ms faults.slow=0.2 rounds=10000 duration=20s",
+            "data.partition=shards", "mode=fedavg", "mode=fedavg federated.buffer=10 network.clock=virtual",
+        ]:
+            row(f"`{settings}`", *(self.honest_accuracy(f"{settings} robust.rule={rule}", a, (1,)) for rule, a in cases))
 
 
 def main() -> None:

@@ -27,6 +27,7 @@ type Config struct {
 	Sharing   Sharing   `toml:"sharing"`
 	Federated Federated `toml:"federated"`
 	Privacy   Privacy   `toml:"privacy"`
+	Robust    Robust    `toml:"robust"`
 	Coded     Coded     `toml:"coded"`
 	Serve     Serve     `toml:"serve"`
 	Network   Network   `toml:"network"`
@@ -99,6 +100,9 @@ type Faults struct {
 	Drop     float64       `toml:"drop" in:"[0,1)"`
 	Churn    float64       `toml:"churn" in:"[0,1)"`
 	Away     time.Duration `toml:"away" in:"[0.001,86400]"`
+
+	Liars  []int  `toml:"liars" in:"[0,∞)"`
+	Attack string `toml:"attack" is:"flip|noise|reverse|anchor|sly|alie|labels"`
 }
 
 // Log is the [log] table.

@@ -26,6 +26,7 @@ func Default() *Config {
 			Widths: []float64{0.7, 0.7, 0.75, 1}, Distill: 0.05, Temperature: 3, SecureRange: 100,
 		},
 		Privacy: Privacy{Delta: 1e-5, Clip: 1, Unit: "sample"},
+		Robust:  Robust{Rule: "none", Liars: 1, Tolerance: 1.5},
 		Coded:   Coded{Stragglers: 2, Delay: 2, Models: 3},
 		Serve: Serve{
 			Scheme: "berrut", K: 4, Stragglers: 1, TrainSteps: 10_000, Queries: 2000, Rate: 200,
@@ -38,7 +39,7 @@ func Default() *Config {
 		Cluster: Cluster{StartTimeout: 10 * time.Minute},
 		Faults: Faults{
 			OnLoss: "continue", StraggleDelay: 200 * time.Millisecond, Burst: 1, CorruptNoise: 10,
-			Slowdown: 10, Away: time.Second,
+			Slowdown: 10, Away: time.Second, Attack: "flip",
 		},
 	}
 }
@@ -56,6 +57,9 @@ func (c *Config) Resolved() (*Config, error) {
 		return nil, r.Blame("faults.burst", err)
 	}
 	if err := r.checkSecure(); err != nil {
+		return nil, err
+	}
+	if err := r.checkRobust(); err != nil {
 		return nil, err
 	}
 	if err := r.resolveClock(); err != nil {

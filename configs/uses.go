@@ -14,7 +14,7 @@ func (c *Config) uses(key string) bool {
 	if c.Python.Learner == "" && table == "python" || c.Python.Learner != "" && !c.usesPython(key) {
 		return false
 	}
-	if !c.usesPrivacy(key) {
+	if !c.usesPrivacy(key) || !c.usesRobust(key) {
 		return false
 	}
 	gossip := c.Mode == "gossip"

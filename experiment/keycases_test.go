@@ -58,7 +58,7 @@ func the(aspects ...aspect) []aspect { return aspects }
 // keyCases has at least one case for each key.
 // A key that several modes read has a case in each, since each may forget it.
 var keyCases = slices.Concat(dataCases, partitionCases, trainCases, evalCases, graphCases, sharingCases, federatedCases,
-	secureCases, timeCases, linkCases, privacyCases, otherCases)
+	secureCases, timeCases, linkCases, privacyCases, robustCases, otherCases)
 
 var otherCases = []keyCase{
 	{set: "mode=fedavg", changes: the(model, traffic)},

@@ -13,7 +13,13 @@ import (
 )
 
 // addScores fills in the parts of a summary that say how good the model is. The nodes are in id order.
+// Simulated liars have no part in it.
 func (r *run) addScores(s *Summary, nodes []role.Report) {
+	lies := func(n role.Report) bool { return slices.Contains(r.config.Faults.Liars, n.ID) }
+	nodes = slices.DeleteFunc(slices.Clone(nodes), lies)
+	if len(nodes) == 0 { // this machine has only liars
+		return
+	}
 	for i := range nodes {
 		nodes[i].Outcome = r.soundOutcome(nodes[i])
 	}

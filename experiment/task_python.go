@@ -73,5 +73,8 @@ func rateKey(c *configs.Config) string {
 	if c.Mode == "gossip" && c.Sharing.OuterMomentum > 0 {
 		keys += " or sharing.outer_momentum"
 	}
+	if len(c.Faults.Liars) > 0 {
+		keys += " or fewer faults.liars"
+	}
 	return keys
 }

@@ -3469,6 +3469,27 @@ vector:
 	VZEROUPPER
 	RET
 
+// func orderSIMD(low *float32, high *float32, n int)
+// Requires: AVX
+TEXT ·orderSIMD(SB), NOSPLIT, $0-24
+	MOVQ n+16(FP), AX
+	MOVQ low+0(FP), DX
+	MOVQ high+8(FP), BX
+	XORQ CX, CX
+
+vector:
+	VMOVUPS (DX)(CX*4), Y0
+	VMOVUPS (BX)(CX*4), Y1
+	VMINPS  Y0, Y1, Y2
+	VMOVUPS Y2, (DX)(CX*4)
+	VMAXPS  Y1, Y0, Y0
+	VMOVUPS Y0, (BX)(CX*4)
+	ADDQ    $0x08, CX
+	CMPQ    CX, AX
+	JLT     vector
+	VZEROUPPER
+	RET
+
 // func columnSumSIMD(dst *float32, x *float32, rows int, columns int, zmm bool)
 // Requires: AVX, AVX512F, CMOV
 TEXT ·columnSumSIMD(SB), NOSPLIT, $0-33

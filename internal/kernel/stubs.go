@@ -53,6 +53,9 @@ func momentumSIMD(w *float32, grad *float32, v *float32, n int, rate float32, de
 func adamSIMD(w *float32, grad *float32, m *float32, v *float32, n int, rate float32, decay float32, gain1 float32, gain2 float32, correction float32, epsilon float32)
 
 //go:noescape
+func orderSIMD(low *float32, high *float32, n int)
+
+//go:noescape
 func columnSumSIMD(dst *float32, x *float32, rows int, columns int, zmm bool)
 
 //go:noescape

@@ -159,6 +159,10 @@ type NodeSummary struct {
 	Labels []int `json:"labels,omitempty"`
 	// Privacy is set if the node adds noise for differential privacy.
 	Privacy *Spent `json:"privacy,omitempty"`
+	// Liar is set if the node is one of faults.liars. Its scores are then in no mean.
+	Liar bool `json:"liar,omitempty"`
+	// LeftOut counts, by peer, how often the node's robust rule has left that one out.
+	LeftOut map[int]int `json:"left_out,omitempty"`
 }
 
 // OwnMetrics returns a summary's metrics without those that every report and table has a place for.

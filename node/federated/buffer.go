@@ -62,7 +62,7 @@ func (c *coordinator) bufferedRound(ctx context.Context, t int) error {
 	// They are summed in id order, as under FedAvg.
 	slices.SortStableFunc(replies, func(a, b role.Reply) int { return a.From - b.From })
 	var m runlog.Metrics
-	if err := c.Work(ctx, &c.Time.Share, func() error { return c.aggregateStale(t, replies, &m) }); err != nil {
+	if err := c.Work(ctx, &c.Time.Share, func() error { return c.guarded(c.aggregateStale, t, replies, &m) }); err != nil {
 		return err
 	}
 	return c.endRound(ctx, t, m)
@@ -76,10 +76,10 @@ func (c *coordinator) fill(ctx context.Context, t int) (replies []role.Reply, er
 		if len(c.buffer.came) > 0 {
 			next := c.buffer.came[0]
 			c.buffer.came = c.buffer.came[1:]
-			replies = append(replies, next)
-			if c.isSound(next) {
+			if c.isSound(next) && !c.repeats(next, replies) {
 				sound++
 			}
+			replies = append(replies, next)
 			continue
 		}
 		// What has come is read before any job goes out, as it may complete a step and so give a newer model.
@@ -198,9 +198,9 @@ func (c *coordinator) aggregateStale(t int, replies []role.Reply, m *runlog.Metr
 		}
 		c.rebaseStatistics()
 		staleness := t - r.round
-		weight := c.weightOf(r) / math.Sqrt(float64(1+staleness))
+		weight := c.believed(r) / math.Sqrt(float64(1+staleness))
 		c.update.add(0, &c.change, weight)
-		whole += c.weightOf(r)
+		whole += c.believed(r)
 		discounted += weight
 		m.Clients = append(m.Clients, client)
 		m.Staleness = append(m.Staleness, staleness)

@@ -196,6 +196,10 @@ func (c *client) train(ctx context.Context, t int, model []float32) (result *wir
 			return err
 		}
 		score.AddTo(c.line)
+		c.forge(t, s.params, model)
+		if c.Attack.Lies(c.ID) { // a simulated liar's scores are in no mean
+			score = nil
+		}
 		return role.Timed(&c.Time.Train, func() (err error) {
 			if c.Secure != nil {
 				result, err = c.offer(t, s.params, model, score)

@@ -110,7 +110,7 @@ func (c *coordinator) addClientScores(ctx context.Context, t int, m *runlog.Metr
 	ofLevel := make([][]learning.Outcome, len(c.Levels))
 	err = c.eachResult(t, replies, func(client int, r result) error {
 		outcome, err := c.evaluationIn(r)
-		if err != nil {
+		if err != nil || c.Attack.Lies(client) {
 			return err
 		}
 		all = append(all, outcome)
@@ -158,6 +158,7 @@ func (c *coordinator) saveGlobal(name string) error {
 }
 
 func (c *coordinator) Conclude(ctx context.Context, own *runlog.NodeSummary, run *runlog.ModeResults) error {
+	own.LeftOut = c.guard.counts()
 	own.ModelSHA256 = flat.Digest(c.subModel(c.top()))
 	if err := c.saveGlobal(runlog.ModelFile); err != nil || !c.ScaleFL {
 		return err

@@ -8,9 +8,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/starling-learn/starling/internal/mode/attack"
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/numeric/aggregate"
 	"github.com/starling-learn/starling/internal/numeric/rng"
 	"github.com/starling-learn/starling/internal/numeric/tally"
 	"github.com/starling-learn/starling/node"
@@ -35,6 +37,9 @@ type options struct {
 	Proximal      float64       // FedProx's μ, which the learners apply
 	Rule          *rule         // nil: the model moves by the mean change
 	Secure        *security     // nil: the coordinator gets each change as it is
+	// Robust is nil without a robust rule, and Attack without simulated liars.
+	Robust *aggregate.Robust
+	Attack *attack.Attack
 	// NodeClip is above 0 under privacy.unit = "node". ScoresWithheld is set under either unit.
 	NodeClip       float64
 	ScoresWithheld bool

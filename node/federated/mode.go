@@ -193,11 +193,14 @@ func plan(c *configs.Config, site mode.Site, o *options) (*mode.Plan, error) {
 	if err := planPrivacy(p, c, site, o); err != nil {
 		return nil, err
 	}
+	if err := planRobust(c, site, o); err != nil {
+		return nil, err
+	}
 	p.Role = func(n *role.Node) (role.Role, error) {
 		if n.ID == clients {
 			return newCoordinator(n, o, site.Data.Coordinator(n.ID)), nil
 		}
-		return newClient(n, o, site.Data.Client(n.ID))
+		return newClient(n, o, o.Attack.Assign(site.Data.Client(n.ID)))
 	}
 	return p, addCosts(p, c, site, o)
 }
@@ -246,6 +249,7 @@ func addCosts(p *mode.Plan, c *configs.Config, site mode.Site, o *options) error
 	if o.Secure != nil {
 		addSecureCosts(p, site, o)
 	}
+	o.addRobustCosts(p)
 	if o.Rule != nil {
 		p.Memory += vector * int64(o.Rule.moments())
 		p.Details = append(p.Details, [2]string{"optimizer", o.Rule.String() + ", at the coordinator"})

@@ -48,6 +48,9 @@ func newAsyncPeer(p *peer) *asyncPeer {
 	for _, id := range p.Topology.Peers(p.ID, 0) {
 		a.neighbours[id] = new(neighbour)
 	}
+	if a.guard != nil {
+		a.fillPanel()
+	}
 	return a
 }
 
@@ -67,6 +70,7 @@ func (a *asyncPeer) Run(ctx context.Context) error {
 func (a *asyncPeer) round(ctx context.Context, t int) error {
 	var line runlog.Metrics
 	a.start = flat.Gather(a.start, a.params, a.Model.Layout().Trainable)
+	a.liar.beginRound(a.params, a.Model.Layout().Trainable)
 	train := func() error {
 		return a.Cores.DoFor(ctx, a.learner, func() error { return a.train(ctx, t, &line) })
 	}
@@ -107,25 +111,42 @@ func (a *asyncPeer) rebase() {
 	if len(newer) == 0 {
 		return
 	}
-	var vectors, statistics [][]float32
-	ages := 0
-	for _, m := range newer {
-		vectors = append(vectors, m.vector)
-		statistics = append(statistics, m.whole)
-		ages += m.age
+	base, found := a.baseOf(newer)
+	if !found {
+		return
 	}
 	// The update was made on an old model, and adds no age. If it did, equal nodes would keep overtaking each other.
-	a.age = ages / len(newer)
+	a.age = base.age
 
-	base := meanOf(nil, vectors)
-	a.decoder.Mix(base, func([]float32) {}) // tells the strategy where the update starts from
+	if a.liar != nil {
+		copy(a.liar.Start, base.vector)
+	} else {
+		a.decoder.Mix(base.vector, func([]float32) {}) // tells the strategy where the update starts from
+	}
 	_ = a.withTrainable(func(x []float32) error {
-		kernel.AddDifference(x, base, a.start, 1)
+		kernel.AddDifference(x, base.vector, a.start, 1)
 		return nil
 	})
-	a.start = base
+	a.start = base.vector
 	// Statistics are taken as they are, since a variance with a difference added could be negative.
-	flat.Scatter(a.params, meanOf(nil, statistics), a.Model.Layout().Statistics)
+	flat.Scatter(a.params, base.whole, a.Model.Layout().Statistics)
+	if a.guard != nil {
+		a.Model.Layout().FloorVariances(a.params)
+	}
+}
+
+// baseOf returns the mean of some newer models, and of their ages.
+func (a *asyncPeer) baseOf(newer []message) (base message, found bool) {
+	if a.guard != nil {
+		return a.trustedBase(newer)
+	}
+	for _, m := range newer {
+		base.age += m.age
+	}
+	base.age /= len(newer)
+	base.vector = meanOf(nil, vectorsOf(newer))
+	base.whole = meanOf(nil, partsOf(newer, 0, len(newer[0].whole)))
+	return base, true
 }
 
 // shareIfWanted shares with the neighbours that can take a message now. If none can, nothing is encoded.
@@ -144,6 +165,12 @@ func (a *asyncPeer) shareIfWanted(t int) error {
 // mergeNew averages in the models that have come since the last merge.
 func (a *asyncPeer) mergeNew(t int, line *runlog.Metrics) error {
 	messages := a.unmerged()
+	panel := a.panel()
+	longestLag := mostLag
+	if a.guard != nil {
+		messages = a.withoutEarlyEnds(messages, panel)
+		longestLag = min(mostLag, max(0, a.age-medianAge(panel)))
+	}
 	line.Age = a.age
 	for _, m := range messages {
 		line.Staleness = append(line.Staleness, max(0, a.age-m.age))
@@ -151,16 +178,16 @@ func (a *asyncPeer) mergeNew(t int, line *runlog.Metrics) error {
 	defer a.markMerged()
 	moveOn := func(mean, weights []float32) {
 		var lag float32
-		for j, m := range messages {
-			if !a.neighbours[m.from].ended { // that one's model is going nowhere
-				lag += float32(weights[j] * float32(min(line.Staleness[j], mostLag)))
+		for j, weight := range weights {
+			if !a.neighbours[messages[j].from].ended { // that one's model is going nowhere
+				lag += float32(weight * float32(min(line.Staleness[j], longestLag)))
 			}
 		}
 		if lag > 0 {
 			kernel.AddScaled(mean, a.pace, lag)
 		}
 	}
-	if err := a.mix(t, a.wiring, messages, moveOn); err != nil {
+	if err := a.mix(t, a.wiring, messages, panel, moveOn); err != nil {
 		return err
 	}
 	return a.withTrainable(func(x []float32) error {

@@ -145,13 +145,11 @@ func (a *asyncPeer) takeModel(t int, r arrival) error {
 	if !has(a.wiring.from[a.ID], r.from) {
 		return a.NoteRejection(t, r.from, errors.New("it does not send to this node"))
 	}
-	m, err := a.open(r, a.wiring)
-	if err == nil {
-		m.vector, err = a.decoder.Decode(r.from, m.payload)
-	}
+	m, err := a.read(r, a.wiring)
 	if err != nil {
 		return a.miss(t, r.from, err)
 	}
+	a.guard.remember(m)
 	n := a.neighbours[r.from]
 	n.keep(&m, r.frame.Hold())
 	n.ended = r.frame.Round+1 >= a.Machine.Rounds

@@ -63,7 +63,11 @@ func (a *asyncPeer) RestoreRegrouped(r io.Reader) error {
 	if _, err := a.restoreOwn(r); err != nil {
 		return err
 	}
-	return a.peer.RestoreRegrouped(r)
+	err := a.peer.RestoreRegrouped(r)
+	if a.guard != nil {
+		a.fillPanel()
+	}
+	return err
 }
 
 // restoreOwn reads all that comes before the peer's state, and returns the neighbours in it.

@@ -62,6 +62,11 @@ func newAverager(c *configs.Config, site mode.Site) *averager {
 	}
 }
 
+// offered returns the models that peers have put in. Simulated liars put in none.
+func (a *averager) offered() [][]float32 {
+	return slices.DeleteFunc(slices.Clone(a.models), func(x []float32) bool { return x == nil })
+}
+
 // withdraw is called when a peer has done its last round, for whatever reason. No other then waits for it.
 func (a *averager) withdraw() {
 	if a != nil {
@@ -72,8 +77,10 @@ func (a *averager) withdraw() {
 // scoreAverage adds the score of the mean model after round t to a line, unless some peer has stopped before that.
 func (p *peer) scoreAverage(ctx context.Context, t int, line *runlog.Metrics) error {
 	a := p.Averager
-	a.models[p.ID] = p.params
-	held, err := p.attend(ctx, t, func() { a.mean = meanOf(a.mean, a.models) })
+	if !p.Attack.Lies(p.ID) {
+		a.models[p.ID] = p.params
+	}
+	held, err := p.attend(ctx, t, func() { a.mean = meanOf(a.mean, a.offered()) })
 	if !held {
 		return err
 	}
@@ -92,14 +99,15 @@ func (p *peer) scoreAverage(ctx context.Context, t int, line *runlog.Metrics) er
 // scoreMean returns this peer's part of the mean model's score.
 func (p *peer) scoreMean(ctx context.Context, t int) (outcome learning.Outcome, err error) {
 	a := p.Averager
-	if p.ID == 0 || !a.commonTest {
+	own := !p.Attack.Lies(p.ID) // whether the samples that it alone has count
+	if a.commonTest && p.ID == 0 || !a.commonTest && own {
 		tested, err := p.Test(ctx, p.learner, t, a.mean)
 		if err != nil {
 			return outcome, err
 		}
 		outcome = tested.Outcome
 	}
-	if p.ID == 0 || !a.commonValidation {
+	if a.commonValidation && p.ID == 0 || !a.commonValidation && own {
 		outcome.Validation, err = p.EvaluatePart(ctx, p.learner, t, learning.ValidationPart, a.mean)
 	}
 	return outcome, err
@@ -133,14 +141,14 @@ func (p *peer) saveAverage() error {
 	}
 	a.concluding.Lock()
 	defer a.concluding.Unlock()
-	if !p.Modelless {
+	if !p.Modelless && !p.Attack.Lies(p.ID) {
 		a.models[p.ID] = p.params
 	}
 	a.concluded++
 	if a.concluded < len(a.models) {
 		return nil
 	}
-	models := slices.DeleteFunc(slices.Clone(a.models), func(x []float32) bool { return x == nil })
+	models := a.offered()
 	if len(models) == 0 {
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/numeric/aggregate"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 	"github.com/starling-learn/starling/internal/numeric/sparse"
 )
@@ -31,6 +32,11 @@ type search struct {
 
 	found   bool
 	reached int // the round that the model is from
+
+	// Under a robust rule no one Copy is taken. These have all that have come, their rounds and their senders.
+	copies [][]float32
+	rounds []int
+	voters []int
 }
 
 // due reports whether every peer has sent its Want of this step.
@@ -62,6 +68,9 @@ func (p *peer) fetchModel(ctx context.Context, t int) (reached int, err error) {
 	defer func() { p.search = nil }()
 	p.watchSearch(t)
 	for !s.found && len(s.steps) > 0 && s.step <= p.Topology.First().Nodes() {
+		if s.due() && len(s.copies) > 0 { // all that have not answered are searching too
+			break
+		}
 		if s.due() {
 			s.step++
 			p.want(s.peers()...)
@@ -71,7 +80,42 @@ func (p *peer) fetchModel(ctx context.Context, t int) (reached int, err error) {
 			return t, err
 		}
 	}
+	if len(s.copies) > 0 {
+		return p.believedRound(s.rounds), p.adoptMedian(t, s.copies)
+	}
 	return s.reached, nil
+}
+
+// adoptMedian takes the coordinate-wise median of some peers' models. The node's own breaks a tie,
+// or one lie in two would have half the say.
+func (p *peer) adoptMedian(t int, copies [][]float32) error {
+	detail := fmt.Sprintf("the median of %d", len(copies))
+	if len(copies)%2 == 0 {
+		copies = append(copies, p.params)
+	}
+	model := make([]float32, len(p.params))
+	aggregate.Median(model, copies)
+	p.adopt(model)
+	return p.Note(t, "adopted", -1, detail)
+}
+
+func (p *peer) adopt(model []float32) {
+	copy(p.params, model)
+	p.learner.Reset()
+	p.drift.afterAdopting()
+	p.Adopted++
+}
+
+// believedRound returns the round to go by of those that peers claim to have reached, or 0 if there are none.
+// Under a robust rule no one claim decides that, or a liar could have this node skip the whole run.
+func (p *peer) believedRound(claims []int) int {
+	switch {
+	case len(claims) == 0:
+		return 0
+	case p.guard != nil:
+		return aggregate.LowerMedian(claims)
+	}
+	return slices.Max(claims)
 }
 
 // watchSearch keeps up the links to round t's peers and to all that the search waits for. Where links
@@ -155,6 +199,9 @@ func (p *peer) takeCopy(t, from int, f *wire.Frame) error {
 		return nil // another's came first
 	}
 	delete(s.steps, from)
+	if slices.Contains(s.voters, from) {
+		return nil
+	}
 	if len(f.Payload) == 0 || f.Round < s.round { // it has stopped without a model of the round
 		return nil
 	}
@@ -162,10 +209,13 @@ func (p *peer) takeCopy(t, from int, f *wire.Frame) error {
 	if err != nil {
 		return p.NoteRejection(t, from, err)
 	}
-	copy(p.params, model)
-	p.learner.Reset()
-	p.drift.afterAdopting()
-	p.Adopted++
+	if p.guard != nil {
+		s.copies = append(s.copies, slices.Clone(model))
+		s.rounds = append(s.rounds, f.Round)
+		s.voters = append(s.voters, from)
+		return nil
+	}
+	p.adopt(model)
 	s.found = true
 	s.reached = f.Round
 	return p.Note(t, "adopted", from, "")

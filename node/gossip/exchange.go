@@ -34,9 +34,12 @@ func (p *peer) collect(ctx context.Context, t int, w *wiring) (received []arriva
 	if err := p.handleReady(ctx, t); err != nil {
 		return nil, 0, err
 	}
+	var claims []int
 	for _, id := range awaited {
 		f, ahead := p.inbox.take(id, t)
-		reached = max(reached, ahead)
+		if ahead > t+1 {
+			claims = append(claims, ahead)
+		}
 		sends := has(w.from[p.ID], id)
 		switch {
 		case sends && f != nil:
@@ -50,7 +53,7 @@ func (p *peer) collect(ctx context.Context, t int, w *wiring) (received []arriva
 			}
 		}
 	}
-	return received, reached, nil
+	return received, p.believedRound(claims), nil
 }
 
 // paceInterval is how often a node that is too far ahead looks whether it still is.

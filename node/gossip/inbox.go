@@ -110,6 +110,15 @@ func (p *peerState) find(round int) int {
 	return slices.IndexFunc(p.held, func(f *wire.Frame) bool { return f.Round == round })
 }
 
+// peek returns a peer's model of this round, or nil, and keeps it.
+func (b *inbox) peek(id, now int) *wire.Frame {
+	p := b.peer(id)
+	if i := p.find(now); i >= 0 {
+		return p.held[i]
+	}
+	return nil
+}
+
 // awaits reports whether a peer's model of this round can still come.
 func (b *inbox) awaits(id, now int) bool {
 	p := b.peer(id)

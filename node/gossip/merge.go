@@ -13,6 +13,9 @@ import (
 
 // merge averages the received models in. One that is bad is left out, and counts as missed.
 func (p *peer) merge(t int, w *wiring, received []arrival) error {
+	if p.guard != nil || p.liar != nil {
+		return p.mergeDecoded(t, w, received)
+	}
 	var messages []message
 	for _, r := range received {
 		defer r.frame.Release()
@@ -58,25 +61,57 @@ func (p *peer) miss(t, from int, reason error) error {
 
 func (p *peer) checkFinite(t int) error {
 	if !kernel.Finite(p.params) {
-		return p.Diverged(t)
+		return p.outlive(p.Diverged(t))
 	}
 	return nil
 }
 
-// mix is merge for messages that the strategy has decoded to whole vectors. adjust, if set, may then
-// change their mean with the node's own, given the weights that they had.
-func (p *peer) mix(t int, w *wiring, messages []message, adjust func(mean, weights []float32)) error {
-	vectors := make([][]float32, len(messages))
-	for j, m := range messages {
-		vectors[j] = m.vector
+// read opens a frame, and has the strategy decode the sender's vector.
+func (p *peer) read(r arrival, w *wiring) (message, error) {
+	m, err := p.open(r, w)
+	if err != nil {
+		return m, err
 	}
-	_ = p.average(w, messages, func(x []float32, weights []float64) error {
-		shares := narrow(weights)
-		if p.PlainMean {
-			shares = slices.Repeat([]float32{1 / float32(len(messages)+1)}, len(messages))
+	m.vector, err = p.strategy.(sharing.Decoder).Decode(r.from, m.payload)
+	if err == nil && p.guard != nil && !kernel.Finite(m.vector) { // finite changes can add up to that
+		err = errors.New("its model holds NaN or infinity")
+	}
+	return m, err
+}
+
+// mergeDecoded is merge for a peer that does the averaging itself.
+func (p *peer) mergeDecoded(t int, w *wiring, received []arrival) error {
+	var messages []message
+	for _, r := range received {
+		defer r.frame.Release()
+		if m, read := p.liar.readEarly(r.from); read {
+			messages = append(messages, m)
+		} else if m, err := p.read(r, w); err == nil {
+			messages = append(messages, m)
+		} else if err := p.miss(t, r.from, err); err != nil {
+			return err
 		}
-		p.strategy.(sharing.Decoder).Mix(x, func(own []float32) {
-			aggregate.Average(own, vectors, shares)
+	}
+	return p.mix(t, w, messages, messages, nil)
+}
+
+// adjustment changes the mean of some messages and the node's own model, given the weights that they had.
+type adjustment func(mean, weights []float32)
+
+// mix averages messages that the strategy has decoded to whole vectors. adjust may be nil.
+// A robust rule judges them against the panel, which has a model of each of their senders.
+func (p *peer) mix(t int, w *wiring, messages, panel []message, adjust adjustment) error {
+	if p.guard != nil {
+		return p.mixRobustly(t, w, messages, panel, adjust)
+	}
+	return p.mixPlainly(t, w, messages, adjust)
+}
+
+func (p *peer) mixPlainly(t int, w *wiring, messages []message, adjust adjustment) error {
+	shares := p.shares(w, messages)
+	_ = p.average(w, messages, func(x []float32, _ []float64) error {
+		p.mixTrainable(x, messages, func(own []float32) {
+			aggregate.Average(own, vectorsOf(messages), shares)
 			if adjust != nil {
 				adjust(own, shares)
 			}
@@ -86,36 +121,78 @@ func (p *peer) mix(t int, w *wiring, messages []message, adjust func(mean, weigh
 	return p.checkFinite(t)
 }
 
+// shares returns the weights that the strategy would give to the messages.
+func (p *peer) shares(w *wiring, messages []message) []float32 {
+	if p.PlainMean {
+		return slices.Repeat([]float32{1 / float32(len(messages)+1)}, len(messages))
+	}
+	return narrow(w.weights(p.ID, float64(p.samples), messages))
+}
+
+// mixTrainable moves x as average moves the node's own vector. That is the strategy's to do, except at a liar.
+func (p *peer) mixTrainable(x []float32, messages []message, average func(own []float32)) {
+	if p.liar == nil {
+		p.strategy.(sharing.Decoder).Mix(x, average)
+		return
+	}
+	p.liar.measure(x, messages)
+	average(x)
+}
+
 // average moves the model towards the messages' by the graph's weights. The trainable parameters are left to
-// mergeInto, and the remedies for drift learn from what that did. If it fails, nothing has changed.
+// mergeInto. If that fails, nothing has changed.
 func (p *peer) average(w *wiring, messages []message, mergeInto func(x []float32, weights []float64) error) error {
 	weights := w.weights(p.ID, float64(p.samples), messages)
-	theirs := make([][]float32, len(messages))
-	for j, m := range messages {
-		theirs[j] = m.whole
-	}
+	trainable := func(x []float32) error { return mergeInto(x, weights) }
+	return p.averageBy(trainable, func(part []float32, from int) {
+		aggregate.Average(part, partsOf(messages, from, len(part)), narrow(weights))
+	})
+}
+
+// averageBy has one function merge the trainable parameters, and then another each part of what bypasses the strategy,
+// given where that starts in a message's whole. The remedies for drift learn from what they did.
+// If the first fails, nothing has changed.
+func (p *peer) averageBy(trainable func(x []float32) error, bypassing func(part []float32, from int)) error {
 	whole := p.averagedWhole()
-	aggregate.Average(whole, theirs, narrow(weights))
 	split := len(whole) - len(p.drift.y)
 	statistics, tracked := whole[:split], whole[split:]
 
 	err := p.withTrainable(func(x []float32) error {
 		if !p.Drift.inUse() {
-			return mergeInto(x, weights)
+			return trainable(x)
 		}
 		before := gathered.Get().(*[]float32)
 		defer gathered.Put(before)
 		*before = append((*before)[:0], x...)
-		if err := mergeInto(x, weights); err != nil {
+		if err := trainable(x); err != nil {
 			return err
 		}
+		bypassing(tracked, split)
 		p.drift.afterMerging(x, *before, tracked)
 		return nil
 	})
 	if err == nil {
+		bypassing(statistics, 0)
 		flat.Scatter(p.params, statistics, p.Model.Layout().Statistics)
 	}
 	return err
+}
+
+func vectorsOf(messages []message) [][]float32 {
+	vectors := make([][]float32, len(messages))
+	for j, m := range messages {
+		vectors[j] = m.vector
+	}
+	return vectors
+}
+
+// partsOf returns a run of each message's whole.
+func partsOf(messages []message, from, size int) [][]float32 {
+	parts := make([][]float32, len(messages))
+	for j, m := range messages {
+		parts[j] = m.whole[from:][:size]
+	}
+	return parts
 }
 
 func narrow(weights []float64) []float32 {

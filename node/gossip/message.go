@@ -62,7 +62,11 @@ func (p *peer) share(t int, w *wiring, receivers []int) error {
 	f.Payload = append(f.Payload, rawfloat.Bytes(p.averagedWhole())...)
 	start := len(f.Payload)
 	err := p.withTrainable(func(x []float32) (err error) {
-		f.Payload, err = p.strategy.Share(f.Payload, t-p.unshared, x)
+		if p.liar != nil {
+			f.Payload, err = p.shareLie(f.Payload, t, x)
+		} else {
+			f.Payload, err = p.strategy.Share(f.Payload, t-p.unshared, x)
+		}
 		return err
 	})
 	if limit := p.maxPayload(); err == nil && len(f.Payload) > limit {

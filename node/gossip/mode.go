@@ -47,6 +47,14 @@ func plan(c *configs.Config, chosen chosenGraph, site mode.Site) (*mode.Plan, er
 	if err != nil {
 		return nil, err
 	}
+	robust, err := chooseRobust(c, top, rule)
+	if err != nil {
+		return nil, err
+	}
+	liars, err := chooseAttack(c, site, chosen.nodes, rule)
+	if err != nil {
+		return nil, err
+	}
 	layout := site.Model.Layout()
 	remedies := chooseDrift(c.Sharing)
 	o := &options{
@@ -54,7 +62,7 @@ func plan(c *configs.Config, chosen chosenGraph, site mode.Site) (*mode.Plan, er
 		ResetOptimizer: c.Train.ResetOptimizer,
 		Asynchronous:   asynchronous(c), Lossy: lossy(c), PlainMean: rule.ignoresWeights,
 		SharedLog: rule.log, LogScores: c.Log.Scores, IndexBytes: rule.indexBytes,
-		ScoresShard: c.Eval.Train, Averager: newAverager(c, site),
+		ScoresShard: c.Eval.Train, Averager: newAverager(c, site), Robust: robust, Attack: liars,
 	}
 	o.Payload = rule.payload + o.overhead() + 4*(layout.Size-layout.Parameters())
 	p := &mode.Plan{
@@ -63,7 +71,7 @@ func plan(c *configs.Config, chosen chosenGraph, site mode.Site) (*mode.Plan, er
 		},
 		MaxPayload: o.maxPayload(),
 		Role: func(n *role.Node) (role.Role, error) {
-			return newPeer(n, o, site.Model.NewLearner(site.Data.Peer(n.ID)))
+			return newPeer(n, o, site.Model.NewLearner(liars.Assign(site.Data.Peer(n.ID))))
 		},
 		Settle: func(saved *configs.Config) {
 			if chosen.degree > 0 {
@@ -95,6 +103,7 @@ func plan(c *configs.Config, chosen chosenGraph, site mode.Site) (*mode.Plan, er
 	}
 	p.Traffic = message * top.Messages(c.Rounds)
 	p.Memory, err = estimateMemory(c, site, top, rule, message)
+	o.addRobustCosts(p, site)
 	return p, err
 }
 

@@ -25,21 +25,23 @@ func (p *peer) record(ctx context.Context, t int, line runlog.Metrics) error {
 
 // evaluate adds to a line all the scores that the config asks for, of the model as it is after averaging.
 func (p *peer) evaluate(ctx context.Context, t int, line *runlog.Metrics) error {
+	if err := p.outlive(p.scoreOwn(ctx, t, line)); err != nil || p.Averager == nil {
+		return err
+	}
+	return p.scoreAverage(ctx, t, line)
+}
+
+func (p *peer) scoreOwn(ctx context.Context, t int, line *runlog.Metrics) error {
 	evaluation, err := p.Evaluate(ctx, p.learner, t, p.params)
 	if err != nil {
 		return err
 	}
 	evaluation.AddTo(line)
 	line.Projection = project(p.Seed, p.params, p.Model.Layout().Trainable)
-	if p.ScoresShard {
-		if err := p.scoreShard(ctx, t, line); err != nil {
-			return err
-		}
-	}
-	if p.Averager == nil {
+	if !p.ScoresShard {
 		return nil
 	}
-	return p.scoreAverage(ctx, t, line)
+	return p.scoreShard(ctx, t, line)
 }
 
 func (p *peer) scoreShard(ctx context.Context, t int, line *runlog.Metrics) error {

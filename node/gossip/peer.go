@@ -6,9 +6,11 @@ import (
 	"io"
 	"slices"
 
+	"github.com/starling-learn/starling/internal/mode/attack"
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/wire"
+	"github.com/starling-learn/starling/internal/numeric/aggregate"
 	"github.com/starling-learn/starling/internal/numeric/fields"
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/runlog"
@@ -39,6 +41,9 @@ type options struct {
 	// ScoresShard is eval.train. Averager is nil without eval.average.
 	ScoresShard bool
 	Averager    *averager
+	// Robust is nil without a robust rule, and Attack without simulated liars.
+	Robust *aggregate.Robust
+	Attack *attack.Attack
 }
 
 // changingWindow is how many rounds a peer may be ahead where links change. On a fixed graph it
@@ -57,6 +62,8 @@ type peer struct {
 	drift    *drift
 	journal  *journal
 	inbox    *inbox
+	guard    *guard
+	liar     *liar
 
 	// These two stay 0 with the barrier: the model's age, and the rounds in which nothing was shared.
 	age, unshared int
@@ -82,6 +89,7 @@ func newPeer(n *role.Node, o *options, learner node.Learner) (role.Role, error) 
 		params:      slices.Clone(o.Model.Initial()),
 		drift:       newDrift(o.Drift, o.Model.Layout().Parameters()),
 		inbox:       newInbox(n.Machine.Rounds, window),
+		guard:       newGuard(o.Robust),
 		wants:       map[int]wire.Header{},
 		payloadSize: o.Payload,
 	}
@@ -95,6 +103,9 @@ func newPeer(n *role.Node, o *options, learner node.Learner) (role.Role, error) 
 	p.strategy = strategy
 	if r, ok := strategy.(repairer); ok && o.Lossy {
 		p.journal = &journal{strategy: r, limit: 4 * o.Model.Layout().Parameters(), behind: map[int]int{}}
+	}
+	if o.Attack.Forges() && o.Attack.Lies(n.ID) {
+		p.liar = &liar{View: attack.View{Node: n.ID}}
 	}
 	if o.Asynchronous {
 		return newAsyncPeer(p), nil
@@ -152,14 +163,18 @@ func (p *peer) trainAndShare(ctx context.Context, t int, w *wiring, line *runlog
 	share := func() error {
 		return role.Timed(&p.Time.Share, func() error { return p.share(t, w, w.to[p.ID]) })
 	}
+	p.liar.beginRound(p.params, p.Model.Layout().Trainable)
 	switch {
 	case t > 0 && p.Away(p.ID):
 		p.forDrift(p.drift.withoutTraining)
 		err = p.Idle(ctx)
-	case p.Paced() || p.Fleet.Churns():
+	case p.Paced() || p.Fleet.Churns() || p.rushes():
 		err = p.Practise(ctx, func() error { return p.Cores.DoFor(ctx, p.learner, train) }, nil)
 	default:
 		return p.Cores.DoThen(ctx, p.learner, train, share)
+	}
+	if err == nil && p.rushes() {
+		err = p.readHonestModels(ctx, t, w)
 	}
 	if err != nil {
 		return err
@@ -175,7 +190,7 @@ func (p *peer) train(ctx context.Context, t int, line *runlog.Metrics) error {
 	p.forDrift(p.drift.beforeTraining)
 	score, err := p.Train(ctx, p.learner, t, p.params)
 	if err != nil {
-		return err
+		return p.outlive(err)
 	}
 	score.AddTo(line)
 	// A Python learner knows a round's rate only once it has trained.
@@ -196,6 +211,9 @@ func (p *peer) forDrift(use func(x []float32)) {
 
 func (p *peer) Conclude(_ context.Context, own *runlog.NodeSummary, _ *runlog.ModeResults) error {
 	own.Labels = role.Labels(p.learner)
+	if p.guard != nil {
+		own.LeftOut = p.guard.leftOut
+	}
 	if err := p.saveAverage(); err != nil {
 		return err
 	}
@@ -219,6 +237,12 @@ func (p *peer) Save(w io.Writer) error {
 	if err := fields.Write(w, p.drift.state()...); err != nil {
 		return err
 	}
+	if err := fields.Write(w, p.liar.state()...); err != nil {
+		return err
+	}
+	if err := p.guard.save(w); err != nil {
+		return err
+	}
 	if err := p.journal.save(w); err != nil {
 		return err
 	}
@@ -230,6 +254,12 @@ func (p *peer) Restore(r io.Reader) error {
 		return err
 	}
 	if err := fields.Read(r, p.drift.state()...); err != nil {
+		return err
+	}
+	if err := fields.Read(r, p.liar.state()...); err != nil {
+		return err
+	}
+	if err := p.guard.restore(r); err != nil {
 		return err
 	}
 	if err := p.journal.restore(r); err != nil {

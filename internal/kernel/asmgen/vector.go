@@ -30,6 +30,7 @@ func vectorKernels() {
 	sgd()
 	momentum()
 	adam()
+	order()
 }
 
 func gate() {
@@ -37,6 +38,17 @@ func gate() {
 	floor := zero()
 	eachVector([]string{"dst", "v", "by"}, func(at map[string]Mem) {
 		VMOVUPS(and(compare(read(at["by"]), greater, floor), at["v"]), at["dst"])
+	})
+	leave()
+}
+
+// order takes the second operand of each instruction where the two are equal, so zeros keep their places and signs.
+func order() {
+	function("orderSIMD", "(low, high *float32, n int)")
+	eachVector([]string{"low", "high"}, func(at map[string]Mem) {
+		low, high := read(at["low"]), read(at["high"])
+		VMOVUPS(binary(VMINPS, high, low), at["low"])
+		VMOVUPS(binary(VMAXPS, low, high), at["high"])
 	})
 	leave()
 }

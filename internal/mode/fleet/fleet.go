@@ -4,6 +4,7 @@ package fleet
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/starling-learn/starling/configs"
@@ -51,6 +52,9 @@ func (f *Fleet) Drops(from, to, round int) bool {
 	}
 	return rng.New(f.seed, "drop", from, to, round).Float64() < f.faults.Drop
 }
+
+// Lies reports whether a node is one of the simulated liars.
+func (f *Fleet) Lies(id int) bool { return slices.Contains(f.faults.Liars, id) }
 
 // Churns reports whether nodes are ever away.
 func (f *Fleet) Churns() bool { return f.faults.Churn > 0 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/datasets"
+	"github.com/starling-learn/starling/internal/numeric/aggregate"
 )
 
 // Data returns how to load the data that a config names.
@@ -47,6 +48,14 @@ func Partition(c *configs.Config, nodes int) datasets.PartitionOptions {
 		Kind: d.Partition, Nodes: nodes, Shards: d.Shards, Alpha: d.Alpha, Balance: d.Balance,
 		MinSize: c.Train.Batch, Seed: *d.Seed,
 	}
+}
+
+// Robust returns the robust rule, or nil if there is none.
+func Robust(c *configs.Config) *aggregate.Robust {
+	if c.Robust.Rule == "none" {
+		return nil
+	}
+	return &aggregate.Robust{Name: c.Robust.Rule, Liars: c.Robust.Liars, Tolerance: c.Robust.Tolerance}
 }
 
 // Peer is python.learner in a run that a script drives, through starling.Peer. Each machine then has one node.

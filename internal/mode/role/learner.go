@@ -136,7 +136,7 @@ func latestMetrics(t runlog.Totals) map[string]float64 {
 
 // Summary returns what is known of the node without its role.
 func (n *Node) Summary() runlog.NodeSummary {
-	s := runlog.NodeSummary{ID: n.ID, Totals: n.Totals, Metrics: latestMetrics(n.Totals)}
+	s := runlog.NodeSummary{ID: n.ID, Totals: n.Totals, Metrics: latestMetrics(n.Totals), Liar: n.Fleet.Lies(n.ID)}
 	if n.outcome.Tally != nil {
 		s.TestSamples = n.outcome.Tally.Samples()
 	}

@@ -100,6 +100,8 @@ type Node struct {
 	// Continuous is set if the node resumes with the frames that were on their way, as only the virtual clock can.
 	Continuous bool
 
+	leftOutEvents int // that this process has logged
+
 	zero     time.Time     // when Seconds would have been 0
 	practice time.Duration // how long its last round of training took on the real clock
 	last     int           // the rounds that it will have done when the time is up, once that is known
@@ -145,6 +147,9 @@ func (n *Node) Publish() {
 // gatherScores makes the scores that Publish gives from the totals.
 func (n *Node) gatherScores() {
 	n.scores = map[string]cluster.Mean{}
+	if n.Fleet.Lies(n.ID) {
+		return
+	}
 	for name, value := range n.Disclose(Disclosure{Latest: latestMetrics(n.Totals)}).Latest {
 		n.scores[name] = cluster.Mean{Sum: value, Count: 1}
 	}

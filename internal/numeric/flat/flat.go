@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
 )
@@ -71,6 +72,17 @@ func Extend(spans []Span, s Span) []Span {
 
 // Parameters returns the number of trainable values.
 func (l *Layout) Parameters() int { return length(l.Trainable) }
+
+// FloorVariances raises the running variances in a vector to 0 where they are below. Only a lie can put them there.
+func (l *Layout) FloorVariances(vector []float32) {
+	for _, t := range l.Tensors {
+		if t.Statistic && strings.HasSuffix(t.Name, "running_var") {
+			for i, v := range t.Of(vector) {
+				vector[t.Offset+i] = max(0, v)
+			}
+		}
+	}
+}
 
 func length(spans []Span) (total int) {
 	for _, s := range spans {
