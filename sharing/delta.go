@@ -2,6 +2,7 @@ package sharing
 
 import (
 	"math"
+	"sort"
 
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/numeric/branchless"
@@ -102,41 +103,47 @@ func (d *delta) reset(c *publicCopy) { c.context = deltacode.NewContext(d.tensor
 func (d *delta) encode(dst []byte, space *scratch.Space, own *publicCopy, x []float32) []byte {
 	step := d.stepFor(x, own.values)
 	change := space.Change(0)
-	d.quantise(change, space.List(0, len(x)), x, own.values, step)
+	d.quantise(change, x, own.values, step)
 	dst = appendStep(dst, step)
-	dst = own.context.Encode(dst, change)
+	dst = own.context.Encode(dst, change, &space.Coding)
 	d.apply(own, change, step)
 	return dst
 }
 
-// quantise sets change to q = sign(d)·floor(|d|/step + 0.5 − dead zone), where d = x − public. Most of q
-// is zero, so one cheap pass first lists the rest in room, which is as long as x.
-func (d *delta) quantise(change *deltacode.Vector, room []int32, x, public []float32, step float32) {
-	threshold := math.Float32bits(step * float32(0.5+d.deadZone))
-	n := 0
-	for i, v := range x {
-		room[n] = int32(i)
-		n += branchless.AtLeast(branchless.Magnitude(v-public[i]), threshold)
-	}
-	change.Indices = append(change.Indices[:0], room[:n]...)
-	change.Values = change.Values[:0]
-	for _, i := range change.Indices {
-		steps := (x[i] - public[i]) / step
-		rounded := math.Abs(float64(steps)) + 0.5 - d.deadZone
-		magnitude := int32(deltacode.MaxMagnitude)
-		if rounded < deltacode.MaxMagnitude {
-			magnitude = max(1, int32(rounded)) // at the threshold itself, the division may round down
-		}
-		change.Values = append(change.Values, magnitude*branchless.FloatSign(steps))
-	}
+// quantise sets change to q = sign(d)·floor(|d|/step + 0.5 − dead zone), where d = x − public. Nearly all
+// of q is 0 or ±1, which two thresholds on |d| tell without a division.
+func (d *delta) quantise(change *deltacode.Vector, x, public []float32, step float32) {
+	unit := branchless.Magnitude(step * float32(0.5+d.deadZone))
+	large := unit + uint32(sort.Search(math.MaxInt32-int(unit), func(above int) bool {
+		return d.multiples(math.Float32frombits(unit+uint32(above)), step) > 1
+	}))
+	change.Resize(len(x))
+	kernel.Grade(change.Grades, x, public, unit, large)
+	change.ListLarge(func(i int) int32 {
+		difference := x[i] - public[i]
+		return d.multiples(difference, step) * branchless.FloatSign(difference)
+	})
 }
 
-// apply computes x̂ += (q − shrink·sign(q))·step. Sender and receivers all use it, so their copies have
-// the same bits. The outer conversion keeps any processor from fusing the product with the sum.
+// multiples returns |q| for a difference. It never falls as the difference grows, and is greatest for NaN.
+func (d *delta) multiples(difference, step float32) int32 {
+	rounded := math.Abs(float64(difference/step)) + 0.5 - d.deadZone
+	if rounded < deltacode.MaxMagnitude {
+		return int32(rounded)
+	}
+	return deltacode.MaxMagnitude
+}
+
+// apply computes x̂ += (q − shrink·sign(q))·step. Sender and receivers all use it, so their copies have the same bits.
 func (d *delta) apply(c *publicCopy, change *deltacode.Vector, step float32) {
-	for k, i := range change.Indices {
-		q := change.Values[k]
-		c.values[i] += float32((float32(q) - d.shrink*float32(branchless.Sign(q))) * step)
+	// The outer conversion keeps any processor from fusing the product with the sum.
+	amount := func(q int32) float32 { return float32((float32(q) - d.shrink*float32(branchless.Sign(q))) * step) }
+	nothing := float32(math.Copysign(0, -1)) // adding +0 would change a −0
+	kernel.AddByGrade(c.values, change.Grades, &[4]float32{
+		kernel.GradeZero: nothing, kernel.GradeLarge: nothing, kernel.GradePlus: amount(1), kernel.GradeMinus: amount(-1),
+	})
+	for _, e := range change.Large {
+		c.values[e.Index] += amount(e.Value)
 	}
 	c.context.Advance(change)
 }
@@ -147,7 +154,7 @@ func (d *delta) decode(payload []byte, space *scratch.Space, slot int, theirs *p
 		return nil, err
 	}
 	change := space.Change(slot)
-	if err := theirs.context.Decode(change, code); err != nil {
+	if err := theirs.context.Decode(change, code, &space.Coding); err != nil {
 		return nil, err
 	}
 	return func() { d.apply(theirs, change, step) }, nil

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/numeric/fields"
 )
 
@@ -41,19 +42,34 @@ func newStepped(c codec, s Setup) *stepped {
 
 // stepFor is large enough that most of a round's training rounds to zero, and that the backlog x − x̂
 // cannot flood the link. The floors are for a model that stands still.
+//
+// It is defined by sums that are taken in order, which is slow. Any order gives nearly the same sums, and
+// the step never falls as they grow. So where the least and the greatest that they could be give one step, it is that.
 func (s *stepped) stepFor(x, public []float32) float32 {
-	var update, backlog, size float64
-	for i, v := range x {
-		u := float64(v - s.previous[i])
-		b := float64(v - public[i])
-		// A product of two float32 values is exact in float64, so fusing it changes no bit.
-		update += u * u
-		backlog += b * b
-		size += float64(v) * float64(v)
+	step := func(update, backlog, size float64) float32 {
+		rms := func(sum float64) float64 { return math.Sqrt(sum / float64(len(x))) }
+		return float32(min(max(s.step*rms(update), rms(backlog), 1e-6*rms(size), minStep), maxStep))
 	}
-	rms := func(sum float64) float64 { return math.Sqrt(sum / float64(len(x))) }
-	step := max(s.step*rms(update), rms(backlog), 1e-6*rms(size), minStep)
-	return float32(min(step, maxStep))
+	update, backlog, size := kernel.SquaredDistances(x, s.previous, public)
+	// No term is negative, so each addition is off by at most 2⁻⁵³ of the whole sum, in either order.
+	margin := float64(len(x)+8) * 0x1p-52
+	least := step(update*(1-margin), backlog*(1-margin), size*(1-margin))
+	if least == step(update*(1+margin), backlog*(1+margin), size*(1+margin)) {
+		return least
+	}
+	return step(squaredDistancesInOrder(x, s.previous, public))
+}
+
+// squaredDistancesInOrder is kernel.SquaredDistances, with the terms added one after another.
+func squaredDistancesInOrder(x, a, b []float32) (fromA, fromB, fromZero float64) {
+	// The square of a float32 is exact in float64, so fusing it with the sum changes no bit.
+	square := func(v float32) float64 { return float64(v) * float64(v) }
+	for i, v := range x {
+		fromA += square(v - a[i])
+		fromB += square(v - b[i])
+		fromZero += square(v)
+	}
+	return fromA, fromB, fromZero
 }
 
 func appendStep(dst []byte, step float32) []byte {

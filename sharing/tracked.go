@@ -201,7 +201,13 @@ func (t *tracked) Merge(_ int, x []float32, received []Message) error {
 	for j, m := range received {
 		changes[j]()
 		t.theirs[m.From] = copies[j]
-		kernel.AddDifference(x, copies[j].values, t.own.values, t.gain*float32(m.Weight))
+	}
+	const block = 2048 // values, so that x and the own copy stay in the cache from one neighbour to the next
+	for from := 0; from < len(x); from += block {
+		part := x[from:min(from+block, len(x))]
+		for j, m := range received {
+			kernel.AddDifference(part, copies[j].values[from:], t.own.values[from:], t.gain*float32(m.Weight))
+		}
 	}
 	return nil
 }

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"flag"
 	"fmt"
 
 	. "github.com/mmcloughlin/avo/build"
@@ -19,6 +20,12 @@ const (
 )
 
 func main() {
+	coding := flag.Bool("coding", false, "write the routines of delta's coder, which only amd64 has")
+	flag.Parse()
+	if *coding {
+		codingKernels()
+		return
+	}
 	ConstraintExpr("amd64,!purego arm64,!purego") // the declarations serve the NEON routines too
 	products()
 	outerKernels()

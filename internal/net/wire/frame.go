@@ -11,7 +11,7 @@ import (
 )
 
 // Version changes whenever two builds could no longer take part in one run.
-const Version = 3
+const Version = 4
 
 // Kind says what a frame is for.
 type Kind uint8

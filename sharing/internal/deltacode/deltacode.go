@@ -1,89 +1,77 @@
 // Package deltacode entropy-codes a series of integer vectors that are mostly zero.
 //
 // Each entry is one of four symbols: zero, ±1 with the sign that the entry had last time, ±1
-// with the other sign, or larger. Its context is how many vectors ago that last time was. A
-// message carries the frequencies of its own symbols by context, and codes them with rANS.
-// The rare large entries follow in an adaptive binary code. Sender and receiver each keep a
-// [Context], which must see the same vectors.
+// with the other sign, or larger. Its context is how many vectors ago that last time was.
+// Sender and receiver each keep a [Context], which must see the same vectors.
+//
+// A code is a table of each plane's frequencies, the final states of a [kernel.RANS] that has coded
+// the symbols by those, that coder's words, and then the rare large entries in an adaptive binary code.
 package deltacode
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"slices"
 
-	"github.com/starling-learn/starling/internal/numeric/branchless"
+	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/sharing/internal/bitcode"
 )
 
 // MaxMagnitude bounds the entries.
 const MaxMagnitude = bitcode.MaxCount
 
-// The symbols, and their number.
-const (
-	zero = iota
-	same
-	opposite
-	large
-	symbols
-)
-
-// isNotZero returns 1 if s is not the symbol zero, and 0 if it is, without a branch.
-func isNotZero(s uint8) int { return int(s+symbols-1) / symbols }
-
-// unitSymbol returns same for 1, and opposite for −1.
-func unitSymbol(relative int32) uint8 { return uint8(same + branchless.IsNegative(relative)) }
-
-// unitValue undoes unitSymbol.
-func unitValue(s uint8) int32 { return 1 - 2*(int32(s)-same) }
-
-// An entry's history is one byte: the sign of its last value that was not zero, and the age of that.
-const (
-	negative = 0x80
-	oldest   = 0x7f
-)
-
-// freshHistory returns the history of an entry that has just had a value: its sign, and the age 0.
-func freshHistory(value int32) uint8 { return uint8(branchless.IsNegative(value)) * negative }
-
-// signIn returns −1 if a history is marked negative, and 1 if not.
-func signIn(history uint8) int32 { return branchless.Sign(int32(int8(history))) }
-
-// ageEight adds 1 to the age in each of eight histories, unless it is the oldest. Only that age carries
-// into the top bit of its byte when 1 is added, which picks out the bytes to leave as they are.
-func ageEight(histories uint64) uint64 {
-	const ones = 0x0101010101010101
-	ages := histories & (oldest * ones)
-	areOldest := ((ages + ones) >> 7) & ones
-	return histories + ones - areOldest
-}
-
-// contextOf bins a history by age, finely where it is young.
-var contextOf = func() (bins [256]uint8) {
-	starts := [contexts]int{0, 1, 2, 3, 4, 5, 6, 8, 10, 13, 17, 23, 32, 48, 80, oldest}
-	for history := range bins {
-		next, _ := slices.BinarySearch(starts[:], (history&oldest)+1)
-		bins[history] = uint8(next - 1)
-	}
-	return bins
-}()
-
 // minPlane is the fewest entries that are worth frequencies of their own.
 const minPlane = 16 << 10
 
+const stateSize = 4 // bytes
+
 var errDamaged = errors.New("its code is cut short or damaged")
 
-// Vector lists the entries that are not zero, by rising index.
+// Vector is a vector of whole numbers. Its memory is used again from one vector to the next.
 type Vector struct {
-	Indices, Values []int32
-
-	// Scratch space for coding.
-	symbols []uint8
-	words   []uint32
+	// Grades has one of package kernel's grades for each entry. There is room after it up to a multiple of eight.
+	Grades []uint8
+	// Large lists the entries whose grade is large, by rising index.
+	Large []Entry
 }
+
+// Entry is a value of a vector, with its place.
+type Entry struct{ Index, Value int32 }
+
+// Resize makes room for so many grades, which are then to be set.
+func (v *Vector) Resize(size int) {
+	v.Grades = resized(v.Grades, padded(size))[:size]
+	clear(v.Grades[size:padded(size)])
+}
+
+func (v *Vector) padded() []uint8 { return v.Grades[:padded(len(v.Grades))] }
+
+// ListLarge fills Large from the grades. It asks value for each of those entries in turn.
+func (v *Vector) ListLarge(value func(index int) int32) {
+	v.Large = v.Large[:0]
+	for i := 0; ; i++ {
+		gap := bytes.IndexByte(v.Grades[i:], kernel.GradeLarge)
+		if gap < 0 {
+			return
+		}
+		i += gap
+		v.Large = append(v.Large, Entry{int32(i), value(i)})
+	}
+}
+
+// Room is scratch space for coding. Nothing in it lasts beyond a call.
+type Room struct {
+	symbols, contexts, words []uint8
+	states                   [maxStates]uint32
+}
+
+func resized(b []uint8, size int) []uint8 { return slices.Grow(b[:0], size)[:size] }
 
 // plane is a run of the vector whose entries share frequencies.
 type plane struct{ from, to int }
+
+func (p plane) of(all []uint8) []uint8 { return all[p.from:p.to] }
 
 // Context is what coding remembers. It follows from the vectors alone, so it is never sent.
 type Context struct {
@@ -105,7 +93,7 @@ func NewContext(parts []int) *Context {
 		}
 		c.size += size
 	}
-	c.history = slices.Repeat([]uint8{oldest}, (c.size+7)/8*8)
+	c.history = slices.Repeat([]uint8{kernel.HistoryOldest}, padded(c.size))
 	return c
 }
 
@@ -114,63 +102,98 @@ func (c *Context) State() []uint8 { return c.history }
 
 // Advance moves the context past a vector.
 func (c *Context) Advance(v *Vector) {
-	for h := c.history; len(h) >= 8; h = h[8:] {
-		binary.LittleEndian.PutUint64(h, ageEight(binary.LittleEndian.Uint64(h)))
+	kernel.AdvanceHistories(c.history, v.padded())
+	for _, e := range v.Large {
+		c.history[e.Index] = freshHistory(e.Value)
 	}
-	for k, i := range v.Indices {
-		c.history[i] = freshHistory(v.Values[k])
-	}
+}
+
+// prepare sets the room's contexts, and returns a coder whose words are in the room.
+func (c *Context) prepare(room *Room) kernel.RANS {
+	room.contexts = resized(room.contexts, c.size)
+	kernel.Translate(room.contexts, c.history, &contextByAge)
+	room.words = resized(room.words, kernel.RANSRoom(c.size))
+	return kernel.RANS{Words: room.words}
 }
 
 // Encode appends the code of v. Call Advance next.
-func (c *Context) Encode(dst []byte, v *Vector) []byte {
-	v.symbols = slices.Grow(v.symbols[:0], c.size)[:c.size]
-	clear(v.symbols)
-	var larger largeCode
-	encoder := bitcode.NewEncoder(nil)
-	for k, i := range v.Indices {
-		relative := v.Values[k] * signIn(c.history[i])
-		v.symbols[i] = unitSymbol(relative)
-		if relative < -1 || relative > 1 {
-			v.symbols[i] = large
-			larger.put(&encoder, relative)
-		}
-	}
+func (c *Context) Encode(dst []byte, v *Vector, room *Room) []byte {
+	coder := c.prepare(room)
+	room.symbols = resized(room.symbols, len(c.history))
+	kernel.FlipSigns(room.symbols, v.padded(), c.history)
+	start := len(dst)
 	for _, p := range c.planes {
-		dst, v.words = encodePlane(dst, v.words, v.symbols[p.from:p.to], c.history[p.from:p.to])
+		dst = appendTable(dst, p.of(room.symbols), p.of(room.contexts))
 	}
-	return append(dst, encoder.Finish()...)
+	tables := dst[start:]
+
+	coder.At = len(coder.Words)
+	coder.States = room.states[:statesFor(c.size, tables)]
+	for k := range coder.States {
+		coder.States[k] = kernel.RANSFloor
+	}
+	for k, p := range slices.Backward(c.planes) {
+		shares := sharesOf(tables[k*tableSize:])
+		coder.Encode(p.of(room.symbols), p.of(room.contexts), &shares)
+	}
+	for _, state := range coder.States {
+		dst = binary.LittleEndian.AppendUint32(dst, state)
+	}
+	dst = append(dst, coder.Words[coder.At:]...)
+
+	var larger largeCode
+	encoder := bitcode.NewEncoder(dst)
+	for _, e := range v.Large {
+		larger.put(&encoder, e.Value*signIn(c.history[e.Index]))
+	}
+	return encoder.Finish()
 }
 
 // Decode reads a vector into v, and leaves the context as it was. Call Advance next.
-func (c *Context) Decode(v *Vector, src []byte) error {
-	v.symbols = slices.Grow(v.symbols[:0], c.size)[:c.size]
-	for _, p := range c.planes {
-		rest, err := decodePlane(v.symbols[p.from:p.to], c.history[p.from:p.to], src)
-		if err != nil {
-			return err
-		}
-		src = rest
+func (c *Context) Decode(v *Vector, src []byte, room *Room) error {
+	v.Resize(c.size)
+	rest, err := c.decodeSymbols(v.Grades, src, room)
+	if err != nil {
+		return err
 	}
-	indices := slices.Grow(v.Indices[:0], c.size)[:c.size]
-	n := 0
-	for i, s := range v.symbols {
-		indices[n] = int32(i)
-		n += isNotZero(s)
-	}
-	v.Indices = indices[:n]
-	v.Values = slices.Grow(v.Values[:0], n)[:n]
+	kernel.FlipSigns(v.padded(), v.padded(), c.history)
 	var larger largeCode
-	decoder := bitcode.NewDecoder(src)
-	for k, i := range v.Indices {
-		relative := unitValue(v.symbols[i])
-		if v.symbols[i] == large {
-			relative = larger.get(&decoder)
-		}
-		v.Values[k] = relative * signIn(c.history[i])
-	}
+	decoder := bitcode.NewDecoder(rest)
+	v.ListLarge(func(i int) int32 { return larger.get(&decoder) * signIn(c.history[i]) })
 	if !decoder.Finished() {
 		return errDamaged
 	}
 	return nil
+}
+
+// decodeSymbols fills dst, and returns the rest of src.
+func (c *Context) decodeSymbols(dst []uint8, src []byte, room *Room) ([]byte, error) {
+	if len(src) < len(c.planes)*tableSize {
+		return nil, errDamaged
+	}
+	tables, src := src[:len(c.planes)*tableSize], src[len(c.planes)*tableSize:]
+	coder := c.prepare(room)
+	coder.States = room.states[:statesFor(c.size, tables)]
+	if len(src) < len(coder.States)*stateSize {
+		return nil, errDamaged
+	}
+	for k := range coder.States {
+		state := binary.LittleEndian.Uint32(src)
+		if state < kernel.RANSFloor || state >= kernel.RANSCeiling {
+			return nil, errDamaged
+		}
+		coder.States[k] = state
+		src = src[stateSize:]
+	}
+	// The coder does not look for the end of its words. If it passes that, it reads stale ones, and the code is refused.
+	copy(coder.Words, src)
+	for k, p := range c.planes {
+		shares := sharesOf(tables[k*tableSize:])
+		coder.Decode(p.of(dst), p.of(room.contexts), &shares)
+	}
+	notWhereItBegan := func(state uint32) bool { return state != kernel.RANSFloor }
+	if coder.At > len(src) || slices.ContainsFunc(coder.States, notWhereItBegan) {
+		return nil, errDamaged
+	}
+	return src[coder.At:], nil
 }

@@ -1,85 +1,151 @@
 package deltacode
 
 import (
+	"bytes"
+	"hash/crc32"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/starling-learn/starling/internal/kernel"
+	"github.com/starling-learn/starling/internal/numeric/golden"
 )
 
-var planes = []int{1000, 1, 702}
+// These come to two planes, whose ends are not at multiples of eight.
+var parts = []int{1000, 1, minPlane + 702, minPlane + 3}
+
+const partsSize = 2*minPlane + 1706
 
 func randomVector(r *rand.Rand, size int, density float64, largest int32) *Vector {
 	v := new(Vector)
+	v.Resize(size)
 	for i := range int32(size) {
-		if r.Float64() < density {
-			magnitude := largest - r.Int32N(largest)>>r.IntN(2)
-			sign := 2*r.Int32N(2) - 1
-			v.Indices = append(v.Indices, i)
-			v.Values = append(v.Values, sign*magnitude)
+		if r.Float64() >= density {
+			continue
+		}
+		magnitude := largest - r.Int32N(largest)>>r.IntN(2)
+		isNegative := r.Int32N(2)
+		v.Grades[i] = kernel.GradePlus + uint8(isNegative)
+		if magnitude > 1 {
+			v.Grades[i] = kernel.GradeLarge
+			v.Large = append(v.Large, Entry{i, (1 - 2*isNegative) * magnitude})
 		}
 	}
 	return v
 }
 
+func equal(a, b *Vector) bool {
+	return bytes.Equal(a.Grades, b.Grades) && slices.Equal(a.Large, b.Large)
+}
+
 func TestASeriesSurvivesCodingAndDamageChangesNothing(t *testing.T) {
-	r := rand.New(rand.NewPCG(1, 2))
-	sender := NewContext(planes)
-	receiver := NewContext(planes)
-	var got Vector
-	for round := range 200 {
-		v := randomVector(r, 1703, []float64{0, 0.01, 0.3, 1}[round%4], []int32{1, 3, MaxMagnitude}[round%3])
-		code := sender.Encode(nil, v)
-		sender.Advance(v)
-		if receiver.Decode(&got, code[:len(code)-1]) == nil || receiver.Decode(&got, append(code, 0)) == nil {
-			t.Fatalf("round %d: a code of the wrong length was accepted", round)
+	golden.OnEveryPath(t, func(t *testing.T) {
+		r := rand.New(rand.NewPCG(1, 2))
+		sender := NewContext(parts)
+		receiver := NewContext(parts)
+		var got Vector
+		var room Room
+		var checksum uint32
+		for round := range 15 {
+			v := randomVector(r, partsSize, []float64{0, 0.01, 0.1, 0.3, 1}[round%5], []int32{1, 3, MaxMagnitude}[round%3])
+			code := sender.Encode(nil, v, &room)
+			sender.Advance(v)
+			checksum = crc32.Update(checksum, crc32.IEEETable, code)
+			for _, wrong := range [][]byte{code[:len(code)-1], code[:len(code)/2], append(code, 0)} {
+				if receiver.Decode(&got, wrong, &room) == nil {
+					t.Fatalf("round %d: a code of the wrong length was accepted", round)
+				}
+			}
+			if err := receiver.Decode(&got, code, &room); err != nil || !equal(&got, v) {
+				t.Fatalf("round %d: %v", round, err)
+			}
+			receiver.Advance(&got)
 		}
-		err := receiver.Decode(&got, code)
-		if err != nil || !slices.Equal(got.Indices, v.Indices) || !slices.Equal(got.Values, v.Values) {
-			t.Fatalf("round %d: %v", round, err)
-		}
-		receiver.Advance(&got)
-	}
-}
-
-func TestNoiseCostsLittleOverItsEntropy(t *testing.T) {
-	const size, density = 100_000, 0.2
-	r := rand.New(rand.NewPCG(1, 2))
-	c := NewContext([]int{size / 2, size / 2})
-	bytes := 0
-	for range 20 {
-		v := randomVector(r, size, density, 1)
-		bytes = len(c.Encode(nil, v))
-		c.Advance(v)
-	}
-	entropy := size * (density - density*math.Log2(density) - (1-density)*math.Log2(1-density)) / 8
-	if float64(bytes) > 1.02*entropy {
-		t.Errorf("%d bytes, where the entropy is %.0f", bytes, entropy)
-	}
-}
-
-func FuzzDecode(f *testing.F) {
-	f.Add(NewContext(planes).Encode(nil, randomVector(rand.New(rand.NewPCG(1, 2)), 1703, 0.05, 9)))
-	f.Fuzz(func(t *testing.T, code []byte) {
-		var v, again Vector
-		c := NewContext(planes)
-		if c.Decode(&v, code) != nil {
-			return
-		}
-		err := c.Decode(&again, c.Encode(nil, &v))
-		if err != nil || !slices.Equal(again.Values, v.Values) {
-			t.Fatalf("%v does not survive coding", v.Values)
+		if checksum != 0xe20b7ee0 {
+			t.Errorf("the codes' checksum is %#x: a new code needs a new wire.Version", checksum)
 		}
 	})
 }
 
-func BenchmarkDecode(b *testing.B) {
-	c := NewContext([]int{200_000})
-	v := randomVector(rand.New(rand.NewPCG(1, 2)), 200_000, 0.15, 1)
-	code := c.Encode(nil, v)
-	for b.Loop() {
-		if err := c.Decode(v, code); err != nil {
-			b.Fatal(err)
+// Checkpoints hold the histories, so what their bytes mean cannot change.
+func TestAHistoryIsTheLastSignAndItsAge(t *testing.T) {
+	const size = 203
+	r := rand.New(rand.NewPCG(1, 2))
+	c := NewContext([]int{size})
+	want := slices.Repeat([]uint8{127}, size)
+	for round := range 400 {
+		v := randomVector(r, size, 0.01, 2)
+		c.Advance(v)
+		for i, grade := range v.Grades {
+			switch {
+			case grade == kernel.GradePlus:
+				want[i] = 0
+			case grade == kernel.GradeMinus:
+				want[i] = 128
+			case want[i]%128 < 127:
+				want[i]++
+			}
+		}
+		for _, e := range v.Large {
+			want[e.Index] = map[bool]uint8{false: 0, true: 128}[e.Value < 0]
+		}
+		if !bytes.Equal(c.State()[:size], want) {
+			t.Fatalf("round %d: the histories are %v, want %v", round, c.State(), want)
 		}
 	}
+}
+
+func TestNoiseCostsLittleOverItsEntropy(t *testing.T) {
+	const size = 100_000
+	for _, density := range []float64{0.2, 0.03} {
+		r := rand.New(rand.NewPCG(1, 2))
+		c := NewContext([]int{size})
+		length := 0
+		for range 10 {
+			v := randomVector(r, size, density, 1)
+			length = len(c.Encode(nil, v, new(Room))) - tableSize
+			c.Advance(v)
+		}
+		entropy := size * (density - density*math.Log2(density) - (1-density)*math.Log2(1-density)) / 8
+		if float64(length) > 1.02*entropy {
+			t.Errorf("%d bytes, where the entropy is %.0f", length, entropy)
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	for _, density := range []float64{0.01, 0.2} { // few states, and enough for the assembly
+		f.Add(NewContext(parts).Encode(nil, randomVector(rand.New(rand.NewPCG(1, 2)), partsSize, density, 2), new(Room)))
+	}
+	f.Fuzz(func(t *testing.T, code []byte) {
+		var v, again Vector
+		var room Room
+		c := NewContext(parts)
+		if c.Decode(&v, code, &room) != nil {
+			return
+		}
+		if c.Decode(&again, c.Encode(nil, &v, &room), &room) != nil || !equal(&again, &v) {
+			t.Fatal("the vector does not survive coding")
+		}
+	})
+}
+
+func BenchmarkCoding(b *testing.B) {
+	c := NewContext([]int{200_000})
+	v := randomVector(rand.New(rand.NewPCG(1, 2)), 200_000, 0.15, 1)
+	var room Room
+	code := c.Encode(nil, v, &room)
+	b.Run("Encode", func(b *testing.B) {
+		for b.Loop() {
+			code = c.Encode(code[:0], v, &room)
+		}
+	})
+	b.Run("Decode", func(b *testing.B) {
+		for b.Loop() {
+			if err := c.Decode(v, code, &room); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
 }

@@ -14,6 +14,7 @@ import (
 // another node, so a result must never depend on a value that the present call has not written.
 type Space struct {
 	Selector sparse.Selector
+	Coding   deltacode.Room
 
 	vectors [3][]float32
 	lists   [2][]int32

@@ -1,0 +1,7 @@
+//go:build !purego
+
+package kernel
+
+//go:generate go run ./asmgen -coding -out coding_amd64.s -stubs coding_stubs.go -pkg kernel
+
+const hasCodingAssembly = true
