@@ -18,5 +18,8 @@ func Exp(x float64) float64 {
 	for n := 10.0; n > 0; n-- { // the Taylor series, by Horner's rule
 		sum = 1 + float64(sum*(r/n))
 	}
-	return math.Ldexp(sum, int(k))
+	return sum * powerOfTwo(int(k))
 }
+
+// powerOfTwo is math.Ldexp(1, k) for k from −1022 to 1023, without its special cases.
+func powerOfTwo(k int) float64 { return math.Float64frombits(uint64(k+1023) << 52) }

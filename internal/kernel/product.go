@@ -17,6 +17,15 @@ func TileRows() int {
 	return 8
 }
 
+// FastWidth returns the width at which a product of so many columns takes the least time. It is at most the next
+// multiple of 8. On AVX2, one wide tile with idle columns beats two narrow ones.
+func FastWidth(columns int) int {
+	if active == AVX2 && columns%(2*lanes) > lanes {
+		return columns - columns%(2*lanes) + 2*lanes
+	}
+	return columns
+}
+
 // start says what a sum begins from. The assembly knows these values.
 type start int
 

@@ -17,8 +17,8 @@ func (g *Graph) Dense(x Tensor, w, bias Param) Tensor {
 	d := &dense{
 		in:      in,
 		out:     out,
-		xT:      g.program.reserve(firstScratch, in*maxRows),
-		yT:      g.program.reserve(secondScratch, out*maxRows),
+		xT:      g.program.reserve(firstScratch, in*blockStride(maxRows)),
+		yT:      g.program.reserve(secondScratch, out*blockStride(maxRows)),
 		xRows:   kernel.Stride(in, maxRows),
 		yRows:   kernel.Stride(out, maxRows),
 		wRows:   kernel.Stride(in, out),
@@ -40,6 +40,10 @@ const (
 	partFloats = 4096
 	// partRows of the weight gradient are whole tiles on every path, and enough to pay for reading all of x.
 	partRows = 24
+	// blockRows samples go forward at a time. More would not fill the tiles better, and would push xT out of the cache.
+	blockRows = 32
+	// strideUnit keeps the rows of xT aligned with the vectors, and its tables few.
+	strideUnit = 8
 )
 
 // dense is a dense layer's sizes, and the offset tables of its products.
@@ -48,37 +52,41 @@ type dense struct {
 	xT, yT              *buffer      // the transposed input and output
 	xRows, yRows, wRows kernel.Index // where each row of those matrices starts
 	inputs, outputs     kernel.Index // the columns of x and of y
-	// recent is the forward product for the last two row counts, the latest first.
-	// Two are enough for the full batches and an epoch's short last one.
-	recent [2]kernel.Product
+	// forwards holds the forward product for each stride of xT and yT, once it has been used.
+	forwards [blockRows / strideUnit]kernel.Product
 }
 
-// forwardProduct returns the product for a number of rows. Its tables depend on that, and take allocations to make.
-func (d *dense) forwardProduct(rows int) *kernel.Product {
-	if d.recent[0].Width != rows {
-		d.recent[0], d.recent[1] = d.recent[1], d.recent[0]
-	}
-	if d.recent[0].Width != rows {
-		d.recent[0] = kernel.Product{
-			CRows: kernel.Stride(rows, d.out),
-			ARows: d.wRows,
-			ACols: d.inputs,
-			BRows: kernel.Stride(rows, d.in),
-			Width: rows,
-		}
-	}
-	return &d.recent[0]
+// blockStride returns the length of a row of xT and yT, for a block of up to rows samples.
+func blockStride(rows int) int {
+	return (min(rows, blockRows) + strideUnit - 1) / strideUnit * strideUnit
 }
 
 // forward computes yᵀ = w · xᵀ. With the samples along the vectors, the small
 // activations are transposed and the large weights are read where they lie.
 func (d *dense) forward(rows int, y []float32, in [][]float32) {
 	x, w, bias := in[0], in[1], in[2]
-	xT := d.xT.floats(len(x))
-	yT := d.yT.floats(len(y))
-	kernel.Transpose(xT, x, rows, d.in)
-	d.forwardProduct(rows).Mul(yT, w, xT, nil)
-	kernel.Transpose(y, yT, d.out, rows)
+	for first := 0; first < rows; first += blockRows {
+		n := min(blockRows, rows-first)
+		stride := blockStride(n)
+		p := &d.forwards[stride/strideUnit-1]
+		if p.Width == 0 {
+			*p = kernel.Product{
+				CRows: kernel.Stride(stride, d.out),
+				ARows: d.wRows,
+				ACols: d.inputs,
+				BRows: kernel.Stride(stride, d.in),
+			}
+		}
+		p.Width = kernel.FastWidth(n)
+		xT := d.xT.floats(d.in * stride)
+		yT := d.yT.floats(d.out * stride)
+		if p.Width > n {
+			clear(xT) // what was left there may be subnormal, and so slow
+		}
+		kernel.TransposeBlock(xT, x[first*d.in:], n, d.in, stride, d.in)
+		p.Mul(yT, w, xT, nil)
+		kernel.TransposeBlock(y[first*d.out:], yT, d.out, n, d.out, stride)
+	}
 	for r := range rows {
 		row := y[r*d.out:][:d.out]
 		kernel.Add(row, row, bias)
