@@ -6,12 +6,12 @@ import (
 )
 
 // GaussianBlock is how many values AddGaussian makes at a time, from four random bytes for each.
-const GaussianBlock = 4 * lanes
+const GaussianBlock = 8 * lanes
 
 // AddGaussian adds normal noise of a deviation to dst, whose length is a multiple of GaussianBlock. It may overwrite random.
 //
-// It is the Box–Muller transform, which has no branch and no rejection. A block's words i and i+16 give a
-// radius and an angle, and these give its values i and i+16. The radius has 39 random bits, and so reaches 7.4 deviations.
+// It is the Box–Muller transform, which has no branch and no rejection. A block's words i and i+32 give a
+// radius and an angle, and these give its values i and i+32. The radius has 39 random bits, and so reaches 7.4 deviations.
 func AddGaussian(dst []float32, random []byte, deviation float32) {
 	random = random[:4*len(dst)]
 	if len(dst)%GaussianBlock != 0 {
@@ -36,11 +36,12 @@ func AddGaussian(dst []float32, random []byte, deviation float32) {
 	}
 }
 
-// Taylor series in x², from the highest power down. asmgen has the same numbers.
+// Polynomials in x², from the highest power down. They are minimax fits over the ranges that are used here,
+// and put an error of under 2⁻²² of its radius in a value. asmgen has the same numbers.
 var (
-	cosineSeries = [...]float32{1. / 479001600, -1. / 3628800, 1. / 40320, -1. / 720, 1. / 24, -1. / 2, 1}
-	sineSeries   = [...]float32{-1. / 39916800, 1. / 362880, -1. / 5040, 1. / 120, -1. / 6, 1} // of sin(x)/x
-	logSeries    = [...]float32{-4. / 9, -4. / 7, -4. / 5, -4. / 3, -4}                        // of −4·atanh(x)/x
+	cosineSeries = [...]float32{2.31943553e-05, -0.00138559259, 0.0416639893, -0.499999323, 1}
+	sineSeries   = [...]float32{2.60005218e-06, -0.00019806614, 0.00833301728, -0.166666571, 1} // of sin(x)/x
+	logSeries    = [...]float32{-0.824059572, -1.33311197, -4}                                  // of −4·atanh(x)/x
 )
 
 // rootHalf is the bits of √½.

@@ -5791,165 +5791,323 @@ place6of6x16:
 
 // func addGaussianSIMD(dst *float32, random *byte, n int, deviation float32)
 // Requires: AVX, AVX2
-TEXT ·addGaussianSIMD(SB), NOSPLIT, $0-28
+TEXT ·addGaussianSIMD(SB), $4128-28
+	MOVQ n+16(FP), AX
+	LEAQ 31(SP), DX
+	ANDQ $-32, DX
+	MOVQ dst+0(FP), BX
+	MOVQ random+8(FP), SI
+	XORQ CX, CX
+
+ratios:
+	VMOVUPS      128(SI)(CX*4), Y0
+	VMOVUPS      160(SI)(CX*4), Y1
+	VMOVUPS      192(SI)(CX*4), Y2
+	VMOVUPS      224(SI)(CX*4), Y3
+	VMOVUPS      lanes000000ff<>+0(SB), Y4
+	VANDPS       Y4, Y0, Y0
+	VANDPS       Y4, Y1, Y1
+	VANDPS       Y4, Y2, Y2
+	VANDPS       Y4, Y3, Y3
+	VMOVUPS      lanes47000000<>+0(SB), Y4
+	VORPS        Y4, Y0, Y0
+	VORPS        Y4, Y1, Y1
+	VORPS        Y4, Y2, Y2
+	VORPS        Y4, Y3, Y3
+	VMOVUPS      lanes46ffffff<>+0(SB), Y4
+	VSUBPS       Y4, Y0, Y0
+	VSUBPS       Y4, Y1, Y1
+	VSUBPS       Y4, Y2, Y2
+	VSUBPS       Y4, Y3, Y3
+	VMOVUPS      (SI)(CX*4), Y4
+	VMOVUPS      32(SI)(CX*4), Y5
+	VMOVUPS      64(SI)(CX*4), Y6
+	VMOVUPS      96(SI)(CX*4), Y7
+	VPSRLD       $0x01, Y4, Y4
+	VPSRLD       $0x01, Y5, Y5
+	VPSRLD       $0x01, Y6, Y6
+	VPSRLD       $0x01, Y7, Y7
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VADDPS       Y0, Y4, Y0
+	VADDPS       Y1, Y5, Y1
+	VADDPS       Y2, Y6, Y2
+	VADDPS       Y3, Y7, Y3
+	VMOVUPS      lanes4eb504f3<>+0(SB), Y4
+	VPSUBD       Y4, Y0, Y0
+	VPSUBD       Y4, Y1, Y1
+	VPSUBD       Y4, Y2, Y2
+	VPSUBD       Y4, Y3, Y3
+	VMOVUPS      lanes007fffff<>+0(SB), Y4
+	VANDPS       Y4, Y0, Y5
+	VANDPS       Y4, Y1, Y6
+	VANDPS       Y4, Y2, Y7
+	VANDPS       Y4, Y3, Y4
+	VMOVUPS      lanes3f3504f3<>+0(SB), Y8
+	VPADDD       Y8, Y5, Y5
+	VPADDD       Y8, Y6, Y6
+	VPADDD       Y8, Y7, Y7
+	VPADDD       Y8, Y4, Y4
+	VMOVUPS      lanes3f800000<>+0(SB), Y8
+	VSUBPS       Y8, Y5, Y9
+	VSUBPS       Y8, Y6, Y10
+	VSUBPS       Y8, Y7, Y11
+	VSUBPS       Y8, Y4, Y8
+	VMOVUPS      lanes3f800000<>+0(SB), Y12
+	VADDPS       Y12, Y5, Y5
+	VADDPS       Y12, Y6, Y6
+	VADDPS       Y12, Y7, Y7
+	VADDPS       Y12, Y4, Y4
+	VDIVPS       Y5, Y9, Y5
+	VDIVPS       Y6, Y10, Y6
+	VDIVPS       Y7, Y11, Y7
+	VDIVPS       Y4, Y8, Y4
+	VMOVUPS      Y5, (DX)(CX*4)
+	VMOVUPS      Y6, 32(DX)(CX*4)
+	VMOVUPS      Y7, 64(DX)(CX*4)
+	VMOVUPS      Y4, 96(DX)(CX*4)
+	VPSRAD       $0x17, Y0, Y0
+	VPSRAD       $0x17, Y1, Y1
+	VPSRAD       $0x17, Y2, Y2
+	VPSRAD       $0x17, Y3, Y3
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMOVUPS      lanesbfb17218<>+0(SB), Y4
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VMOVUPS      Y0, 128(DX)(CX*4)
+	VMOVUPS      Y1, 160(DX)(CX*4)
+	VMOVUPS      Y2, 192(DX)(CX*4)
+	VMOVUPS      Y3, 224(DX)(CX*4)
+	VMOVUPS      128(SI)(CX*4), Y0
+	VMOVUPS      160(SI)(CX*4), Y1
+	VMOVUPS      192(SI)(CX*4), Y2
+	VMOVUPS      224(SI)(CX*4), Y3
+	VPSRAD       $0x08, Y0, Y0
+	VPSRAD       $0x08, Y1, Y1
+	VPSRAD       $0x08, Y2, Y2
+	VPSRAD       $0x08, Y3, Y3
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMOVUPS      lanes3f000000<>+0(SB), Y4
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y4, Y1, Y1
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VMOVUPS      lanes34490fdb<>+0(SB), Y4
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VMOVUPS      Y0, 128(SI)(CX*4)
+	VMOVUPS      Y1, 160(SI)(CX*4)
+	VMOVUPS      Y2, 192(SI)(CX*4)
+	VMOVUPS      Y3, 224(SI)(CX*4)
 	VBROADCASTSS deviation+24(FP), Y0
-	MOVQ         n+16(FP), AX
-	MOVQ         dst+0(FP), DX
-	MOVQ         random+8(FP), BX
+	VMOVUPS      (SI)(CX*4), Y1
+	VMOVUPS      32(SI)(CX*4), Y2
+	VMOVUPS      64(SI)(CX*4), Y3
+	VMOVUPS      96(SI)(CX*4), Y4
+	VPSLLD       $0x1f, Y1, Y1
+	VPSLLD       $0x1f, Y2, Y2
+	VPSLLD       $0x1f, Y3, Y3
+	VPSLLD       $0x1f, Y4, Y4
+	VXORPS       Y0, Y1, Y1
+	VXORPS       Y0, Y2, Y2
+	VXORPS       Y0, Y3, Y3
+	VXORPS       Y0, Y4, Y0
+	VMOVUPS      Y1, (SI)(CX*4)
+	VMOVUPS      Y2, 32(SI)(CX*4)
+	VMOVUPS      Y3, 64(SI)(CX*4)
+	VMOVUPS      Y0, 96(SI)(CX*4)
+	ADDQ         $0x40, CX
+	CMPQ         CX, AX
+	JLT          ratios
 	XORQ         CX, CX
 
-radii:
-	VMOVUPS   (BX)(CX*4), Y1
-	VMOVUPS   32(BX)(CX*4), Y2
-	VMOVUPS   64(BX)(CX*4), Y3
-	VMOVUPS   96(BX)(CX*4), Y4
-	VANDPS    lanes000000ff<>+0(SB), Y3, Y3
-	VANDPS    lanes000000ff<>+0(SB), Y4, Y4
-	VCVTDQ2PS Y3, Y3
-	VCVTDQ2PS Y4, Y4
-	VADDPS    lanes3f000000<>+0(SB), Y3, Y3
-	VADDPS    lanes3f000000<>+0(SB), Y4, Y4
-	VMULPS    lanes3b800000<>+0(SB), Y3, Y3
-	VMULPS    lanes3b800000<>+0(SB), Y4, Y4
-	VPSRLD    $0x01, Y1, Y5
-	VPSRLD    $0x01, Y2, Y6
-	VCVTDQ2PS Y5, Y5
-	VCVTDQ2PS Y6, Y6
-	VADDPS    Y3, Y5, Y3
-	VADDPS    Y4, Y6, Y4
-	VPSUBD    lanes3f3504f3<>+0(SB), Y3, Y3
-	VPSUBD    lanes3f3504f3<>+0(SB), Y4, Y4
-	VPSRAD    $0x17, Y3, Y5
-	VPSRAD    $0x17, Y4, Y6
-	VPSUBD    lanes0000001f<>+0(SB), Y5, Y5
-	VPSUBD    lanes0000001f<>+0(SB), Y6, Y6
-	VCVTDQ2PS Y5, Y5
-	VCVTDQ2PS Y6, Y6
-	VANDPS    lanes007fffff<>+0(SB), Y3, Y3
-	VANDPS    lanes007fffff<>+0(SB), Y4, Y4
-	VPADDD    lanes3f3504f3<>+0(SB), Y3, Y3
-	VPADDD    lanes3f3504f3<>+0(SB), Y4, Y4
-	VSUBPS    lanes3f800000<>+0(SB), Y3, Y7
-	VSUBPS    lanes3f800000<>+0(SB), Y4, Y8
-	VADDPS    lanes3f800000<>+0(SB), Y3, Y3
-	VADDPS    lanes3f800000<>+0(SB), Y4, Y4
-	VDIVPS    Y3, Y7, Y3
-	VDIVPS    Y4, Y8, Y4
-	VMULPS    Y3, Y3, Y7
-	VMULPS    Y4, Y4, Y8
-	VMULPS    lanesbee38e39<>+0(SB), Y7, Y9
-	VMULPS    lanesbee38e39<>+0(SB), Y8, Y10
-	VADDPS    lanesbf124925<>+0(SB), Y9, Y9
-	VADDPS    lanesbf124925<>+0(SB), Y10, Y10
-	VMULPS    Y7, Y9, Y9
-	VMULPS    Y8, Y10, Y10
-	VADDPS    lanesbf4ccccd<>+0(SB), Y9, Y9
-	VADDPS    lanesbf4ccccd<>+0(SB), Y10, Y10
-	VMULPS    Y7, Y9, Y9
-	VMULPS    Y8, Y10, Y10
-	VADDPS    lanesbfaaaaab<>+0(SB), Y9, Y9
-	VADDPS    lanesbfaaaaab<>+0(SB), Y10, Y10
-	VMULPS    Y7, Y9, Y7
-	VMULPS    Y8, Y10, Y8
-	VADDPS    lanesc0800000<>+0(SB), Y7, Y7
-	VADDPS    lanesc0800000<>+0(SB), Y8, Y8
-	VMULPS    Y3, Y7, Y3
-	VMULPS    Y4, Y8, Y4
-	VMULPS    lanesbfb17218<>+0(SB), Y5, Y5
-	VMULPS    lanesbfb17218<>+0(SB), Y6, Y6
-	VADDPS    Y5, Y3, Y3
-	VADDPS    Y6, Y4, Y4
-	VSQRTPS   Y3, Y3
-	VSQRTPS   Y4, Y4
-	VMULPS    Y0, Y3, Y3
-	VMULPS    Y0, Y4, Y4
-	VPSLLD    $0x1f, Y1, Y1
-	VPSLLD    $0x1f, Y2, Y2
-	VXORPS    Y1, Y3, Y1
-	VXORPS    Y2, Y4, Y2
-	VMOVUPS   Y1, (BX)(CX*4)
-	VMOVUPS   Y2, 32(BX)(CX*4)
-	ADDQ      $0x20, CX
-	CMPQ      CX, AX
-	JLT       radii
-	XORQ      CX, CX
+squares:
+	VMOVUPS (DX)(CX*4), Y0
+	VMOVUPS 32(DX)(CX*4), Y1
+	VMOVUPS 64(DX)(CX*4), Y2
+	VMOVUPS 96(DX)(CX*4), Y3
+	VMULPS  Y0, Y0, Y4
+	VMULPS  Y1, Y1, Y5
+	VMULPS  Y2, Y2, Y6
+	VMULPS  Y3, Y3, Y7
+	VMOVUPS lanesbf52f591<>+0(SB), Y8
+	VMULPS  Y8, Y4, Y9
+	VMULPS  Y8, Y5, Y10
+	VMULPS  Y8, Y6, Y11
+	VMULPS  Y8, Y7, Y8
+	VMOVUPS lanesbfaaa36a<>+0(SB), Y12
+	VADDPS  Y12, Y9, Y9
+	VADDPS  Y12, Y10, Y10
+	VADDPS  Y12, Y11, Y11
+	VADDPS  Y12, Y8, Y8
+	VMULPS  Y4, Y9, Y4
+	VMULPS  Y5, Y10, Y5
+	VMULPS  Y6, Y11, Y6
+	VMULPS  Y7, Y8, Y7
+	VMOVUPS lanesc0800000<>+0(SB), Y8
+	VADDPS  Y8, Y4, Y4
+	VADDPS  Y8, Y5, Y5
+	VADDPS  Y8, Y6, Y6
+	VADDPS  Y8, Y7, Y7
+	VMULPS  Y0, Y4, Y0
+	VMULPS  Y1, Y5, Y1
+	VMULPS  Y2, Y6, Y2
+	VMULPS  Y3, Y7, Y3
+	VADDPS  128(DX)(CX*4), Y0, Y0
+	VADDPS  160(DX)(CX*4), Y1, Y1
+	VADDPS  192(DX)(CX*4), Y2, Y2
+	VADDPS  224(DX)(CX*4), Y3, Y3
+	VMOVUPS Y0, (DX)(CX*4)
+	VMOVUPS Y1, 32(DX)(CX*4)
+	VMOVUPS Y2, 64(DX)(CX*4)
+	VMOVUPS Y3, 96(DX)(CX*4)
+	ADDQ    $0x40, CX
+	CMPQ    CX, AX
+	JLT     squares
+	XORQ    CX, CX
 
-angles:
-	VMOVUPS   64(BX)(CX*4), Y0
-	VMOVUPS   96(BX)(CX*4), Y1
-	VPSRAD    $0x08, Y0, Y0
-	VPSRAD    $0x08, Y1, Y1
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VADDPS    lanes3f000000<>+0(SB), Y0, Y0
-	VADDPS    lanes3f000000<>+0(SB), Y1, Y1
-	VMULPS    lanes34490fdb<>+0(SB), Y0, Y0
-	VMULPS    lanes34490fdb<>+0(SB), Y1, Y1
-	VMULPS    Y0, Y0, Y2
-	VMULPS    Y1, Y1, Y3
-	VMULPS    lanes310f76c7<>+0(SB), Y2, Y4
-	VMULPS    lanes310f76c7<>+0(SB), Y3, Y5
-	VADDPS    lanesb493f27e<>+0(SB), Y4, Y4
-	VADDPS    lanesb493f27e<>+0(SB), Y5, Y5
-	VMULPS    Y2, Y4, Y4
-	VMULPS    Y3, Y5, Y5
-	VADDPS    lanes37d00d01<>+0(SB), Y4, Y4
-	VADDPS    lanes37d00d01<>+0(SB), Y5, Y5
-	VMULPS    Y2, Y4, Y4
-	VMULPS    Y3, Y5, Y5
-	VADDPS    lanesbab60b61<>+0(SB), Y4, Y4
-	VADDPS    lanesbab60b61<>+0(SB), Y5, Y5
-	VMULPS    Y2, Y4, Y4
-	VMULPS    Y3, Y5, Y5
-	VADDPS    lanes3d2aaaab<>+0(SB), Y4, Y4
-	VADDPS    lanes3d2aaaab<>+0(SB), Y5, Y5
-	VMULPS    Y2, Y4, Y4
-	VMULPS    Y3, Y5, Y5
-	VADDPS    lanesbf000000<>+0(SB), Y4, Y4
-	VADDPS    lanesbf000000<>+0(SB), Y5, Y5
-	VMULPS    Y2, Y4, Y4
-	VMULPS    Y3, Y5, Y5
-	VADDPS    lanes3f800000<>+0(SB), Y4, Y4
-	VADDPS    lanes3f800000<>+0(SB), Y5, Y5
-	VMULPS    lanesb2d7322b<>+0(SB), Y2, Y6
-	VMULPS    lanesb2d7322b<>+0(SB), Y3, Y7
-	VADDPS    lanes3638ef1d<>+0(SB), Y6, Y6
-	VADDPS    lanes3638ef1d<>+0(SB), Y7, Y7
-	VMULPS    Y2, Y6, Y6
-	VMULPS    Y3, Y7, Y7
-	VADDPS    lanesb9500d01<>+0(SB), Y6, Y6
-	VADDPS    lanesb9500d01<>+0(SB), Y7, Y7
-	VMULPS    Y2, Y6, Y6
-	VMULPS    Y3, Y7, Y7
-	VADDPS    lanes3c088889<>+0(SB), Y6, Y6
-	VADDPS    lanes3c088889<>+0(SB), Y7, Y7
-	VMULPS    Y2, Y6, Y6
-	VMULPS    Y3, Y7, Y7
-	VADDPS    lanesbe2aaaab<>+0(SB), Y6, Y6
-	VADDPS    lanesbe2aaaab<>+0(SB), Y7, Y7
-	VMULPS    Y2, Y6, Y2
-	VMULPS    Y3, Y7, Y3
-	VADDPS    lanes3f800000<>+0(SB), Y2, Y2
-	VADDPS    lanes3f800000<>+0(SB), Y3, Y3
-	VMULPS    Y0, Y2, Y0
-	VMULPS    Y1, Y3, Y1
-	VMOVUPS   (BX)(CX*4), Y2
-	VMOVUPS   32(BX)(CX*4), Y3
-	VMULPS    Y4, Y2, Y4
-	VMULPS    Y5, Y3, Y5
-	VADDPS    (DX)(CX*4), Y4, Y4
-	VMOVUPS   Y4, (DX)(CX*4)
-	VADDPS    32(DX)(CX*4), Y5, Y4
-	VMOVUPS   Y4, 32(DX)(CX*4)
-	VMULPS    Y0, Y2, Y0
-	VMULPS    Y1, Y3, Y1
-	VADDPS    64(DX)(CX*4), Y0, Y0
-	VMOVUPS   Y0, 64(DX)(CX*4)
-	VADDPS    96(DX)(CX*4), Y1, Y0
-	VMOVUPS   Y0, 96(DX)(CX*4)
-	ADDQ      $0x20, CX
-	CMPQ      CX, AX
-	JLT       angles
+values:
+	VMOVUPS (DX)(CX*4), Y0
+	VMOVUPS 32(DX)(CX*4), Y1
+	VMOVUPS 64(DX)(CX*4), Y2
+	VMOVUPS 96(DX)(CX*4), Y3
+	VSQRTPS Y0, Y0
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+	VSQRTPS Y3, Y3
+	VMULPS  (SI)(CX*4), Y0, Y0
+	VMULPS  32(SI)(CX*4), Y1, Y1
+	VMULPS  64(SI)(CX*4), Y2, Y2
+	VMULPS  96(SI)(CX*4), Y3, Y3
+	VMOVUPS Y0, (SI)(CX*4)
+	VMOVUPS Y1, 32(SI)(CX*4)
+	VMOVUPS Y2, 64(SI)(CX*4)
+	VMOVUPS Y3, 96(SI)(CX*4)
+	VMOVUPS 128(SI)(CX*4), Y0
+	VMOVUPS 160(SI)(CX*4), Y1
+	VMOVUPS 192(SI)(CX*4), Y2
+	VMOVUPS 224(SI)(CX*4), Y3
+	VMULPS  Y0, Y0, Y0
+	VMULPS  Y1, Y1, Y1
+	VMULPS  Y2, Y2, Y2
+	VMULPS  Y3, Y3, Y3
+	VMOVUPS lanes37c29180<>+0(SB), Y4
+	VMULPS  Y4, Y0, Y5
+	VMULPS  Y4, Y1, Y6
+	VMULPS  Y4, Y2, Y7
+	VMULPS  Y4, Y3, Y4
+	VMOVUPS lanesbab59cc6<>+0(SB), Y8
+	VADDPS  Y8, Y5, Y5
+	VADDPS  Y8, Y6, Y6
+	VADDPS  Y8, Y7, Y7
+	VADDPS  Y8, Y4, Y4
+	VMOVUPS lanes362e7c8e<>+0(SB), Y8
+	VMULPS  Y8, Y0, Y9
+	VMULPS  Y8, Y1, Y10
+	VMULPS  Y8, Y2, Y11
+	VMULPS  Y8, Y3, Y8
+	VMOVUPS lanesb94faff9<>+0(SB), Y12
+	VADDPS  Y12, Y9, Y9
+	VADDPS  Y12, Y10, Y10
+	VADDPS  Y12, Y11, Y11
+	VADDPS  Y12, Y8, Y8
+	VMULPS  Y0, Y5, Y5
+	VMULPS  Y1, Y6, Y6
+	VMULPS  Y2, Y7, Y7
+	VMULPS  Y3, Y4, Y4
+	VMULPS  Y0, Y9, Y9
+	VMULPS  Y1, Y10, Y10
+	VMULPS  Y2, Y11, Y11
+	VMULPS  Y3, Y8, Y8
+	VMOVUPS lanes3d2aa7dc<>+0(SB), Y12
+	VADDPS  Y12, Y5, Y5
+	VADDPS  Y12, Y6, Y6
+	VADDPS  Y12, Y7, Y7
+	VADDPS  Y12, Y4, Y4
+	VMOVUPS lanes3c088735<>+0(SB), Y12
+	VADDPS  Y12, Y9, Y9
+	VADDPS  Y12, Y10, Y10
+	VADDPS  Y12, Y11, Y11
+	VADDPS  Y12, Y8, Y8
+	VMULPS  Y0, Y5, Y5
+	VMULPS  Y1, Y6, Y6
+	VMULPS  Y2, Y7, Y7
+	VMULPS  Y3, Y4, Y4
+	VMULPS  Y0, Y9, Y9
+	VMULPS  Y1, Y10, Y10
+	VMULPS  Y2, Y11, Y11
+	VMULPS  Y3, Y8, Y8
+	VMOVUPS lanesbeffffe9<>+0(SB), Y12
+	VADDPS  Y12, Y5, Y5
+	VADDPS  Y12, Y6, Y6
+	VADDPS  Y12, Y7, Y7
+	VADDPS  Y12, Y4, Y4
+	VMOVUPS lanesbe2aaaa4<>+0(SB), Y12
+	VADDPS  Y12, Y9, Y9
+	VADDPS  Y12, Y10, Y10
+	VADDPS  Y12, Y11, Y11
+	VADDPS  Y12, Y8, Y8
+	VMULPS  Y0, Y5, Y5
+	VMULPS  Y1, Y6, Y6
+	VMULPS  Y2, Y7, Y7
+	VMULPS  Y3, Y4, Y4
+	VMULPS  Y0, Y9, Y0
+	VMULPS  Y1, Y10, Y1
+	VMULPS  Y2, Y11, Y2
+	VMULPS  Y3, Y8, Y3
+	VMOVUPS lanes3f800000<>+0(SB), Y8
+	VADDPS  Y8, Y5, Y5
+	VADDPS  Y8, Y6, Y6
+	VADDPS  Y8, Y7, Y7
+	VADDPS  Y8, Y4, Y4
+	VMOVUPS lanes3f800000<>+0(SB), Y8
+	VADDPS  Y8, Y0, Y0
+	VADDPS  Y8, Y1, Y1
+	VADDPS  Y8, Y2, Y2
+	VADDPS  Y8, Y3, Y3
+	VMULPS  128(SI)(CX*4), Y0, Y0
+	VMULPS  160(SI)(CX*4), Y1, Y1
+	VMULPS  192(SI)(CX*4), Y2, Y2
+	VMULPS  224(SI)(CX*4), Y3, Y3
+	VMULPS  (SI)(CX*4), Y5, Y5
+	VMULPS  32(SI)(CX*4), Y6, Y6
+	VMULPS  64(SI)(CX*4), Y7, Y7
+	VMULPS  96(SI)(CX*4), Y4, Y4
+	VADDPS  (BX)(CX*4), Y5, Y5
+	VADDPS  32(BX)(CX*4), Y6, Y6
+	VADDPS  64(BX)(CX*4), Y7, Y7
+	VADDPS  96(BX)(CX*4), Y4, Y4
+	VMOVUPS Y5, (BX)(CX*4)
+	VMOVUPS Y6, 32(BX)(CX*4)
+	VMOVUPS Y7, 64(BX)(CX*4)
+	VMOVUPS Y4, 96(BX)(CX*4)
+	VMULPS  (SI)(CX*4), Y0, Y0
+	VMULPS  32(SI)(CX*4), Y1, Y1
+	VMULPS  64(SI)(CX*4), Y2, Y2
+	VMULPS  96(SI)(CX*4), Y3, Y3
+	VADDPS  128(BX)(CX*4), Y0, Y0
+	VADDPS  160(BX)(CX*4), Y1, Y1
+	VADDPS  192(BX)(CX*4), Y2, Y2
+	VADDPS  224(BX)(CX*4), Y3, Y3
+	VMOVUPS Y0, 128(BX)(CX*4)
+	VMOVUPS Y1, 160(BX)(CX*4)
+	VMOVUPS Y2, 192(BX)(CX*4)
+	VMOVUPS Y3, 224(BX)(CX*4)
+	ADDQ    $0x40, CX
+	CMPQ    CX, AX
+	JLT     values
 	VZEROUPPER
 	RET
 
@@ -5959,29 +6117,23 @@ DATA lanes000000ff<>+16(SB)/8, $0x000000ff000000ff
 DATA lanes000000ff<>+24(SB)/8, $0x000000ff000000ff
 GLOBL lanes000000ff<>(SB), RODATA|NOPTR, $32
 
-DATA lanes3f000000<>+0(SB)/8, $0x3f0000003f000000
-DATA lanes3f000000<>+8(SB)/8, $0x3f0000003f000000
-DATA lanes3f000000<>+16(SB)/8, $0x3f0000003f000000
-DATA lanes3f000000<>+24(SB)/8, $0x3f0000003f000000
-GLOBL lanes3f000000<>(SB), RODATA|NOPTR, $32
+DATA lanes47000000<>+0(SB)/8, $0x4700000047000000
+DATA lanes47000000<>+8(SB)/8, $0x4700000047000000
+DATA lanes47000000<>+16(SB)/8, $0x4700000047000000
+DATA lanes47000000<>+24(SB)/8, $0x4700000047000000
+GLOBL lanes47000000<>(SB), RODATA|NOPTR, $32
 
-DATA lanes3b800000<>+0(SB)/8, $0x3b8000003b800000
-DATA lanes3b800000<>+8(SB)/8, $0x3b8000003b800000
-DATA lanes3b800000<>+16(SB)/8, $0x3b8000003b800000
-DATA lanes3b800000<>+24(SB)/8, $0x3b8000003b800000
-GLOBL lanes3b800000<>(SB), RODATA|NOPTR, $32
+DATA lanes46ffffff<>+0(SB)/8, $0x46ffffff46ffffff
+DATA lanes46ffffff<>+8(SB)/8, $0x46ffffff46ffffff
+DATA lanes46ffffff<>+16(SB)/8, $0x46ffffff46ffffff
+DATA lanes46ffffff<>+24(SB)/8, $0x46ffffff46ffffff
+GLOBL lanes46ffffff<>(SB), RODATA|NOPTR, $32
 
-DATA lanes3f3504f3<>+0(SB)/8, $0x3f3504f33f3504f3
-DATA lanes3f3504f3<>+8(SB)/8, $0x3f3504f33f3504f3
-DATA lanes3f3504f3<>+16(SB)/8, $0x3f3504f33f3504f3
-DATA lanes3f3504f3<>+24(SB)/8, $0x3f3504f33f3504f3
-GLOBL lanes3f3504f3<>(SB), RODATA|NOPTR, $32
-
-DATA lanes0000001f<>+0(SB)/8, $0x0000001f0000001f
-DATA lanes0000001f<>+8(SB)/8, $0x0000001f0000001f
-DATA lanes0000001f<>+16(SB)/8, $0x0000001f0000001f
-DATA lanes0000001f<>+24(SB)/8, $0x0000001f0000001f
-GLOBL lanes0000001f<>(SB), RODATA|NOPTR, $32
+DATA lanes4eb504f3<>+0(SB)/8, $0x4eb504f34eb504f3
+DATA lanes4eb504f3<>+8(SB)/8, $0x4eb504f34eb504f3
+DATA lanes4eb504f3<>+16(SB)/8, $0x4eb504f34eb504f3
+DATA lanes4eb504f3<>+24(SB)/8, $0x4eb504f34eb504f3
+GLOBL lanes4eb504f3<>(SB), RODATA|NOPTR, $32
 
 DATA lanes007fffff<>+0(SB)/8, $0x007fffff007fffff
 DATA lanes007fffff<>+8(SB)/8, $0x007fffff007fffff
@@ -5989,41 +6141,17 @@ DATA lanes007fffff<>+16(SB)/8, $0x007fffff007fffff
 DATA lanes007fffff<>+24(SB)/8, $0x007fffff007fffff
 GLOBL lanes007fffff<>(SB), RODATA|NOPTR, $32
 
+DATA lanes3f3504f3<>+0(SB)/8, $0x3f3504f33f3504f3
+DATA lanes3f3504f3<>+8(SB)/8, $0x3f3504f33f3504f3
+DATA lanes3f3504f3<>+16(SB)/8, $0x3f3504f33f3504f3
+DATA lanes3f3504f3<>+24(SB)/8, $0x3f3504f33f3504f3
+GLOBL lanes3f3504f3<>(SB), RODATA|NOPTR, $32
+
 DATA lanes3f800000<>+0(SB)/8, $0x3f8000003f800000
 DATA lanes3f800000<>+8(SB)/8, $0x3f8000003f800000
 DATA lanes3f800000<>+16(SB)/8, $0x3f8000003f800000
 DATA lanes3f800000<>+24(SB)/8, $0x3f8000003f800000
 GLOBL lanes3f800000<>(SB), RODATA|NOPTR, $32
-
-DATA lanesbee38e39<>+0(SB)/8, $0xbee38e39bee38e39
-DATA lanesbee38e39<>+8(SB)/8, $0xbee38e39bee38e39
-DATA lanesbee38e39<>+16(SB)/8, $0xbee38e39bee38e39
-DATA lanesbee38e39<>+24(SB)/8, $0xbee38e39bee38e39
-GLOBL lanesbee38e39<>(SB), RODATA|NOPTR, $32
-
-DATA lanesbf124925<>+0(SB)/8, $0xbf124925bf124925
-DATA lanesbf124925<>+8(SB)/8, $0xbf124925bf124925
-DATA lanesbf124925<>+16(SB)/8, $0xbf124925bf124925
-DATA lanesbf124925<>+24(SB)/8, $0xbf124925bf124925
-GLOBL lanesbf124925<>(SB), RODATA|NOPTR, $32
-
-DATA lanesbf4ccccd<>+0(SB)/8, $0xbf4ccccdbf4ccccd
-DATA lanesbf4ccccd<>+8(SB)/8, $0xbf4ccccdbf4ccccd
-DATA lanesbf4ccccd<>+16(SB)/8, $0xbf4ccccdbf4ccccd
-DATA lanesbf4ccccd<>+24(SB)/8, $0xbf4ccccdbf4ccccd
-GLOBL lanesbf4ccccd<>(SB), RODATA|NOPTR, $32
-
-DATA lanesbfaaaaab<>+0(SB)/8, $0xbfaaaaabbfaaaaab
-DATA lanesbfaaaaab<>+8(SB)/8, $0xbfaaaaabbfaaaaab
-DATA lanesbfaaaaab<>+16(SB)/8, $0xbfaaaaabbfaaaaab
-DATA lanesbfaaaaab<>+24(SB)/8, $0xbfaaaaabbfaaaaab
-GLOBL lanesbfaaaaab<>(SB), RODATA|NOPTR, $32
-
-DATA lanesc0800000<>+0(SB)/8, $0xc0800000c0800000
-DATA lanesc0800000<>+8(SB)/8, $0xc0800000c0800000
-DATA lanesc0800000<>+16(SB)/8, $0xc0800000c0800000
-DATA lanesc0800000<>+24(SB)/8, $0xc0800000c0800000
-GLOBL lanesc0800000<>(SB), RODATA|NOPTR, $32
 
 DATA lanesbfb17218<>+0(SB)/8, $0xbfb17218bfb17218
 DATA lanesbfb17218<>+8(SB)/8, $0xbfb17218bfb17218
@@ -6031,74 +6159,330 @@ DATA lanesbfb17218<>+16(SB)/8, $0xbfb17218bfb17218
 DATA lanesbfb17218<>+24(SB)/8, $0xbfb17218bfb17218
 GLOBL lanesbfb17218<>(SB), RODATA|NOPTR, $32
 
+DATA lanes3f000000<>+0(SB)/8, $0x3f0000003f000000
+DATA lanes3f000000<>+8(SB)/8, $0x3f0000003f000000
+DATA lanes3f000000<>+16(SB)/8, $0x3f0000003f000000
+DATA lanes3f000000<>+24(SB)/8, $0x3f0000003f000000
+GLOBL lanes3f000000<>(SB), RODATA|NOPTR, $32
+
 DATA lanes34490fdb<>+0(SB)/8, $0x34490fdb34490fdb
 DATA lanes34490fdb<>+8(SB)/8, $0x34490fdb34490fdb
 DATA lanes34490fdb<>+16(SB)/8, $0x34490fdb34490fdb
 DATA lanes34490fdb<>+24(SB)/8, $0x34490fdb34490fdb
 GLOBL lanes34490fdb<>(SB), RODATA|NOPTR, $32
 
-DATA lanes310f76c7<>+0(SB)/8, $0x310f76c7310f76c7
-DATA lanes310f76c7<>+8(SB)/8, $0x310f76c7310f76c7
-DATA lanes310f76c7<>+16(SB)/8, $0x310f76c7310f76c7
-DATA lanes310f76c7<>+24(SB)/8, $0x310f76c7310f76c7
-GLOBL lanes310f76c7<>(SB), RODATA|NOPTR, $32
+DATA lanesbf52f591<>+0(SB)/8, $0xbf52f591bf52f591
+DATA lanesbf52f591<>+8(SB)/8, $0xbf52f591bf52f591
+DATA lanesbf52f591<>+16(SB)/8, $0xbf52f591bf52f591
+DATA lanesbf52f591<>+24(SB)/8, $0xbf52f591bf52f591
+GLOBL lanesbf52f591<>(SB), RODATA|NOPTR, $32
 
-DATA lanesb493f27e<>+0(SB)/8, $0xb493f27eb493f27e
-DATA lanesb493f27e<>+8(SB)/8, $0xb493f27eb493f27e
-DATA lanesb493f27e<>+16(SB)/8, $0xb493f27eb493f27e
-DATA lanesb493f27e<>+24(SB)/8, $0xb493f27eb493f27e
-GLOBL lanesb493f27e<>(SB), RODATA|NOPTR, $32
+DATA lanesbfaaa36a<>+0(SB)/8, $0xbfaaa36abfaaa36a
+DATA lanesbfaaa36a<>+8(SB)/8, $0xbfaaa36abfaaa36a
+DATA lanesbfaaa36a<>+16(SB)/8, $0xbfaaa36abfaaa36a
+DATA lanesbfaaa36a<>+24(SB)/8, $0xbfaaa36abfaaa36a
+GLOBL lanesbfaaa36a<>(SB), RODATA|NOPTR, $32
 
-DATA lanes37d00d01<>+0(SB)/8, $0x37d00d0137d00d01
-DATA lanes37d00d01<>+8(SB)/8, $0x37d00d0137d00d01
-DATA lanes37d00d01<>+16(SB)/8, $0x37d00d0137d00d01
-DATA lanes37d00d01<>+24(SB)/8, $0x37d00d0137d00d01
-GLOBL lanes37d00d01<>(SB), RODATA|NOPTR, $32
+DATA lanesc0800000<>+0(SB)/8, $0xc0800000c0800000
+DATA lanesc0800000<>+8(SB)/8, $0xc0800000c0800000
+DATA lanesc0800000<>+16(SB)/8, $0xc0800000c0800000
+DATA lanesc0800000<>+24(SB)/8, $0xc0800000c0800000
+GLOBL lanesc0800000<>(SB), RODATA|NOPTR, $32
 
-DATA lanesbab60b61<>+0(SB)/8, $0xbab60b61bab60b61
-DATA lanesbab60b61<>+8(SB)/8, $0xbab60b61bab60b61
-DATA lanesbab60b61<>+16(SB)/8, $0xbab60b61bab60b61
-DATA lanesbab60b61<>+24(SB)/8, $0xbab60b61bab60b61
-GLOBL lanesbab60b61<>(SB), RODATA|NOPTR, $32
+DATA lanes37c29180<>+0(SB)/8, $0x37c2918037c29180
+DATA lanes37c29180<>+8(SB)/8, $0x37c2918037c29180
+DATA lanes37c29180<>+16(SB)/8, $0x37c2918037c29180
+DATA lanes37c29180<>+24(SB)/8, $0x37c2918037c29180
+GLOBL lanes37c29180<>(SB), RODATA|NOPTR, $32
 
-DATA lanes3d2aaaab<>+0(SB)/8, $0x3d2aaaab3d2aaaab
-DATA lanes3d2aaaab<>+8(SB)/8, $0x3d2aaaab3d2aaaab
-DATA lanes3d2aaaab<>+16(SB)/8, $0x3d2aaaab3d2aaaab
-DATA lanes3d2aaaab<>+24(SB)/8, $0x3d2aaaab3d2aaaab
-GLOBL lanes3d2aaaab<>(SB), RODATA|NOPTR, $32
+DATA lanesbab59cc6<>+0(SB)/8, $0xbab59cc6bab59cc6
+DATA lanesbab59cc6<>+8(SB)/8, $0xbab59cc6bab59cc6
+DATA lanesbab59cc6<>+16(SB)/8, $0xbab59cc6bab59cc6
+DATA lanesbab59cc6<>+24(SB)/8, $0xbab59cc6bab59cc6
+GLOBL lanesbab59cc6<>(SB), RODATA|NOPTR, $32
 
-DATA lanesbf000000<>+0(SB)/8, $0xbf000000bf000000
-DATA lanesbf000000<>+8(SB)/8, $0xbf000000bf000000
-DATA lanesbf000000<>+16(SB)/8, $0xbf000000bf000000
-DATA lanesbf000000<>+24(SB)/8, $0xbf000000bf000000
-GLOBL lanesbf000000<>(SB), RODATA|NOPTR, $32
+DATA lanes362e7c8e<>+0(SB)/8, $0x362e7c8e362e7c8e
+DATA lanes362e7c8e<>+8(SB)/8, $0x362e7c8e362e7c8e
+DATA lanes362e7c8e<>+16(SB)/8, $0x362e7c8e362e7c8e
+DATA lanes362e7c8e<>+24(SB)/8, $0x362e7c8e362e7c8e
+GLOBL lanes362e7c8e<>(SB), RODATA|NOPTR, $32
 
-DATA lanesb2d7322b<>+0(SB)/8, $0xb2d7322bb2d7322b
-DATA lanesb2d7322b<>+8(SB)/8, $0xb2d7322bb2d7322b
-DATA lanesb2d7322b<>+16(SB)/8, $0xb2d7322bb2d7322b
-DATA lanesb2d7322b<>+24(SB)/8, $0xb2d7322bb2d7322b
-GLOBL lanesb2d7322b<>(SB), RODATA|NOPTR, $32
+DATA lanesb94faff9<>+0(SB)/8, $0xb94faff9b94faff9
+DATA lanesb94faff9<>+8(SB)/8, $0xb94faff9b94faff9
+DATA lanesb94faff9<>+16(SB)/8, $0xb94faff9b94faff9
+DATA lanesb94faff9<>+24(SB)/8, $0xb94faff9b94faff9
+GLOBL lanesb94faff9<>(SB), RODATA|NOPTR, $32
 
-DATA lanes3638ef1d<>+0(SB)/8, $0x3638ef1d3638ef1d
-DATA lanes3638ef1d<>+8(SB)/8, $0x3638ef1d3638ef1d
-DATA lanes3638ef1d<>+16(SB)/8, $0x3638ef1d3638ef1d
-DATA lanes3638ef1d<>+24(SB)/8, $0x3638ef1d3638ef1d
-GLOBL lanes3638ef1d<>(SB), RODATA|NOPTR, $32
+DATA lanes3d2aa7dc<>+0(SB)/8, $0x3d2aa7dc3d2aa7dc
+DATA lanes3d2aa7dc<>+8(SB)/8, $0x3d2aa7dc3d2aa7dc
+DATA lanes3d2aa7dc<>+16(SB)/8, $0x3d2aa7dc3d2aa7dc
+DATA lanes3d2aa7dc<>+24(SB)/8, $0x3d2aa7dc3d2aa7dc
+GLOBL lanes3d2aa7dc<>(SB), RODATA|NOPTR, $32
 
-DATA lanesb9500d01<>+0(SB)/8, $0xb9500d01b9500d01
-DATA lanesb9500d01<>+8(SB)/8, $0xb9500d01b9500d01
-DATA lanesb9500d01<>+16(SB)/8, $0xb9500d01b9500d01
-DATA lanesb9500d01<>+24(SB)/8, $0xb9500d01b9500d01
-GLOBL lanesb9500d01<>(SB), RODATA|NOPTR, $32
+DATA lanes3c088735<>+0(SB)/8, $0x3c0887353c088735
+DATA lanes3c088735<>+8(SB)/8, $0x3c0887353c088735
+DATA lanes3c088735<>+16(SB)/8, $0x3c0887353c088735
+DATA lanes3c088735<>+24(SB)/8, $0x3c0887353c088735
+GLOBL lanes3c088735<>(SB), RODATA|NOPTR, $32
 
-DATA lanes3c088889<>+0(SB)/8, $0x3c0888893c088889
-DATA lanes3c088889<>+8(SB)/8, $0x3c0888893c088889
-DATA lanes3c088889<>+16(SB)/8, $0x3c0888893c088889
-DATA lanes3c088889<>+24(SB)/8, $0x3c0888893c088889
-GLOBL lanes3c088889<>(SB), RODATA|NOPTR, $32
+DATA lanesbeffffe9<>+0(SB)/8, $0xbeffffe9beffffe9
+DATA lanesbeffffe9<>+8(SB)/8, $0xbeffffe9beffffe9
+DATA lanesbeffffe9<>+16(SB)/8, $0xbeffffe9beffffe9
+DATA lanesbeffffe9<>+24(SB)/8, $0xbeffffe9beffffe9
+GLOBL lanesbeffffe9<>(SB), RODATA|NOPTR, $32
 
-DATA lanesbe2aaaab<>+0(SB)/8, $0xbe2aaaabbe2aaaab
-DATA lanesbe2aaaab<>+8(SB)/8, $0xbe2aaaabbe2aaaab
-DATA lanesbe2aaaab<>+16(SB)/8, $0xbe2aaaabbe2aaaab
-DATA lanesbe2aaaab<>+24(SB)/8, $0xbe2aaaabbe2aaaab
-GLOBL lanesbe2aaaab<>(SB), RODATA|NOPTR, $32
+DATA lanesbe2aaaa4<>+0(SB)/8, $0xbe2aaaa4be2aaaa4
+DATA lanesbe2aaaa4<>+8(SB)/8, $0xbe2aaaa4be2aaaa4
+DATA lanesbe2aaaa4<>+16(SB)/8, $0xbe2aaaa4be2aaaa4
+DATA lanesbe2aaaa4<>+24(SB)/8, $0xbe2aaaa4be2aaaa4
+GLOBL lanesbe2aaaa4<>(SB), RODATA|NOPTR, $32
+
+// func expandKeySIMD(roundKeys *byte, key *byte)
+// Requires: AES, AVX
+TEXT ·expandKeySIMD(SB), NOSPLIT, $0-16
+	MOVQ             roundKeys+0(FP), AX
+	MOVQ             key+8(FP), CX
+	VMOVDQU          (CX), X0
+	VMOVDQU          X0, (AX)
+	VAESKEYGENASSIST $0x01, X0, X1
+	VPSHUFD          $0xff, X1, X1
+	VPSLLDQ          $0x04, X0, X2
+	VPXOR            X2, X0, X0
+	VPSLLDQ          $0x08, X0, X2
+	VPXOR            X2, X0, X0
+	VPXOR            X1, X0, X0
+	VMOVDQU          X0, 16(AX)
+	VAESKEYGENASSIST $0x02, X0, X1
+	VPSHUFD          $0xff, X1, X1
+	VPSLLDQ          $0x04, X0, X2
+	VPXOR            X2, X0, X0
+	VPSLLDQ          $0x08, X0, X2
+	VPXOR            X2, X0, X0
+	VPXOR            X1, X0, X0
+	VMOVDQU          X0, 32(AX)
+	VAESKEYGENASSIST $0x04, X0, X1
+	VPSHUFD          $0xff, X1, X1
+	VPSLLDQ          $0x04, X0, X2
+	VPXOR            X2, X0, X0
+	VPSLLDQ          $0x08, X0, X2
+	VPXOR            X2, X0, X0
+	VPXOR            X1, X0, X0
+	VMOVDQU          X0, 48(AX)
+	VAESKEYGENASSIST $0x08, X0, X1
+	VPSHUFD          $0xff, X1, X1
+	VPSLLDQ          $0x04, X0, X2
+	VPXOR            X2, X0, X0
+	VPSLLDQ          $0x08, X0, X2
+	VPXOR            X2, X0, X0
+	VPXOR            X1, X0, X0
+	VMOVDQU          X0, 64(AX)
+	VAESKEYGENASSIST $0x10, X0, X1
+	VPSHUFD          $0xff, X1, X1
+	VPSLLDQ          $0x04, X0, X2
+	VPXOR            X2, X0, X0
+	VPSLLDQ          $0x08, X0, X2
+	VPXOR            X2, X0, X0
+	VPXOR            X1, X0, X0
+	VMOVDQU          X0, 80(AX)
+	VAESKEYGENASSIST $0x20, X0, X1
+	VPSHUFD          $0xff, X1, X1
+	VPSLLDQ          $0x04, X0, X2
+	VPXOR            X2, X0, X0
+	VPSLLDQ          $0x08, X0, X2
+	VPXOR            X2, X0, X0
+	VPXOR            X1, X0, X0
+	VMOVDQU          X0, 96(AX)
+	VAESKEYGENASSIST $0x40, X0, X1
+	VPSHUFD          $0xff, X1, X1
+	VPSLLDQ          $0x04, X0, X2
+	VPXOR            X2, X0, X0
+	VPSLLDQ          $0x08, X0, X2
+	VPXOR            X2, X0, X0
+	VPXOR            X1, X0, X0
+	VMOVDQU          X0, 112(AX)
+	VAESKEYGENASSIST $0x80, X0, X1
+	VPSHUFD          $0xff, X1, X1
+	VPSLLDQ          $0x04, X0, X2
+	VPXOR            X2, X0, X0
+	VPSLLDQ          $0x08, X0, X2
+	VPXOR            X2, X0, X0
+	VPXOR            X1, X0, X0
+	VMOVDQU          X0, 128(AX)
+	VAESKEYGENASSIST $0x1b, X0, X1
+	VPSHUFD          $0xff, X1, X1
+	VPSLLDQ          $0x04, X0, X2
+	VPXOR            X2, X0, X0
+	VPSLLDQ          $0x08, X0, X2
+	VPXOR            X2, X0, X0
+	VPXOR            X1, X0, X0
+	VMOVDQU          X0, 144(AX)
+	VAESKEYGENASSIST $0x36, X0, X1
+	VPSHUFD          $0xff, X1, X1
+	VPSLLDQ          $0x04, X0, X2
+	VPXOR            X2, X0, X0
+	VPSLLDQ          $0x08, X0, X2
+	VPXOR            X2, X0, X0
+	VPXOR            X1, X0, X0
+	VMOVDQU          X0, 160(AX)
+	VZEROUPPER
+	RET
+
+// func keystreamSIMD(dst *byte, roundKeys *byte, counter uint64, n int)
+// Requires: AVX, AVX2, VAES
+TEXT ·keystreamSIMD(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         roundKeys+8(FP), CX
+	MOVQ         n+24(FP), DX
+	VMOVUPS      counterOrder<>+0(SB), Y0
+	VMOVUPS      counterStep<>+0(SB), Y1
+	VPBROADCASTQ counter+16(FP), Y2
+	VMOVUPS      counterStart<>+0(SB), Y3
+	VPADDQ       Y3, Y2, Y2
+
+blocks:
+	VPSHUFB        Y0, Y2, Y3
+	VPADDQ         Y1, Y2, Y2
+	VPSHUFB        Y0, Y2, Y4
+	VPADDQ         Y1, Y2, Y2
+	VPSHUFB        Y0, Y2, Y5
+	VPADDQ         Y1, Y2, Y2
+	VPSHUFB        Y0, Y2, Y6
+	VPADDQ         Y1, Y2, Y2
+	VPSHUFB        Y0, Y2, Y7
+	VPADDQ         Y1, Y2, Y2
+	VPSHUFB        Y0, Y2, Y8
+	VPADDQ         Y1, Y2, Y2
+	VPSHUFB        Y0, Y2, Y9
+	VPADDQ         Y1, Y2, Y2
+	VPSHUFB        Y0, Y2, Y10
+	VPADDQ         Y1, Y2, Y2
+	VBROADCASTI128 (CX), Y11
+	VPXOR          Y11, Y3, Y3
+	VPXOR          Y11, Y4, Y4
+	VPXOR          Y11, Y5, Y5
+	VPXOR          Y11, Y6, Y6
+	VPXOR          Y11, Y7, Y7
+	VPXOR          Y11, Y8, Y8
+	VPXOR          Y11, Y9, Y9
+	VPXOR          Y11, Y10, Y10
+	VBROADCASTI128 16(CX), Y11
+	VAESENC        Y11, Y3, Y3
+	VAESENC        Y11, Y4, Y4
+	VAESENC        Y11, Y5, Y5
+	VAESENC        Y11, Y6, Y6
+	VAESENC        Y11, Y7, Y7
+	VAESENC        Y11, Y8, Y8
+	VAESENC        Y11, Y9, Y9
+	VAESENC        Y11, Y10, Y10
+	VBROADCASTI128 32(CX), Y11
+	VAESENC        Y11, Y3, Y3
+	VAESENC        Y11, Y4, Y4
+	VAESENC        Y11, Y5, Y5
+	VAESENC        Y11, Y6, Y6
+	VAESENC        Y11, Y7, Y7
+	VAESENC        Y11, Y8, Y8
+	VAESENC        Y11, Y9, Y9
+	VAESENC        Y11, Y10, Y10
+	VBROADCASTI128 48(CX), Y11
+	VAESENC        Y11, Y3, Y3
+	VAESENC        Y11, Y4, Y4
+	VAESENC        Y11, Y5, Y5
+	VAESENC        Y11, Y6, Y6
+	VAESENC        Y11, Y7, Y7
+	VAESENC        Y11, Y8, Y8
+	VAESENC        Y11, Y9, Y9
+	VAESENC        Y11, Y10, Y10
+	VBROADCASTI128 64(CX), Y11
+	VAESENC        Y11, Y3, Y3
+	VAESENC        Y11, Y4, Y4
+	VAESENC        Y11, Y5, Y5
+	VAESENC        Y11, Y6, Y6
+	VAESENC        Y11, Y7, Y7
+	VAESENC        Y11, Y8, Y8
+	VAESENC        Y11, Y9, Y9
+	VAESENC        Y11, Y10, Y10
+	VBROADCASTI128 80(CX), Y11
+	VAESENC        Y11, Y3, Y3
+	VAESENC        Y11, Y4, Y4
+	VAESENC        Y11, Y5, Y5
+	VAESENC        Y11, Y6, Y6
+	VAESENC        Y11, Y7, Y7
+	VAESENC        Y11, Y8, Y8
+	VAESENC        Y11, Y9, Y9
+	VAESENC        Y11, Y10, Y10
+	VBROADCASTI128 96(CX), Y11
+	VAESENC        Y11, Y3, Y3
+	VAESENC        Y11, Y4, Y4
+	VAESENC        Y11, Y5, Y5
+	VAESENC        Y11, Y6, Y6
+	VAESENC        Y11, Y7, Y7
+	VAESENC        Y11, Y8, Y8
+	VAESENC        Y11, Y9, Y9
+	VAESENC        Y11, Y10, Y10
+	VBROADCASTI128 112(CX), Y11
+	VAESENC        Y11, Y3, Y3
+	VAESENC        Y11, Y4, Y4
+	VAESENC        Y11, Y5, Y5
+	VAESENC        Y11, Y6, Y6
+	VAESENC        Y11, Y7, Y7
+	VAESENC        Y11, Y8, Y8
+	VAESENC        Y11, Y9, Y9
+	VAESENC        Y11, Y10, Y10
+	VBROADCASTI128 128(CX), Y11
+	VAESENC        Y11, Y3, Y3
+	VAESENC        Y11, Y4, Y4
+	VAESENC        Y11, Y5, Y5
+	VAESENC        Y11, Y6, Y6
+	VAESENC        Y11, Y7, Y7
+	VAESENC        Y11, Y8, Y8
+	VAESENC        Y11, Y9, Y9
+	VAESENC        Y11, Y10, Y10
+	VBROADCASTI128 144(CX), Y11
+	VAESENC        Y11, Y3, Y3
+	VAESENC        Y11, Y4, Y4
+	VAESENC        Y11, Y5, Y5
+	VAESENC        Y11, Y6, Y6
+	VAESENC        Y11, Y7, Y7
+	VAESENC        Y11, Y8, Y8
+	VAESENC        Y11, Y9, Y9
+	VAESENC        Y11, Y10, Y10
+	VBROADCASTI128 160(CX), Y11
+	VAESENCLAST    Y11, Y3, Y3
+	VAESENCLAST    Y11, Y4, Y4
+	VAESENCLAST    Y11, Y5, Y5
+	VAESENCLAST    Y11, Y6, Y6
+	VAESENCLAST    Y11, Y7, Y7
+	VAESENCLAST    Y11, Y8, Y8
+	VAESENCLAST    Y11, Y9, Y9
+	VAESENCLAST    Y11, Y10, Y10
+	VMOVDQU        Y3, (AX)
+	VMOVDQU        Y4, 32(AX)
+	VMOVDQU        Y5, 64(AX)
+	VMOVDQU        Y6, 96(AX)
+	VMOVDQU        Y7, 128(AX)
+	VMOVDQU        Y8, 160(AX)
+	VMOVDQU        Y9, 192(AX)
+	VMOVDQU        Y10, 224(AX)
+	ADDQ           $0x00000100, AX
+	SUBQ           $0x00000100, DX
+	JNZ            blocks
+	VZEROUPPER
+	RET
+
+DATA counterOrder<>+0(SB)/8, $0x8080808080808080
+DATA counterOrder<>+8(SB)/8, $0x0001020304050607
+DATA counterOrder<>+16(SB)/8, $0x8080808080808080
+DATA counterOrder<>+24(SB)/8, $0x0001020304050607
+GLOBL counterOrder<>(SB), RODATA|NOPTR, $32
+
+DATA counterStep<>+0(SB)/8, $0x0000000000000002
+DATA counterStep<>+8(SB)/8, $0x0000000000000000
+DATA counterStep<>+16(SB)/8, $0x0000000000000002
+DATA counterStep<>+24(SB)/8, $0x0000000000000000
+GLOBL counterStep<>(SB), RODATA|NOPTR, $32
+
+DATA counterStart<>+0(SB)/8, $0x0000000000000000
+DATA counterStart<>+8(SB)/8, $0x0000000000000000
+DATA counterStart<>+16(SB)/8, $0x0000000000000001
+DATA counterStart<>+24(SB)/8, $0x0000000000000000
+GLOBL counterStart<>(SB), RODATA|NOPTR, $32

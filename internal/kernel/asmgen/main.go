@@ -36,6 +36,7 @@ func main() {
 	transpose()
 	winogradKernels()
 	addGaussian()
+	keystreamKernels()
 	Generate()
 }
 

@@ -3,8 +3,6 @@
 package noise
 
 import (
-	"crypto/aes"
-	"crypto/cipher"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
@@ -20,15 +18,13 @@ type Secret [32]byte
 // chunk is how many values are made at a time. Their bytes stay in the first-level cache.
 const chunk = 1024
 
-var zeros [4 * chunk]byte
-
 // Stream is AES-128 in counter mode. It serves one goroutine.
 type Stream struct {
 	// Rand draws from the stream too.
 	*rand.Rand
-	cipher  cipher.Stream
-	scratch [4 * chunk]byte
-	words   [256]byte
+	bytes   *kernel.Keystream
+	scratch *[4 * chunk]byte // by itself, it is aligned with the vectors
+	words   [kernel.KeystreamBlock]byte
 	unused  []byte // of words
 }
 
@@ -37,11 +33,8 @@ func (s *Secret) Stream(purpose string, round int) *Stream {
 	mac := hmac.New(sha256.New, s[:])
 	mac.Write(binary.LittleEndian.AppendUint64(nil, uint64(round)))
 	mac.Write([]byte(purpose))
-	block, err := aes.NewCipher(mac.Sum(nil)[:16])
-	if err != nil {
-		panic(err) // that is the size of a key
-	}
-	stream := &Stream{cipher: cipher.NewCTR(block, zeros[:aes.BlockSize])} // each key is used for one stream only
+	key := [16]byte(mac.Sum(nil)) // each is used for one stream only
+	stream := &Stream{bytes: kernel.NewKeystream(key), scratch: new([4 * chunk]byte)}
 	stream.Rand = rand.New(stream)
 	return stream
 }
@@ -57,7 +50,7 @@ func (s *Stream) Uint64() uint64 {
 }
 
 func (s *Stream) fill(dst []byte) []byte {
-	s.cipher.XORKeyStream(dst, zeros[:len(dst)])
+	s.bytes.Fill(dst)
 	return dst
 }
 

@@ -33,7 +33,7 @@ func TestNoiseIsNormalAndUnrelated(t *testing.T) {
 		"another purpose": draw(noise.Secret{1}, "b", 0, count),
 		"another round":   draw(noise.Secret{1}, "a", 1, count),
 		"the next value":  slices.Concat(values[1:], values[:1]),
-		"its pair":        slices.Concat(values[16:], values[:16]),
+		"its pair":        slices.Concat(values[32:], values[:32]),
 	} {
 		if r := stat.Correlation(values, other, nil); math.Abs(r) > limit {
 			t.Errorf("the correlation with %s is %v", name, r)

@@ -18,6 +18,9 @@ type Privacy struct {
 	Random   *noise.Stream
 }
 
+// noiseFloats of a gradient stay in the first-level cache from their noise to their update.
+const noiseFloats = 1024
+
 // roomFor returns a size that batches of an expected one hardly ever pass, so that a program is compiled once.
 func roomFor(expected int) int { return expected + 4*int(math.Ceil(math.Sqrt(float64(expected)))) }
 
@@ -40,8 +43,11 @@ func (t *Trainer) PrivateStep(params []float32, o *Optimizer, b Batch, privacy P
 	update := o.step(params)
 	deviation := float32(privacy.Noise * privacy.Clip / float64(privacy.Expected))
 	addNoise := func(at int, gradient []float32) {
-		privacy.Random.Add(gradient, deviation)
-		update(at, gradient)
+		for piece := range slices.Chunk(gradient, noiseFloats) {
+			privacy.Random.Add(piece, deviation)
+			update(at, piece)
+			at += len(piece)
+		}
 	}
 	for len(b.Indices) > 0 {
 		p, loss, err := t.forward(o.arch, ops.Measuring, params, b)
