@@ -64,7 +64,9 @@ func (c goldenCase) check(t *testing.T) {
 		t.Fatal(len(logits), err)
 	}
 	for i, want := range c.Logits {
-		expectNear(t, "logit", float64(logits[i]), want)
+		// A logit in which large terms cancel has their rounding errors, so the largest of its row sets a floor.
+		row := c.Logits[i-i%c.Spec.Classes:][:c.Spec.Classes]
+		expectWithin(t, "logit", float64(logits[i]), want, max(slices.Max(row), -slices.Min(row))/10)
 	}
 
 	batch := nn.Batch{Data: data, Objective: &objective.CrossEntropy{Labels: data, Distill: c.Distill}}
@@ -94,7 +96,13 @@ func (c goldenCase) check(t *testing.T) {
 
 func expectNear(t *testing.T, what string, got, want float64) {
 	t.Helper()
-	if !(math.Abs(got-want) <= 5e-5*max(1, math.Abs(want))) {
+	expectWithin(t, what, got, want, 0)
+}
+
+// expectWithin is expectNear that allows a small value the error of one as large as floor.
+func expectWithin(t *testing.T, what string, got, want, floor float64) {
+	t.Helper()
+	if !(math.Abs(got-want) <= 5e-5*max(1, floor, math.Abs(want))) {
 		t.Errorf("%s %v, want %v", what, got, want)
 	}
 }
