@@ -104,10 +104,16 @@ type Signer interface {
 	Verify(node int, message, signature []byte) bool
 }
 
-// CoreMemory returns what the busy cores take to run a model, each with some scratch space more.
+// CoreMemory returns what the busy cores take to run a model, each with some scratch space more, and what their
+// helpers take. Whenever only one node computes, all the other cores may help it.
 func (s Site) CoreMemory(m learning.Model, scratch int64) (int64, error) {
+	cores := runtime.GOMAXPROCS(0)
 	perCore, _, err := m.Memory()
-	return int64(min(runtime.GOMAXPROCS(0), len(s.Local))) * (perCore + scratch), err
+	var perHelper int64
+	if splitter, ok := m.(learning.Splitter); ok && err == nil {
+		perHelper, err = splitter.HelperMemory()
+	}
+	return int64(min(cores, len(s.Local)))*(perCore+scratch) + int64(cores-1)*perHelper, err
 }
 
 // Plan is all that experiment needs to run a mode's nodes, and to say what that will cost.

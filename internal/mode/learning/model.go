@@ -35,6 +35,12 @@ type Model interface {
 	Save(path string, x []float32) error
 }
 
+// Splitter is a Model whose work idle cores help with, through package parallel.
+type Splitter interface {
+	// HelperMemory returns the bytes that each such core takes.
+	HelperMemory() (int64, error)
+}
+
 // Assignment is one node's part of a task. A learner that has its own data ignores the shards.
 type Assignment struct {
 	Node        int

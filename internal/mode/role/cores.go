@@ -5,11 +5,13 @@ import (
 	"sync/atomic"
 
 	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/system/parallel"
 	"github.com/starling-learn/starling/node"
 )
 
 // Cores limits how many nodes compute at once. All heavy work takes a core first, so that however
-// many nodes there are, the goroutines that serve the network still get their turn.
+// many nodes there are, the goroutines that serve the network still get their turn. Cores that no
+// node needs are lent to those that compute, through package parallel.
 type Cores struct {
 	busy         chan struct{}
 	begun, ended atomic.Int64 // pieces of work
@@ -48,6 +50,9 @@ func (c *Cores) DoThen(ctx context.Context, learner node.Learner, work, then fun
 }
 
 func (c *Cores) do(ctx context.Context, seats chan struct{}, work func() error) error {
+	// Work that waits counts too, or a core would look idle for a moment as it passes from node to node.
+	parallel.Hold()
+	defer parallel.Release()
 	select {
 	case seats <- struct{}{}:
 	case <-ctx.Done():

@@ -103,6 +103,10 @@ func (m *model) Memory() (perCore, perLearner int64, err error) {
 	return perCore, perLearner, m.Config.Blame("train.batch", err)
 }
 
+var _ learning.Splitter = (*model)(nil)
+
+func (m *model) HelperMemory() (int64, error) { return m.arch.HelperMemory(m.Config.Train.Batch) }
+
 func (m *model) optimizerOptions() nn.OptimizerOptions {
 	t := &m.Config.Train
 	return nn.OptimizerOptions{

@@ -158,6 +158,15 @@ func (a *Architecture) memory(rows int, use ops.Use) (int64, error) {
 	return training.Bytes() + evaluation.Bytes(), nil
 }
 
+// HelperMemory returns the bytes that an idle core takes to help a Trainer at this batch size.
+func (a *Architecture) HelperMemory(batch int) (int64, error) {
+	p, err := a.compile(max(batch, a.evaluationBatch()), ops.Training) // which has every op of the other uses
+	if err != nil {
+		return 0, err
+	}
+	return p.HelperBytes(), nil
+}
+
 // compile builds a program for batches of up to rows samples. Only training needs the early exits.
 func (a *Architecture) compile(rows int, use ops.Use) (*ops.Program, error) {
 	if limit := maxActivations / a.widest; rows > limit {

@@ -15,7 +15,7 @@ func BenchmarkStep(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	for _, name := range []string{"mlp", "cnn", "lenet", "resnet20"} {
+	for _, name := range []string{"mlp", "cnn", "lenet", "resnet14", "resnet20", "resnet18"} {
 		for _, size := range []int{8, 16, 32} {
 			b.Run(fmt.Sprint(name, ":", size), func(b *testing.B) {
 				a := architecture(b, nn.Spec{Name: name, Input: grey, Classes: 10, Hidden: []int{200, 200}})

@@ -9,24 +9,27 @@ import (
 )
 
 // reluGradient takes dy and y. As y is positive exactly where x was, x need not be kept.
-func reluGradient(_ int, dx []float32, in [][]float32) { kernel.Gate(dx, in[0], in[1]) }
+func reluGradient(p piece) { kernel.Gate(p.of(p.out), p.of(p.in[0]), p.of(p.in[1])) }
 
 // ReLU adds max(0, x).
 func (g *Graph) ReLU(x Tensor) Tensor {
-	forward := func(_ int, y []float32, in [][]float32) { kernel.Gate(y, in[0], in[0]) }
+	forward := g.bySamples(func(p piece) { kernel.Gate(p.of(p.out), p.of(p.in[0]), p.of(p.in[0])) })
 	return g.layer(x.Shape, forward, func(y, dy *gorgonia.Node) gorgonia.Nodes {
-		return gorgonia.Nodes{g.gradient(x, reluGradient, dy, y)}
+		return gorgonia.Nodes{g.gradient(x, g.bySamples(reluGradient), dy, y)}
 	}, x.node)
 }
 
 // AddReLU adds max(0, a + b), the end of a residual block.
 func (g *Graph) AddReLU(a, b Tensor) Tensor {
-	forward := func(_ int, y []float32, in [][]float32) {
-		kernel.Add(y, in[0], in[1])
-		kernel.Gate(y, y, y)
-	}
+	forward := g.bySamples(func(p piece) {
+		for r := range p.samples().each {
+			y := p.row(p.out, r)
+			kernel.Add(y, p.row(p.in[0], r), p.row(p.in[1], r))
+			kernel.Gate(y, y, y)
+		}
+	})
 	return g.layer(a.Shape, forward, func(y, dy *gorgonia.Node) gorgonia.Nodes {
-		both := g.gradient(a, reluGradient, dy, y)
+		both := g.gradient(a, g.bySamples(reluGradient), dy, y)
 		return gorgonia.Nodes{both, both}
 	}, a.node, b.node)
 }
@@ -73,22 +76,24 @@ func (g *Graph) Pool(x Tensor, relu bool) Tensor {
 		image, h := i/out.H, i%out.H
 		return (image*x.H + 2*h) * line
 	}
-	forward := func(rows int, y []float32, in [][]float32) {
-		for i := range rows * out.H {
-			kernel.Pool(y[i*pooled:][:pooled], in[0][top(i):], in[0][top(i)+line:], x.C, floor)
+	forward := g.bySamples(func(p piece) {
+		y, src := p.of(p.out), p.of(p.in[0])
+		for i := range p.samples().len() * out.H {
+			kernel.Pool(y[i*pooled:][:pooled], src[top(i):], src[top(i)+line:], x.C, floor)
 		}
-	}
-	backward := func(rows int, dx []float32, in [][]float32) {
-		dy, y, src := in[0], in[1], in[2]
+	})
+	backward := g.bySamples(func(p piece) {
+		dx := p.of(p.out)
+		dy, y, src := p.of(p.in[0]), p.of(p.in[1]), p.of(p.in[2])
 		if x.H%2 == 1 || x.W%2 == 1 {
 			clear(dx) // no window covers what was dropped
 		}
-		for i := range rows * out.H {
+		for i := range p.samples().len() * out.H {
 			at := top(i)
 			kernel.Unpool(dx[at:], dx[at+line:], src[at:], src[at+line:],
 				y[i*pooled:][:pooled], dy[i*pooled:], x.C, floor)
 		}
-	}
+	})
 	return g.layer(out, forward, func(y, dy *gorgonia.Node) gorgonia.Nodes {
 		return gorgonia.Nodes{g.gradient(x, backward, dy, y, x.node)}
 	}, x.node)

@@ -40,7 +40,7 @@ func Build(input Shape, maxRows int, use Use, define func(*Graph, Tensor) []Tens
 	}()
 
 	training := use != Evaluating
-	p = &Program{maxRows: maxRows, input: &value{width: input.Size(), pinned: true}}
+	p = &Program{maxRows: maxRows, input: &value{width: input.Size(), pinned: true}, split: newSplitter()}
 	g := &Graph{
 		expr:     gorgonia.NewGraph(),
 		program:  p,
@@ -101,7 +101,7 @@ func (g *Graph) steps() []step {
 		if ours, ok := n.Op().(*op); ok {
 			s.run = ours.run
 		} else { // gorgonia's own addition, of the gradients that meet where a tensor is used twice
-			s.run = func(_ int, sum []float32, in [][]float32) { kernel.Add(sum, in[0], in[1]) }
+			s.run = g.bySamples(func(p piece) { kernel.Add(p.of(p.out), p.of(p.in[0]), p.of(p.in[1])) })
 			s.out = &value{width: s.in[0].width}
 			g.values[n] = s.out
 		}

@@ -2,44 +2,15 @@ package ops
 
 import (
 	"slices"
-	"sync"
 
 	"github.com/starling-learn/starling/internal/kernel"
 )
 
-// convPlan expresses a convolution and its two gradients as offset-table products.
+// This file expresses a convolution and its two gradients as offset-table products, each for one panel of packed
+// filters and a block of images. The caller sets the width, which is the panel's.
 //
 // Pixels near a border see only some of the filter's taps. Those that see the same
 // taps form one product, so the padding is neither stored nor multiplied.
-type convPlan struct {
-	in, out  Shape
-	window   Window
-	block    int // images per product, where rows are pixels
-	sumBlock int // images per product, where terms are pixels
-
-	forward, inputGradient, weightGradient func() []kernel.Product // built on first use
-}
-
-const (
-	// blockImages fills a tile even with the corners, which have one pixel an image.
-	blockImages = 8
-	// sumBlockFloats keeps the weight gradient's operands, which it reads many times, in cache.
-	sumBlockFloats = 16 << 10
-)
-
-func newConvPlan(in, out Shape, window Window, maxRows int) *convPlan {
-	p := &convPlan{
-		in:       in,
-		out:      out,
-		window:   window,
-		block:    min(maxRows, blockImages),
-		sumBlock: max(1, min(maxRows, sumBlockFloats/(in.Size()+out.Size()))),
-	}
-	p.forward = sync.OnceValue(p.planForward)
-	p.inputGradient = sync.OnceValue(p.planInputGradient)
-	p.weightGradient = sync.OnceValue(p.planWeightGradient)
-	return p
-}
 
 // source returns the input position that a tap of an output position reads, on an axis of length n.
 func (w Window) source(position, tap, n int) (int, bool) {
@@ -47,58 +18,71 @@ func (w Window) source(position, tap, n int) (int, bool) {
 	return at, at >= 0 && at < n
 }
 
+// reader inverts source: it returns the output position that reads an input position through a tap.
+func (w Window) reader(position, tap, n int) (int, bool) {
+	at := position + w.Padding - tap
+	return at / w.Stride, at >= 0 && at%w.Stride == 0 && at/w.Stride < n
+}
+
+// terms counts the pairs of an output position and a tap that read the input and not its padding, on one axis.
+func (w Window) terms(outputs, inputs int) int {
+	count := 0
+	for _, r := range axisRegions(outputs, w.Size, inputs, w.source) {
+		count += len(r.targets) * len(r.terms)
+	}
+	return count
+}
+
+// readsEveryPixel is false if a stride steps over some of the input, or stops short of its end.
+func (g geometry) readsEveryPixel() bool {
+	read := func(inputs, outputs int) (count int) {
+		for _, r := range axisRegions(inputs, g.window.Size, outputs, g.window.reader) {
+			count += len(r.targets)
+		}
+		return count
+	}
+	return read(g.in.H, g.out.H) == g.in.H && read(g.in.W, g.out.W) == g.in.W
+}
+
 // planForward plans y[pixel, :] = Σ x[pixel + tap, c] · w[c, tap, :].
-func (p *convPlan) planForward() []kernel.Product {
-	size := p.window.Size
-	taps := size * size
+func (g geometry) planForward(images int) []kernel.Product {
+	return g.planPixels(g.out, g.in, g.window.source, images)
+}
+
+// planInputGradient plans dx[pixel, :] = Σ dy[the pixel that read it through tap, o] · w[o, tap, :].
+func (g geometry) planInputGradient(images int) []kernel.Product {
+	return g.planPixels(g.in, g.out, g.window.reader, images)
+}
+
+// planPixels plans products whose rows are the pixels of dst.
+func (g geometry) planPixels(dst, src Shape, at locate, images int) []kernel.Product {
+	size := g.window.Size
+	tap := panels(dst.C).stride()
 	var products []kernel.Product
-	for _, r := range regions(p.out, Shape{H: size, W: size}, p.in, p.window.source) {
+	for _, r := range regions(dst, Shape{H: size, W: size}, src, at) {
 		products = append(products, kernel.Product{
-			CRows: kernel.Repeat(scale(r.targets, p.out.C), p.out.Size(), p.block),
-			ARows: kernel.Repeat(scale(r.bases, p.in.C), p.in.Size(), p.block),
-			ACols: kernel.Table(withChannels(r.shifts, p.in.C, p.in.C, 1)),
-			BRows: kernel.Table(withChannels(r.terms, p.out.C, p.in.C, taps*p.out.C)),
-			Width: p.out.C,
+			CRows: kernel.Repeat(scale(r.targets, dst.C), dst.Size(), images),
+			ARows: kernel.Repeat(scale(r.bases, src.C), src.Size(), images),
+			ACols: kernel.Table(withChannels(r.shifts, src.C, src.C, 1)),
+			BRows: kernel.Table(withChannels(r.terms, tap, src.C, size*size*tap)),
 		})
 	}
 	return products
 }
 
-// planInputGradient plans dx[pixel, :] = Σ dy[the pixel that read it through tap, o] · w[tap, o, :].
-func (p *convPlan) planInputGradient() []kernel.Product {
-	w := p.window
-	// reader inverts Window.source: it returns the output position that reads an input position through a tap.
-	reader := func(position, tap, n int) (int, bool) {
-		at := position + w.Padding - tap
-		return at / w.Stride, at >= 0 && at%w.Stride == 0 && at/w.Stride < n
-	}
+// planWeightGradient plans dw[c, tap, :] = Σ x[pixel + tap, c] · dy[pixel, :], for so many channels c.
+// Here the taps are the targets, and the pixels are the terms. Each pixel of dy has only the panel's channels.
+func (g geometry) planWeightGradient(channels, images int) []kernel.Product {
+	size := g.window.Size
+	panel := panels(g.out.C).stride()
+	source := func(tap, position, n int) (int, bool) { return g.window.source(position, tap, n) }
 	var products []kernel.Product
-	for _, r := range regions(p.in, Shape{H: w.Size, W: w.Size}, p.out, reader) {
+	for _, r := range regions(Shape{H: size, W: size}, g.out, g.in, source) {
 		products = append(products, kernel.Product{
-			CRows: kernel.Repeat(scale(r.targets, p.in.C), p.in.Size(), p.block),
-			ARows: kernel.Repeat(scale(r.bases, p.out.C), p.out.Size(), p.block),
-			ACols: kernel.Table(withChannels(r.shifts, p.out.C, p.out.C, 1)),
-			BRows: kernel.Table(withChannels(r.terms, p.out.C*p.in.C, p.out.C, p.in.C)),
-			Width: p.in.C,
-		})
-	}
-	return products
-}
-
-// planWeightGradient plans dw[c, tap, :] = Σ x[pixel + tap, c] · dy[pixel, :].
-// Here the taps are the targets, and the pixels are the terms.
-func (p *convPlan) planWeightGradient() []kernel.Product {
-	size := p.window.Size
-	taps := size * size
-	source := func(tap, position, n int) (int, bool) { return p.window.source(position, tap, n) }
-	var products []kernel.Product
-	for _, r := range regions(Shape{H: size, W: size}, p.out, p.in, source) {
-		products = append(products, kernel.Product{
-			CRows: kernel.Table(withChannels(r.targets, p.out.C, p.in.C, taps*p.out.C)),
-			ARows: kernel.Table(withChannels(r.bases, p.in.C, p.in.C, 1)),
-			ACols: kernel.Repeat(scale(r.shifts, p.in.C), p.in.Size(), p.sumBlock),
-			BRows: kernel.Repeat(scale(r.terms, p.out.C), p.out.Size(), p.sumBlock),
-			Width: p.out.C,
+			CRows: kernel.Table(withChannels(r.targets, panel, channels, size*size*panel)),
+			ARows: kernel.Table(withChannels(r.bases, g.in.C, channels, 1)),
+			ACols: kernel.Repeat(scale(r.shifts, g.in.C), g.in.Size(), images),
+			BRows: kernel.Repeat(scale(r.terms, panel), g.out.H*g.out.W*panel, images),
 		})
 	}
 	return products

@@ -37,30 +37,39 @@ type norm struct {
 	runningMean, runningVar Param
 	program                 *Program
 
-	saved *buffer // for each set: the mean and the reciprocal deviation of each channel
+	saved          *buffer // for each set: the mean and the reciprocal deviation of each channel
+	perSample      *buffer // for each sample: two sums of each channel
+	dWeight, dBias []float32
+	zeros          []float32
+}
 
-	// The rest have a value for each channel.
+// coefficients are what one set's pass works out. Each has a value for each channel.
+type coefficients struct {
 	sums, products       []float64
-	sampleSums           []float32
-	dWeight, dBias       []float32
-	scale, xScale, shift []float32 // the kernels' coefficients
-	zeros                []float32
+	scale, xScale, shift []float32 // for the kernels
+}
+
+func newCoefficients(doubles []float64, floats []float32) coefficients {
+	c := len(doubles) / 2
+	return coefficients{doubles[:c], doubles[c:], floats[:c], floats[c : 2*c], floats[2*c : 3*c]}
 }
 
 func (g *Graph) normalise(x Tensor, n *norm, weight, bias Param) Tensor {
 	n.shape = x.Shape
 	n.program = g.program
-	sets := g.program.maxRows / n.setSize(g.program.maxRows)
-	n.saved = g.program.newBuffer(2 * x.C * sets)
-	n.sums = make([]float64, x.C)
-	n.products = make([]float64, x.C)
-	for _, v := range []*[]float32{&n.sampleSums, &n.dWeight, &n.dBias, &n.scale, &n.xScale, &n.shift, &n.zeros} {
-		*v = make([]float32, x.C)
+	n.perSample = g.program.reserve(firstScratch, 2*x.C*g.program.maxRows)
+	n.dWeight = make([]float32, x.C)
+	n.dBias = make([]float32, x.C)
+	n.zeros = make([]float32, x.C)
+	ops := n.bySample
+	if n.wholeBatch {
+		ops = n.byBatch
 	}
+	forward, backward := ops(g)
 	weights := g.weights(weight)
-	return g.layer(x.Shape, n.forward, func(_, dy *gorgonia.Node) gorgonia.Nodes {
+	return g.layer(x.Shape, forward, func(_, dy *gorgonia.Node) gorgonia.Nodes {
 		// The three gradients share their sums, so one op computes them all, and the other two wait for it.
-		dx := g.apply(&value{width: x.Size()}, n.backward, nil, gorgonia.Nodes{dy, x.node, weights})
+		dx := g.apply(&value{width: x.Size()}, backward, nil, gorgonia.Nodes{dy, x.node, weights})
 		return gorgonia.Nodes{
 			dx,
 			g.readyGradient(weight, n.dWeight, dx),
@@ -75,34 +84,113 @@ func (g *Graph) readyGradient(p Param, src []float32, after *gorgonia.Node) *gor
 	return g.gradientInParts(p, p.Size, run, func([]float64, [][]float32) {}, after)
 }
 
-// setSize returns how many samples of a batch are normalised together.
-func (n *norm) setSize(rows int) int {
-	if n.wholeBatch {
-		return rows
+// bySample returns the ops of a norm whose sets are single samples. Each goes through all steps while it is in the cache.
+func (n *norm) bySample(g *Graph) (forward, backward compute) {
+	channels := n.shape.C
+	split := g.program.split
+	n.saved = g.program.newBuffer(2 * channels * g.program.maxRows)
+	split.reserve(3 * channels)
+	own := func(p piece) coefficients { return newCoefficients(p.space.Doubles(2*channels), split.scratch(p)) }
+	normalise := g.bySamples(func(p piece) {
+		k := own(p)
+		for r := range p.samples().each {
+			set := span{r, r + 1}
+			n.sumInput(p.operands, r)
+			n.findMean(k, set)
+			n.sumDeviations(p.operands, set, r)
+			n.findVariance(k, set)
+			n.planOutput(k, p.operands, set)
+			n.writeOutput(k, p.operands, r)
+		}
+	})
+	differentiate := g.bySamples(func(p piece) {
+		k := own(p)
+		for r := range p.samples().each {
+			set := span{r, r + 1}
+			n.sumGradients(p.operands, set, r)
+			n.planGradient(k, p.operands, set)
+			n.writeGradient(k, p.operands, r)
+		}
+	})
+	forward = func(rows int, y []float32, in [][]float32) {
+		n.saved.floats(0) // the pieces must find it taken
+		normalise(rows, y, in)
 	}
-	return 1
+	backward = func(rows int, dx []float32, in [][]float32) {
+		differentiate(rows, dx, in)
+		n.addParamGradients(rows)
+	}
+	return forward, backward
+}
+
+// byBatch returns the ops of a norm whose one set is the batch. All samples finish each step before the next one starts.
+func (n *norm) byBatch(g *Graph) (forward, backward compute) {
+	n.saved = g.program.newBuffer(2 * n.shape.C)
+	k := newCoefficients(make([]float64, 2*n.shape.C), make([]float32, 3*n.shape.C))
+	each := func(step func(o operands, r int)) compute {
+		return g.bySamples(func(p piece) {
+			for r := range p.samples().each {
+				step(p.operands, r)
+			}
+		})
+	}
+	sumInputs := each(n.sumInput)
+	sumDeviations := each(func(o operands, r int) { n.sumDeviations(o, upTo(o.rows), r) })
+	writeOutputs := each(func(o operands, r int) { n.writeOutput(k, o, r) })
+	sumGradients := each(func(o operands, r int) { n.sumGradients(o, upTo(o.rows), r) })
+	writeGradients := each(func(o operands, r int) { n.writeGradient(k, o, r) })
+	forward = func(rows int, y []float32, in [][]float32) {
+		set := upTo(rows)
+		if n.runningMean.Size > 0 && n.program.Momentum == 0 {
+			n.recall(k, set)
+		} else {
+			sumInputs(rows, y, in)
+			n.findMean(k, set)
+			sumDeviations(rows, y, in)
+			n.findVariance(k, set)
+			n.remember(k, set)
+		}
+		n.planOutput(k, operands{rows, y, in}, set)
+		writeOutputs(rows, y, in)
+	}
+	backward = func(rows int, dx []float32, in [][]float32) {
+		sumGradients(rows, dx, in)
+		n.planGradient(k, operands{rows, dx, in}, upTo(rows))
+		n.addParamGradients(1)
+		writeGradients(rows, dx, in)
+	}
+	return forward, backward
 }
 
 // statistics returns where the forward pass leaves a set's means and reciprocal standard deviations.
-func (n *norm) statistics(set int) (mean, rstd []float32) {
-	both := n.saved.floats(n.saved.size)[2*set*n.shape.C:]
+func (n *norm) statistics(set span) (mean, rstd []float32) {
+	both := n.saved.floats(n.saved.size)[2*set.first*n.shape.C:]
 	return both[:n.shape.C], both[n.shape.C : 2*n.shape.C]
 }
 
-// total sums a column kernel over samples. Only the sum within a sample is in float32.
-func (n *norm) total(dst []float64, floats int, column func(dst []float32, from, to int)) {
-	clear(dst)
-	n.eachSample(floats, func(from, to int) {
-		column(n.sampleSums, from, to)
-		for c, v := range n.sampleSums {
-			dst[c] += float64(v)
-		}
-	})
+// The two sums that a sample has.
+const (
+	ofValues = iota
+	ofProducts
+)
+
+func (n *norm) sampleSums(kind, r int) []float32 {
+	return n.perSample.data[(2*r+kind)*n.shape.C:][:n.shape.C]
 }
 
-// groupMean replaces per-channel totals over a set of the given floats by the mean over each group.
-func (n *norm) groupMean(totals []float64, floats int) {
-	count := float64(floats / n.shape.C * n.groupSize)
+// total adds the sums of a set's samples in order. Only the sum within a sample is in float32.
+func (n *norm) total(dst []float64, kind int, set span) {
+	clear(dst)
+	for r := range set.each {
+		for c, v := range n.sampleSums(kind, r) {
+			dst[c] += float64(v)
+		}
+	}
+}
+
+// groupMean replaces per-channel totals over a set by the mean over each group.
+func (n *norm) groupMean(totals []float64, set span) {
+	count := float64(set.len() * n.shape.H * n.shape.W * n.groupSize)
 	for first := 0; first < len(totals); first += n.groupSize {
 		group := totals[first : first+n.groupSize]
 		sum := 0.0
@@ -115,101 +203,126 @@ func (n *norm) groupMean(totals []float64, floats int) {
 	}
 }
 
-// forward computes y = weight·(x − mean)·rstd + bias.
-func (n *norm) forward(rows int, y []float32, in [][]float32) {
-	weight, bias := in[1], in[2]
-	floats := n.setSize(rows) * n.shape.Size()
-	for set := range len(y) / floats {
-		x := in[0][set*floats:][:floats]
-		mean, rstd := n.statistics(set)
-		for c, variance := range n.moments(mean, x) {
-			// Dividing x first would change nothing but the size of epsilon against the variance.
-			rstd[c] = float32(1 / math.Sqrt(variance+float64(normEpsilon*n.divisor*n.divisor)))
-			n.scale[c] = weight[c] * rstd[c]
-			n.shift[c] = bias[c] - float32(mean[c]*n.scale[c])
-		}
-		n.eachSample(floats, func(from, to int) {
-			kernel.Affine(y[set*floats:][from:to], x[from:to], n.scale, n.shift)
-		})
-	}
+// The steps of the forward pass follow. Its inputs are x, the weight and the bias.
+
+func (n *norm) sumInput(o operands, r int) {
+	kernel.ColumnSum(n.sampleSums(ofValues, r), o.row(o.in[0], r))
 }
 
-// eachSample keeps the column kernels, which pass over their rows several times, within the cache.
-func (n *norm) eachSample(floats int, do func(from, to int)) {
-	for from := 0; from < floats; from += n.shape.Size() {
-		do(from, from+n.shape.Size())
-	}
-}
-
-// moments sets the mean of each channel, and returns the variances. They are those of x itself, while
-// the running statistics are those of x/divisor. If it measures them, it also updates the running ones.
-func (n *norm) moments(mean, x []float32) []float64 {
-	runningMean := n.runningMean.of(n.program.params)
-	runningVar := n.runningVar.of(n.program.params)
-	variance := n.products
-	squared := n.divisor * n.divisor
-	if len(runningMean) > 0 && n.program.Momentum == 0 {
-		for c := range mean {
-			mean[c] = float32(float64(runningMean[c]) * n.divisor)
-			variance[c] = float64(runningVar[c]) * squared
-		}
-		return variance
-	}
-	n.total(n.sums, len(x), func(dst []float32, from, to int) { kernel.ColumnSum(dst, x[from:to]) })
-	n.groupMean(n.sums, len(x))
-	for c, v := range n.sums {
+// findMean saves the means, and leaves them in k.sums.
+func (n *norm) findMean(k coefficients, set span) {
+	mean, _ := n.statistics(set)
+	n.total(k.sums, ofValues, set)
+	n.groupMean(k.sums, set)
+	for c, v := range k.sums {
 		mean[c] = float32(v)
 	}
-	n.total(variance, len(x), func(dst []float32, from, to int) {
-		kernel.ColumnDot(dst, x[from:to], mean, x[from:to], mean)
-	})
-	n.groupMean(variance, len(x))
-
-	count := float64(len(x) / n.shape.C)
-	for c := range runningMean {
-		unbiased := variance[c] * count / max(1, count-1)
-		runningMean[c] += float32(n.program.Momentum * (float32(n.sums[c]/n.divisor) - runningMean[c]))
-		runningVar[c] += float32(n.program.Momentum * (float32(unbiased/squared) - runningVar[c]))
-	}
-	return variance
 }
 
-// backward computes, with x̂ the normalised input and means taken over the set and group,
+func (n *norm) sumDeviations(o operands, set span, r int) {
+	mean, _ := n.statistics(set)
+	x := o.row(o.in[0], r)
+	kernel.ColumnDot(n.sampleSums(ofProducts, r), x, mean, x, mean)
+}
+
+// findVariance leaves the variances in k.products.
+func (n *norm) findVariance(k coefficients, set span) {
+	n.total(k.products, ofProducts, set)
+	n.groupMean(k.products, set)
+}
+
+// remember updates the running statistics, if there are any. They are those of x/divisor, and k has those of x.
+func (n *norm) remember(k coefficients, set span) {
+	runningMean := n.runningMean.of(n.program.params)
+	runningVar := n.runningVar.of(n.program.params)
+	squared := n.divisor * n.divisor
+	count := float64(set.len() * n.shape.H * n.shape.W)
+	for c := range runningMean {
+		unbiased := k.products[c] * count / max(1, count-1)
+		runningMean[c] += float32(n.program.Momentum * (float32(k.sums[c]/n.divisor) - runningMean[c]))
+		runningVar[c] += float32(n.program.Momentum * (float32(unbiased/squared) - runningVar[c]))
+	}
+}
+
+// recall takes the means and the variances from the running statistics.
+func (n *norm) recall(k coefficients, set span) {
+	runningMean := n.runningMean.of(n.program.params)
+	runningVar := n.runningVar.of(n.program.params)
+	squared := n.divisor * n.divisor
+	mean, _ := n.statistics(set)
+	for c := range mean {
+		mean[c] = float32(float64(runningMean[c]) * n.divisor)
+		k.products[c] = float64(runningVar[c]) * squared
+	}
+}
+
+// planOutput finds the coefficients of y = weight·(x − mean)·rstd + bias.
+func (n *norm) planOutput(k coefficients, o operands, set span) {
+	weight, bias := o.in[1], o.in[2]
+	mean, rstd := n.statistics(set)
+	for c, variance := range k.products {
+		// Dividing x first would change nothing but the size of epsilon against the variance.
+		rstd[c] = float32(1 / math.Sqrt(variance+float64(normEpsilon*n.divisor*n.divisor)))
+		k.scale[c] = weight[c] * rstd[c]
+		k.shift[c] = bias[c] - float32(mean[c]*k.scale[c])
+	}
+}
+
+func (n *norm) writeOutput(k coefficients, o operands, r int) {
+	kernel.Affine(o.row(o.out, r), o.row(o.in[0], r), k.scale, k.shift)
+}
+
+// The steps of the backward pass follow. Its inputs are dy, x and the weight.
+
+func (n *norm) sumGradients(o operands, set span, r int) {
+	mean, _ := n.statistics(set)
+	dy := o.row(o.in[0], r)
+	kernel.ColumnSum(n.sampleSums(ofValues, r), dy)
+	kernel.ColumnDot(n.sampleSums(ofProducts, r), dy, n.zeros, o.row(o.in[1], r), mean)
+}
+
+// planGradient finds the coefficients of this, with x̂ the normalised input and means taken over the set and group:
 //
 //	dx = rstd · (weight·dy − mean(weight·dy) − x̂·mean(weight·dy·x̂))
-func (n *norm) backward(rows int, dx []float32, in [][]float32) {
-	weight := in[2]
-	floats := n.setSize(rows) * n.shape.Size()
-	clear(n.dWeight)
+//
+// It leaves the set's part of the gradients of the bias and the weight in place of its first sample's sums.
+func (n *norm) planGradient(k coefficients, o operands, set span) {
+	weight := o.in[2]
+	mean, rstd := n.statistics(set)
+	n.total(k.sums, ofValues, set)
+	n.total(k.products, ofProducts, set)
+	dBias := n.sampleSums(ofValues, set.first)
+	dWeight := n.sampleSums(ofProducts, set.first)
+	for c := range weight {
+		k.products[c] *= float64(rstd[c]) // now Σ dy·x̂
+		dBias[c] = float32(k.sums[c])
+		dWeight[c] = float32(k.products[c])
+		if norms := n.program.norms; norms != nil { // a set is then one sample
+			norms[set.first] += float64(k.sums[c]*k.sums[c]) + float64(k.products[c]*k.products[c])
+		}
+		k.sums[c] *= float64(weight[c])
+		k.products[c] *= float64(weight[c])
+	}
+	n.groupMean(k.sums, set)
+	n.groupMean(k.products, set)
+	// With x̂ = (x − mean)·rstd, the formula is scale·dy + xScale·x + shift.
+	for c, r := range rstd {
+		k.scale[c] = weight[c] * r
+		k.xScale[c] = -r * r * float32(k.products[c])
+		k.shift[c] = -float32(r*float32(k.sums[c])) - float32(mean[c]*k.xScale[c])
+	}
+}
+
+func (n *norm) writeGradient(k coefficients, o operands, r int) {
+	kernel.Affine2(o.row(o.out, r), o.row(o.in[0], r), k.scale, o.row(o.in[1], r), k.xScale, k.shift)
+}
+
+// addParamGradients adds up what planGradient has left for each set.
+func (n *norm) addParamGradients(sets int) {
 	clear(n.dBias)
-	for set := range len(dx) / floats {
-		dy := in[0][set*floats:][:floats]
-		x := in[1][set*floats:][:floats]
-		mean, rstd := n.statistics(set)
-		n.total(n.sums, floats, func(dst []float32, from, to int) { kernel.ColumnSum(dst, dy[from:to]) })
-		n.total(n.products, floats, func(dst []float32, from, to int) {
-			kernel.ColumnDot(dst, dy[from:to], n.zeros, x[from:to], mean)
-		})
-		for c := range weight {
-			n.products[c] *= float64(rstd[c]) // now Σ dy·x̂
-			n.dBias[c] += float32(n.sums[c])
-			n.dWeight[c] += float32(n.products[c])
-			if norms := n.program.norms; norms != nil { // a set is then one sample
-				norms[set] += float64(n.sums[c]*n.sums[c]) + float64(n.products[c]*n.products[c])
-			}
-			n.sums[c] *= float64(weight[c])
-			n.products[c] *= float64(weight[c])
-		}
-		n.groupMean(n.sums, floats)
-		n.groupMean(n.products, floats)
-		// With x̂ = (x − mean)·rstd, the formula is scale·dy + xScale·x + shift.
-		for c, r := range rstd {
-			n.scale[c] = weight[c] * r
-			n.xScale[c] = -r * r * float32(n.products[c])
-			n.shift[c] = -float32(r*float32(n.sums[c])) - float32(mean[c]*n.xScale[c])
-		}
-		n.eachSample(floats, func(from, to int) {
-			kernel.Affine2(dx[set*floats:][from:to], dy[from:to], n.scale, x[from:to], n.xScale, n.shift)
-		})
+	clear(n.dWeight)
+	for set := range sets {
+		kernel.Add(n.dBias, n.dBias, n.sampleSums(ofValues, set))
+		kernel.Add(n.dWeight, n.dWeight, n.sampleSums(ofProducts, set))
 	}
 }

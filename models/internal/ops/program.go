@@ -46,6 +46,7 @@ const (
 	firstScratch = iota
 	secondScratch
 	sinkScratch // holds a parameter's gradient, which may be computed with the help of the other two
+	zeroScratch // is never written
 	scratchBuffers
 )
 
@@ -63,6 +64,7 @@ type Program struct {
 	outputs, seeds    []*value // a seed is the loss's gradient at an output
 	buffers           []*buffer
 	scratch           [scratchBuffers]buffer
+	split             *splitter
 
 	// These belong to the current pass.
 	rows    int
@@ -97,8 +99,11 @@ func (p *Program) Bytes() int64 {
 	for _, b := range p.buffers {
 		floats += int64(b.size)
 	}
-	return 4 * floats
+	return 4*floats + p.HelperBytes()
 }
+
+// HelperBytes returns the memory that a core takes to do pieces of this program. Bytes includes that of the caller's.
+func (p *Program) HelperBytes() int64 { return 4 * int64(p.split.spaceFloats) }
 
 // MaxRows returns the largest batch that the program has room for.
 func (p *Program) MaxRows() int { return p.maxRows }
@@ -112,6 +117,9 @@ func (p *Program) Input(rows int) []float32 {
 // Forward runs the network. In training, batch norm updates its running statistics in params.
 func (p *Program) Forward(params []float32) {
 	p.params = params
+	for i := range p.scratch {
+		p.scratch[i].floats(0) // pieces share these, and so must find them taken
+	}
 	p.run(p.forward)
 }
 

@@ -9,13 +9,11 @@ import (
 // perSample adds a linear layer without parameters, given what it and its gradient do to one sample.
 func (g *Graph) perSample(x Tensor, out Shape, forward, backward func(dst, src []float32)) Tensor {
 	each := func(f func(dst, src []float32)) compute {
-		return func(rows int, dst []float32, in [][]float32) {
-			dstWidth := len(dst) / rows
-			srcWidth := len(in[0]) / rows
-			for r := range rows {
-				f(dst[r*dstWidth:][:dstWidth], in[0][r*srcWidth:][:srcWidth])
+		return g.bySamples(func(p piece) {
+			for r := range p.samples().each {
+				f(p.row(p.out, r), p.row(p.in[0], r))
 			}
-		}
+		})
 	}
 	return g.layer(out, each(forward), func(_, dy *gorgonia.Node) gorgonia.Nodes {
 		return gorgonia.Nodes{g.gradient(x, each(backward), dy)}
