@@ -112,7 +112,7 @@ func resolve(host string) (netip.Addr, error) {
 
 // localAddress returns where the nodes of this process reach a host.
 func (h *peerHost) localAddress() (multiaddr.Multiaddr, error) {
-	listening := h.Network().ListenAddresses()
+	listening := h.swarm.ListenAddresses()
 	if len(listening) == 0 {
 		return nil, net.ErrClosed
 	}

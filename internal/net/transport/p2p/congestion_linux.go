@@ -15,7 +15,7 @@ import (
 // A connection that others had crowded out crawls at a few kbit/s for minutes, on a link that is free again.
 // Where little is lost, the system's choice stands.
 type congestion struct {
-	settled      bool // it does not use BBR
+	settled      bool // it does not use BBR, or it stays on this machine
 	checked      time.Time
 	sent, resent uint32 // the socket's counts of segments when the current sample began
 }
@@ -34,7 +34,9 @@ func (c *congestion) check(conn net.Conn) {
 	}
 	c.checked = time.Now()
 	socket, isSocket := conn.(syscall.Conn)
-	if !isSocket {
+	remote, isTCP := conn.RemoteAddr().(*net.TCPAddr)
+	if !isSocket || isTCP && remote.IP.IsLoopback() {
+		c.settled = true
 		return
 	}
 	raw, err := socket.SyscallConn()

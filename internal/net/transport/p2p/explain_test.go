@@ -55,8 +55,8 @@ func TestWinsockErrorsGetTheSameWords(t *testing.T) {
 // versionOne acts like a machine of protocol version 1. It knows no mesh, and asks with a null.
 func versionOne(t *testing.T, o Options) *nodeHosts {
 	old := hostsOf(start(t, o, 1))
-	old.first.RemoveStreamHandler(meshProtocol)
-	old.first.SetStreamHandler(helloProtocol, func(stream network.Stream) {
+	old.first.protocols.RemoveHandler(meshProtocol)
+	old.first.handle(helloProtocol, func(stream network.Stream) {
 		fmt.Fprintln(stream, `{"version":1,"phase":0,"settings":{"seed":"1"}}`)
 		_ = stream.Close()
 	})

@@ -8,18 +8,17 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/control"
 	"github.com/libp2p/go-libp2p/core/crypto"
-	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/peerstore"
 	"github.com/libp2p/go-libp2p/core/protocol"
 	"github.com/libp2p/go-libp2p/core/sec"
 	libp2ptransport "github.com/libp2p/go-libp2p/core/transport"
-	basichost "github.com/libp2p/go-libp2p/p2p/host/basic"
 	"github.com/libp2p/go-libp2p/p2p/host/eventbus"
 	"github.com/libp2p/go-libp2p/p2p/host/peerstore/pstoremem"
 	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
@@ -59,11 +58,12 @@ func (o Options) connectTimeout() time.Duration { return o.Timeout / 4 }
 // dialTimeout bounds one try at opening a stream, which takes four round trips and some arithmetic.
 func (o Options) dialTimeout() time.Duration { return max(o.Timeout, 2*time.Second) }
 
-// peerHost is a libp2p host. It is put together from parts, because libp2p.New leaves some timeouts out of reach.
+// peerHost is a libp2p swarm and the protocols that it serves. libp2p's own hosts leave some timeouts out of reach.
+// They also poll the machine's addresses and exchange identities on every connection, which nodes know beforehand.
 type peerHost struct {
-	host.Host
-	swarm   *swarm.Swarm
-	timeout time.Duration
+	swarm     *swarm.Swarm
+	protocols *multistream.MultistreamMuxer[protocol.ID]
+	timeout   time.Duration
 }
 
 // newHost returns a host that does not listen yet. It turns away the peers for which admit returns no meter.
@@ -82,27 +82,47 @@ func (n *Network) newHost(place Place, admit func(peer.ID) *meter) (*peerHost, e
 	if err != nil {
 		return nil, errors.Join(err, resources.Close())
 	}
-	bus := eventbus.NewBus()
-	s, err := swarm.NewSwarm(secure.local, peers, bus, swarm.WithResourceManager(resources),
+	s, err := swarm.NewSwarm(secure.local, peers, eventbus.NewBus(), swarm.WithResourceManager(resources),
 		swarm.WithDialTimeout(o.dialTimeout()), swarm.WithDialTimeoutLocal(o.dialTimeout()),
 		swarm.WithIPv6BlackHoleSuccessCounter(nil)) // it would stop dialling IPv6 during a partition
 	if err != nil {
 		return nil, errors.Join(err, peers.Close(), resources.Close())
 	}
+	h := &peerHost{swarm: s, protocols: multistream.NewMultistreamMuxer[protocol.ID](), timeout: o.dialTimeout()}
+	s.SetStreamHandler(h.serve)
 	err = errors.Join(peers.AddPrivKey(secure.local, key), peers.AddPubKey(secure.local, key.GetPublic()))
 	if err == nil {
 		err = n.addTCP(s, secure)
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.Close(), peers.Close(), resources.Close())
+		return nil, errors.Join(err, h.Close())
 	}
-	h, err := basichost.NewHost(s, &basichost.HostOpts{EventBus: bus, NegotiationTimeout: o.dialTimeout(),
-		AddrsFactory: func([]multiaddr.Multiaddr) []multiaddr.Multiaddr { return nil }})
+	return h, nil
+}
+
+// Close ends the host's connections, and frees its port.
+func (h *peerHost) Close() error {
+	return errors.Join(h.swarm.Close(), h.swarm.Peerstore().Close(), h.swarm.ResourceManager().Close())
+}
+
+// handle has the streams that peers open for a protocol passed to a handler.
+func (h *peerHost) handle(id protocol.ID, handler network.StreamHandler) {
+	h.protocols.AddHandler(id, func(_ protocol.ID, stream io.ReadWriteCloser) error {
+		handler(stream.(network.Stream))
+		return nil
+	})
+}
+
+// serve gives a peer that has opened a stream a while to name its protocol, and then calls that one's handler.
+func (h *peerHost) serve(stream network.Stream) {
+	_ = stream.SetDeadline(time.Now().Add(h.timeout))
+	id, handler, err := h.protocols.Negotiate(stream)
 	if err != nil {
-		return nil, errors.Join(err, s.Close(), peers.Close(), resources.Close())
+		_ = stream.ResetWithError(network.StreamProtocolNegotiationFailed)
+		return
 	}
-	h.Start()
-	return &peerHost{h, s, o.dialTimeout()}, nil
+	_ = stream.SetDeadline(time.Time{})
+	_ = handler(id, stream) // those of handle never fail
 }
 
 // newUpgrader returns what makes a secure connection with streams of a socket. A message of 0 leaves yamux's own size.
@@ -138,7 +158,7 @@ func (n *Network) addTCP(s *swarm.Swarm, secure *security) error {
 
 // dial returns the connection to a peer, and makes one if there is none.
 func (h *peerHost) dial(ctx context.Context, remote peer.ID, address multiaddr.Multiaddr) (network.Conn, error) {
-	h.Peerstore().AddAddr(remote, address, peerstore.PermanentAddrTTL)
+	h.swarm.Peerstore().AddAddr(remote, address, peerstore.PermanentAddrTTL)
 	// libp2p's own backoff lasts up to five minutes. WithForceDirectDial would skip it too,
 	// but such a dial panics if the host closes while it is under way.
 	h.swarm.Backoff().Clear(remote)

@@ -131,20 +131,20 @@ func (h *nodeHosts) startMesh() (err error) {
 	if err != nil {
 		return fmt.Errorf("starting the host that dials other machines: %w", err)
 	}
-	h.first.SetStreamHandler(meshProtocol, func(stream network.Stream) {
+	h.first.handle(meshProtocol, func(stream network.Stream) {
 		defer stream.Conn().Close()
 		if place := h.places[stream.Conn().RemotePeer()]; place.Rank == meshRank {
 			h.serveMesh(place.Machine, ownConnection{stream})
 		}
 	})
-	h.first.SetStreamHandler(helloProtocol, h.serveHello)
+	h.first.handle(helloProtocol, h.serveHello)
 	return nil
 }
 
 func (h *nodeHosts) acceptLinks() {
 	for id, host := range h.hosts {
 		handle := func(name protocol.ID, knocks bool, do func(*session, network.Stream)) {
-			host.SetStreamHandler(name, func(stream network.Stream) {
+			host.handle(name, func(stream network.Stream) {
 				from, isNode := h.nodes[stream.Conn().RemotePeer()]
 				if !isNode || !h.mayCall(from, id, knocks) {
 					_ = stream.Conn().Close()
@@ -210,7 +210,7 @@ func (h *nodeHosts) openMesh(ctx context.Context, machine int) (pipe, error) {
 }
 
 // hangUp closes every connection between the two, as a knock may have left a second one.
-func (h *nodeHosts) hangUp(from, to int) { _ = h.hosts[from].Network().ClosePeer(h.ids[to]) }
+func (h *nodeHosts) hangUp(from, to int) { _ = h.hosts[from].swarm.ClosePeer(h.ids[to]) }
 
 func (*nodeHosts) watchesPipes() bool { return false }
 

@@ -2,6 +2,7 @@ package p2p
 
 import (
 	"errors"
+	"io"
 	"strings"
 	"testing"
 	"time"
@@ -87,7 +88,7 @@ func TestConformance(t *testing.T) {
 }
 
 func TestOnlyLoopbackIsBound(t *testing.T) {
-	bound := hostsOf(start(t, options(1), 0)).first.Network().ListenAddresses()
+	bound := hostsOf(start(t, options(1), 0)).first.swarm.ListenAddresses()
 	if len(bound) != 1 || !strings.HasPrefix(bound[0].String(), "/ip4/127.0.0.1/tcp/") {
 		t.Errorf("bound %v", bound)
 	}
@@ -174,6 +175,20 @@ func TestStrangersAndNonNeighboursAreTurnedAway(t *testing.T) {
 	Expect(t, Next(t, home.Link(0)), 1, 10)
 }
 
+func TestAStreamThatNamesNoProtocolIsReset(t *testing.T) {
+	n := hostsOf(start(t, options(2), 0))
+	connected(t, n.Network)
+	hasty := &peerHost{protocols: n.hosts[1].protocols, timeout: time.Millisecond}
+	n.hosts[1].swarm.SetStreamHandler(hasty.serve)
+	stream, err := n.hosts[0].swarm.NewStream(t.Context(), n.ids[1])
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := io.ReadAll(stream); !errors.Is(err, network.ErrReset) {
+		t.Errorf("the stream ended with %v", err)
+	}
+}
+
 func TestUnreadableFramesAreRejectedAndTheLinkGoesOn(t *testing.T) {
 	o := options(2)
 	o.MaxPayload = 100
@@ -206,8 +221,8 @@ func TestConnectionsStayBoundedAsPeersChange(t *testing.T) {
 	}
 	for _, host := range hostsOf(n).hosts {
 		closed := transport.NewSignal()
-		host.Network().Notify(&network.NotifyBundle{DisconnectedF: func(network.Network, network.Conn) { closed.Raise() }})
-		if err := closed.Until(t.Context(), func() bool { return len(host.Network().Peers()) <= o.IdleLinks }); err != nil {
+		host.swarm.Notify(&network.NotifyBundle{DisconnectedF: func(network.Network, network.Conn) { closed.Raise() }})
+		if err := closed.Until(t.Context(), func() bool { return len(host.swarm.Peers()) <= o.IdleLinks }); err != nil {
 			t.Fatal(err)
 		}
 	}
