@@ -83,8 +83,9 @@ func (o *Outer) pack(scratch []float32) {
 
 func (o *Outer) mulSkipping(c []float32, first, rows int) { o.sweep(c, first, rows, storeSums, 0, 0) }
 
-// SGD is Mul followed by [SGD] on all of w, where that can be done in one pass. It reports whether it was.
-func (o *Outer) SGD(w []float32, rate, decay float32) bool {
+// SGD is Mul followed by [SGD] on w, which is whole rows from the row first on,
+// where that can be done in one pass. It reports whether it was.
+func (o *Outer) SGD(w []float32, first int, rate, decay float32) bool {
 	if o.panels == nil || o.terms > groupTerms {
 		return false
 	}
@@ -92,7 +93,9 @@ func (o *Outer) SGD(w []float32, rate, decay float32) bool {
 	if decay == 0 { // adding 0·w changes no finite weight
 		mode = descend
 	}
-	o.sweep(w[:o.rows*o.width], 0, o.rows, mode, rate, decay)
+	rows := len(w) / o.width
+	_ = o.product.CRows.offsets[first : first+rows : o.rows] // they all exist
+	o.sweep(w, first, rows, mode, rate, decay)
 	return true
 }
 

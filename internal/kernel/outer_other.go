@@ -7,5 +7,5 @@ package kernel
 func (*Outer) pack([]float32)                  {}
 func (*Outer) mulSkipping([]float32, int, int) { panic("kernel: this build skips no terms") }
 
-// SGD is Mul followed by [SGD] on all of w, where that can be done in one pass. It reports whether it was.
-func (*Outer) SGD(_ []float32, _, _ float32) bool { return false }
+// SGD is Mul followed by [SGD] on some rows, where that can be done in one pass. It reports whether it was.
+func (*Outer) SGD(_ []float32, _ int, _, _ float32) bool { return false }

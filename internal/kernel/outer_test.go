@@ -81,7 +81,7 @@ func checkOuter(t *testing.T, mem *arena, c outerCase) {
 	decay := float32(mem.IntN(2)) / 100
 	w := mem.floats(len(want))
 	stepped := slices.Clone(w)
-	if o.SGD(w, 0.05, decay) {
+	if o.SGD(w[split*c.width:], split, 0.05, decay) && o.SGD(w[:split*c.width], 0, 0.05, decay) {
 		SGD(stepped, want, 0.05, decay)
 	} else if (Active() == AVX2 || Active() == AVX512) && c.width >= 56 && c.terms <= 32 {
 		t.Fatalf("%s, %d×%d×%d: no step was taken", Active(), c.rows, c.terms, c.width)

@@ -46,10 +46,8 @@ func TestTheBitsDoNotDependOnTheCores(t *testing.T) {
 	for _, spec := range splitCases {
 		spec.Classes = 10
 		a := architecture(t, spec)
-		options := nn.OptimizerOptions{Rate: 0.01}
-		want := trainOn(t, 1, a, options)
-		for _, cores := range []int{2, 5} {
-			if !slices.Equal(trainOn(t, cores, a, options), want) {
+		for cores, options := range map[int]nn.OptimizerOptions{2: {Rate: 0.01}, 5: {Rate: 0.001, Adam: true}} {
+			if !slices.Equal(trainOn(t, cores, a, options), trainOn(t, 1, a, options)) {
 				t.Errorf("%s has other bits on %d cores than on one", spec.Name, cores)
 			}
 		}

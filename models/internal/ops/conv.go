@@ -61,7 +61,7 @@ func (g *Graph) convolution(a algorithm, x Tensor, w, bias Param, out Shape) Ten
 			g.paramGradient(w, a.weightGradient(), dy, x.node),
 		}
 		if bias.Size > 0 {
-			grads = append(grads, g.biasGradient(bias, dy))
+			grads = append(grads, g.biasGradient(bias, out.H*out.W, dy))
 		}
 		return grads
 	}, inputs...)

@@ -1,8 +1,6 @@
 package ops
 
 import (
-	"slices"
-
 	"gorgonia.org/gorgonia"
 
 	"github.com/starling-learn/starling/internal/kernel"
@@ -25,12 +23,15 @@ func (g *Graph) Dense(x Tensor, w, bias Param) Tensor {
 		inputs:  kernel.Stride(1, in),
 		outputs: kernel.Stride(1, out),
 	}
+	d.split = g.program.split
+	d.multiplyRows = d.forwardRows
+	d.multiplyColumns = d.inputGradientColumns
 	weights := g.weights(w)
 	return g.layer(Shape{out, 1, 1}, d.forward, func(_, dy *gorgonia.Node) gorgonia.Nodes {
 		return gorgonia.Nodes{
 			g.gradient(x, d.inputGradient, dy, weights),
 			g.weightGradient(d, w, dy, x.node),
-			g.biasGradient(bias, dy),
+			g.biasGradient(bias, 1, dy),
 		}
 	}, x.node, weights, g.weights(bias))
 }
@@ -44,6 +45,8 @@ const (
 	blockRows = 32
 	// strideUnit keeps the rows of xT aligned with the vectors, and its tables few.
 	strideUnit = 8
+	// pieceRows is the unit in which cores divide the rows of the weights.
+	pieceRows = 8
 )
 
 // dense is a dense layer's sizes, and the offset tables of its products.
@@ -54,7 +57,13 @@ type dense struct {
 	inputs, outputs     kernel.Index // the columns of x and of y
 	// forwards holds the forward product for each stride of xT and yT, once it has been used.
 	forwards [blockRows / strideUnit]kernel.Product
+
+	split                         *splitter
+	multiplyRows, multiplyColumns job
 }
+
+// cost returns the multiply-adds of a product. A few rows take as long as a vector of them.
+func (d *dense) cost(rows int) int { return d.in * d.out * max(rows, strideUnit) }
 
 // blockStride returns the length of a row of xT and yT, for a block of up to rows samples.
 func blockStride(rows int) int {
@@ -64,7 +73,7 @@ func blockStride(rows int) int {
 // forward computes yᵀ = w · xᵀ. With the samples along the vectors, the small
 // activations are transposed and the large weights are read where they lie.
 func (d *dense) forward(rows int, y []float32, in [][]float32) {
-	x, w, bias := in[0], in[1], in[2]
+	x, bias := in[0], in[2]
 	for first := 0; first < rows; first += blockRows {
 		n := min(blockRows, rows-first)
 		stride := blockStride(n)
@@ -84,7 +93,7 @@ func (d *dense) forward(rows int, y []float32, in [][]float32) {
 			clear(xT) // what was left there may be subnormal, and so slow
 		}
 		kernel.TransposeBlock(xT, x[first*d.in:], n, d.in, stride, d.in)
-		p.Mul(yT, w, xT, nil)
+		d.split.runInUnits(d.multiplyRows, operands{n, yT, in}, d.out, pieceRows, d.cost(n))
 		kernel.TransposeBlock(y[first*d.out:], yT, d.out, n, d.out, stride)
 	}
 	for r := range rows {
@@ -93,17 +102,32 @@ func (d *dense) forward(rows int, y []float32, in [][]float32) {
 	}
 }
 
+// forwardRows computes a piece's rows of yT, for one block of samples.
+func (d *dense) forwardRows(own piece) {
+	stride := blockStride(own.rows)
+	outputs := own.whole(d.out, pieceRows)
+	p := d.forwards[stride/strideUnit-1]
+	p.CRows = p.CRows.Take(outputs.len())
+	p.ARows = p.ARows.Take(outputs.len())
+	p.Mul(own.out[outputs.first*stride:], own.in[1][outputs.first*d.in:], d.xT.data, nil)
+}
+
 // inputGradient computes dx = dy · w.
 func (d *dense) inputGradient(rows int, dx []float32, in [][]float32) {
-	dy, w := in[0], in[1]
+	d.split.runInUnits(d.multiplyColumns, operands{rows, dx, in}, d.in, panelWidth, d.cost(rows))
+}
+
+func (d *dense) inputGradientColumns(own piece) {
+	dy, w := own.in[0], own.in[1]
+	columns := own.whole(d.in, panelWidth)
 	p := kernel.Product{
-		CRows: d.xRows.Take(rows),
-		ARows: d.yRows.Take(rows),
+		CRows: d.xRows.Take(own.rows),
+		ARows: d.yRows.Take(own.rows),
 		ACols: d.outputs,
 		BRows: d.wRows,
-		Width: d.in,
+		Width: columns.len(),
 	}
-	p.Mul(dx, dy, w, nil)
+	p.Mul(own.out[columns.first:], dy, w[columns.first:], nil)
 }
 
 // weightGradient adds the op that computes dw = dyᵀ · x. Under plain SGD that changes w at once, and dw is never stored.
@@ -112,21 +136,27 @@ func (g *Graph) weightGradient(d *dense, w Param, dy, x *gorgonia.Node) *gorgoni
 	dw := kernel.NewOuter(d.out, d.in, p.maxRows)
 	packed := p.reserve(firstScratch, dw.Scratch())
 	step := min(d.out, partRows*max(1, partFloats/(partRows*d.in)))
-	parts := p.reserve(sinkScratch, step*d.in)
-	return g.apply(&value{home: inSink}, func(_ int, _ []float32, in [][]float32) {
+	d.split.reserve(step * d.in)
+	descend := func(own piece) {
+		outputs := own.whole(d.out, pieceRows)
+		weights := w.of(p.params)[outputs.first*d.in : outputs.end*d.in]
+		if p.descent != nil && dw.SGD(weights, outputs.first, p.descent.Rate, p.descent.Decay) {
+			return
+		}
+		parts := d.split.scratch(own)
+		for first := outputs.first; first < outputs.end; first += step {
+			part := parts[:min(step, outputs.end-first)*d.in]
+			dw.Mul(part, first)
+			p.sink(w.Offset+first*d.in, part)
+		}
+	}
+	return g.apply(&value{home: inSink}, func(rows int, _ []float32, in [][]float32) {
 		if p.norms != nil {
 			d.measure(p.norms, in)
 			return
 		}
 		dw.Set(in[0], in[1], packed.floats(dw.Scratch()))
-		if p.descent != nil && dw.SGD(w.of(p.params), p.descent.Rate, p.descent.Decay) {
-			return
-		}
-		for first := 0; first < d.out; first += step {
-			part := parts.floats(min(step, d.out-first) * d.in)
-			dw.Mul(part, first)
-			p.sink(w.Offset+first*d.in, part)
-		}
+		p.runSinking(descend, operands{}, d.out, pieceRows, d.cost(rows))
 	}, nil, gorgonia.Nodes{dy, x})
 }
 
@@ -136,19 +166,4 @@ func (d *dense) measure(norms []float64, in [][]float32) {
 	for r := range norms {
 		norms[r] += float64(squaredNorm(dy[r*d.out:][:d.out]) * squaredNorm(x[r*d.in:][:d.in]))
 	}
-}
-
-// biasGradient adds the op that sums dy over samples and pixels. It takes a block of rows at a
-// time, because the kernel walks down each group of columns in turn.
-func (g *Graph) biasGradient(bias Param, dy *gorgonia.Node) *gorgonia.Node {
-	scratch := g.program.reserve(firstScratch, bias.Size)
-	block := bias.Size * max(64, partFloats/bias.Size)
-	return g.paramGradient(bias, func(_ int, db []float32, in [][]float32) {
-		clear(db)
-		for rows := range slices.Chunk(in[0], block) {
-			sums := scratch.floats(len(db))
-			kernel.ColumnSum(sums, rows)
-			kernel.Add(db, db, sums)
-		}
-	}, dy)
 }

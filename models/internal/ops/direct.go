@@ -82,9 +82,9 @@ func (d direct) weightGradient() compute {
 	}
 	split.reserve(f.packedSize(chunk), copied)
 
+	var width int // of the pieces
 	sum := func(p piece) {
-		panel := p.index / chunks
-		columns := f.columns.channels(panel)
+		columns := upTo(d.out.C).chunk(p.index/chunks, width)
 		terms := upTo(f.terms).chunk(p.index%chunks, chunk)
 		room := split.scratch(p)
 		packed := room.take(f.packedSize(terms.len()))
@@ -95,8 +95,10 @@ func (d direct) weightGradient() compute {
 			x := p.in[1][images.first*d.in.Size()+terms.first:]
 			dy := p.in[0][images.first*d.out.Size() : images.end*d.out.Size()]
 			if copied > 0 {
-				copyPanel(dyPanel, dy, f.columns, panel)
+				copyColumns(dyPanel, dy, f.columns, columns)
 				dy = dyPanel
+			} else {
+				dy = dy[columns.first:]
 			}
 			for _, product := range products()[terms.len()] {
 				product.ACols = product.ACols.Take(images.len())
@@ -105,16 +107,19 @@ func (d direct) weightGradient() compute {
 				product.MulAdd(packed, x, dy)
 			}
 		}
-		f.unpack(p.out, packed, panel, terms)
+		f.unpack(p.out, packed, columns, terms)
 	}
 	return func(rows int, dw []float32, in [][]float32) {
-		split.run(sum, operands{rows, dw, in}, chunks*f.columns.count(), d.cost(rows))
+		width = panelWidth
+		if chunks*f.columns.count() < split.cores(d.cost(rows)) { // as in a first layer, whose input has few channels
+			width /= 2
+		}
+		split.run(sum, operands{rows, dw, in}, chunks*ceilDiv(d.out.C, width), d.cost(rows))
 	}
 }
 
-// copyPanel gathers one panel of every pixel.
-func copyPanel(dst, pixels []float32, all panels, panel int) {
-	channels := all.channels(panel)
+// copyColumns gathers some channels of every pixel, with a panel's room for each.
+func copyColumns(dst, pixels []float32, all panels, channels span) {
 	for ; len(pixels) > 0; pixels = pixels[all:] {
 		copy(dst, pixels[channels.first:channels.end])
 		dst = dst[all.stride():]

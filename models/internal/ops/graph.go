@@ -102,27 +102,24 @@ func (g *Graph) gradient(x Tensor, run compute, inputs ...*gorgonia.Node) *gorgo
 // paramGradient adds the op that computes the gradient of p and hands it to the Sink. As that
 // may change p, a layer adds every other op that reads p first.
 func (g *Graph) paramGradient(p Param, run compute, inputs ...*gorgonia.Node) *gorgonia.Node {
-	whole := func(rows, _ int, d []float32, in [][]float32) { run(rows, d, in) }
-	return g.gradientInParts(p, p.Size, whole, g.rowByRow(p, run, len(inputs)), inputs...)
+	return g.measuredGradient(p, run, g.rowByRow(p, run, len(inputs)), inputs...)
 }
 
-// computePart is a compute for the part of a result that starts at from.
-type computePart func(rows, from int, out []float32, in [][]float32)
-
-// gradientInParts is paramGradient for a gradient that can be computed size values at a time,
-// and that has its own way to be measured.
-func (g *Graph) gradientInParts(p Param, size int, run computePart, m measure, inputs ...*gorgonia.Node) *gorgonia.Node {
+// measuredGradient is paramGradient for a gradient that has its own way to be measured.
+func (g *Graph) measuredGradient(p Param, run compute, m measure, inputs ...*gorgonia.Node) *gorgonia.Node {
 	program := g.program
-	scratch := program.reserve(sinkScratch, min(size, p.Size))
+	scratch := program.reserve(sinkScratch, p.Size)
+	handOver := func(own piece) {
+		part := own.whole(p.Size, cacheLine)
+		program.sink(p.Offset+part.first, own.out[part.first:part.end])
+	}
 	return g.apply(&value{home: inSink}, func(rows int, _ []float32, in [][]float32) {
 		if program.norms != nil {
 			m(program.norms, in)
 			return
 		}
-		for from := 0; from < p.Size; from += size {
-			part := scratch.floats(min(size, p.Size-from))
-			run(rows, from, part, in)
-			program.sink(p.Offset+from, part)
-		}
+		gradient := scratch.floats(p.Size)
+		run(rows, gradient, in)
+		program.runSinking(handOver, operands{out: gradient}, p.Size, cacheLine, floatCost*p.Size)
 	}, nil, inputs)
 }

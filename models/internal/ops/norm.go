@@ -80,8 +80,8 @@ func (g *Graph) normalise(x Tensor, n *norm, weight, bias Param) Tensor {
 
 // readyGradient adds the op that hands over a gradient which another op has left in src, and has measured.
 func (g *Graph) readyGradient(p Param, src []float32, after *gorgonia.Node) *gorgonia.Node {
-	run := func(_, _ int, dst []float32, _ [][]float32) { copy(dst, src) }
-	return g.gradientInParts(p, p.Size, run, func([]float64, [][]float32) {}, after)
+	run := func(_ int, dst []float32, _ [][]float32) { copy(dst, src) }
+	return g.measuredGradient(p, run, func([]float64, [][]float32) {}, after)
 }
 
 // bySample returns the ops of a norm whose sets are single samples. Each goes through all steps while it is in the cache.

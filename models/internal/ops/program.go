@@ -67,11 +67,12 @@ type Program struct {
 	split             *splitter
 
 	// These belong to the current pass.
-	rows    int
-	params  []float32
-	sink    Sink
-	descent *Descent  // nil unless the sink is plain SGD
-	norms   []float64 // nil unless it measures
+	rows       int
+	params     []float32
+	sink       Sink
+	descent    *Descent  // nil unless the sink is plain SGD
+	sharedSink bool      // whether pieces may call the sink at the same time
+	norms      []float64 // nil unless it measures
 }
 
 // Sink takes the gradient of a run of parameters, which is its to use, or change, during the call only. The
@@ -141,11 +142,14 @@ func (p *Program) Backward(sink Sink) {
 // Descent is a step of plain SGD, as [kernel.SGD] takes it.
 type Descent struct{ Rate, Decay float32 }
 
-// Descend is Backward for a sink that takes this step and does nothing else. A layer may then take it itself.
+// Descend is Backward for an optimizer's sink, which several cores may call at once for different parameters.
+// If the step is not nil, the sink takes it and does nothing else, and a layer may then take it itself.
 func (p *Program) Descend(sink Sink, step *Descent) {
 	p.descent = step
+	p.sharedSink = true
 	p.Backward(sink)
 	p.descent = nil
+	p.sharedSink = false
 }
 
 func (p *Program) run(steps []step) {

@@ -63,6 +63,12 @@ type piece struct {
 // share returns this piece's even part of a span.
 func (p piece) share(all span) span { return all.part(p.index, p.count) }
 
+// whole returns this piece's share of n things, in whole units but for the last.
+func (p piece) whole(n, unit int) span {
+	units := p.share(upTo(ceilDiv(n, unit)))
+	return span{units.first * unit, min(units.end*unit, n)}
+}
+
 // samples returns this piece's share of the rows.
 func (p piece) samples() span { return p.share(upTo(p.rows)) }
 
@@ -129,6 +135,21 @@ func (s *splitter) pieces(things, cost int) int {
 func (s *splitter) blocks(things, most, cost int) int {
 	cores := s.cores(cost)
 	return min(things, ceilDiv(ceilDiv(things, most), cores)*cores)
+}
+
+// runInUnits does a job whose pieces are whole units of n things, with one piece for each core.
+func (s *splitter) runInUnits(do job, o operands, n, unit, cost int) {
+	s.run(do, o, min(ceilDiv(n, unit), s.cores(cost)), cost)
+}
+
+// runSinking is runInUnits for a job that calls the Sink. Only an optimizer's may be called by
+// several cores. Any other gets its parts in order, as one that draws noise for them must.
+func (p *Program) runSinking(do job, o operands, n, unit, cost int) {
+	if !p.sharedSink {
+		p.split.run(do, o, 1, cost)
+		return
+	}
+	p.split.runInUnits(do, o, n, unit, cost)
 }
 
 // runBySamples does a job that passes over the largest of its operands, and whose pieces are their samples.

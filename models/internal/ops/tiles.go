@@ -77,6 +77,9 @@ func (t *tiler) spareSize() int { return axisPoints*t.line + t.image.W*t.image.C
 
 // channelOffsets returns where the first n channels are in a tile's row, when panel follows panel.
 func (t *tiler) channelOffsets(n int) kernel.Index {
+	if n <= panelWidth {
+		return kernel.Stride(1, n) // evenly spaced terms have faster kernels
+	}
 	offsets := make([]int, n)
 	for c := range offsets {
 		offsets[c] = c/panelWidth*t.panelSize() + c%panelWidth

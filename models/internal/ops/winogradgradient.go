@@ -75,7 +75,7 @@ func (t *tiling) gradientByGroups(sums *buffer) compute {
 		for group := 1; group < t.groups(p.rows); group++ {
 			kernel.Add(total, total, sumOf(group, p.index))
 		}
-		f.unpack(p.out, total, p.index, all)
+		f.unpack(p.out, total, f.columns.channels(p.index), all)
 	}
 	return func(rows int, dw []float32, in [][]float32) {
 		o := operands{rows, dw, in}
@@ -101,9 +101,9 @@ func (t *tiling) gradientByPanels(v *buffer) compute {
 			t.correlate(du, v.data, dm, false, panel, terms, band)
 			f.fromPoints(packed, du, spare, panel, terms.len())
 			if band.first == 0 {
-				f.unpack(p.out, packed, panel, terms)
+				f.unpack(p.out, packed, f.columns.channels(panel), terms)
 			} else {
-				f.unpackAdding(p.out, packed, du, panel, terms) // du has been used
+				f.unpackAdding(p.out, packed, du, f.columns.channels(panel), terms) // du has been used
 			}
 		}
 	})
