@@ -91,7 +91,7 @@ func (c *Config) resolveClock() error {
 		return nil
 	case c.usesCluster("listen"):
 		return errors.New(needs + "; remove [cluster], or use the real clock")
-	case c.Network.Transport != "memory" && c.IsSet("network.transport"):
+	case c.Network.Transport != "memory" && c.setByUser("network.transport"):
 		return errors.New(needs + `; set network.transport = "memory"`)
 	}
 	c.Network.Transport = "memory"

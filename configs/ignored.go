@@ -12,8 +12,7 @@ func (c *Config) Ignored() []string {
 	var ignored []string
 	defaults := Default().keys()
 	for i, k := range c.keys() {
-		byExample := c.example != "" && strings.HasPrefix(c.origins[k.name], c.example+":")
-		if !c.IsSet(k.name) || byExample {
+		if !c.setByUser(k.name) {
 			continue
 		}
 		// A run's own config.toml lists the dormant keys too, so there only a changed value shows what the user wants.
@@ -22,6 +21,12 @@ func (c *Config) Ignored() []string {
 		}
 	}
 	return ignored
+}
+
+// setByUser is IsSet, except that the keys of a built-in example do not count.
+func (c *Config) setByUser(key string) bool {
+	byExample := c.example != "" && strings.HasPrefix(c.origins[key], c.example+":")
+	return c.IsSet(key) && !byExample
 }
 
 // differs takes an empty list for the same as none.

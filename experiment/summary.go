@@ -136,6 +136,7 @@ func (r *run) settleStatus(s *Summary, failure error) error {
 		}
 	case stop.TimeUp:
 		s.TimeUp = true
+		s.Duration = r.config.Duration.Seconds()
 	case stop.Failed:
 		s.Status = runlog.Failed
 		failure = fmt.Errorf("stopped after round %d: %s", s.Rounds, stop.Reason)

@@ -106,6 +106,13 @@ func TestARunEndsAtItsDurationWithAnEvaluation(t *testing.T) {
 			t.Errorf("%s: a longer duration gave %v s", config, longer.Seconds)
 		}
 	}
+	// The slow nodes end their round at 2 s, which is after both durations. The fast ones have more to do.
+	out := quickDir(t)
+	const uneven = onVirtualClock + "rounds=1000 faults.slow=0.3 sharing.synchronous=false "
+	shorter := finishSeekers(t, uneven+"duration=1200ms", out)
+	if longer := finishSeekers(t, uneven+"duration=1700ms", out); longer.BytesSent <= shorter.BytesSent {
+		t.Error("a longer duration gave no more rounds")
+	}
 	if s := finishSeekers(t, onVirtualClock+"duration=1h", quickDir(t)); s.TimeUp || s.Rounds != 12 {
 		t.Errorf("the rounds came first, and the run ended after %d", s.Rounds)
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 )
@@ -51,6 +52,8 @@ type Summary struct {
 
 	// TimeUp is set if the run ended at its duration, and not at its rounds.
 	TimeUp bool `json:"time_up,omitempty"`
+	// Duration is then that duration, in seconds.
+	Duration float64 `json:"duration,omitempty"`
 	// RealSeconds is how long a run on the virtual clock really took. Seconds is then simulated time.
 	RealSeconds *float64 `json:"real_seconds,omitempty"`
 
@@ -75,7 +78,14 @@ type Summary struct {
 
 // HasLasted reports whether a run ended because its time was up, and would with this duration too.
 func HasLasted(s *Summary, duration time.Duration) bool {
-	return s.TimeUp && duration > 0 && s.Seconds >= duration.Round(time.Microsecond).Seconds()
+	lasted := max(s.Duration, s.Seconds)
+	if s.Coordinator != nil { // a client may have worked on after the last round
+		lasted = max(s.Duration, s.Coordinator.Seconds)
+	}
+	if slices.ContainsFunc(s.Nodes, func(n NodeSummary) bool { return n.OutOfTime }) {
+		lasted = s.Duration // without the barrier, that one node has outlasted it says nothing of the others
+	}
+	return s.TimeUp && duration > 0 && duration.Seconds() <= lasted
 }
 
 // NameMachines words some machines' numbers, by their sites' names if they have those.

@@ -24,9 +24,8 @@ func storedDuration(dir string) time.Duration {
 func unaligned(c *configs.Config) bool { return c.Mode == "gossip" && !c.Sharing.Synchronous }
 
 // endedTooSoon reports whether a run whose duration was shorter than a config's would have gone on with that one.
-// Without the barrier, that one node has outlasted it says nothing of the others.
 func endedTooSoon(s *runlog.Summary, c *configs.Config) bool {
-	return s.TimeUp && (unaligned(c) || !runlog.HasLasted(s, c.Duration))
+	return s.TimeUp && !runlog.HasLasted(s, c.Duration)
 }
 
 // length returns what a folder's name needs to tell the run from a shorter one of its cell.
