@@ -76,7 +76,7 @@ func (t *Transform) run(m matrix, dst, src *Lines, outputs, inputs int) {
 		_ = src[i][srcEnd]
 	}
 	if !wide(t.Width) {
-		t.portable(m, dst, src, n)
+		t.portable(m, dst[:outputs], src[:inputs])
 		return
 	}
 	vector := lanes
@@ -105,59 +105,88 @@ func (t *Transform) vectors(m matrix, dst, src *Lines, n, first, width int) {
 	}
 }
 
-func (t *Transform) portable(m matrix, dst, src *Lines, n int) {
-	for g, at := range t.SrcGroups.offsets {
-		from := int(at)
-		to := int(t.DstGroups.offsets[g])
-		for i := range t.Width {
-			switch m {
-			case evaluating:
-				evaluate(dst, src, to+i, from+i, n)
-			case combining:
-				combine(dst, src, to+i, from+i, n)
-			case spreading:
-				spread(dst, src, to+i, from+i)
+func (t *Transform) portable(m matrix, dst, src [][]float32) {
+	var y, x Lines
+	for g, from := range t.SrcGroups.offsets {
+		for i, line := range src {
+			x[i] = line[from:][:t.Width]
+		}
+		for i, line := range dst {
+			y[i] = line[t.DstGroups.offsets[g]:][:t.Width]
+		}
+		switch m {
+		case evaluating:
+			evaluate(&y, &x, len(src))
+		case combining:
+			combine(&y, &x, len(dst))
+		case spreading:
+			spread(&y, &x)
+		}
+	}
+}
+
+// evaluate, combine and spread are the twins, for one group.
+
+func evaluate(y, x *Lines, n int) {
+	copy(y[0], x[0])
+	copy(y[5], x[n-1])
+	x1, x2, x3, x4 := x[1], x[2], x[3], x[4]
+	for pair := range 2 {
+		q := [4]float32(powers[4*pair:])
+		plus, minus := y[1+2*pair], y[2+2*pair]
+		for i, even := range x[0] {
+			odd := float32(q[0] * x1[i])
+			if n > 2 {
+				even += float32(q[1] * x2[i])
 			}
+			if n > 3 {
+				odd += float32(q[2] * x3[i])
+			}
+			if n > 4 {
+				even += float32(q[3] * x4[i])
+			}
+			plus[i] = even + odd
+			minus[i] = even - odd
 		}
 	}
 }
 
-// evaluate, combine and spread are the twins, for one place.
-
-func evaluate(dst, src *Lines, to, from, n int) {
-	dst[0][to] = src[0][from]
-	for pair := range 2 {
-		q := powers[4*pair:]
-		sums := [2]float32{src[0][from], float32(q[0] * src[1][from])} // of the even and the odd powers
-		for j := 2; j < n; j++ {
-			sums[j%2] += float32(q[j-1] * src[j][from])
-		}
-		dst[1+2*pair][to] = sums[0] + sums[1]
-		dst[2+2*pair][to] = sums[0] - sums[1]
+func combine(y, x *Lines, n int) {
+	x1, x2, x3, x4 := x[1], x[2], x[3], x[4]
+	for i, x0 := range x[0] {
+		y[0][i] = (x1[i] + x2[i]) + (x3[i] + x4[i]) + x0
 	}
-	dst[5][to] = src[n-1][from]
-}
-
-func combine(dst, src *Lines, to, from, n int) {
-	// These are what the even and the odd outputs take from each pair of points.
-	lows := [2]float32{src[1][from] + src[2][from], src[1][from] - src[2][from]}
-	highs := [2]float32{src[3][from] + src[4][from], src[3][from] - src[4][from]}
-	dst[0][to] = lows[0] + highs[0] + src[0][from]
 	for j := 1; j < n; j++ {
-		dst[j][to] = float32(powers[j-1]*lows[j%2]) + float32(powers[4+j-1]*highs[j%2])
+		low, high := powers[j-1], powers[4+j-1]
+		out := y[j]
+		if j%2 == 0 {
+			for i := range out {
+				out[i] = float32(low*(x1[i]+x2[i])) + float32(high*(x3[i]+x4[i]))
+			}
+			continue
+		}
+		for i := range out {
+			out[i] = float32(low*(x1[i]-x2[i])) + float32(high*(x3[i]-x4[i]))
+		}
 	}
-	dst[n-1][to] += src[5][from]
+	Add(y[n-1], y[n-1], x[5])
 }
 
-func spread(dst, src *Lines, to, from int) {
-	d1, d2, d3, d4 := src[1][from], src[2][from], src[3][from], src[4][from]
-	dst[0][to] = float32(lagrange[8]*d2) + d4 + src[0][from]
-	for pair := range 2 {
-		c := lagrange[4*pair:]
-		odd := float32(c[0]*d1) + float32(c[2]*d3)
-		even := float32(c[1]*d2) + float32(c[3]*d4)
-		dst[1+2*pair][to] = even + odd
-		dst[2+2*pair][to] = even - odd
+func spread(y, x *Lines) {
+	x0, x1, x2, x3, x4, x5 := x[0], x[1], x[2], x[3], x[4], x[5]
+	first, last := y[0], y[5]
+	for i := range x0 {
+		first[i] = float32(lagrange[8]*x2[i]) + x4[i] + x0[i]
+		last[i] = float32(lagrange[8]*x3[i]) + x1[i] + x5[i]
 	}
-	dst[5][to] = float32(lagrange[8]*d3) + d1 + src[5][from]
+	for pair := range 2 {
+		c := [4]float32(lagrange[4*pair:])
+		plus, minus := y[1+2*pair], y[2+2*pair]
+		for i := range x0 {
+			odd := float32(c[0]*x1[i]) + float32(c[2]*x3[i])
+			even := float32(c[1]*x2[i]) + float32(c[3]*x4[i])
+			plus[i] = even + odd
+			minus[i] = even - odd
+		}
+	}
 }
