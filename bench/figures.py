@@ -1,6 +1,6 @@
 """Measure the figures in the docs, and print them as Markdown tables.
 
-usage: figures.py [--starling BINARY] [--python PYTHON_WITH_TORCH] SECTION...
+usage: figures.py [--starling BINARY] [--python PYTHON_WITH_TORCH] [--jax PYTHON_WITH_JAX] [--before OLDER_BINARY] SECTION...
 
 It needs Linux and Fashion-MNIST. The sections traffic, strategies, delta, skew, correction, federated, liars and defences
 give the same figures every time. The others measure time, so run them with nothing else at work.
@@ -14,14 +14,17 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
 SECTIONS = ["speed", "runs", "cores", "scale", "growth", "traffic", "allocation",
             "strategies", "delta", "skew", "correction", "bandwidth", "federated", "coded", "serving", "liars", "defences"]
+SPEED_CASES = ["mlp:8", "mlp:16", "mlp:32", "cnn:8", "cnn:32", "lenet:8", "lenet:32", "resnet14:32", "resnet20:16", "resnet18:16"]
+TURN_SECONDS = 0.4
 MEMORY = "network.transport=memory"
 DELTA_MAX = "sharing.strategy=delta sharing.dead_zone=0.5 sharing.shrink=0.5 sharing.gain=1.25"
 
@@ -40,9 +43,44 @@ def flags(settings: str) -> list[str]:
     return [word for setting in settings.split() for word in ("--set", setting)]
 
 
+@contextmanager
+def one_core() -> Iterator[None]:
+    """Pins this process to one core, and with it those that it starts."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(allowed)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+@contextmanager
+def library(python: str, script: str) -> Iterator[Callable[[str], Json]]:
+    """Gives a function that times a case in PyTorch or JAX. Their process waits between turns, and so compiles a case once."""
+    command = [python, str(Path(__file__).parent / script), f"--seconds={TURN_SECONDS}"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        def measure(case: str) -> Json:
+            assert process.stdin and process.stdout
+            print(case, file=process.stdin, flush=True)
+            line = process.stdout.readline()
+            if not line:
+                raise SystemExit(f"{script} failed under {python}; --python must have PyTorch, and --jax must have JAX")
+            result: Json = json.loads(line)
+            return result
+
+        yield measure
+
+
+def starling_bench(binary: str, case: str, seconds: float = TURN_SECONDS) -> Json:
+    result: Json = json.loads(subprocess.check_output([binary, "bench", f"--time={seconds}s", case]))
+    return result
+
+
 class Bench:
-    def __init__(self, starling: str, python: str, folder: Path) -> None:
+    def __init__(self, starling: str, python: str, folder: Path, jax: str = "", before: str = "") -> None:
         self.starling, self.python, self.folder = starling, python, folder
+        self.jax = jax or python
+        self.before = before
 
     def run(self, config: str, settings: str = "", cores: int = 0) -> Json:
         """A run's summary, with its folder, and the process's wall seconds and peak megabytes."""
@@ -66,19 +104,32 @@ class Bench:
         """The middle one, by time, of three runs of the reference workload."""
         return sorted((self.run("reference", settings, cores) for _ in range(3)), key=lambda r: r["wall"])[1]
 
-    def rate(self, case: str, torch: bool) -> float:
-        command = [self.python, str(Path(__file__).parent / "torch/bench.py")] if torch else [self.starling, "bench"]
-        return float(json.loads(subprocess.check_output([*command, case]))["samples_per_second"])
+    def torch_rate(self, case: str) -> float:
+        command = [self.python, str(Path(__file__).parent / "torch/bench.py"), case]
+        return float(json.loads(subprocess.check_output(command))["samples_per_second"])
 
     def speed(self) -> None:
-        table("case", "PyTorch, samples/s", "Starling", "ratio")
-        for case in ["mlp:8", "mlp:16", "mlp:32", "cnn:8", "cnn:32", "lenet:8", "lenet:32", "resnet20:16"]:
-            pairs = [(self.rate(case, True), self.rate(case, False)) for _ in range(5)]
-            theirs, ours = (statistics.median(rates) for rates in zip(*pairs, strict=True))
-            row(case, f"{theirs:,.0f}", f"{ours:,.0f}", f"{ours / theirs:.2f}")
+        table("case", "PyTorch, samples/s", "JAX", "Starling", "times PyTorch", "times JAX", "share of the peak",
+              *(["times before"] if self.before else []))
+        peaks = []
+        with one_core(), library(self.python, "torch/bench.py") as in_torch, library(self.jax, "jax/bench_jax.py") as in_jax:
+            binaries = [self.starling, self.before] if self.before else [self.starling]
+            for case in SPEED_CASES:
+                turns = []
+                for _ in range(5):
+                    turns.append([in_torch(case), in_jax(case), *(starling_bench(binary, case) for binary in binaries)])
+                    peaks.append(starling_bench(self.starling, "peak", 0.05)["peak_gflops"])
+                model, jax_model = turns[0][:2]
+                if model["parameters"] != jax_model["parameters"]:
+                    raise SystemExit(f"{case} has {model['parameters']} parameters in PyTorch, and {jax_model['parameters']} in JAX")
+                torch, jax, ours, *before = (statistics.median(r["samples_per_second"] for r in results) for results in zip(*turns, strict=True))
+                share = ours * model["operations_per_sample"] / (1e9 * statistics.median(peaks[-5:]))
+                row(case, f"{torch:,.0f}", f"{jax:,.0f}", f"{ours:,.0f}", f"{ours / torch:.2f}", f"{ours / jax:.2f}", f"{share:.0%}",
+                    *(f"{ours / rate:.2f}" for rate in before))
+        print(f"\nThe core's peak is {statistics.median(peaks):.0f} GFLOP/s.")
 
     def runs(self) -> None:
-        unit = 256_000 / statistics.median(self.rate("mlp:16", True) for _ in range(5)) / 2
+        unit = 256_000 / statistics.median(self.torch_rate("mlp:16") for _ in range(5)) / 2
         table("reference workload", "process time", f"in F = {unit:.2f} s", "peak memory", "predicted")
         for name, settings in [("full, memory", MEMORY), ("wavelet, libp2p", "sharing.strategy=wavelet"), ("full, libp2p", "")]:
             r = self.median_run(settings)
@@ -255,10 +306,12 @@ def main() -> None:
     parser.add_argument("sections", nargs="+", choices=SECTIONS)
     parser.add_argument("--starling", default="starling")
     parser.add_argument("--python", default="python3")
+    parser.add_argument("--jax", default="", help="for speed; the same as --python unless given")
+    parser.add_argument("--before", default="", help="another starling, which speed then times too")
     arguments = parser.parse_args()
     for name in arguments.sections:
         with tempfile.TemporaryDirectory() as folder:
-            section: Callable[[], None] = getattr(Bench(arguments.starling, arguments.python, Path(folder)), name)
+            section: Callable[[], None] = getattr(Bench(arguments.starling, arguments.python, Path(folder), arguments.jax, arguments.before), name)
             section()
 
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"runtime"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/datasets"
+	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/flat"
 )
@@ -24,8 +26,9 @@ func benchCommand() *cobra.Command {
 		Use:   "bench MODEL:BATCH...",
 		Short: "Measure training speed on one thread",
 		Long: "Measure training speed on one thread. " +
-			"A step is loading a batch of 1×28×28 images, forward, cross-entropy, backward and plain SGD.",
-		Example: "  starling bench mlp:16 cnn:32 lenet:8",
+			"A step is loading a batch of 1×28×28 images, forward, cross-entropy, backward and plain SGD. " +
+			"In place of a case, the word peak measures the most arithmetic that the core can do.",
+		Example: "  starling bench mlp:16 cnn:32 lenet:8 peak",
 		Args:    arguments(1, -1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			runtime.GOMAXPROCS(1)
@@ -35,18 +38,25 @@ func benchCommand() *cobra.Command {
 			}
 			cases := make([]benchCase, len(args))
 			for i, text := range args {
+				if text == peakCase {
+					continue
+				}
 				cases[i], err = parseBenchCase(text, data)
 				if err != nil {
 					return err
 				}
 			}
-			for _, c := range cases {
-				rate, err := c.samplesPerSecond(cmd.Context(), data.Train, duration)
+			for i, c := range cases {
+				var line string
+				if args[i] == peakCase {
+					line, err = measurePeak(cmd.Context(), duration)
+				} else {
+					line, err = c.measure(cmd.Context(), data.Train, duration)
+				}
 				if err != nil {
 					return failed(err)
 				}
-				const line = `{"model": %q, "batch": %d, "samples_per_second": %.0f}` + "\n"
-				if _, err := fmt.Fprintf(cmd.OutOrStdout(), line, c.name, c.batch, math.Round(rate)); err != nil {
+				if _, err := fmt.Fprintln(cmd.OutOrStdout(), line); err != nil {
 					return failed(err)
 				}
 			}
@@ -55,6 +65,23 @@ func benchCommand() *cobra.Command {
 	}
 	cmd.Flags().DurationVar(&duration, "time", time.Second, "how long to measure each case")
 	return cmd
+}
+
+// peakCase asks for the core's peak, which a model's speed can be set against.
+const peakCase = "peak"
+
+// measurePeak returns a JSON line with the rate of multiply-adds that touch no memory, each counted as two operations.
+func measurePeak(ctx context.Context, duration time.Duration) (string, error) {
+	if kernel.Active() == kernel.Portable {
+		return "", errors.New("the portable kernels cannot reach the core's peak, and so cannot measure it")
+	}
+	start := time.Now()
+	operations := float64(kernel.Spin())
+	for time.Since(start) < duration && ctx.Err() == nil {
+		operations += float64(kernel.Spin())
+	}
+	rate := operations / time.Since(start).Seconds()
+	return fmt.Sprintf(`{"kernels": %q, "peak_gflops": %.4g}`, kernel.Active(), rate/1e9), context.Cause(ctx)
 }
 
 // benchCase is a model and a batch size to measure.
@@ -75,6 +102,12 @@ func parseBenchCase(text string, data *datasets.Dataset) (benchCase, error) {
 	config.Model.Name = name
 	model, err := nativeModel(learning.Request{Config: config, Schema: data.Schema})
 	return benchCase{name: name, model: model, batch: batch}, err
+}
+
+// measure returns a JSON line with the case's speed.
+func (c benchCase) measure(ctx context.Context, data *datasets.Set, duration time.Duration) (string, error) {
+	rate, err := c.samplesPerSecond(ctx, data, duration)
+	return fmt.Sprintf(`{"model": %q, "batch": %d, "samples_per_second": %.0f}`, c.name, c.batch, math.Round(rate)), err
 }
 
 // samplesPerSecond trains for about a duration. The first steps build the graph, and are not timed.

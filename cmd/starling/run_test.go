@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/starling-learn/starling/internal/kernel"
 )
 
 // tiny is a config that runs in a moment.
@@ -40,6 +42,15 @@ func TestANewUsersFirstCommands(t *testing.T) {
 	if err := json.Unmarshal([]byte(starling(t, dir, "bench", "cnn:2", "--time", "1ms").expect(0)), &speed); err != nil ||
 		speed.Rate <= 0 {
 		t.Error(speed, err)
+	}
+	if kernel.Active() != kernel.Portable {
+		var core struct {
+			Peak float64 `json:"peak_gflops"`
+		}
+		err := json.Unmarshal([]byte(starling(t, dir, "bench", "peak", "--time", "1ms").expect(0)), &core)
+		if err != nil || core.Peak <= 0 {
+			t.Error(core, err)
+		}
 	}
 }
 

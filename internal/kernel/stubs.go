@@ -26,6 +26,9 @@ func evenProduct8x8(c *float32, a *float32, b *float32, bias *float32, cRows *in
 func evenProduct6x16(c *float32, a *float32, b *float32, bias *float32, cRows *int32, aRows *int32, aCols *int32, bRows *int32, count int, terms int, from int, mask *int32)
 
 //go:noescape
+func spinSIMD(rounds int, zmm bool)
+
+//go:noescape
 func nonZeroSIMD(masks *uint32, a *float32, rows int, terms int)
 
 //go:noescape

@@ -29,3 +29,5 @@ func transposeSIMD(_, _ *float32, _, _, _ int)                          { panic(
 func evaluateSIMD(_, _ *Lines, _, _ *int32, _ *float32, _, _, _, _ int, _ bool) { panic(noAssembly) }
 func combineSIMD(_, _ *Lines, _, _ *int32, _ *float32, _, _, _, _ int, _ bool)  { panic(noAssembly) }
 func spreadSIMD(_, _ *Lines, _, _ *int32, _ *float32, _, _, _ int, _ bool)      { panic(noAssembly) }
+
+func spinSIMD(_ int, _ bool) { panic(noAssembly) }

@@ -28,6 +28,7 @@ func main() {
 	}
 	ConstraintExpr("amd64,!purego arm64,!purego") // the declarations serve the NEON routines too
 	products()
+	spin()
 	outerKernels()
 	vectorKernels()
 	columnKernels()

@@ -218,3 +218,21 @@ func (t *tile) addTerm(factors []reg.VecVirtual, rows []reg.Register, column reg
 		}
 	}
 }
+
+// spin keeps twelve sums going, which is more than any processor needs to hide a multiply-add's latency.
+func spin() {
+	inBothWidths("spinSIMD", "rounds int", func() {
+		rounds := load("rounds")
+		factor := zero()
+		var sums [12]reg.VecVirtual
+		for i := range sums {
+			sums[i] = zero()
+		}
+		Label(label("round"))
+		for _, sum := range sums {
+			VFMADD231PS(factor, factor, sum)
+		}
+		DECQ(rounds)
+		JNZ(LabelRef(label("round")))
+	})
+}
