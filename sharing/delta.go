@@ -24,12 +24,13 @@ func init() {
 func planDelta(s Setup) (Plan, error) {
 	n := len(s.Initial)
 	bitsEach := max(0.25, 1-s.number(deadZoneKey)) // typical: it depends on how training goes
+	memo := deltacode.NewMemo()
 	return Plan{
-		New:               newDelta,
+		New:               func(s Setup) (Strategy, error) { return newDelta(s, memo), nil },
 		Payload:           int(float64(n) / 8 * bitsEach),
 		State:             9 * n,
-		StatePerNeighbour: 5 * n,
-		Scratch:           24 * n,
+		StatePerNeighbour: 5*n + n/2, // with its part of the memo
+		Scratch:           12 * n,
 		NeedsFixedGraph:   true,
 	}, nil
 }
@@ -40,6 +41,8 @@ func planDelta(s Setup) (Plan, error) {
 // A change is the step, and then the code of the multiples.
 type delta struct {
 	*stepped
+	node        int
+	memo        *deltacode.Memo // the same for all nodes of a plan
 	deadZone    float64
 	shrink      float32
 	tensorSizes []int
@@ -47,8 +50,10 @@ type delta struct {
 	current bool
 }
 
-func newDelta(s Setup) (Strategy, error) {
+func newDelta(s Setup, memo *deltacode.Memo) *delta {
 	d := &delta{
+		node:     s.Node,
+		memo:     memo,
 		deadZone: s.number(deadZoneKey),
 		shrink:   float32(s.number(shrinkKey)),
 	}
@@ -59,7 +64,7 @@ func newDelta(s Setup) (Strategy, error) {
 		d.tensorSizes = []int{len(s.Initial)}
 	}
 	d.stepped = newStepped(d, s)
-	return d, nil
+	return d
 }
 
 func (d *delta) Share(dst []byte, round int, x []float32) ([]byte, error) {
@@ -154,7 +159,7 @@ func (d *delta) decode(payload []byte, space *scratch.Space, slot int, theirs *p
 		return nil, err
 	}
 	change := space.Change(slot)
-	if err := theirs.context.Decode(change, code, &space.Coding); err != nil {
+	if err := d.memo.Decode(theirs.owner, d.node, theirs.context, change, code, &space.Coding); err != nil {
 		return nil, err
 	}
 	return func() { d.apply(theirs, change, step) }, nil

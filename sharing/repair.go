@@ -35,6 +35,7 @@ func (t *tracked) Snapshot(dst []byte) []byte {
 // decodeSeveral applies the changes to a new copy, as each can be checked only after the one before it.
 func (t *tracked) decodeSeveral(body []byte, space *scratch.Space, slot int, c *publicCopy) (func(), error) {
 	next := t.newCopy()
+	next.owner = c.owner
 	next.checksum = c.checksum
 	copy(next.values, c.values)
 	if c.context != nil {

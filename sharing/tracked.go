@@ -65,6 +65,7 @@ type codec interface {
 
 // publicCopy is one node's x̂, as that node or a neighbour holds it.
 type publicCopy struct {
+	owner int // the neighbour, in what copyOf returns
 	// checksum is that of the last payload. That holds the checksum before it, so this one stands for
 	// every message since the last keyframe.
 	checksum uint32
@@ -133,10 +134,12 @@ func (t *tracked) Share(dst []byte, round int, x []float32) ([]byte, error) {
 
 // copyOf returns a neighbour's public copy, or before its first message, a new one.
 func (t *tracked) copyOf(neighbour int) *publicCopy {
-	if c := t.theirs[neighbour]; c != nil {
-		return c
+	c := t.theirs[neighbour]
+	if c == nil {
+		c = t.newCopy()
 	}
-	return t.newCopy()
+	c.owner = neighbour
+	return c
 }
 
 // decode checks a payload of any kind, and returns the function that applies it to c.
