@@ -65,6 +65,12 @@ func printSummary(w io.Writer, s *experiment.Summary, config *configs.Config, di
 	if s.Privacy != nil {
 		c.line("privacy", "%s", s.Privacy)
 	}
+	if liars := len(config.Faults.Liars); liars > 0 {
+		c.line("liars", "%d by the attack %s; scores are over the other nodes", liars, config.Faults.Attack)
+	}
+	if leftOut := report.LeftOut(s); leftOut != "" {
+		c.line("left out", "%s", leftOut)
+	}
 	sent := uint64(s.BytesSent)
 	c.line("traffic", "%s, %s a node", humanize.Bytes(sent), humanize.Bytes(sent/uint64(max(1, len(s.Nodes)))))
 	if s.CutOff != nil {

@@ -114,7 +114,7 @@ def nodes_rows(run: Run) -> list[Record]:
 def outcome_row(run: Run) -> Record:
     """Returns the whole run as one row. Its loss and named metrics are those that a sweep's table averages."""
     summary = run.summary
-    nodes = summary.get("nodes") or []
+    nodes = [node for node in summary.get("nodes") or () if not node.get("liar")]
     evaluators = [summary["coordinator"]] if "coordinator" in summary else nodes
     losses = [node["loss"] for node in evaluators if "loss" in node]
     if summary.get("pooled") and "loss" in summary.get("metrics", ()):

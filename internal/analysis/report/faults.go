@@ -31,7 +31,7 @@ func (r *run) eventsOf(node any, limit int) (events []shownEvent) {
 	current := 0 // the events from here on go by the present node ids
 	r.eachLine(r.path(node, runlog.EventsFile), func(line []byte) bool {
 		var e runlog.Event
-		if len(events) < limit && json.Unmarshal(line, &e) == nil {
+		if len(events) < limit && json.Unmarshal(line, &e) == nil && (e.Event != leftOutEvent || r.summary == nil) {
 			events = append(events, shownEvent{e, r.withSite(node), optional("%d", e.Peer)})
 		}
 		if e.Event == rosterEvent {

@@ -65,6 +65,7 @@ func (r *run) readLogs() *logs {
 		}
 		l.nodes = append(l.nodes, r.readMetrics(id, stride))
 	}
+	r.dropLiarsScores(l)
 	coordinator := r.readMetrics(runlog.Coordinator, l.stride)
 	l.others = [][]runlog.Metrics{coordinator, r.readMetrics(runlog.Client, l.stride)}
 	l.judged = [][]runlog.Metrics{coordinator}

@@ -76,7 +76,7 @@ func FinalLoss(s *runlog.Summary) *float64 {
 		return s.Coordinator.Loss
 	}
 	var losses []float64
-	for _, n := range s.Nodes {
+	for _, n := range honest(s) {
 		if n.Loss != nil {
 			losses = append(losses, *n.Loss)
 		}
@@ -91,7 +91,7 @@ func FinalLoss(s *runlog.Summary) *float64 {
 // are the means over the nodes, unless a coordinator has pooled them.
 func FinalMetrics(s *runlog.Summary) map[string]float64 {
 	training := map[string][]float64{}
-	for _, n := range s.Nodes {
+	for _, n := range honest(s) {
 		for name, value := range n.Metrics {
 			if fromTraining(name) {
 				training[name] = append(training[name], value)

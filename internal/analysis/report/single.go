@@ -63,6 +63,7 @@ func (r *run) report(view plan.View) (*Report, error) {
 		system = append(system, r.timeSpent())
 	}
 	page.add(section{Title: "Nodes and network", Figures: system})
+	page.add(section{Title: "Left out", Tables: []*table{r.leftOutTable()}})
 	page.add(section{Title: "Sites", Tables: []*table{r.siteTable()}})
 	page.add(section{Title: "Each node", Folded: true, Tables: []*table{r.nodeTable()}})
 	page.add(section{Title: "Config", Folded: true, Tables: []*table{r.settingsTable()}})

@@ -107,7 +107,7 @@ func LowestAccuracy(s *runlog.Summary) *float64 {
 		return nil // the coordinator has a test set, and any other scores are of other samples or levels
 	}
 	var accuracies []float64
-	for _, n := range s.Nodes {
+	for _, n := range honest(s) {
 		if n.Accuracy != nil {
 			accuracies = append(accuracies, *n.Accuracy)
 		}
