@@ -19,12 +19,14 @@ func asyncTwin(ticksARound []int, rounds int) [][]float64 {
 		value float64
 		age   int
 		last  bool
+		from  int
 	}
 	n := len(ticksARound)
 	own := make([]model, n)
 	pace := make([]float64, n)
 	logs := make([][]float64, n)
 	inbox := map[[2]int]model{} // by sender and receiver
+	mergedAt := map[[2]int]int{}
 	for tick := 1; tick <= rounds*slices.Max(ticksARound); tick++ {
 		sent := map[[2]int]model{}
 		for i, x := range own {
@@ -56,16 +58,17 @@ func asyncTwin(ticksARound []int, rounds int) [][]float64 {
 			}
 			z := start + update
 			for _, j := range neighbours {
-				sent[[2]int{i, j}] = model{z, age, len(logs[i])+1 == rounds}
+				sent[[2]int{i, j}] = model{z, age, len(logs[i])+1 == rounds, i}
 			}
 			merged := z
 			for _, m := range fresh {
 				if !m.last {
-					m.value += pace[i] * float64(min(16, max(0, age-m.age)))
+					m.value += pace[i] * float64(min(16, max(0, age-m.age), age-mergedAt[[2]int{m.from, i}]))
+					mergedAt[[2]int{m.from, i}] = age
 				}
 				merged += (m.value - z) / 3
 			}
-			pace[i] = 0.9*pace[i] + 0.1*(merged-start)
+			pace[i] = 0.9*pace[i] + 0.1*(merged-x.value)/float64(age-x.age)
 			own[i] = model{value: merged, age: age}
 			logs[i] = append(logs[i], merged)
 		}
@@ -95,6 +98,22 @@ func TestGossipWithoutTheBarrierMatchesATwin(t *testing.T) {
 	}
 	if s.Status != runlog.Complete || s.Rounds != 25 || s.Seconds != 10 {
 		t.Errorf("%s after %d rounds and %v s", s.Status, s.Rounds, s.Seconds)
+	}
+}
+
+// A node that moves stale models on by its pace also learns that pace from the result. That loop must not run away,
+// however stale its neighbours are, so no model may leave the range of the goals.
+func TestThePaceCannotRunAway(t *testing.T) {
+	for _, fleet := range []string{"faults.slow=0.5 network.latency=10ms", "faults.slow=0.3 network.latency=2s"} {
+		out := quickDir(t)
+		s := finishSeekers(t, onVirtualClock+"sharing.synchronous=false nodes=10 rounds=1000 duration=25s "+fleet, out)
+		for _, n := range s.Nodes {
+			for _, line := range logOf(t, out, n.ID) {
+				if x := *line.TrainLoss; x < -3 || x > 7 {
+					t.Fatalf("%s: node %d is at %v in round %d", fleet, n.ID, x, line.Round)
+				}
+			}
+		}
 	}
 }
 

@@ -25,9 +25,10 @@ type asyncPeer struct {
 	neighbours map[int]*neighbour
 
 	// These are of the trainable parameters.
-	start []float32 // before this round's training, or what the update was moved onto
-	pace  []float32 // the running mean of what a round adds
+	start []float32 // before this round's training
+	pace  []float32 // the running mean of what the model gains with each round of its age
 
+	startAge     int // that of start
 	evaluatedAge int // the model's at the last evaluation
 }
 
@@ -70,6 +71,7 @@ func (a *asyncPeer) Run(ctx context.Context) error {
 func (a *asyncPeer) round(ctx context.Context, t int) error {
 	var line runlog.Metrics
 	a.start = flat.Gather(a.start, a.params, a.Model.Layout().Trainable)
+	a.startAge = a.age
 	a.liar.beginRound(a.params, a.Model.Layout().Trainable)
 	train := func() error {
 		return a.Cores.DoFor(ctx, a.learner, func() error { return a.train(ctx, t, &line) })
@@ -127,7 +129,6 @@ func (a *asyncPeer) rebase() {
 		kernel.AddDifference(x, base.vector, a.start, 1)
 		return nil
 	})
-	a.start = base.vector
 	// Statistics are taken as they are, since a variance with a difference added could be negative.
 	flat.Scatter(a.params, base.whole, a.Model.Layout().Statistics)
 	if a.guard != nil {
@@ -179,9 +180,7 @@ func (a *asyncPeer) mergeNew(t int, line *runlog.Metrics) error {
 	moveOn := func(mean, weights []float32) {
 		var lag float32
 		for j, weight := range weights {
-			if !a.neighbours[messages[j].from].ended { // that one's model is going nowhere
-				lag += float32(weight * float32(min(line.Staleness[j], longestLag)))
-			}
+			lag += float32(weight * float32(min(a.lagOf(messages[j]), longestLag)))
 		}
 		if lag > 0 {
 			kernel.AddScaled(mean, a.pace, lag)
@@ -192,9 +191,21 @@ func (a *asyncPeer) mergeNew(t int, line *runlog.Metrics) error {
 	}
 	return a.withTrainable(func(x []float32) error {
 		scale(a.pace, 1-paceRate)
-		kernel.AddDifference(a.pace, x, a.start, paceRate)
+		kernel.AddDifference(a.pace, x, a.start, paceRate/float32(max(1, a.age-a.startAge)))
 		return nil
 	})
+}
+
+// lagOf returns for how many rounds a model is to be moved on.
+//
+// The pace is learnt from the result, so that must not feed on itself. Each round of the node's age therefore counts
+// only once for each neighbour. As their weights add up to less than 1, so does the share of the pace that comes back.
+func (a *asyncPeer) lagOf(m message) int {
+	n := a.neighbours[m.from]
+	if n.ended { // its model is going nowhere
+		return 0
+	}
+	return max(0, a.age-max(m.age, n.mergedAt))
 }
 
 // record also evaluates when the model has aged by eval.every, so that a slow node's score is no older than the others'.

@@ -15,8 +15,9 @@ const sendWindow = 2
 
 // neighbour is what a peer without the barrier knows of another.
 type neighbour struct {
-	untaken int // the models sent to it that it has not said it has taken
-	lost    bool
+	untaken  int // the models sent to it that it has not said it has taken
+	lost     bool
+	mergedAt int // this node's age when it last merged a model of that one
 
 	// latest is its newest model, unless that has been merged. frame holds its memory, if it is a view.
 	latest *message
@@ -46,7 +47,8 @@ func (a *asyncPeer) unmerged() (messages []message) {
 
 func (a *asyncPeer) markMerged() {
 	for _, n := range a.neighbours {
-		if !n.ended {
+		if n.latest != nil && !n.ended {
+			n.mergedAt = a.age
 			n.keep(nil, nil)
 		}
 	}

@@ -16,11 +16,12 @@ type asyncState struct {
 }
 
 type neighbourState struct {
-	ID      int     `json:"id"`
-	Untaken int     `json:"untaken,omitempty"`
-	Ended   bool    `json:"ended,omitempty"`
-	Age     int     `json:"age,omitempty"`
-	Samples float64 `json:"samples,omitempty"`
+	ID       int     `json:"id"`
+	Untaken  int     `json:"untaken,omitempty"`
+	MergedAt int     `json:"merged_at,omitempty"`
+	Ended    bool    `json:"ended,omitempty"`
+	Age      int     `json:"age,omitempty"`
+	Samples  float64 `json:"samples,omitempty"`
 }
 
 func (a *asyncPeer) Save(w io.Writer) error {
@@ -28,7 +29,7 @@ func (a *asyncPeer) Save(w io.Writer) error {
 	models := []any{a.pace}
 	for _, id := range a.Topology.Peers(a.ID, 0) {
 		n := a.neighbours[id]
-		own := neighbourState{ID: id, Untaken: n.untaken, Ended: n.ended}
+		own := neighbourState{ID: id, Untaken: n.untaken, MergedAt: n.mergedAt, Ended: n.ended}
 		if n.ended {
 			own.Age = n.latest.age
 			own.Samples = n.latest.samples
@@ -85,7 +86,7 @@ func (a *asyncPeer) restoreOwn(r io.Reader) (map[int]*neighbour, error) {
 	layout := a.Model.Layout()
 	neighbours := map[int]*neighbour{}
 	for _, saved := range state.Neighbours {
-		n := &neighbour{untaken: saved.Untaken, ended: saved.Ended}
+		n := &neighbour{untaken: saved.Untaken, mergedAt: saved.MergedAt, ended: saved.Ended}
 		neighbours[saved.ID] = n
 		if !saved.Ended {
 			continue
