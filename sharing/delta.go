@@ -28,9 +28,9 @@ func planDelta(s Setup) (Plan, error) {
 	return Plan{
 		New:               func(s Setup) (Strategy, error) { return newDelta(s, memo), nil },
 		Payload:           int(float64(n) / 8 * bitsEach),
-		State:             9 * n,
-		StatePerNeighbour: 5*n + n/2, // with its part of the memo
-		Scratch:           12 * n,
+		State:             11 * n, // with its two vectors in the memo
+		StatePerNeighbour: 5 * n,
+		Scratch:           24 * n,
 		NeedsFixedGraph:   true,
 	}, nil
 }
@@ -110,7 +110,7 @@ func (d *delta) encode(dst []byte, space *scratch.Space, own *publicCopy, x []fl
 	change := space.Change(0)
 	d.quantise(change, x, own.values, step)
 	dst = appendStep(dst, step)
-	dst = own.context.Encode(dst, change, &space.Coding)
+	dst = d.memo.Encode(d.node, own.context, dst, change, &space.Coding)
 	d.apply(own, change, step)
 	return dst
 }

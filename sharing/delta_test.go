@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/numeric/golden"
 	"github.com/starling-learn/starling/sharing/internal/deltacode"
 )
@@ -34,6 +35,41 @@ func TestTheStepIsThatOfSumsTakenInOrder(t *testing.T) {
 		if got, want := s.stepFor(x, x), float32(s.step*rms); got != want {
 			t.Fatalf("trial %d: the step is %v, want %v", trial, got, want)
 		}
+	}
+}
+
+// Nodes of one plan take each other's changes from a memo. Those of different plans, as on different machines, decode them.
+func TestDeltaGivesTheSameModelsInOneProcessAsInSeveral(t *testing.T) {
+	const nodes, size = 3, 20_003
+	setup := Setup{Initial: make([]float32, size), Options: map[string]any{"step": 2.0, "dead_zone": 0.0, "shrink": 0.0, "gain": 1.0}}
+	run := func(memoOf func(node int) *deltacode.Memo) (models [nodes][]float32) {
+		r := rand.New(rand.NewPCG(1, 2))
+		var strategies [nodes]*delta
+		for node := range nodes {
+			setup.Node = node
+			strategies[node] = newDelta(setup, memoOf(node))
+			models[node] = make([]float32, size)
+		}
+		for round := range 5 {
+			var sent []Message
+			for node, s := range strategies {
+				kernel.Add(models[node], models[node], normalVector(r, size))
+				payload, _ := s.Share(nil, round, models[node])
+				sent = append(sent, Message{From: node, Weight: 1. / nodes, Payload: payload})
+			}
+			for node, s := range strategies {
+				if err := s.Merge(round, models[node], slices.Delete(slices.Clone(sent), node, node+1)); err != nil {
+					t.Fatal(err)
+				}
+			}
+		}
+		return models
+	}
+	common := deltacode.NewMemo()
+	together := run(func(int) *deltacode.Memo { return common })
+	apart := run(func(int) *deltacode.Memo { return deltacode.NewMemo() })
+	if !slices.EqualFunc(together[:], apart[:], slices.Equal) {
+		t.Error("the models differ")
 	}
 }
 

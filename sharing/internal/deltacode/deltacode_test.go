@@ -68,6 +68,18 @@ func TestASeriesSurvivesCodingAndDamageChangesNothing(t *testing.T) {
 	})
 }
 
+func TestASymbolThatTheSampleLacksSurvives(t *testing.T) {
+	c := NewContext([]int{minSampled})
+	c.history[sampleRun+1] = 0 // and so does a context
+	var v, got Vector
+	v.Resize(minSampled)
+	v.Grades[sampleRun] = kernel.GradeMinus
+	v.Grades[sampleRun+1] = kernel.GradePlus
+	if err := c.Decode(&got, c.Encode(nil, &v, new(Room)), new(Room)); err != nil || !equal(&got, &v) {
+		t.Errorf("the vector differs, or has the error %v", err)
+	}
+}
+
 // Checkpoints hold the histories, so what their bytes mean cannot change.
 func TestAHistoryIsTheLastSignAndItsAge(t *testing.T) {
 	const size = 203

@@ -41,18 +41,29 @@ func TestAMemoGivesEachReceiverWhatItWouldGetAlone(t *testing.T) {
 	receivers.Wait()
 }
 
-func TestAMemoIsUsedOnlyForASenderWithSeveralReceivers(t *testing.T) {
+func TestAMemoKeepsTwoVectorsOfASenderThatTwoNodesUse(t *testing.T) {
 	c := NewContext([]int{500})
-	code := c.Encode(nil, randomVector(rand.New(rand.NewPCG(1, 2)), 500, 0.2, 2), new(Room))
+	r := rand.New(rand.NewPCG(1, 2))
 	memo := NewMemo()
-	for turn, receiver := range []int{1, 1, 2, 3, 1} {
+	send := func() []byte { return memo.Encode(0, c, []byte{9}, randomVector(r, 500, 0.2, 2), new(Room))[1:] }
+	expect := func(name string, sender, receiver int, code []byte, wantDecoded bool) {
 		var room Room
-		if err := memo.Decode(0, receiver, c, new(Vector), code, &room); err != nil {
-			t.Fatal(err)
+		var got, want Vector
+		if memo.Decode(sender, receiver, c, &got, code, &room) != nil || c.Decode(&want, code, new(Room)) != nil {
+			t.Fatalf("%s is refused", name)
 		}
-		decodedAgain, kept := room.words != nil, len(memo.last) == 1
-		if decodedAgain != (turn <= 2) || kept != (turn >= 2) {
-			t.Errorf("turn %d: decoded %t, kept %t", turn, decodedAgain, kept)
+		if decoded := room.words != nil; decoded != wantDecoded || !equal(&got, &want) {
+			t.Errorf("%s: decoded anew %t, right %t", name, decoded, equal(&got, &want))
 		}
+	}
+	first := send()
+	expect("what was sent before anyone listened", 0, 1, first, true)
+	expect("the same for another", 0, 2, first, false)
+	second, third := send(), send()
+	expect("the last but one", 0, 1, second, false)
+	expect("the last", 0, 1, third, false)
+	expect("an older one", 0, 1, first, true)
+	for range 2 {
+		expect("what only one node gets from elsewhere", 7, 1, first, true)
 	}
 }

@@ -15,28 +15,55 @@ const (
 	tableSize = contexts * symbols
 )
 
+// A large plane's table goes by a sample: a run of entries at every stride, which is prime so that
+// it does not keep to the same columns of a matrix.
+const (
+	minSampled   = 64 << 10
+	sampleRun    = 64
+	sampleStride = 251
+	sampleWeight = 4 // about sampleStride/sampleRun
+)
+
 // appendTable counts a plane's symbols by context.
 func appendTable(dst []byte, plane, contextOf []uint8) []byte {
-	contextOf = contextOf[:len(plane)]
-	var counts [4][256]uint32 // four, so that a run of one symbol does not wait on one counter
-	for ; len(plane) >= 8; plane, contextOf = plane[8:], contextOf[8:] {
-		cells := binary.LittleEndian.Uint64(contextOf)*symbols + binary.LittleEndian.Uint64(plane)
-		counts[0][uint8(cells)]++
-		counts[1][uint8(cells>>8)]++
-		counts[2][uint8(cells>>16)]++
-		counts[3][uint8(cells>>24)]++
-		counts[0][uint8(cells>>32)]++
-		counts[1][uint8(cells>>40)]++
-		counts[2][uint8(cells>>48)]++
-		counts[3][uint8(cells>>56)]++
+	var t tally
+	if len(plane) < minSampled {
+		t.add(plane, contextOf)
+		for cell := range tableSize {
+			dst = append(dst, packCount(t.of(cell)))
+		}
+		return dst
 	}
-	for i, s := range plane {
-		counts[0][contextOf[i]*symbols+s]++
+	for at := 0; at+sampleRun <= len(plane); at += sampleStride {
+		t.add(plane[at:at+sampleRun], contextOf[at:])
 	}
 	for cell := range tableSize {
-		dst = append(dst, packCount(counts[0][cell]+counts[1][cell]+counts[2][cell]+counts[3][cell]))
+		dst = append(dst, packCount(sampleWeight*t.of(cell)+1)) // what the sample lacks may still occur, and needs a share
 	}
 	return dst
+}
+
+// tally counts the cells of a table. It has four counters for each, so that a run of one symbol does not wait on one.
+type tally [4][256]uint32
+
+func (t *tally) of(cell int) uint32 { return t[0][cell] + t[1][cell] + t[2][cell] + t[3][cell] }
+
+func (t *tally) add(run, contextOf []uint8) {
+	contextOf = contextOf[:len(run)]
+	for ; len(run) >= 8; run, contextOf = run[8:], contextOf[8:] {
+		cells := binary.LittleEndian.Uint64(contextOf)*symbols + binary.LittleEndian.Uint64(run) // a byte each
+		t[0][uint8(cells)]++
+		t[1][uint8(cells>>8)]++
+		t[2][uint8(cells>>16)]++
+		t[3][uint8(cells>>24)]++
+		t[0][uint8(cells>>32)]++
+		t[1][uint8(cells>>40)]++
+		t[2][uint8(cells>>48)]++
+		t[3][uint8(cells>>56)]++
+	}
+	for i, s := range run {
+		t[0][contextOf[i]*symbols+s]++
+	}
 }
 
 // packCount rounds a count down to a float of one byte: five bits of exponent and three of mantissa.
