@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 var (
@@ -47,6 +48,7 @@ type Task func(piece int, space *Space)
 // Team runs one caller's tasks, one after the other. It needs no closing, as its helpers leave by themselves.
 type Team struct {
 	space    Space
+	rest     rest
 	help     func()        // the method, bound once so that starting a helper allocates nothing
 	finished chan struct{} // tells the caller that a helper did the last piece
 
@@ -69,6 +71,9 @@ func NewTeam() *Team {
 // Size returns how many cores a task could have now. It changes at any time, so no result may depend on it.
 func (t *Team) Size() int {
 	_, share := spare()
+	if share == 0 || t.rest.lasts() {
+		return 1
+	}
 	return 1 + int(share)
 }
 
@@ -85,6 +90,7 @@ func (t *Team) Run(pieces int, task Task) {
 		t.RunAlone(pieces, task)
 		return
 	}
+	start := time.Now()
 	t.task = task
 	t.unfinished.Store(int32(pieces))
 	t.unclaimed.Store(uint64(pieces))
@@ -99,6 +105,12 @@ func (t *Team) Run(pieces int, task Task) {
 			return
 		}
 	}
+	worked := time.Since(start)
+	t.awaitHelpers()
+	t.rest.note(worked, time.Since(start)-worked)
+}
+
+func (t *Team) awaitHelpers() {
 	for range patience {
 		if len(t.finished) > 0 {
 			break

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 )
 
 // onCores sets the number of cores for a test, which starts and ends without helpers.
@@ -107,6 +108,38 @@ func TestHelpersLeaveByThemselves(t *testing.T) {
 		synctest.Wait()
 		if n := helping.Load(); n != 0 {
 			t.Errorf("%d helpers are left", n)
+		}
+	})
+}
+
+func TestATeamThatStallsRests(t *testing.T) {
+	onCores(t, 2)
+	synctest.Test(t, func(t *testing.T) {
+		team := NewTeam()
+		// restAfter has the helper's piece take so long, and returns for how long the team is then alone.
+		restAfter := func(delay time.Duration) time.Duration {
+			synctest.Wait() // for the last helper to leave
+			begun := make(chan struct{})
+			team.Run(2, func(piece int, _ *Space) {
+				if piece == 0 {
+					<-begun
+					return
+				}
+				close(begun)
+				time.Sleep(delay)
+			})
+			start := time.Now()
+			for team.Size() == 1 {
+				time.Sleep(time.Millisecond)
+			}
+			return time.Since(start)
+		}
+		const stall = 300 * time.Millisecond
+		got := []time.Duration{restAfter(minStall / 2), restAfter(stall), restAfter(stall), restAfter(stall)}
+		time.Sleep(time.Minute)
+		got = append(got, restAfter(stall))
+		if want := []time.Duration{0, stall, 2 * stall, maxRest, stall}; !slices.Equal(got, want) {
+			t.Errorf("rests of %v, want %v", got, want)
 		}
 	})
 }
