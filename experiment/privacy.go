@@ -172,6 +172,10 @@ func (p *plan) addPrivacyNotes(b *budgets) error {
 		b.notes = append(b.notes, "privacy.seeded = true draws the noise from the seed, which is public, "+
 			"so this run protects nothing; it is for studies")
 	}
+	if b.Epsilon > 0 && c.Duration > 0 {
+		b.notes = append(b.notes, fmt.Sprintf("the noise is chosen for all of rounds = %d, even if the duration ends the run "+
+			"sooner; set rounds near what fits, or set privacy.noise in place of privacy.epsilon", c.Rounds))
+	}
 	numeric, _, _ := numericColumns(data.Schema)
 	fromRows := len(numeric) > 0 && !givesScaling(c) || data.Schema.Target != nil && c.Data.TargetMean == nil
 	const ownScaling = "the scaling comes from the rows and is stored in the model, which ε does not cover; " +

@@ -3,6 +3,7 @@ package experiment
 import (
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -88,6 +89,9 @@ func (r *run) openGuards() error {
 		if err != nil {
 			return err
 		}
+		if err := r.checkStoredSamples(m.ID, l.Terms); err != nil {
+			return err
+		}
 		if err := r.checkStoredNoise(m.ID, own, l.Terms); err != nil {
 			return err
 		}
@@ -103,7 +107,30 @@ func (r *run) openGuards() error {
 	return nil
 }
 
-// checkStoredNoise refuses a node whose noise is no longer enough, as when a new roster leaves it a smaller shard.
+// samplesOf returns a fingerprint of the samples that a node's noise protects, or "" for the coordinator.
+func (r *run) samplesOf(id int) string {
+	if r.budgets.Unit != "sample" {
+		return ""
+	}
+	if rows, private := r.task.rows[id]; private {
+		return rows.train
+	}
+	// The data set's own fingerprint is among the settings, which a resume has compared.
+	shard := sha256.Sum256(fmt.Append(nil, r.task.Data.Train[id].Indices))
+	return hex.EncodeToString(shard[:])[:mode.FingerprintLength]
+}
+
+// checkStoredSamples refuses a node that has other samples than before, as when a new roster divides the data anew.
+// A repeated round would add the same noise to other gradients, and the account would have the wrong rate for the past.
+func (r *run) checkStoredSamples(id int, stored ledger.Terms) error {
+	if stored.Samples == "" || stored.Samples == r.samplesOf(id) {
+		return nil
+	}
+	return mode.Blame(r.config, privacyKey(r.config), "%s cannot be resumed: %s has other samples than those that it has "+
+		"spent privacy on, so its ε would not hold; put the earlier rows or the earlier roster back", r.Out, r.name(id))
+}
+
+// checkStoredNoise refuses a node whose stored noise is too little for the budget, by this build's account.
 func (r *run) checkStoredNoise(id int, own budget, stored ledger.Terms) error {
 	b := r.budgets
 	if b.Epsilon == 0 || stored.Noise >= own.noise {
@@ -138,7 +165,7 @@ func (r *run) openLedger(m *member, own budget) (*ledger.Ledger, error) {
 	} else {
 		rand.Read(secret[:])
 	}
-	terms := ledger.Terms{Secret: secret[:], Noise: own.noise}
+	terms := ledger.Terms{Secret: secret[:], Noise: own.noise, Samples: r.samplesOf(m.ID)}
 	if r.budgets.Epsilon > 0 {
 		terms.Turns = max(1, own.turns(r.rounds()))
 	}
@@ -198,5 +225,6 @@ func (r *run) addPrivacy(s *Summary, nodes []role.Report) {
 	if b.Unit == "node" && reported == 0 { // the coordinator is elsewhere, and its account follows from the config
 		own := b.of[r.nodes]
 		s.Privacy = b.record(b.epsilon(own, s.Rounds), own.noise)
+		s.Privacy.Partial = s.Rounds < r.rounds() // it may have done more rounds than the clients here know of
 	}
 }

@@ -1,6 +1,7 @@
 package experiment_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"os"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/starling-learn/starling/experiment"
 	"github.com/starling-learn/starling/internal/numeric/accountant"
+	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/models"
 )
 
@@ -163,6 +165,61 @@ func TestAResumeKeepsWithinTheBudget(t *testing.T) {
 	expectRefusal(t, resume(t, out, "privacy.noise=1 rounds=7"), "privacy.secret is missing")
 }
 
+func TestASecretIsNotUsedOnOtherRows(t *testing.T) {
+	enterWorkbench(t)
+	const assignments = onSites + "privacy.noise=1"
+	out := complete(t, configOf(t, assignments))
+	loseCheckpoints(t, out)
+	check(t, os.Remove(filepath.Join(out, "nodes", "1", runlog.RowsFile)))
+	write(t, "site-1.csv", tableText(61))
+	expectRefusal(t, resume(t, out, assignments), "node 1 has other samples")
+}
+
+func TestUnderPrivacyARosterChangesOnlyIfTheNodesKeepTheirSamples(t *testing.T) {
+	t.Parallel()
+	divided := newConsortium(t, false, "privacy.noise=1")
+	divided.list("a:1@0 b:2").complete("rounds=1")
+	// Its larger shard would give the first round a lower chance than it had.
+	regrouped := divided.list("a:1@0 b:1").start("a", "rounds=2 network.patience=1s", experiment.Options{})
+	regrouped.wait()
+	expectRefusal(t, regrouped.err, "has other samples")
+
+	own := newConsortium(t, false, onSites+"privacy.noise=1 data.path=DIR/{site}.csv")
+	for i, site := range []string{"a", "b", "c"} {
+		write(t, filepath.Join(own.dir, site+".csv"), tableText(40+10*i))
+	}
+	own.list("a:1@0 b:1").complete("rounds=1")
+	if first, _ := own.list("a:1@0 c:1 b:1").complete("rounds=2"); first.summary.Rounds != 2 {
+		t.Errorf("with files of their own, the sites end after %d rounds", first.summary.Rounds)
+	}
+}
+
+func TestAMachineWithoutTheCoordinatorVouchesOnlyForAWholeRun(t *testing.T) {
+	enterWorkbench(t)
+	for assignments, partial := range map[string]bool{"rounds=2": false, "rounds=1000 duration=1ms": true} {
+		folders := runOnTwoMachines(t, byNode+"nodes=2 privacy.noise=1 "+assignments)
+		var clients runlog.Summary
+		check(t, json.Unmarshal([]byte(read(t, filepath.Join(folders[1], "summary.1.json"))), &clients))
+		got, want := *clients.Privacy, *summaryIn(t, folders[0]).Privacy
+		if got.Partial != partial || want.Partial || !partial && got != want {
+			t.Errorf("%s: machine 1 says %+v, and the coordinator's %+v", assignments, got, want)
+		}
+	}
+}
+
+func TestABudgetWithADurationGetsANote(t *testing.T) {
+	enterWorkbench(t)
+	for assignments, noted := range map[string]bool{
+		"privacy.epsilon=3 duration=1s": true, "privacy.epsilon=3": false, "privacy.noise=1 duration=1s": false,
+	} {
+		plan, err := experiment.Check(configOf(t, assignments), experiment.Options{})
+		check(t, err)
+		if strings.Contains(fmt.Sprint(plan), "the noise is chosen for all of rounds") != noted {
+			t.Errorf("%s has the plan %v", assignments, plan)
+		}
+	}
+}
+
 func TestASampledClientPaysOnlyForItsRounds(t *testing.T) {
 	enterWorkbench(t)
 	out := complete(t, configOf(t, inFedAvg+"privacy.noise=1 federated.sample_rate=0.5 rounds=6"))
@@ -205,7 +262,8 @@ func TestUnderPrivacyOnlyTheAccountLeavesAMachine(t *testing.T) {
 		"common test": {"data.test_path=other.csv eval.train=true", "accuracy auc balanced_accuracy loss"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			out := runOnTwoMachines(t, onSites+c.assignments+" privacy.epsilon=3 data.validation=0.2 cluster.nodes_per_machine=1,2")
+			const private = " privacy.epsilon=3 data.validation=0.2 cluster.nodes_per_machine=1,2"
+			out := runOnTwoMachines(t, onSites+c.assignments+private)[0]
 			s := summaryIn(t, out)
 			for _, n := range s.Nodes[1:] {
 				told := strings.Fields(c.told)

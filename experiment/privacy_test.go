@@ -22,7 +22,7 @@ func TestLabelCountsLeaveAMachineOnlyIfTheDataIsShared(t *testing.T) {
 		"shared gossip":  {"nodes=3", true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			nodes := summaryIn(t, runOnTwoMachines(t, c.assignments+" cluster.nodes_per_machine=1,2")).Nodes
+			nodes := summaryIn(t, runOnTwoMachines(t, c.assignments+" cluster.nodes_per_machine=1,2")[0]).Nodes
 			if len(nodes) != 3 {
 				t.Fatalf("machine 0 knows of %d nodes, want 3", len(nodes))
 			}
@@ -38,8 +38,8 @@ func TestLabelCountsLeaveAMachineOnlyIfTheDataIsShared(t *testing.T) {
 	}
 }
 
-// runOnTwoMachines gives each machine a folder of its own, and returns that of machine 0.
-func runOnTwoMachines(t *testing.T, assignments string) string {
+// runOnTwoMachines gives each machine a folder of its own, and returns those.
+func runOnTwoMachines(t *testing.T, assignments string) []string {
 	t.Helper()
 	port := porttest.Reserve(t, 8)
 	config := configOf(t, assignments+" network.transport=libp2p cluster.secret_file=secret")
@@ -54,5 +54,5 @@ func runOnTwoMachines(t *testing.T, assignments string) string {
 	}
 	machines.Wait()
 	check(t, errors.Join(errs...))
-	return folders[0]
+	return folders
 }

@@ -29,6 +29,8 @@ type Terms struct {
 	Noise  float64 `json:"noise"`
 	// Turns is the most rounds that the budget pays for. It is 0 if there is no budget.
 	Turns int `json:"turns,omitempty"`
+	// Samples is a fingerprint of the node's training samples. A coordinator has none.
+	Samples string `json:"samples,omitempty"`
 }
 
 type header struct {
@@ -89,7 +91,7 @@ func Read(path string) (*Ledger, error) {
 
 func errDamaged(path string, line int) error {
 	return fmt.Errorf("%s:%d: the line is damaged, so what this node has spent of its privacy is not known; "+
-		"put the file back from a backup", path, line)
+		"put back a copy that has all of its rounds, or start a new run", path, line)
 }
 
 func parseLine(line string) (round int, d Digest, sound bool) {
