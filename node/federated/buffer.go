@@ -62,7 +62,7 @@ func (c *coordinator) bufferedRound(ctx context.Context, t int) error {
 	// They are summed in id order, as under FedAvg.
 	slices.SortStableFunc(replies, func(a, b role.Reply) int { return a.From - b.From })
 	var m runlog.Metrics
-	if err := c.Work(ctx, &c.Time.Share, func() error { return c.guarded(c.aggregateStale, t, replies, &m) }); err != nil {
+	if err := c.Work(ctx, &c.Time.Share, func() error { return c.screened(c.aggregateStale, t, replies, &m) }); err != nil {
 		return err
 	}
 	return c.endRound(ctx, t, m)

@@ -32,7 +32,7 @@ type coordinator struct {
 	optimizer optimizer
 	change    sparse.Vector
 	buffer    buffer
-	guard     *guard
+	screening *screening
 }
 
 // newCoordinator returns the role of the node after the last client. Without a test set, it goes by the clients' scores.
@@ -42,7 +42,7 @@ func newCoordinator(n *role.Node, o *options, a learning.Assignment) role.Role {
 		update: newUpdate(o), optimizer: newOptimizer(o.Rule, o.Model.Layout()), scores: scores{Best: -1},
 	}
 	c.Dismiss = c.handOver
-	c.takeGuard()
+	c.addScreening()
 	c.buffer.working = map[int]int{}
 	for _, l := range o.Levels {
 		c.learners = append(c.learners, l.NewLearner(a))
@@ -76,7 +76,7 @@ func (c *coordinator) round(ctx context.Context, t int) error {
 	if c.Secure != nil {
 		err = c.aggregateSecurely(ctx, t, sample, replies, &m)
 	} else {
-		err = c.Work(ctx, &c.Time.Share, func() error { return c.guarded(c.aggregate, t, replies, &m) })
+		err = c.Work(ctx, &c.Time.Share, func() error { return c.screened(c.aggregate, t, replies, &m) })
 	}
 	if err != nil {
 		return err
@@ -294,13 +294,13 @@ func (c *coordinator) diverged(who string, t int) error {
 func (c *coordinator) Save(w io.Writer) error {
 	return errors.Join(
 		fields.Write(w, c.params), fields.WriteJSON(w, c.scores), fields.Write(w, c.optimizer.m, c.optimizer.v), c.saveJobs(w),
-		c.guard.save(w),
+		c.screening.save(w),
 	)
 }
 
 func (c *coordinator) Restore(r io.Reader) error {
 	return errors.Join(
 		fields.Read(r, c.params), fields.ReadJSON(r, &c.scores), fields.Read(r, c.optimizer.m, c.optimizer.v), c.restoreJobs(r),
-		c.guard.restore(r),
+		c.screening.restore(r),
 	)
 }

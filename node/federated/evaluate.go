@@ -158,7 +158,7 @@ func (c *coordinator) saveGlobal(name string) error {
 }
 
 func (c *coordinator) Conclude(ctx context.Context, own *runlog.NodeSummary, run *runlog.ModeResults) error {
-	own.LeftOut = c.guard.counts()
+	own.LeftOut = c.screening.counts()
 	own.ModelSHA256 = flat.Digest(c.subModel(c.top()))
 	if err := c.saveGlobal(runlog.ModelFile); err != nil || !c.ScaleFL {
 		return err

@@ -43,8 +43,8 @@ type options struct {
 	// NodeClip is above 0 under privacy.unit = "node". ScoresWithheld is set under either unit.
 	NodeClip       float64
 	ScoresWithheld bool
-	// Private is set if every client has files of its own.
-	Private bool
+	// OwnFiles is set if every client has files of its own.
+	OwnFiles bool
 	// Counted is set if the learners have tallies, as the built-in ones do. Classes is then theirs, or 0 for regression.
 	Counted bool
 	Classes int

@@ -40,7 +40,7 @@ func (c *coordinator) handOver(clients ...int) {
 // keepers says which clients keep the final model. With files of their own, they all do. Otherwise one
 // copy on each machine is enough: the coordinator's, or that of the first client of the largest level there.
 func (c *coordinator) keepers() []bool {
-	keeps := slices.Repeat([]bool{c.Private}, len(c.LevelOf))
+	keeps := slices.Repeat([]bool{c.OwnFiles}, len(c.LevelOf))
 	chosen := map[int]int{} // by machine
 	for _, id := range c.Workers() {
 		machine := c.MachineOf(id)

@@ -20,7 +20,7 @@ import (
 // sites returns three clients that have files of their own, with 10, 20 and 30 test samples, for two rounds.
 func sites(t *testing.T, links []transport.Link) fleet {
 	f := three.start(t, 2, links)
-	f.Private = true
+	f.OwnFiles = true
 	f.AskClients = true
 	f.Counted = true
 	f.Classes = three.Spec.Classes

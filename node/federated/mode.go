@@ -83,7 +83,7 @@ func newOptions(c *configs.Config, site mode.Site) *options {
 	return &options{
 		Model: site.Model, SampleRate: f.SampleRate, ErrorFeedback: f.ErrorFeedback, Deadline: f.Deadline,
 		AskClients: site.Data.Test.Len() == 0 || validates && site.Data.Validation.Len() == 0,
-		Validates:  validates, Straggler: mode.Straggler(c), Private: c.Data.Partition == "local",
+		Validates:  validates, Straggler: mode.Straggler(c), OwnFiles: c.Data.Partition == "local",
 		Counted: schema.Outputs() > 0, Classes: len(schema.Classes), Proximal: f.Proximal, Rule: ruleOf(f),
 	}
 }
@@ -193,7 +193,10 @@ func plan(c *configs.Config, site mode.Site, o *options) (*mode.Plan, error) {
 	if err := planPrivacy(p, c, site, o); err != nil {
 		return nil, err
 	}
-	if err := planRobust(c, site, o); err != nil {
+	if err := planLiars(c, site, o); err != nil {
+		return nil, err
+	}
+	if err := planRobust(c, o); err != nil {
 		return nil, err
 	}
 	p.Role = func(n *role.Node) (role.Role, error) {

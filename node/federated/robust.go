@@ -6,9 +6,7 @@ import (
 	"slices"
 
 	"github.com/starling-learn/starling/configs"
-	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/mode"
-	"github.com/starling-learn/starling/internal/mode/attack"
 	"github.com/starling-learn/starling/internal/mode/fromconfig"
 	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/numeric/aggregate"
@@ -17,15 +15,8 @@ import (
 	"github.com/starling-learn/starling/internal/runlog"
 )
 
-// planRobust gives the options their robust rule and their simulated liars, if the config has any.
-func planRobust(c *configs.Config, site mode.Site, o *options) (err error) {
-	if o.Attack, err = attack.Plan(c, site, len(o.LevelOf)); err != nil {
-		return err
-	}
-	if other := hidesChanges(c); o.forgesAtCoordinator() && other != "" {
-		return mode.Blame(c, "faults.attack", "faults.attack = %q is worked out from the round's whole changes, so it "+
-			"cannot be combined with %s; choose another", o.Attack.Kind, other)
-	}
+// planRobust gives the options their robust rule, if the config has one.
+func planRobust(c *configs.Config, o *options) error {
 	o.Robust = fromconfig.Robust(c)
 	if o.Robust == nil {
 		return nil
@@ -45,25 +36,6 @@ func planRobust(c *configs.Config, site mode.Site, o *options) (err error) {
 	return nil
 }
 
-// hidesChanges names a setting under which the coordinator does not hold all of a round's changes in full, if there is one.
-func hidesChanges(c *configs.Config) string {
-	switch {
-	case c.Federated.Secure:
-		return "federated.secure"
-	case c.Privacy.On() && c.Privacy.Unit == "node":
-		return `privacy.unit = "node"`
-	case c.Federated.Keep < 1:
-		return "federated.keep below 1"
-	}
-	return ""
-}
-
-// forgesAtCoordinator reports whether the attack needs the other clients' changes. No client sees those,
-// so the coordinator stands in for liars that do, and replaces their changes as they come.
-func (o *options) forgesAtCoordinator() bool {
-	return o.Attack != nil && (o.Attack.Kind == attack.Sly || o.Attack.Kind == attack.Alie)
-}
-
 // addRobustCosts adds what is to be said of the rule and the liars, and the memory for a round's changes.
 func (o *options) addRobustCosts(p *mode.Plan) {
 	if o.Robust != nil {
@@ -75,15 +47,8 @@ func (o *options) addRobustCosts(p *mode.Plan) {
 	p.Details = append(p.Details, o.Attack.Details()...)
 }
 
-// forge replaces the model that a simulated liar has trained from start by the one that it sends.
-func (c *client) forge(t int, trained, start []float32) {
-	if c.Attack.Lies(c.ID) && c.Attack.Forges() && !c.forgesAtCoordinator() {
-		c.Attack.LieWhole(trained, attack.View{Node: c.ID, Round: t, Start: start})
-	}
-}
-
-// guard is the state of a coordinator that looks at a round's changes together. Other coordinators have a nil one.
-type guard struct {
+// screening is the state of a coordinator that looks at a round's changes together. Other coordinators have a nil one.
+type screening struct {
 	leftOut role.LeftOut
 
 	// These are of the round that is being aggregated.
@@ -92,30 +57,30 @@ type guard struct {
 	trust       []float32
 }
 
-// takeGuard has the coordinator combine the changes by the rule, if there is one or the attack needs it.
-func (c *coordinator) takeGuard() {
+// addScreening has the coordinator combine the changes by the rule, if there is one or the attack needs it.
+func (c *coordinator) addScreening() {
 	if c.Robust == nil && !c.forgesAtCoordinator() {
 		return
 	}
-	c.guard = &guard{leftOut: role.LeftOut{}}
+	c.screening = &screening{leftOut: role.LeftOut{}}
 	size := len(c.params)
 	c.update = &wholeUpdate{aggregator: aggregate.By(c.combine, size), change: make([]float32, size)}
 }
 
-// guarded runs aggregate or aggregateStale, and has the rule bound and judge what the clients claim.
-func (c *coordinator) guarded(
+// screened runs aggregate or aggregateStale, and has the rule bound and judge what the clients claim.
+func (c *coordinator) screened(
 	step func(t int, replies []role.Reply, m *runlog.Metrics) error, t int, replies []role.Reply, m *runlog.Metrics,
 ) error {
-	g := c.guard
-	if g == nil {
+	s := c.screening
+	if s == nil {
 		return step(t, replies, m)
 	}
-	g.line = m
+	s.line = m
 	if c.Robust == nil {
 		return step(t, replies, m)
 	}
 	replies = c.oneForEach(replies)
-	g.mostSamples = c.countLimit(replies)
+	s.mostSamples = c.countLimit(replies)
 	if err := step(t, replies, m); err != nil || len(m.Clients) == 0 {
 		return err
 	}
@@ -124,8 +89,8 @@ func (c *coordinator) guarded(
 		return c.NoteTooFew(t, len(m.Clients), needed)
 	}
 	for j, client := range m.Clients {
-		if g.trust[j] < 1 {
-			if err := c.NoteLeftOut(t, client, g.leftOut); err != nil {
+		if s.trust[j] < 1 {
+			if err := c.NoteLeftOut(t, client, s.leftOut); err != nil {
 				return err
 			}
 		}
@@ -167,7 +132,7 @@ func (c *coordinator) countLimit(replies []role.Reply) float64 {
 // believed returns how much a client's change counts, as far as a rule believes its number of samples.
 func (c *coordinator) believed(r result) float64 {
 	if c.Robust != nil {
-		r.samples = min(r.samples, c.guard.mostSamples)
+		r.samples = min(r.samples, c.screening.mostSamples)
 	}
 	return c.weightOf(r)
 }
@@ -197,8 +162,8 @@ func (c *coordinator) combine(mean []float32, changes [][]float32, weights []flo
 		flat.Scatter(mean, part, spans)
 		return trust
 	}
-	c.guard.trust = judge(layout.Trainable)
-	for j, trust := range c.guard.trust {
+	c.screening.trust = judge(layout.Trainable)
+	for j, trust := range c.screening.trust {
 		shares[j] *= trust
 	}
 	judge(layout.Statistics)
@@ -217,57 +182,30 @@ func gatherEach(vectors [][]float32, spans []flat.Span) [][]float32 {
 	return parts
 }
 
-// forgeAll replaces the liars' changes by those of an attack that knows the honest ones.
-func (c *coordinator) forgeAll(changes [][]float32) {
-	trainable := c.Model.Layout().Trainable
-	view := attack.View{Start: flat.Gather(nil, c.params, trainable)}
-	models := make([][]float32, len(changes))
-	for j, client := range c.guard.line.Clients {
-		models[j] = flat.Gather(nil, changes[j], trainable)
-		kernel.Add(models[j], models[j], view.Start)
-		if !c.Attack.Lies(client) {
-			view.Honest = append(view.Honest, models[j])
-		}
-	}
-	if view.Honest == nil {
-		return
-	}
-	centre := make([]float32, len(view.Start))
-	aggregate.Median(centre, view.Honest)
-	view.Distance = aggregate.LowerMedian(aggregate.Distances(centre, view.Honest))
-	for j, client := range c.guard.line.Clients {
-		if c.Attack.Lies(client) {
-			c.Attack.Lie(models[j], view)
-			kernel.AddScaled(models[j], view.Start, -1)
-			flat.Scatter(changes[j], models[j], trainable)
-		}
-	}
-}
-
 // RestoreRegrouped implements runlog.Regrouper. The counts were by the clients' old ids, and would blame the wrong ones.
 func (c *coordinator) RestoreRegrouped(r io.Reader) error {
 	err := c.Restore(r)
-	clear(c.guard.counts())
+	clear(c.screening.counts())
 	return err
 }
 
-func (g *guard) counts() role.LeftOut {
-	if g == nil {
+func (s *screening) counts() role.LeftOut {
+	if s == nil {
 		return nil
 	}
-	return g.leftOut
+	return s.leftOut
 }
 
-func (g *guard) save(w io.Writer) error {
-	if g == nil {
+func (s *screening) save(w io.Writer) error {
+	if s == nil {
 		return nil
 	}
-	return fields.WriteJSON(w, g.leftOut)
+	return fields.WriteJSON(w, s.leftOut)
 }
 
-func (g *guard) restore(r io.Reader) error {
-	if g == nil {
+func (s *screening) restore(r io.Reader) error {
+	if s == nil {
 		return nil
 	}
-	return fields.ReadJSON(r, &g.leftOut)
+	return fields.ReadJSON(r, &s.leftOut)
 }

@@ -35,7 +35,7 @@ func TestTheFilterBoundsAllThatAClientClaims(t *testing.T) {
 		s := setting{Spec: spec, Sizes: []int{1, 1, 1}, Batch: 1, Keep: 1}
 		hub := s.start(t, 1, memory.New(4)).coordinator
 		hub.Robust = &aggregate.Robust{Name: "filter", Tolerance: 1.5}
-		hub.takeGuard()
+		hub.addScreening()
 		layout := hub.Model.Layout()
 		copy(hub.params, slices.Repeat([]float32{1}, layout.Size))
 		var replies []role.Reply
@@ -48,7 +48,7 @@ func TestTheFilterBoundsAllThatAClientClaims(t *testing.T) {
 			f.Payload = sparse.Append(f.Payload, change, sparse.All(nil, layout.Size))
 			replies = append(replies, role.Reply{From: claimed.from, Frame: f})
 		}
-		if err := hub.guarded(hub.aggregate, 0, replies, new(runlog.Metrics)); err != nil {
+		if err := hub.screened(hub.aggregate, 0, replies, new(runlog.Metrics)); err != nil {
 			t.Fatal(err)
 		}
 		parameter, variance := hub.params[0], hub.params[layout.Statistics[0].To-1]
