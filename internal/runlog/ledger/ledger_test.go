@@ -35,7 +35,7 @@ func TestFormat1GoesOnAfterATornLine(t *testing.T) {
 	}
 	first, _ := l.Lookup(0)
 	if string(l.Secret) != "a sample, which protects nothing" || l.Noise != 1.699 || l.Turns != 200 ||
-		l.Len() != 2 || l.End() != 4 || first[15] != 15 {
+		l.Samples != "0123456789abcdef" || l.Len() != 2 || l.End() != 4 || first[15] != 15 {
 		t.Errorf("read %+v", l)
 	}
 	if err := l.Commit(); err != nil {
