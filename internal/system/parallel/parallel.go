@@ -52,7 +52,10 @@ type Team struct {
 	help     func()        // the method, bound once so that starting a helper allocates nothing
 	finished chan struct{} // tells the caller that a helper did the last piece
 
-	task Task // is read only by one who has claimed a piece, and so cannot change under them
+	// These are read only by one who has claimed a piece, and so cannot change under them.
+	task Task
+	runs int
+
 	// unclaimed is a range of pieces, as first<<32 | end. The caller takes from the front and the helpers from the
 	// back, so that from task to task a core tends to get the same samples, which its cache may still hold.
 	unclaimed  atomic.Uint64
@@ -80,6 +83,7 @@ func (t *Team) Size() int {
 // RunAlone does every piece in order, on the caller's core.
 func (t *Team) RunAlone(pieces int, task Task) {
 	for piece := range pieces {
+		t.space.Kept = piece > 0
 		task(piece, &t.space)
 	}
 }
@@ -92,6 +96,7 @@ func (t *Team) Run(pieces int, task Task) {
 	}
 	start := time.Now()
 	t.task = task
+	t.runs++
 	t.unfinished.Store(int32(pieces))
 	t.unclaimed.Store(uint64(pieces))
 	t.recruit(pieces - 1)
@@ -100,6 +105,7 @@ func (t *Team) Run(pieces int, task Task) {
 		if !ok {
 			break
 		}
+		t.space.Kept = piece > 0 // only the caller takes from the front
 		task(piece, &t.space)
 		if t.unfinished.Add(-1) == 0 {
 			return
@@ -152,11 +158,14 @@ func (t *Team) claim(front bool) (piece int, ok bool) {
 
 func (t *Team) helpWhileNeeded() {
 	space := takeSpace()
+	latest := 0 // the run that it last helped with
 	for !t.crowded() {
 		piece, ok := t.await()
 		if !ok {
 			break
 		}
+		space.Kept = latest == t.runs
+		latest = t.runs
 		t.task(piece, space)
 		if t.unfinished.Add(-1) == 0 {
 			t.finished <- struct{}{}
@@ -184,8 +193,11 @@ func (t *Team) await() (piece int, ok bool) {
 	return 0, false
 }
 
-// Space is one core's scratch memory. What a piece finds in it is arbitrary.
+// Space is one core's scratch memory. What a task's first piece on a core finds in it is arbitrary.
 type Space struct {
+	// Kept says that this core has done a piece of the same run, and that the memory is as that piece left it.
+	Kept bool
+
 	floats  []float32
 	doubles []float64
 }

@@ -36,7 +36,11 @@ func TestEveryPieceIsDoneOnce(t *testing.T) {
 			for round := range 300 {
 				done := make([]int, round%13)
 				team.Run(len(done), func(piece int, space *Space) {
-					own := space.Floats(1)
+					own := space.Floats(2)
+					if space.Kept && own[1] != float32(round) {
+						t.Errorf("a space from run %v counts as kept in run %d", own[1], round)
+					}
+					own[1] = float32(round)
 					own[0] = float32(piece)
 					runtime.Gosched()
 					done[int(own[0])]++

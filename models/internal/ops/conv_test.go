@@ -60,6 +60,10 @@ func TestConvolutionsOfAnyGeometry(t *testing.T) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		rows := 1 + r.IntN(10)
 		shape := Shape{1 + r.IntN(12), 1 + r.IntN(9), 1 + r.IntN(9)}
+		if seed%25 == 0 { // enough pixels for partial sums
+			shape = Shape{1 + r.IntN(2), 24, 24}
+			rows = 5
+		}
 		size := 0
 		var layers [2]naiveConv
 		var params [2]Param

@@ -17,6 +17,11 @@ const (
 	blockImages = 8
 	// sumBlockFloats keeps the weight gradient's operands, which it reads many times, in cache.
 	sumBlockFloats = 16 << 10
+	// chunkTerms input channels make whole tiles of the weight gradient on every path.
+	chunkTerms = 48
+	// A group of images has at least groupPixels, and all groups' sums together at most partialFloats.
+	groupPixels   = 512
+	partialFloats = 1 << 20
 )
 
 func (d direct) forward() compute { return d.convolve(d.filters(), d.planForward) }
@@ -64,62 +69,78 @@ func (d direct) convolve(f filters, plan func(images int) []kernel.Product) comp
 	}
 }
 
-// weightGradient's piece is a chunk of the terms of one panel. It sums over all images in order, a block at a time.
+// groups returns how many partial sums the weight gradient of a batch has.
+func (d direct) groups(rows int) int {
+	return countGroups(min(rows, rows*d.out.H*d.out.W/groupPixels, partialFloats/d.filters().size()))
+}
+
+// weightGradient's piece is a chunk of the terms of one panel, for one group of images. It sums a block at a time.
 func (d direct) weightGradient() compute {
 	split := d.program.split
 	f := d.filters()
-	chunk := min(f.terms, max(8, min(48, f.terms/32*8))) // a quarter of them, within what suits the product's tiles
-	chunks := ceilDiv(f.terms, chunk)
+	chunks := ceilDiv(f.terms, chunkTerms)
+	terms := func(chunk int) span { return upTo(f.terms).chunk(chunk, chunkTerms) }
+	full := terms(0).len()
+	last := terms(chunks - 1).len()
 	imagePanel := d.out.H * d.out.W * f.columns.stride()
-	block := max(1, min(d.program.maxRows, sumBlockFloats/(d.in.H*d.in.W*chunk+imagePanel)))
+	block := max(1, min(d.program.maxRows, sumBlockFloats/(d.in.H*d.in.W*full+imagePanel)))
 	products := sync.OnceValue(func() map[int][]kernel.Product { // by a chunk's length
-		last := upTo(f.terms).chunk(chunks-1, chunk).len()
-		return map[int][]kernel.Product{chunk: d.planWeightGradient(chunk, block), last: d.planWeightGradient(last, block)}
+		return map[int][]kernel.Product{full: d.planWeightGradient(full, block), last: d.planWeightGradient(last, block)}
 	})
 	copied := 0 // with more than one panel, its pixels lie so far apart that they would share a few sets of the cache
 	if f.columns.count() > 1 {
 		copied = block * imagePanel
 	}
-	split.reserve(f.packedSize(chunk), copied)
+	split.reserve(f.packedSize(full), copied)
+	var partial *partialSums
+	if d.groups(d.program.maxRows) > 1 {
+		partial = newPartialSums(d.program, f, d.groups)
+	}
+	perGroup := chunks * f.columns.count()
 
-	var width int // of the pieces
 	sum := func(p piece) {
-		columns := upTo(d.out.C).chunk(p.index/chunks, width)
-		terms := upTo(f.terms).chunk(p.index%chunks, chunk)
+		group := p.index / perGroup
+		panel := p.index % perGroup / chunks
+		terms := terms(p.index % chunks)
 		room := split.scratch(p)
 		packed := room.take(f.packedSize(terms.len()))
 		dyPanel := room.take(copied)
 		clear(packed)
-		for i := range ceilDiv(p.rows, block) {
-			images := upTo(p.rows).chunk(i, block)
+		own := upTo(p.rows).part(group, p.count/perGroup)
+		for i := range ceilDiv(own.len(), block) {
+			images := own.chunk(i, block)
 			x := p.in[1][images.first*d.in.Size()+terms.first:]
 			dy := p.in[0][images.first*d.out.Size() : images.end*d.out.Size()]
 			if copied > 0 {
-				copyColumns(dyPanel, dy, f.columns, columns)
+				copyPanel(dyPanel, dy, f.columns, panel)
 				dy = dyPanel
-			} else {
-				dy = dy[columns.first:]
 			}
 			for _, product := range products()[terms.len()] {
 				product.ACols = product.ACols.Take(images.len())
 				product.BRows = product.BRows.Take(images.len())
-				product.Width = columns.len()
+				product.Width = f.columns.channels(panel).len()
 				product.MulAdd(packed, x, dy)
 			}
 		}
-		f.unpack(p.out, packed, columns, terms)
+		if p.count == perGroup {
+			f.unpack(p.out, packed, panel, terms)
+			return
+		}
+		copy(partial.of(group, panel)[f.packedSize(terms.first):], packed)
 	}
 	return func(rows int, dw []float32, in [][]float32) {
-		width = panelWidth
-		if chunks*f.columns.count() < split.cores(d.cost(rows)) { // as in a first layer, whose input has few channels
-			width /= 2
+		o := operands{rows, dw, in}
+		groups := d.groups(rows)
+		split.run(sum, o, groups*perGroup, d.cost(rows))
+		if groups > 1 {
+			partial.total(o)
 		}
-		split.run(sum, operands{rows, dw, in}, chunks*ceilDiv(d.out.C, width), d.cost(rows))
 	}
 }
 
-// copyColumns gathers some channels of every pixel, with a panel's room for each.
-func copyColumns(dst, pixels []float32, all panels, channels span) {
+// copyPanel gathers one panel of every pixel.
+func copyPanel(dst, pixels []float32, all panels, panel int) {
+	channels := all.channels(panel)
 	for ; len(pixels) > 0; pixels = pixels[all:] {
 		copy(dst, pixels[channels.first:channels.end])
 		dst = dst[all.stride():]

@@ -51,14 +51,16 @@ func (f filters) pack(dst, w []float32, panel int, terms span) {
 	}
 }
 
-// unpack undoes pack, for forward filters. The columns are a panel or a part of one.
-func (f filters) unpack(w, src []float32, columns, terms span) {
+// unpack undoes pack, for forward filters.
+func (f filters) unpack(w, src []float32, panel int, terms span) {
+	columns := f.columns.channels(panel)
 	block := w[(columns.first*f.terms+terms.first)*f.taps:]
 	kernel.TransposeBlock(block, src, terms.len()*f.taps, columns.len(), f.terms*f.taps, f.columns.stride())
 }
 
 // unpackAdding is unpack that adds to w. It needs a spare slice as large as src.
-func (f filters) unpackAdding(w, src, spare []float32, columns, terms span) {
+func (f filters) unpackAdding(w, src, spare []float32, panel int, terms span) {
+	columns := f.columns.channels(panel)
 	length := terms.len() * f.taps
 	kernel.TransposeBlock(spare, src, length, columns.len(), length, f.columns.stride())
 	for i := range columns.len() {

@@ -10,7 +10,7 @@ const (
 	minSharedCost = 1 << 19
 	// floatCost is about what passing over one float of an activation costs, in multiply-adds.
 	floatCost = 16
-	// piecesPerCore lets the others make up for a core that starts late.
+	// piecesPerCore lets the others make up for a core that starts late. Small jobs have fewer, as claiming one takes time.
 	piecesPerCore = 4
 )
 
@@ -128,7 +128,8 @@ func (s *splitter) pieces(things, cost int) int {
 	if cores == 1 {
 		return 1
 	}
-	return min(things, cores*piecesPerCore)
+	each := min(piecesPerCore, ceilDiv(cost, 2*minSharedCost*cores))
+	return min(things, cores*each)
 }
 
 // blocks is pieces for things that are best taken most at a time. Where there are few, each core gets as many blocks.

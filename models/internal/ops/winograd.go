@@ -142,40 +142,37 @@ func (t *tiling) multiply(m, v, u []float32, panel int, terms, strips span) {
 func (w winograd) convolve(g geometry, f filters) compute {
 	t := w.newTiling(g, f)
 	if t.keepsFilters {
-		return t.convolveByBlocks(w.program.reserve(firstScratch, t.panels()*t.filter.panelSize()))
+		return t.convolveByBlocks()
 	}
 	return t.convolveByPanels(w.program.reserve(firstScratch, t.sourceSize()))
 }
 
-// convolveByBlocks keeps the transformed filters in u.
-func (t *tiling) convolveByBlocks(u *buffer) compute {
+// convolveByBlocks has each core transform the filters for itself, which takes less time than reading them from another.
+func (t *tiling) convolveByBlocks() compute {
 	f := t.filter
 	all := upTo(f.terms)
-	t.split.reserve(t.spareSize(), f.packedSize(f.terms))
-	transformFilters := func(p piece) {
-		room := t.split.scratch(p)
-		spare := room.take(t.spareSize())
-		packed := room.take(f.packedSize(f.terms))
-		f.pack(packed, p.in[1], p.index, all)
-		f.toPoints(u.data[p.index*f.panelSize():], packed, spare, p.index, f.terms)
-	}
-	t.split.reserve(t.spareSize(), t.sourceSize(), t.result.panelSize())
+	t.split.reserve(t.spareSize(), f.packedSize(f.terms), t.panels()*f.panelSize(), t.sourceSize(), t.result.panelSize())
 	convolveBlock := func(p piece) {
 		room := t.split.scratch(p)
 		spare := room.take(t.spareSize())
+		packed := room.take(f.packedSize(f.terms))
+		u := room.take(t.panels() * f.panelSize())
 		v := room.take(t.sourceSize())
 		m := room.take(t.result.panelSize())
 		strips := p.share(upTo(p.rows * t.down))
 		t.transformSource(v, p.in[0], spare, strips)
 		for panel := range t.panels() {
-			t.multiply(m, v, u.data[panel*f.panelSize():], panel, all, strips)
+			if !p.space.Kept {
+				f.pack(packed, p.in[1], panel, all)
+				f.toPoints(u[panel*f.panelSize():], packed, spare, panel, f.terms)
+			}
+			t.multiply(m, v, u[panel*f.panelSize():], panel, all, strips)
 			t.result.fromPoints(p.out, m, biasOf(p.in, f.columns.channels(panel)), spare, panel, strips)
 		}
 	}
 	return func(rows int, y []float32, in [][]float32) {
-		o := operands{rows, y, in}
-		t.split.run(transformFilters, o, t.panels(), 2*floatCost*f.size())
-		t.split.run(convolveBlock, o, t.split.blocks(rows*t.down, t.strips, t.cost(rows)), t.cost(rows))
+		cost := t.cost(rows)
+		t.split.run(convolveBlock, operands{rows, y, in}, t.split.blocks(rows*t.down, t.strips, cost), cost)
 	}
 }
 

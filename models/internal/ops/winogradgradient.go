@@ -5,29 +5,16 @@ import "github.com/starling-learn/starling/internal/kernel"
 // The weight gradient sums over all tiles of a batch. Where that sum is divided, into groups or
 // into bands, the division decides the rounding. So it goes by the shapes, and never by the cores.
 
-// maxGroups bounds the partial sums that are kept, and with them the cores that a layer of few channels can use.
-const maxGroups = 16
-
 func (w winograd) weightGradient() compute {
 	t := w.newTiling(w.geometry, w.filters())
 	if t.keepsFilters {
-		return t.gradientByGroups(w.program.reserve(firstScratch, t.groups(w.program.maxRows)*t.groupSize()))
+		return t.gradientByGroups(newPartialSums(w.program, w.filters(), t.groups))
 	}
 	return t.gradientByPanels(w.program.reserve(firstScratch, t.sourceSize()))
 }
 
-// groups returns how many partial sums a batch has: a power of two, which most numbers
-// of cores divide. Each has enough tiles to repay transforming it back.
-func (t *tiling) groups(rows int) int {
-	groups := 1
-	for groups < maxGroups && rows*t.down >= 2*groups*t.strips {
-		groups *= 2
-	}
-	return groups
-}
-
-// groupSize returns the floats in a partial sum, which is packed filters.
-func (t *tiling) groupSize() int { return t.panels() * t.filter.packedSize(t.in.C) }
+// groups gives each group a whole block of tiles, which repays transforming its sum back.
+func (t *tiling) groups(rows int) int { return countGroups(rows * t.down / t.strips) }
 
 // correlate sums some tiles' part of one panel of du, for some terms. It starts from du or from zero.
 func (t *tiling) correlate(du, v, dm []float32, add bool, panel int, terms, strips span) {
@@ -44,11 +31,9 @@ func (t *tiling) correlate(du, v, dm []float32, add bool, panel int, terms, stri
 }
 
 // gradientByGroups has a piece for each group of tiles, and then adds their sums in order.
-func (t *tiling) gradientByGroups(sums *buffer) compute {
+func (t *tiling) gradientByGroups(sums *partialSums) compute {
 	f := t.filter
 	all := upTo(f.terms)
-	packedSize := f.packedSize(f.terms)
-	sumOf := func(group, panel int) []float32 { return sums.data[group*t.groupSize()+panel*packedSize:][:packedSize] }
 	t.split.reserve(t.spareSize(), t.sourceSize(), t.result.panelSize(), t.panels()*f.panelSize())
 	sumGroup := func(p piece) {
 		room := t.split.scratch(p)
@@ -65,22 +50,15 @@ func (t *tiling) gradientByGroups(sums *buffer) compute {
 				t.result.toPoints(dm, p.in[0], spare, panel, strips)
 				t.correlate(du[panel*f.panelSize():], v, dm, block > 0, panel, all, strips)
 				if block == blocks-1 {
-					f.fromPoints(sumOf(p.index, panel), du[panel*f.panelSize():], spare, panel, f.terms)
+					f.fromPoints(sums.of(p.index, panel), du[panel*f.panelSize():], spare, panel, f.terms)
 				}
 			}
 		}
 	}
-	addGroups := func(p piece) {
-		total := sumOf(0, p.index)
-		for group := 1; group < t.groups(p.rows); group++ {
-			kernel.Add(total, total, sumOf(group, p.index))
-		}
-		f.unpack(p.out, total, f.columns.channels(p.index), all)
-	}
 	return func(rows int, dw []float32, in [][]float32) {
 		o := operands{rows, dw, in}
 		t.split.run(sumGroup, o, t.groups(rows), t.cost(rows))
-		t.split.run(addGroups, o, t.panels(), floatCost*t.groups(rows)*f.size())
+		sums.total(o)
 	}
 }
 
@@ -101,9 +79,9 @@ func (t *tiling) gradientByPanels(v *buffer) compute {
 			t.correlate(du, v.data, dm, false, panel, terms, band)
 			f.fromPoints(packed, du, spare, panel, terms.len())
 			if band.first == 0 {
-				f.unpack(p.out, packed, f.columns.channels(panel), terms)
+				f.unpack(p.out, packed, panel, terms)
 			} else {
-				f.unpackAdding(p.out, packed, du, f.columns.channels(panel), terms) // du has been used
+				f.unpackAdding(p.out, packed, du, panel, terms) // du has been used
 			}
 		}
 	})
