@@ -48,7 +48,7 @@ func (c *Config) usesGraph(name string) bool {
 }
 
 // worksAlone reports whether a key of [sharing] has an effect on a node that has no links.
-func worksAlone(name string) bool { return name == "outer_momentum" }
+func worksAlone(name string) bool { return among(name, "outer_momentum synchronous") }
 
 // resolveGraph gives the keys that the kind of graph leaves idle their defaults, so that no part of a run heeds them.
 func (c *Config) resolveGraph() {
@@ -62,6 +62,7 @@ func (c *Config) resolveGraph() {
 	if c.Graph.alone() {
 		idle := defaultSharing()
 		idle.OuterMomentum = c.Sharing.OuterMomentum
+		idle.Synchronous = c.Sharing.Synchronous
 		c.Sharing = idle
 	}
 }

@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"errors"
 	"math"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/starling-learn/starling/internal/mode/fleet"
 	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/sharing"
 )
 
 // asyncTwin follows one parameter of seekers on a ring by the rule in docs/time.md, a tick of 100 ms at a time.
@@ -127,6 +129,21 @@ func TestEqualNodesOnInstantLinksNeedNoBarrier(t *testing.T) {
 	}
 }
 
+func TestNodesThatTrainAloneKeepTheirOwnPace(t *testing.T) {
+	const alone = onVirtualClock + "graph.kind=none faults.slow=0.3 "
+	with := finishSeekers(t, alone, quickDir(t))
+	without := finishSeekers(t, alone+"sharing.synchronous=false", quickDir(t))
+	for id, n := range without.Nodes {
+		if n.ModelSHA256 != with.Nodes[id].ModelSHA256 {
+			t.Errorf("node %d ends with another model", id)
+		}
+	}
+	s := finishSeekers(t, alone+"sharing.synchronous=false rounds=1000 duration=2s", quickDir(t))
+	if s.Seconds != 2 || s.Rounds != 2 {
+		t.Errorf("the slow nodes did %d rounds, in %v s", s.Rounds, s.Seconds)
+	}
+}
+
 func TestASlowLinkGetsNoBacklog(t *testing.T) {
 	// The nodes make 32 kB of messages a second, and their uplinks carry 1 kB.
 	s := finishSeekers(t, onVirtualClock+"sharing.synchronous=false network.bandwidth=8kbit rounds=1000 duration=20s", quickDir(t))
@@ -152,6 +169,34 @@ func TestALostMessageCostsDeltaNoWholeModel(t *testing.T) {
 				t.Errorf("%s: node %d ends at %v with %+v, and under full at %v", schedule, id, *n.Loss, n.Totals, *want.Loss)
 			}
 		}
+	}
+}
+
+func TestAWrappedDeltaSurvivesLostMessagesWithoutTheBarrier(t *testing.T) {
+	const config = "network.clock=virtual model.name=linear rounds=8 sharing.synchronous=false faults.drop=0.3 "
+	wrapped := wrapAsMine(t, "delta", func(inner sharing.Strategy, _ sharing.Setup) (sharing.Strategy, error) {
+		return struct{ sharing.Decoder }{inner.(sharing.Decoder)}, nil
+	})
+	want := finishSeekers(t, config, quickDir(t))
+	got, err := Run(t.Context(), small(t, config+"sharing.strategy=mine sharing.options.step=0.05"), wrapped)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for id, n := range got.Nodes {
+		full := want.Nodes[id]
+		if n.Rejected > 0 || n.Missed != full.Missed || math.Abs(*n.Loss-*full.Loss) > 0.01 {
+			t.Errorf("node %d ends at %v, and under full at %v, with %+v", id, *n.Loss, *full.Loss, n.Totals)
+		}
+	}
+}
+
+func TestAnInterruptedBufferWaitsForNoClientThatIsAway(t *testing.T) {
+	// One client is there, so the first step lacks a change for hours. The long timeout rules out a hurried stop.
+	const config = "model.name=seeker mode=fedavg nodes=4 federated.buffer=2 faults.churn=0.9 faults.away=1h " +
+		"network.timeout=1h"
+	s, err := runSeekers(t, config, quickDir(t), 1, false)
+	if !errors.Is(err, ErrInterrupted) || s.Rounds != 1 {
+		t.Errorf("%v, with %+v", err, s)
 	}
 }
 

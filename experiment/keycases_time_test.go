@@ -17,6 +17,8 @@ var timeCases = []keyCase{
 	{given: withSlowNodes, set: "faults.slowdown=3", changes: the(clock), keeps: results},
 	{given: withSlowNodes, set: "sharing.synchronous=false", changes: the(model)},
 	{given: onRules2, set: "faults.drop=0.3", changes: the(model), keeps: the(traffic)},
+	{given: onRules2 + "sharing.tracking=true", set: "faults.drop=0.3", changes: the(plan, model), says: "a lasting bias"},
+	{given: withSlowNodes + "graph.kind=none", set: "duration=200ms", changes: the(plan, clock), says: "to end all in time"},
 	{given: inSimulatedTime + "rounds=12", set: "faults.churn=0.3", changes: the(model, traffic), keeps: the(clock)},
 	{given: withChurn, set: "faults.away=200ms", changes: the(model)},
 }

@@ -90,15 +90,15 @@ func (c *coordinator) fill(ctx context.Context, t int) (replies []role.Reply, er
 			}
 			var away []int
 			unasked, away = c.employ(t, unasked)
-			if len(c.buffer.working) == 0 && len(away) == 0 {
+			if len(c.buffer.working) == 0 && (len(away) == 0 || c.SkipsWaits()) {
 				break
 			}
-			r, err = c.Next(ctx, t, c.earliestReturn(away))
+			r, err = c.Next(ctx, t, c.NextLook(c.earliestReturn(away)))
 		}
 		switch {
 		case errors.Is(err, role.ErrHurried):
 			return replies, nil
-		case errors.Is(err, role.ErrDeadline): // a client is back
+		case errors.Is(err, role.ErrDeadline): // a client may be back
 		case err != nil:
 			return nil, err
 		default:

@@ -99,7 +99,7 @@ func (c *coordinator) endRound(ctx context.Context, t int, m runlog.Metrics) err
 
 // ask sends each client its sub-model, and returns the replies that come in time, in id order.
 func (c *coordinator) ask(ctx context.Context, t int, kind jobKind, clients []int) ([]role.Reply, error) {
-	if err := c.AwaitPresence(ctx, clients, 1); err != nil {
+	if err := c.AwaitPresence(ctx, clients, 1); err != nil && !errors.Is(err, role.ErrHurried) {
 		return nil, err
 	}
 	return c.exchange(ctx, t, kind, len(clients), func() []int { return c.sendJobs(t, kind, clients) })

@@ -83,6 +83,7 @@ func plan(c *configs.Config, chosen chosenGraph, site mode.Site) (*mode.Plan, er
 	if !chosen.hasOwnWeights() && !chosen.is("none") {
 		p.Notes = append(p.Notes, weights.notes(c, rule)...)
 	}
+	p.Notes = append(p.Notes, faultNotes(c, chosen)...)
 	if top.links == nil {
 		p.Idle = min(chosen.nodes, 4*chosen.degree+4)
 	}

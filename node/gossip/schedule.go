@@ -5,8 +5,9 @@ import (
 	"github.com/starling-learn/starling/internal/mode"
 )
 
-// asynchronous reports whether a config does without the barrier. Nodes that send nothing have none to do without.
-func asynchronous(c *configs.Config) bool { return !c.Sharing.Synchronous && c.Graph.Kind != "none" }
+// asynchronous reports whether a config does without the barrier. That matters even to nodes that send nothing:
+// with it, the slow ones must reach the round of the fastest before a run can end at its duration.
+func asynchronous(c *configs.Config) bool { return !c.Sharing.Synchronous }
 
 // lossy reports whether it is part of a run's design that some messages never reach a neighbour.
 func lossy(c *configs.Config) bool { return asynchronous(c) || c.Faults.Drop > 0 || c.Faults.Churn > 0 }
@@ -32,6 +33,19 @@ func checkSchedule(c *configs.Config, top *topology) error {
 		return mode.Blame(c, "sharing.outer_momentum", together, "sharing.outer_momentum")
 	}
 	return nil
+}
+
+// faultNotes warns of what the simulated faults do that the user is unlikely to expect.
+func faultNotes(c *configs.Config, chosen chosenGraph) (notes []string) {
+	if c.Sharing.Tracking && c.Faults.Drop > 0 {
+		notes = append(notes, "each message that faults.drop loses leaves sharing.tracking a lasting bias, "+
+			"so it may do worse than plain gossip; sharing.correction recovers")
+	}
+	if chosen.is("none") && !asynchronous(c) && c.Duration > 0 && c.Faults.Slow > 0 && c.Faults.Slow < 1 {
+		notes = append(notes, "the slow nodes go on to the round of the fastest, long after the duration is up; "+
+			"set sharing.synchronous = false to end all in time")
+	}
+	return notes
 }
 
 // checkDecodes refuses a strategy that is no sharing.Decoder, for the setting of a key that needs one.

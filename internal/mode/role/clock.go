@@ -14,6 +14,9 @@ import (
 // virtualZero is what Now returns when the virtual clock starts.
 var virtualZero = time.Unix(0, 0)
 
+// nap is the longest that a simulated wait on the real clock goes without looking whether the run is being stopped.
+const nap = 100 * time.Millisecond
+
 // StartClock makes Seconds go on from its saved value, on the real clock.
 func (n *Node) StartClock(now time.Time) {
 	n.zero = now.Add(-time.Duration(n.Seconds * float64(time.Second)))
@@ -95,7 +98,7 @@ func (n *Node) Practise(ctx context.Context, work func() error, handle func(tran
 	if !n.Paced() {
 		return nil
 	}
-	return unlessHurried(n.pass(ctx, began.Add(n.practice), handle))
+	return unlessHurried(n.simulateWait(ctx, began.Add(n.practice), handle))
 }
 
 // Idle lets as much time pass as a round of training would take.
@@ -103,7 +106,32 @@ func (n *Node) Idle(ctx context.Context) error {
 	if n.Virtual != nil {
 		return n.Sleep(ctx, n.Fleet.RoundTime(n.ID))
 	}
-	return unlessHurried(n.Sleep(ctx, n.practice))
+	return unlessHurried(n.simulateWait(ctx, n.Now().Add(n.practice), nil))
+}
+
+// SkipsWaits reports whether the waits that only simulate a fault are cut short, so that they do not hold up a stop.
+// On the virtual clock they never are, as they cost no real time, and the run must repeat.
+func (n *Node) SkipsWaits() bool { return n.Virtual == nil && n.interrupted() }
+
+// NextLook returns when a simulated wait that lasts until a deadline must next ask SkipsWaits. Zero stays zero.
+func (n *Node) NextLook(deadline time.Time) time.Time {
+	if soon := n.Now().Add(nap); n.Virtual == nil && soon.Before(deadline) {
+		return soon
+	}
+	return deadline
+}
+
+// simulateWait is pass for a wait that only simulates a fault. It returns ErrHurried if that is cut short.
+func (n *Node) simulateWait(ctx context.Context, until time.Time, handle func(transport.Event) error) error {
+	for n.Now().Before(until) {
+		if n.SkipsWaits() {
+			return ErrHurried
+		}
+		if err := n.pass(ctx, n.NextLook(until), handle); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func unlessHurried(err error) error {

@@ -178,6 +178,7 @@ func (c *Coordinator) FirstBack(workers []int) (first time.Time) {
 
 // AwaitPresence waits for the first of some workers to be back, if fewer than needed are there.
 // A job for one that is away fails at once, so without this the rounds would run out while no time passes.
+// It returns ErrHurried if the run is being stopped meanwhile.
 func (c *Coordinator) AwaitPresence(ctx context.Context, workers []int, needed int) error {
 	if !c.Fleet.Churns() {
 		return nil
@@ -187,7 +188,7 @@ func (c *Coordinator) AwaitPresence(ctx context.Context, workers []int, needed i
 	if len(present) >= needed || back.IsZero() {
 		return nil
 	}
-	return unlessHurried(c.Sleep(ctx, back.Sub(c.Now())))
+	return c.simulateWait(ctx, back, nil)
 }
 
 // SaveAll takes the coordinator's checkpoint, and has every worker take its own, and stop if this is the last.

@@ -42,3 +42,9 @@ func (n *Node) toldTimeIsUp() bool {
 	stop := n.Control.Stopped()
 	return stop != nil && stop.TimeUp
 }
+
+// interrupted reports whether the run is being stopped for another reason than its duration.
+func (n *Node) interrupted() bool {
+	stop := n.Control.Stopped()
+	return stop != nil && !stop.TimeUp
+}

@@ -7,9 +7,6 @@ import (
 	"github.com/starling-learn/starling/internal/runlog"
 )
 
-// nap is the longest that a node which is away on the real clock goes without looking whether to save or stop.
-const nap = 100 * time.Millisecond
-
 // Roam is Drive for an unaligned node. It calls round until the node has done its rounds, the time is up, or the run is
 // stopped, and never waits for another node. It does no rounds while the node is away.
 func (n *Node) Roam(ctx context.Context, round func(t int) error, state runlog.State) error {
@@ -22,7 +19,7 @@ func (n *Node) Roam(ctx context.Context, round func(t int) error, state runlog.S
 		}
 	}
 	for !n.hasEnded() {
-		if stop := n.Control.Stopped(); stop != nil && !stop.TimeUp {
+		if n.interrupted() {
 			if n.Virtual == nil {
 				return n.Checkpoint(state)
 			}
@@ -61,18 +58,21 @@ func (n *Node) hasEnded() bool {
 	return true
 }
 
-// absence returns for how long the node is to sleep before it looks again, or 0 if it is there.
+// absence returns for how long the node is to sleep before it looks whether to save or stop, or 0 for a round now.
 // Every node does its first round, so that it has one to show.
 func (n *Node) absence() time.Duration {
 	now := n.Elapsed()
 	back := n.Fleet.Back(n.ID, now)
-	if n.EndsAfter(n.Totals.Rounds) {
-		back = max(n.Duration, now+1)
-	}
 	switch {
 	case n.Totals.Rounds == 0:
 		return 0
-	case n.Virtual != nil:
+	case n.EndsAfter(n.Totals.Rounds): // it only waits for the time to run out
+		back = max(n.Duration, now+1)
+	case n.Duration > 0 && now >= n.Duration, n.toldTimeIsUp():
+		// On the real clock it may have left since Foresee looked. It still owes the round that evaluates.
+		return 0
+	}
+	if n.Virtual != nil {
 		return min(back-now, n.Fleet.RoundTime(n.ID))
 	}
 	return min(back-now, nap)

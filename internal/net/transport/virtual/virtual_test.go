@@ -71,6 +71,19 @@ func TestAWaitThatNothingCanEndFails(t *testing.T) {
 	})
 }
 
+func TestTheClockEndsBeforeItWouldOverflow(t *testing.T) {
+	const longestRound = 10000 * 24 * time.Hour
+	play(t, newWorld(1, 0, nil), func(_ int, l *Link) {
+		var err error
+		for round := 0; round < 12 && err == nil; round++ {
+			err = l.Sleep(t.Context(), l.Now()+longestRound)
+		}
+		if !errors.Is(err, ErrTooLong) || l.Now() != 3*longestRound {
+			t.Errorf("at %v: %v", l.Now(), err)
+		}
+	})
+}
+
 func TestAWaitEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)

@@ -70,7 +70,13 @@ var (
 	ErrHalted = errors.New("the clock has halted")
 	// ErrStuck is returned by every wait if all nodes wait, and nothing is on its way.
 	ErrStuck = errors.New("on the virtual clock, every node waits for a message that none will send")
+	// ErrTooLong is returned by every wait if nothing is due before the horizon.
+	ErrTooLong = errors.New("the virtual clock ends after 100 years; " +
+		"lower rounds, network.round_time or faults.slowdown, or make the links faster")
 )
+
+// horizon is when simulated time ends. A time.Duration holds 292 years, which leaves room for any one wait.
+const horizon = 100 * 365 * 24 * time.Hour
 
 // Options describes a world.
 type Options struct {
@@ -92,7 +98,7 @@ type World struct {
 	queue   queue
 	running int   // the nodes that neither wait nor have left
 	present int   // the nodes that have not left
-	ended   error // ErrHalted or ErrStuck
+	ended   error // ErrHalted, ErrStuck or ErrTooLong
 	cuts
 }
 
@@ -115,6 +121,10 @@ func (w *World) pause() {
 	for w.running == 0 && w.present > 0 && w.ended == nil {
 		if len(w.queue) == 0 {
 			w.end(ErrStuck)
+			return
+		}
+		if w.queue[0].At.Time > horizon {
+			w.end(ErrTooLong)
 			return
 		}
 		w.now = w.queue[0].At
