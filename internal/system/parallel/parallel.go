@@ -13,9 +13,10 @@ import (
 )
 
 var (
-	cores   atomic.Int32 // GOMAXPROCS as it was last seen, since asking for it takes the scheduler's lock
-	held    atomic.Int32 // pieces of heavy work that have a core or wait for one
-	helping atomic.Int32 // helpers of all teams
+	cores    atomic.Int32 // GOMAXPROCS as it was last seen, since asking for it takes the scheduler's lock
+	held     atomic.Int32 // pieces of heavy work that have a core or wait for one
+	helping  atomic.Int32 // helpers of all teams
+	lastFull atomic.Int64 // when all cores were last held, in Unix nanoseconds
 )
 
 func countCores() { cores.Store(int32(runtime.GOMAXPROCS(0))) }
@@ -27,7 +28,18 @@ func Hold() {
 }
 
 // Release undoes one Hold.
-func Release() { held.Add(-1) }
+func Release() {
+	if held.Add(-1) == cores.Load()-1 {
+		lastFull.Store(time.Now().UnixNano())
+	}
+}
+
+// settling is how long after all cores were held they still count as busy. In the gaps
+// between a full machine's nodes its network needs the cores, and help would come too late anyway.
+const settling = 20 * time.Millisecond
+
+// settled takes a clock that has been set back for one that has moved on.
+func settled() bool { return time.Since(time.Unix(0, lastFull.Load())).Abs() >= settling }
 
 // spare returns how many cores may help, and how many of them may help one team.
 // Work that has not called Hold is taken to be the only work.
@@ -74,7 +86,7 @@ func NewTeam() *Team {
 // Size returns how many cores a task could have now. It changes at any time, so no result may depend on it.
 func (t *Team) Size() int {
 	_, share := spare()
-	if share == 0 || t.rest.lasts() {
+	if share == 0 || t.rest.lasts() || !settled() {
 		return 1
 	}
 	return 1 + int(share)

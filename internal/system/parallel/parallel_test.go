@@ -13,6 +13,7 @@ import (
 func onCores(t *testing.T, count int) {
 	t.Helper()
 	before := runtime.GOMAXPROCS(count)
+	lastFull.Store(0)
 	t.Cleanup(func() {
 		awaitNoHelpers()
 		runtime.GOMAXPROCS(before)
@@ -79,6 +80,22 @@ func TestHeldCoresDoNotHelp(t *testing.T) {
 			t.Error("a helper has a core that is held")
 		}
 		runtime.Gosched()
+	})
+}
+
+func TestAShortGapIsNotIdle(t *testing.T) {
+	onCores(t, 2)
+	synctest.Test(t, func(t *testing.T) {
+		team := NewTeam()
+		Hold()
+		defer Release()
+		Hold()
+		Release()
+		during := team.Size()
+		time.Sleep(settling)
+		if after := team.Size(); during != 1 || after != 2 {
+			t.Errorf("%d cores in the gap and %d after it", during, after)
+		}
 	})
 }
 
