@@ -1035,23 +1035,25 @@ term:
 	VZEROUPPER
 	RET
 
-// func outerSIMD(c *float32, a *float32, panel *float32, masks *uint32, rows int, aStep int, cStep int, columns int, mode int, minusRate float32, decay float32, zmm bool)
+// func outerSIMD(c *float32, a *float32, panel *float32, masks *uint32, rows int, aStep int, bStep int, cStep int, columns int, mode int, minusRate float32, decay float32, zmm bool)
 // Requires: AVX, AVX512F, BMI, FMA3, MMX+
-TEXT ·outerSIMD(SB), NOSPLIT, $0-81
-	CMPB zmm+80(FP), $0x00
+TEXT ·outerSIMD(SB), NOSPLIT, $0-89
+	CMPB zmm+88(FP), $0x00
 	JNE  wide
-	CMPQ columns+56(FP), $0x00000038
+	CMPQ columns+64(FP), $0x00000038
 	JGT  wider7x8
 	MOVQ c+0(FP), AX
-	MOVQ columns+56(FP), CX
+	MOVQ columns+64(FP), CX
 	SUBQ $0x08, CX
 	MOVQ a+8(FP), DX
 	MOVQ masks+24(FP), BX
 	MOVQ rows+32(FP), SI
-	MOVQ cStep+48(FP), DI
+	MOVQ cStep+56(FP), DI
 	MOVQ aStep+40(FP), R8
-	MOVQ panel+16(FP), R9
-	MOVQ mode+64(FP), R10
+	MOVQ bStep+48(FP), R9
+	MOVQ panel+16(FP), R10
+	MOVQ mode+72(FP), R11
+	SHLQ $0x02, R9
 	SHLQ $0x02, DI
 
 row7x8:
@@ -1066,7 +1068,7 @@ row7x8:
 	VXORPS     Y4, Y4, Y4
 	VXORPS     Y5, Y5, Y5
 	VXORPS     Y6, Y6, Y6
-	CMPQ       R10, $0x01
+	CMPQ       R11, $0x01
 	JNE        started7x8
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
@@ -1077,32 +1079,33 @@ row7x8:
 	VMOVUPS    (AX)(CX*4), Y6
 
 started7x8:
-	MOVL  (BX), R11
-	TESTQ R11, R11
+	MOVL  (BX), R12
+	TESTQ R12, R12
 	JZ    summed7x8
 
 term7x8:
-	TZCNTQ       R11, R12
-	IMUL3Q       $0x000000e0, R12, R13
-	ADDQ         R9, R13
-	IMULQ        R8, R12
-	VBROADCASTSS (DX)(R12*4), Y7
-	VFMADD231PS  (R13), Y7, Y0
-	VFMADD231PS  32(R13), Y7, Y1
-	VFMADD231PS  64(R13), Y7, Y2
-	VFMADD231PS  96(R13), Y7, Y3
-	VFMADD231PS  128(R13), Y7, Y4
-	VFMADD231PS  160(R13), Y7, Y5
-	VFMADD231PS  192(R13), Y7, Y6
-	LEAQ         -1(R11), R12
-	ANDQ         R12, R11
+	TZCNTQ       R12, R13
+	MOVQ         R13, R14
+	IMULQ        R9, R14
+	ADDQ         R10, R14
+	IMULQ        R8, R13
+	VBROADCASTSS (DX)(R13*4), Y7
+	VFMADD231PS  (R14), Y7, Y0
+	VFMADD231PS  32(R14), Y7, Y1
+	VFMADD231PS  64(R14), Y7, Y2
+	VFMADD231PS  96(R14), Y7, Y3
+	VFMADD231PS  128(R14), Y7, Y4
+	VFMADD231PS  160(R14), Y7, Y5
+	VFMADD231PS  192(R14), Y7, Y6
+	LEAQ         -1(R12), R13
+	ANDQ         R13, R12
 	JNZ          term7x8
 
 summed7x8:
-	CMPQ         R10, $0x02
+	CMPQ         R11, $0x02
 	JLT          store7x8
 	JEQ          descend7x8
-	VBROADCASTSS decay+76(FP), Y7
+	VBROADCASTSS decay+84(FP), Y7
 	VMULPS       (AX), Y7, Y8
 	VADDPS       Y8, Y0, Y0
 	VMULPS       32(AX), Y7, Y8
@@ -1119,7 +1122,7 @@ summed7x8:
 	VADDPS       Y7, Y6, Y6
 
 descend7x8:
-	VBROADCASTSS minusRate+72(FP), Y7
+	VBROADCASTSS minusRate+80(FP), Y7
 	VMULPS       Y7, Y0, Y0
 	VADDPS       (AX), Y0, Y0
 	VMULPS       Y7, Y1, Y1
@@ -1152,18 +1155,20 @@ store7x8:
 	RET
 
 wider7x8:
-	CMPQ columns+56(FP), $0x00000040
+	CMPQ columns+64(FP), $0x00000040
 	JGT  wider8x8
 	MOVQ c+0(FP), AX
-	MOVQ columns+56(FP), CX
+	MOVQ columns+64(FP), CX
 	SUBQ $0x08, CX
 	MOVQ a+8(FP), DX
 	MOVQ masks+24(FP), BX
 	MOVQ rows+32(FP), SI
-	MOVQ cStep+48(FP), DI
+	MOVQ cStep+56(FP), DI
 	MOVQ aStep+40(FP), R8
-	MOVQ panel+16(FP), R9
-	MOVQ mode+64(FP), R10
+	MOVQ bStep+48(FP), R9
+	MOVQ panel+16(FP), R10
+	MOVQ mode+72(FP), R11
+	SHLQ $0x02, R9
 	SHLQ $0x02, DI
 
 row8x8:
@@ -1180,7 +1185,7 @@ row8x8:
 	VXORPS     Y5, Y5, Y5
 	VXORPS     Y6, Y6, Y6
 	VXORPS     Y7, Y7, Y7
-	CMPQ       R10, $0x01
+	CMPQ       R11, $0x01
 	JNE        started8x8
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
@@ -1192,33 +1197,34 @@ row8x8:
 	VMOVUPS    (AX)(CX*4), Y7
 
 started8x8:
-	MOVL  (BX), R11
-	TESTQ R11, R11
+	MOVL  (BX), R12
+	TESTQ R12, R12
 	JZ    summed8x8
 
 term8x8:
-	TZCNTQ       R11, R12
-	IMUL3Q       $0x00000100, R12, R13
-	ADDQ         R9, R13
-	IMULQ        R8, R12
-	VBROADCASTSS (DX)(R12*4), Y8
-	VFMADD231PS  (R13), Y8, Y0
-	VFMADD231PS  32(R13), Y8, Y1
-	VFMADD231PS  64(R13), Y8, Y2
-	VFMADD231PS  96(R13), Y8, Y3
-	VFMADD231PS  128(R13), Y8, Y4
-	VFMADD231PS  160(R13), Y8, Y5
-	VFMADD231PS  192(R13), Y8, Y6
-	VFMADD231PS  224(R13), Y8, Y7
-	LEAQ         -1(R11), R12
-	ANDQ         R12, R11
+	TZCNTQ       R12, R13
+	MOVQ         R13, R14
+	IMULQ        R9, R14
+	ADDQ         R10, R14
+	IMULQ        R8, R13
+	VBROADCASTSS (DX)(R13*4), Y8
+	VFMADD231PS  (R14), Y8, Y0
+	VFMADD231PS  32(R14), Y8, Y1
+	VFMADD231PS  64(R14), Y8, Y2
+	VFMADD231PS  96(R14), Y8, Y3
+	VFMADD231PS  128(R14), Y8, Y4
+	VFMADD231PS  160(R14), Y8, Y5
+	VFMADD231PS  192(R14), Y8, Y6
+	VFMADD231PS  224(R14), Y8, Y7
+	LEAQ         -1(R12), R13
+	ANDQ         R13, R12
 	JNZ          term8x8
 
 summed8x8:
-	CMPQ         R10, $0x02
+	CMPQ         R11, $0x02
 	JLT          store8x8
 	JEQ          descend8x8
-	VBROADCASTSS decay+76(FP), Y8
+	VBROADCASTSS decay+84(FP), Y8
 	VMULPS       (AX), Y8, Y9
 	VADDPS       Y9, Y0, Y0
 	VMULPS       32(AX), Y8, Y9
@@ -1237,7 +1243,7 @@ summed8x8:
 	VADDPS       Y8, Y7, Y7
 
 descend8x8:
-	VBROADCASTSS minusRate+72(FP), Y8
+	VBROADCASTSS minusRate+80(FP), Y8
 	VMULPS       Y8, Y0, Y0
 	VADDPS       (AX), Y0, Y0
 	VMULPS       Y8, Y1, Y1
@@ -1273,18 +1279,20 @@ store8x8:
 	RET
 
 wider8x8:
-	CMPQ columns+56(FP), $0x00000048
+	CMPQ columns+64(FP), $0x00000048
 	JGT  wider9x8
 	MOVQ c+0(FP), AX
-	MOVQ columns+56(FP), CX
+	MOVQ columns+64(FP), CX
 	SUBQ $0x08, CX
 	MOVQ a+8(FP), DX
 	MOVQ masks+24(FP), BX
 	MOVQ rows+32(FP), SI
-	MOVQ cStep+48(FP), DI
+	MOVQ cStep+56(FP), DI
 	MOVQ aStep+40(FP), R8
-	MOVQ panel+16(FP), R9
-	MOVQ mode+64(FP), R10
+	MOVQ bStep+48(FP), R9
+	MOVQ panel+16(FP), R10
+	MOVQ mode+72(FP), R11
+	SHLQ $0x02, R9
 	SHLQ $0x02, DI
 
 row9x8:
@@ -1302,7 +1310,7 @@ row9x8:
 	VXORPS     Y6, Y6, Y6
 	VXORPS     Y7, Y7, Y7
 	VXORPS     Y8, Y8, Y8
-	CMPQ       R10, $0x01
+	CMPQ       R11, $0x01
 	JNE        started9x8
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
@@ -1315,34 +1323,35 @@ row9x8:
 	VMOVUPS    (AX)(CX*4), Y8
 
 started9x8:
-	MOVL  (BX), R11
-	TESTQ R11, R11
+	MOVL  (BX), R12
+	TESTQ R12, R12
 	JZ    summed9x8
 
 term9x8:
-	TZCNTQ       R11, R12
-	IMUL3Q       $0x00000120, R12, R13
-	ADDQ         R9, R13
-	IMULQ        R8, R12
-	VBROADCASTSS (DX)(R12*4), Y9
-	VFMADD231PS  (R13), Y9, Y0
-	VFMADD231PS  32(R13), Y9, Y1
-	VFMADD231PS  64(R13), Y9, Y2
-	VFMADD231PS  96(R13), Y9, Y3
-	VFMADD231PS  128(R13), Y9, Y4
-	VFMADD231PS  160(R13), Y9, Y5
-	VFMADD231PS  192(R13), Y9, Y6
-	VFMADD231PS  224(R13), Y9, Y7
-	VFMADD231PS  256(R13), Y9, Y8
-	LEAQ         -1(R11), R12
-	ANDQ         R12, R11
+	TZCNTQ       R12, R13
+	MOVQ         R13, R14
+	IMULQ        R9, R14
+	ADDQ         R10, R14
+	IMULQ        R8, R13
+	VBROADCASTSS (DX)(R13*4), Y9
+	VFMADD231PS  (R14), Y9, Y0
+	VFMADD231PS  32(R14), Y9, Y1
+	VFMADD231PS  64(R14), Y9, Y2
+	VFMADD231PS  96(R14), Y9, Y3
+	VFMADD231PS  128(R14), Y9, Y4
+	VFMADD231PS  160(R14), Y9, Y5
+	VFMADD231PS  192(R14), Y9, Y6
+	VFMADD231PS  224(R14), Y9, Y7
+	VFMADD231PS  256(R14), Y9, Y8
+	LEAQ         -1(R12), R13
+	ANDQ         R13, R12
 	JNZ          term9x8
 
 summed9x8:
-	CMPQ         R10, $0x02
+	CMPQ         R11, $0x02
 	JLT          store9x8
 	JEQ          descend9x8
-	VBROADCASTSS decay+76(FP), Y9
+	VBROADCASTSS decay+84(FP), Y9
 	VMULPS       (AX), Y9, Y10
 	VADDPS       Y10, Y0, Y0
 	VMULPS       32(AX), Y9, Y10
@@ -1363,7 +1372,7 @@ summed9x8:
 	VADDPS       Y9, Y8, Y8
 
 descend9x8:
-	VBROADCASTSS minusRate+72(FP), Y9
+	VBROADCASTSS minusRate+80(FP), Y9
 	VMULPS       Y9, Y0, Y0
 	VADDPS       (AX), Y0, Y0
 	VMULPS       Y9, Y1, Y1
@@ -1402,18 +1411,20 @@ store9x8:
 	RET
 
 wider9x8:
-	CMPQ columns+56(FP), $0x00000050
+	CMPQ columns+64(FP), $0x00000050
 	JGT  wider10x8
 	MOVQ c+0(FP), AX
-	MOVQ columns+56(FP), CX
+	MOVQ columns+64(FP), CX
 	SUBQ $0x08, CX
 	MOVQ a+8(FP), DX
 	MOVQ masks+24(FP), BX
 	MOVQ rows+32(FP), SI
-	MOVQ cStep+48(FP), DI
+	MOVQ cStep+56(FP), DI
 	MOVQ aStep+40(FP), R8
-	MOVQ panel+16(FP), R9
-	MOVQ mode+64(FP), R10
+	MOVQ bStep+48(FP), R9
+	MOVQ panel+16(FP), R10
+	MOVQ mode+72(FP), R11
+	SHLQ $0x02, R9
 	SHLQ $0x02, DI
 
 row10x8:
@@ -1433,7 +1444,7 @@ row10x8:
 	VXORPS     Y7, Y7, Y7
 	VXORPS     Y8, Y8, Y8
 	VXORPS     Y9, Y9, Y9
-	CMPQ       R10, $0x01
+	CMPQ       R11, $0x01
 	JNE        started10x8
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
@@ -1447,35 +1458,36 @@ row10x8:
 	VMOVUPS    (AX)(CX*4), Y9
 
 started10x8:
-	MOVL  (BX), R11
-	TESTQ R11, R11
+	MOVL  (BX), R12
+	TESTQ R12, R12
 	JZ    summed10x8
 
 term10x8:
-	TZCNTQ       R11, R12
-	IMUL3Q       $0x00000140, R12, R13
-	ADDQ         R9, R13
-	IMULQ        R8, R12
-	VBROADCASTSS (DX)(R12*4), Y10
-	VFMADD231PS  (R13), Y10, Y0
-	VFMADD231PS  32(R13), Y10, Y1
-	VFMADD231PS  64(R13), Y10, Y2
-	VFMADD231PS  96(R13), Y10, Y3
-	VFMADD231PS  128(R13), Y10, Y4
-	VFMADD231PS  160(R13), Y10, Y5
-	VFMADD231PS  192(R13), Y10, Y6
-	VFMADD231PS  224(R13), Y10, Y7
-	VFMADD231PS  256(R13), Y10, Y8
-	VFMADD231PS  288(R13), Y10, Y9
-	LEAQ         -1(R11), R12
-	ANDQ         R12, R11
+	TZCNTQ       R12, R13
+	MOVQ         R13, R14
+	IMULQ        R9, R14
+	ADDQ         R10, R14
+	IMULQ        R8, R13
+	VBROADCASTSS (DX)(R13*4), Y10
+	VFMADD231PS  (R14), Y10, Y0
+	VFMADD231PS  32(R14), Y10, Y1
+	VFMADD231PS  64(R14), Y10, Y2
+	VFMADD231PS  96(R14), Y10, Y3
+	VFMADD231PS  128(R14), Y10, Y4
+	VFMADD231PS  160(R14), Y10, Y5
+	VFMADD231PS  192(R14), Y10, Y6
+	VFMADD231PS  224(R14), Y10, Y7
+	VFMADD231PS  256(R14), Y10, Y8
+	VFMADD231PS  288(R14), Y10, Y9
+	LEAQ         -1(R12), R13
+	ANDQ         R13, R12
 	JNZ          term10x8
 
 summed10x8:
-	CMPQ         R10, $0x02
+	CMPQ         R11, $0x02
 	JLT          store10x8
 	JEQ          descend10x8
-	VBROADCASTSS decay+76(FP), Y10
+	VBROADCASTSS decay+84(FP), Y10
 	VMULPS       (AX), Y10, Y11
 	VADDPS       Y11, Y0, Y0
 	VMULPS       32(AX), Y10, Y11
@@ -1498,7 +1510,7 @@ summed10x8:
 	VADDPS       Y10, Y9, Y9
 
 descend10x8:
-	VBROADCASTSS minusRate+72(FP), Y10
+	VBROADCASTSS minusRate+80(FP), Y10
 	VMULPS       Y10, Y0, Y0
 	VADDPS       (AX), Y0, Y0
 	VMULPS       Y10, Y1, Y1
@@ -1540,18 +1552,20 @@ store10x8:
 	RET
 
 wider10x8:
-	CMPQ columns+56(FP), $0x00000058
+	CMPQ columns+64(FP), $0x00000058
 	JGT  wider11x8
 	MOVQ c+0(FP), AX
-	MOVQ columns+56(FP), CX
+	MOVQ columns+64(FP), CX
 	SUBQ $0x08, CX
 	MOVQ a+8(FP), DX
 	MOVQ masks+24(FP), BX
 	MOVQ rows+32(FP), SI
-	MOVQ cStep+48(FP), DI
+	MOVQ cStep+56(FP), DI
 	MOVQ aStep+40(FP), R8
-	MOVQ panel+16(FP), R9
-	MOVQ mode+64(FP), R10
+	MOVQ bStep+48(FP), R9
+	MOVQ panel+16(FP), R10
+	MOVQ mode+72(FP), R11
+	SHLQ $0x02, R9
 	SHLQ $0x02, DI
 
 row11x8:
@@ -1572,7 +1586,7 @@ row11x8:
 	VXORPS     Y8, Y8, Y8
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
-	CMPQ       R10, $0x01
+	CMPQ       R11, $0x01
 	JNE        started11x8
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
@@ -1587,36 +1601,37 @@ row11x8:
 	VMOVUPS    (AX)(CX*4), Y10
 
 started11x8:
-	MOVL  (BX), R11
-	TESTQ R11, R11
+	MOVL  (BX), R12
+	TESTQ R12, R12
 	JZ    summed11x8
 
 term11x8:
-	TZCNTQ       R11, R12
-	IMUL3Q       $0x00000160, R12, R13
-	ADDQ         R9, R13
-	IMULQ        R8, R12
-	VBROADCASTSS (DX)(R12*4), Y11
-	VFMADD231PS  (R13), Y11, Y0
-	VFMADD231PS  32(R13), Y11, Y1
-	VFMADD231PS  64(R13), Y11, Y2
-	VFMADD231PS  96(R13), Y11, Y3
-	VFMADD231PS  128(R13), Y11, Y4
-	VFMADD231PS  160(R13), Y11, Y5
-	VFMADD231PS  192(R13), Y11, Y6
-	VFMADD231PS  224(R13), Y11, Y7
-	VFMADD231PS  256(R13), Y11, Y8
-	VFMADD231PS  288(R13), Y11, Y9
-	VFMADD231PS  320(R13), Y11, Y10
-	LEAQ         -1(R11), R12
-	ANDQ         R12, R11
+	TZCNTQ       R12, R13
+	MOVQ         R13, R14
+	IMULQ        R9, R14
+	ADDQ         R10, R14
+	IMULQ        R8, R13
+	VBROADCASTSS (DX)(R13*4), Y11
+	VFMADD231PS  (R14), Y11, Y0
+	VFMADD231PS  32(R14), Y11, Y1
+	VFMADD231PS  64(R14), Y11, Y2
+	VFMADD231PS  96(R14), Y11, Y3
+	VFMADD231PS  128(R14), Y11, Y4
+	VFMADD231PS  160(R14), Y11, Y5
+	VFMADD231PS  192(R14), Y11, Y6
+	VFMADD231PS  224(R14), Y11, Y7
+	VFMADD231PS  256(R14), Y11, Y8
+	VFMADD231PS  288(R14), Y11, Y9
+	VFMADD231PS  320(R14), Y11, Y10
+	LEAQ         -1(R12), R13
+	ANDQ         R13, R12
 	JNZ          term11x8
 
 summed11x8:
-	CMPQ         R10, $0x02
+	CMPQ         R11, $0x02
 	JLT          store11x8
 	JEQ          descend11x8
-	VBROADCASTSS decay+76(FP), Y11
+	VBROADCASTSS decay+84(FP), Y11
 	VMULPS       (AX), Y11, Y12
 	VADDPS       Y12, Y0, Y0
 	VMULPS       32(AX), Y11, Y12
@@ -1641,7 +1656,7 @@ summed11x8:
 	VADDPS       Y11, Y10, Y10
 
 descend11x8:
-	VBROADCASTSS minusRate+72(FP), Y11
+	VBROADCASTSS minusRate+80(FP), Y11
 	VMULPS       Y11, Y0, Y0
 	VADDPS       (AX), Y0, Y0
 	VMULPS       Y11, Y1, Y1
@@ -1686,18 +1701,20 @@ store11x8:
 	RET
 
 wider11x8:
-	CMPQ columns+56(FP), $0x00000060
+	CMPQ columns+64(FP), $0x00000060
 	JGT  wider12x8
 	MOVQ c+0(FP), AX
-	MOVQ columns+56(FP), CX
+	MOVQ columns+64(FP), CX
 	SUBQ $0x08, CX
 	MOVQ a+8(FP), DX
 	MOVQ masks+24(FP), BX
 	MOVQ rows+32(FP), SI
-	MOVQ cStep+48(FP), DI
+	MOVQ cStep+56(FP), DI
 	MOVQ aStep+40(FP), R8
-	MOVQ panel+16(FP), R9
-	MOVQ mode+64(FP), R10
+	MOVQ bStep+48(FP), R9
+	MOVQ panel+16(FP), R10
+	MOVQ mode+72(FP), R11
+	SHLQ $0x02, R9
 	SHLQ $0x02, DI
 
 row12x8:
@@ -1720,7 +1737,7 @@ row12x8:
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
 	VXORPS     Y11, Y11, Y11
-	CMPQ       R10, $0x01
+	CMPQ       R11, $0x01
 	JNE        started12x8
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
@@ -1736,37 +1753,38 @@ row12x8:
 	VMOVUPS    (AX)(CX*4), Y11
 
 started12x8:
-	MOVL  (BX), R11
-	TESTQ R11, R11
+	MOVL  (BX), R12
+	TESTQ R12, R12
 	JZ    summed12x8
 
 term12x8:
-	TZCNTQ       R11, R12
-	IMUL3Q       $0x00000180, R12, R13
-	ADDQ         R9, R13
-	IMULQ        R8, R12
-	VBROADCASTSS (DX)(R12*4), Y12
-	VFMADD231PS  (R13), Y12, Y0
-	VFMADD231PS  32(R13), Y12, Y1
-	VFMADD231PS  64(R13), Y12, Y2
-	VFMADD231PS  96(R13), Y12, Y3
-	VFMADD231PS  128(R13), Y12, Y4
-	VFMADD231PS  160(R13), Y12, Y5
-	VFMADD231PS  192(R13), Y12, Y6
-	VFMADD231PS  224(R13), Y12, Y7
-	VFMADD231PS  256(R13), Y12, Y8
-	VFMADD231PS  288(R13), Y12, Y9
-	VFMADD231PS  320(R13), Y12, Y10
-	VFMADD231PS  352(R13), Y12, Y11
-	LEAQ         -1(R11), R12
-	ANDQ         R12, R11
+	TZCNTQ       R12, R13
+	MOVQ         R13, R14
+	IMULQ        R9, R14
+	ADDQ         R10, R14
+	IMULQ        R8, R13
+	VBROADCASTSS (DX)(R13*4), Y12
+	VFMADD231PS  (R14), Y12, Y0
+	VFMADD231PS  32(R14), Y12, Y1
+	VFMADD231PS  64(R14), Y12, Y2
+	VFMADD231PS  96(R14), Y12, Y3
+	VFMADD231PS  128(R14), Y12, Y4
+	VFMADD231PS  160(R14), Y12, Y5
+	VFMADD231PS  192(R14), Y12, Y6
+	VFMADD231PS  224(R14), Y12, Y7
+	VFMADD231PS  256(R14), Y12, Y8
+	VFMADD231PS  288(R14), Y12, Y9
+	VFMADD231PS  320(R14), Y12, Y10
+	VFMADD231PS  352(R14), Y12, Y11
+	LEAQ         -1(R12), R13
+	ANDQ         R13, R12
 	JNZ          term12x8
 
 summed12x8:
-	CMPQ         R10, $0x02
+	CMPQ         R11, $0x02
 	JLT          store12x8
 	JEQ          descend12x8
-	VBROADCASTSS decay+76(FP), Y12
+	VBROADCASTSS decay+84(FP), Y12
 	VMULPS       (AX), Y12, Y13
 	VADDPS       Y13, Y0, Y0
 	VMULPS       32(AX), Y12, Y13
@@ -1793,7 +1811,7 @@ summed12x8:
 	VADDPS       Y12, Y11, Y11
 
 descend12x8:
-	VBROADCASTSS minusRate+72(FP), Y12
+	VBROADCASTSS minusRate+80(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VADDPS       (AX), Y0, Y0
 	VMULPS       Y12, Y1, Y1
@@ -1841,18 +1859,20 @@ store12x8:
 	RET
 
 wider12x8:
-	CMPQ columns+56(FP), $0x00000068
+	CMPQ columns+64(FP), $0x00000068
 	JGT  wider13x8
 	MOVQ c+0(FP), AX
-	MOVQ columns+56(FP), CX
+	MOVQ columns+64(FP), CX
 	SUBQ $0x08, CX
 	MOVQ a+8(FP), DX
 	MOVQ masks+24(FP), BX
 	MOVQ rows+32(FP), SI
-	MOVQ cStep+48(FP), DI
+	MOVQ cStep+56(FP), DI
 	MOVQ aStep+40(FP), R8
-	MOVQ panel+16(FP), R9
-	MOVQ mode+64(FP), R10
+	MOVQ bStep+48(FP), R9
+	MOVQ panel+16(FP), R10
+	MOVQ mode+72(FP), R11
+	SHLQ $0x02, R9
 	SHLQ $0x02, DI
 
 row13x8:
@@ -1876,7 +1896,7 @@ row13x8:
 	VXORPS     Y10, Y10, Y10
 	VXORPS     Y11, Y11, Y11
 	VXORPS     Y12, Y12, Y12
-	CMPQ       R10, $0x01
+	CMPQ       R11, $0x01
 	JNE        started13x8
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
@@ -1893,38 +1913,39 @@ row13x8:
 	VMOVUPS    (AX)(CX*4), Y12
 
 started13x8:
-	MOVL  (BX), R11
-	TESTQ R11, R11
+	MOVL  (BX), R12
+	TESTQ R12, R12
 	JZ    summed13x8
 
 term13x8:
-	TZCNTQ       R11, R12
-	IMUL3Q       $0x000001a0, R12, R13
-	ADDQ         R9, R13
-	IMULQ        R8, R12
-	VBROADCASTSS (DX)(R12*4), Y13
-	VFMADD231PS  (R13), Y13, Y0
-	VFMADD231PS  32(R13), Y13, Y1
-	VFMADD231PS  64(R13), Y13, Y2
-	VFMADD231PS  96(R13), Y13, Y3
-	VFMADD231PS  128(R13), Y13, Y4
-	VFMADD231PS  160(R13), Y13, Y5
-	VFMADD231PS  192(R13), Y13, Y6
-	VFMADD231PS  224(R13), Y13, Y7
-	VFMADD231PS  256(R13), Y13, Y8
-	VFMADD231PS  288(R13), Y13, Y9
-	VFMADD231PS  320(R13), Y13, Y10
-	VFMADD231PS  352(R13), Y13, Y11
-	VFMADD231PS  384(R13), Y13, Y12
-	LEAQ         -1(R11), R12
-	ANDQ         R12, R11
+	TZCNTQ       R12, R13
+	MOVQ         R13, R14
+	IMULQ        R9, R14
+	ADDQ         R10, R14
+	IMULQ        R8, R13
+	VBROADCASTSS (DX)(R13*4), Y13
+	VFMADD231PS  (R14), Y13, Y0
+	VFMADD231PS  32(R14), Y13, Y1
+	VFMADD231PS  64(R14), Y13, Y2
+	VFMADD231PS  96(R14), Y13, Y3
+	VFMADD231PS  128(R14), Y13, Y4
+	VFMADD231PS  160(R14), Y13, Y5
+	VFMADD231PS  192(R14), Y13, Y6
+	VFMADD231PS  224(R14), Y13, Y7
+	VFMADD231PS  256(R14), Y13, Y8
+	VFMADD231PS  288(R14), Y13, Y9
+	VFMADD231PS  320(R14), Y13, Y10
+	VFMADD231PS  352(R14), Y13, Y11
+	VFMADD231PS  384(R14), Y13, Y12
+	LEAQ         -1(R12), R13
+	ANDQ         R13, R12
 	JNZ          term13x8
 
 summed13x8:
-	CMPQ         R10, $0x02
+	CMPQ         R11, $0x02
 	JLT          store13x8
 	JEQ          descend13x8
-	VBROADCASTSS decay+76(FP), Y13
+	VBROADCASTSS decay+84(FP), Y13
 	VMULPS       (AX), Y13, Y14
 	VADDPS       Y14, Y0, Y0
 	VMULPS       32(AX), Y13, Y14
@@ -1953,7 +1974,7 @@ summed13x8:
 	VADDPS       Y13, Y12, Y12
 
 descend13x8:
-	VBROADCASTSS minusRate+72(FP), Y13
+	VBROADCASTSS minusRate+80(FP), Y13
 	VMULPS       Y13, Y0, Y0
 	VADDPS       (AX), Y0, Y0
 	VMULPS       Y13, Y1, Y1
@@ -2004,18 +2025,20 @@ store13x8:
 	RET
 
 wider13x8:
-	CMPQ columns+56(FP), $0x00000070
+	CMPQ columns+64(FP), $0x00000070
 	JGT  wider14x8
 	MOVQ c+0(FP), AX
-	MOVQ columns+56(FP), CX
+	MOVQ columns+64(FP), CX
 	SUBQ $0x08, CX
 	MOVQ a+8(FP), DX
 	MOVQ masks+24(FP), BX
 	MOVQ rows+32(FP), SI
-	MOVQ cStep+48(FP), DI
+	MOVQ cStep+56(FP), DI
 	MOVQ aStep+40(FP), R8
-	MOVQ panel+16(FP), R9
-	MOVQ mode+64(FP), R10
+	MOVQ bStep+48(FP), R9
+	MOVQ panel+16(FP), R10
+	MOVQ mode+72(FP), R11
+	SHLQ $0x02, R9
 	SHLQ $0x02, DI
 
 row14x8:
@@ -2041,7 +2064,7 @@ row14x8:
 	VXORPS     Y11, Y11, Y11
 	VXORPS     Y12, Y12, Y12
 	VXORPS     Y13, Y13, Y13
-	CMPQ       R10, $0x01
+	CMPQ       R11, $0x01
 	JNE        started14x8
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
@@ -2059,39 +2082,40 @@ row14x8:
 	VMOVUPS    (AX)(CX*4), Y13
 
 started14x8:
-	MOVL  (BX), R11
-	TESTQ R11, R11
+	MOVL  (BX), R12
+	TESTQ R12, R12
 	JZ    summed14x8
 
 term14x8:
-	TZCNTQ       R11, R12
-	IMUL3Q       $0x000001c0, R12, R13
-	ADDQ         R9, R13
-	IMULQ        R8, R12
-	VBROADCASTSS (DX)(R12*4), Y14
-	VFMADD231PS  (R13), Y14, Y0
-	VFMADD231PS  32(R13), Y14, Y1
-	VFMADD231PS  64(R13), Y14, Y2
-	VFMADD231PS  96(R13), Y14, Y3
-	VFMADD231PS  128(R13), Y14, Y4
-	VFMADD231PS  160(R13), Y14, Y5
-	VFMADD231PS  192(R13), Y14, Y6
-	VFMADD231PS  224(R13), Y14, Y7
-	VFMADD231PS  256(R13), Y14, Y8
-	VFMADD231PS  288(R13), Y14, Y9
-	VFMADD231PS  320(R13), Y14, Y10
-	VFMADD231PS  352(R13), Y14, Y11
-	VFMADD231PS  384(R13), Y14, Y12
-	VFMADD231PS  416(R13), Y14, Y13
-	LEAQ         -1(R11), R12
-	ANDQ         R12, R11
+	TZCNTQ       R12, R13
+	MOVQ         R13, R14
+	IMULQ        R9, R14
+	ADDQ         R10, R14
+	IMULQ        R8, R13
+	VBROADCASTSS (DX)(R13*4), Y14
+	VFMADD231PS  (R14), Y14, Y0
+	VFMADD231PS  32(R14), Y14, Y1
+	VFMADD231PS  64(R14), Y14, Y2
+	VFMADD231PS  96(R14), Y14, Y3
+	VFMADD231PS  128(R14), Y14, Y4
+	VFMADD231PS  160(R14), Y14, Y5
+	VFMADD231PS  192(R14), Y14, Y6
+	VFMADD231PS  224(R14), Y14, Y7
+	VFMADD231PS  256(R14), Y14, Y8
+	VFMADD231PS  288(R14), Y14, Y9
+	VFMADD231PS  320(R14), Y14, Y10
+	VFMADD231PS  352(R14), Y14, Y11
+	VFMADD231PS  384(R14), Y14, Y12
+	VFMADD231PS  416(R14), Y14, Y13
+	LEAQ         -1(R12), R13
+	ANDQ         R13, R12
 	JNZ          term14x8
 
 summed14x8:
-	CMPQ         R10, $0x02
+	CMPQ         R11, $0x02
 	JLT          store14x8
 	JEQ          descend14x8
-	VBROADCASTSS decay+76(FP), Y14
+	VBROADCASTSS decay+84(FP), Y14
 	VMULPS       (AX), Y14, Y15
 	VADDPS       Y15, Y0, Y0
 	VMULPS       32(AX), Y14, Y15
@@ -2122,7 +2146,7 @@ summed14x8:
 	VADDPS       Y14, Y13, Y13
 
 descend14x8:
-	VBROADCASTSS minusRate+72(FP), Y14
+	VBROADCASTSS minusRate+80(FP), Y14
 	VMULPS       Y14, Y0, Y0
 	VADDPS       (AX), Y0, Y0
 	VMULPS       Y14, Y1, Y1
@@ -2180,18 +2204,20 @@ wider14x8:
 	RET
 
 wide:
-	CMPQ columns+56(FP), $0x00000070
+	CMPQ columns+64(FP), $0x00000070
 	JGT  wider7x16
 	MOVQ c+0(FP), AX
-	MOVQ columns+56(FP), CX
+	MOVQ columns+64(FP), CX
 	SUBQ $0x10, CX
 	MOVQ a+8(FP), DX
 	MOVQ masks+24(FP), BX
 	MOVQ rows+32(FP), SI
-	MOVQ cStep+48(FP), DI
+	MOVQ cStep+56(FP), DI
 	MOVQ aStep+40(FP), R8
-	MOVQ panel+16(FP), R9
-	MOVQ mode+64(FP), R10
+	MOVQ bStep+48(FP), R9
+	MOVQ panel+16(FP), R10
+	MOVQ mode+72(FP), R11
+	SHLQ $0x02, R9
 	SHLQ $0x02, DI
 
 row7x16:
@@ -2210,7 +2236,7 @@ row7x16:
 	VPXORD     Z4, Z4, Z4
 	VPXORD     Z5, Z5, Z5
 	VPXORD     Z6, Z6, Z6
-	CMPQ       R10, $0x01
+	CMPQ       R11, $0x01
 	JNE        started7x16
 	VMOVUPS    (AX), Z0
 	VMOVUPS    64(AX), Z1
@@ -2221,32 +2247,33 @@ row7x16:
 	VMOVUPS    (AX)(CX*4), Z6
 
 started7x16:
-	MOVL  (BX), R11
-	TESTQ R11, R11
+	MOVL  (BX), R12
+	TESTQ R12, R12
 	JZ    summed7x16
 
 term7x16:
-	TZCNTQ       R11, R12
-	IMUL3Q       $0x000001c0, R12, R13
-	ADDQ         R9, R13
-	IMULQ        R8, R12
-	VBROADCASTSS (DX)(R12*4), Z7
-	VFMADD231PS  (R13), Z7, Z0
-	VFMADD231PS  64(R13), Z7, Z1
-	VFMADD231PS  128(R13), Z7, Z2
-	VFMADD231PS  192(R13), Z7, Z3
-	VFMADD231PS  256(R13), Z7, Z4
-	VFMADD231PS  320(R13), Z7, Z5
-	VFMADD231PS  384(R13), Z7, Z6
-	LEAQ         -1(R11), R12
-	ANDQ         R12, R11
+	TZCNTQ       R12, R13
+	MOVQ         R13, R14
+	IMULQ        R9, R14
+	ADDQ         R10, R14
+	IMULQ        R8, R13
+	VBROADCASTSS (DX)(R13*4), Z7
+	VFMADD231PS  (R14), Z7, Z0
+	VFMADD231PS  64(R14), Z7, Z1
+	VFMADD231PS  128(R14), Z7, Z2
+	VFMADD231PS  192(R14), Z7, Z3
+	VFMADD231PS  256(R14), Z7, Z4
+	VFMADD231PS  320(R14), Z7, Z5
+	VFMADD231PS  384(R14), Z7, Z6
+	LEAQ         -1(R12), R13
+	ANDQ         R13, R12
 	JNZ          term7x16
 
 summed7x16:
-	CMPQ         R10, $0x02
+	CMPQ         R11, $0x02
 	JLT          store7x16
 	JEQ          descend7x16
-	VBROADCASTSS decay+76(FP), Z7
+	VBROADCASTSS decay+84(FP), Z7
 	VMULPS       (AX), Z7, Z8
 	VADDPS       Z8, Z0, Z0
 	VMULPS       64(AX), Z7, Z8
@@ -2263,7 +2290,7 @@ summed7x16:
 	VADDPS       Z7, Z6, Z6
 
 descend7x16:
-	VBROADCASTSS minusRate+72(FP), Z7
+	VBROADCASTSS minusRate+80(FP), Z7
 	VMULPS       Z7, Z0, Z0
 	VADDPS       (AX), Z0, Z0
 	VMULPS       Z7, Z1, Z1
@@ -2296,18 +2323,20 @@ store7x16:
 	RET
 
 wider7x16:
-	CMPQ columns+56(FP), $0x00000080
+	CMPQ columns+64(FP), $0x00000080
 	JGT  wider8x16
 	MOVQ c+0(FP), AX
-	MOVQ columns+56(FP), CX
+	MOVQ columns+64(FP), CX
 	SUBQ $0x10, CX
 	MOVQ a+8(FP), DX
 	MOVQ masks+24(FP), BX
 	MOVQ rows+32(FP), SI
-	MOVQ cStep+48(FP), DI
+	MOVQ cStep+56(FP), DI
 	MOVQ aStep+40(FP), R8
-	MOVQ panel+16(FP), R9
-	MOVQ mode+64(FP), R10
+	MOVQ bStep+48(FP), R9
+	MOVQ panel+16(FP), R10
+	MOVQ mode+72(FP), R11
+	SHLQ $0x02, R9
 	SHLQ $0x02, DI
 
 row8x16:
@@ -2328,7 +2357,7 @@ row8x16:
 	VPXORD     Z5, Z5, Z5
 	VPXORD     Z6, Z6, Z6
 	VPXORD     Z7, Z7, Z7
-	CMPQ       R10, $0x01
+	CMPQ       R11, $0x01
 	JNE        started8x16
 	VMOVUPS    (AX), Z0
 	VMOVUPS    64(AX), Z1
@@ -2340,33 +2369,34 @@ row8x16:
 	VMOVUPS    (AX)(CX*4), Z7
 
 started8x16:
-	MOVL  (BX), R11
-	TESTQ R11, R11
+	MOVL  (BX), R12
+	TESTQ R12, R12
 	JZ    summed8x16
 
 term8x16:
-	TZCNTQ       R11, R12
-	IMUL3Q       $0x00000200, R12, R13
-	ADDQ         R9, R13
-	IMULQ        R8, R12
-	VBROADCASTSS (DX)(R12*4), Z8
-	VFMADD231PS  (R13), Z8, Z0
-	VFMADD231PS  64(R13), Z8, Z1
-	VFMADD231PS  128(R13), Z8, Z2
-	VFMADD231PS  192(R13), Z8, Z3
-	VFMADD231PS  256(R13), Z8, Z4
-	VFMADD231PS  320(R13), Z8, Z5
-	VFMADD231PS  384(R13), Z8, Z6
-	VFMADD231PS  448(R13), Z8, Z7
-	LEAQ         -1(R11), R12
-	ANDQ         R12, R11
+	TZCNTQ       R12, R13
+	MOVQ         R13, R14
+	IMULQ        R9, R14
+	ADDQ         R10, R14
+	IMULQ        R8, R13
+	VBROADCASTSS (DX)(R13*4), Z8
+	VFMADD231PS  (R14), Z8, Z0
+	VFMADD231PS  64(R14), Z8, Z1
+	VFMADD231PS  128(R14), Z8, Z2
+	VFMADD231PS  192(R14), Z8, Z3
+	VFMADD231PS  256(R14), Z8, Z4
+	VFMADD231PS  320(R14), Z8, Z5
+	VFMADD231PS  384(R14), Z8, Z6
+	VFMADD231PS  448(R14), Z8, Z7
+	LEAQ         -1(R12), R13
+	ANDQ         R13, R12
 	JNZ          term8x16
 
 summed8x16:
-	CMPQ         R10, $0x02
+	CMPQ         R11, $0x02
 	JLT          store8x16
 	JEQ          descend8x16
-	VBROADCASTSS decay+76(FP), Z8
+	VBROADCASTSS decay+84(FP), Z8
 	VMULPS       (AX), Z8, Z9
 	VADDPS       Z9, Z0, Z0
 	VMULPS       64(AX), Z8, Z9
@@ -2385,7 +2415,7 @@ summed8x16:
 	VADDPS       Z8, Z7, Z7
 
 descend8x16:
-	VBROADCASTSS minusRate+72(FP), Z8
+	VBROADCASTSS minusRate+80(FP), Z8
 	VMULPS       Z8, Z0, Z0
 	VADDPS       (AX), Z0, Z0
 	VMULPS       Z8, Z1, Z1
@@ -2421,18 +2451,20 @@ store8x16:
 	RET
 
 wider8x16:
-	CMPQ columns+56(FP), $0x00000090
+	CMPQ columns+64(FP), $0x00000090
 	JGT  wider9x16
 	MOVQ c+0(FP), AX
-	MOVQ columns+56(FP), CX
+	MOVQ columns+64(FP), CX
 	SUBQ $0x10, CX
 	MOVQ a+8(FP), DX
 	MOVQ masks+24(FP), BX
 	MOVQ rows+32(FP), SI
-	MOVQ cStep+48(FP), DI
+	MOVQ cStep+56(FP), DI
 	MOVQ aStep+40(FP), R8
-	MOVQ panel+16(FP), R9
-	MOVQ mode+64(FP), R10
+	MOVQ bStep+48(FP), R9
+	MOVQ panel+16(FP), R10
+	MOVQ mode+72(FP), R11
+	SHLQ $0x02, R9
 	SHLQ $0x02, DI
 
 row9x16:
@@ -2455,7 +2487,7 @@ row9x16:
 	VPXORD     Z6, Z6, Z6
 	VPXORD     Z7, Z7, Z7
 	VPXORD     Z8, Z8, Z8
-	CMPQ       R10, $0x01
+	CMPQ       R11, $0x01
 	JNE        started9x16
 	VMOVUPS    (AX), Z0
 	VMOVUPS    64(AX), Z1
@@ -2468,34 +2500,35 @@ row9x16:
 	VMOVUPS    (AX)(CX*4), Z8
 
 started9x16:
-	MOVL  (BX), R11
-	TESTQ R11, R11
+	MOVL  (BX), R12
+	TESTQ R12, R12
 	JZ    summed9x16
 
 term9x16:
-	TZCNTQ       R11, R12
-	IMUL3Q       $0x00000240, R12, R13
-	ADDQ         R9, R13
-	IMULQ        R8, R12
-	VBROADCASTSS (DX)(R12*4), Z9
-	VFMADD231PS  (R13), Z9, Z0
-	VFMADD231PS  64(R13), Z9, Z1
-	VFMADD231PS  128(R13), Z9, Z2
-	VFMADD231PS  192(R13), Z9, Z3
-	VFMADD231PS  256(R13), Z9, Z4
-	VFMADD231PS  320(R13), Z9, Z5
-	VFMADD231PS  384(R13), Z9, Z6
-	VFMADD231PS  448(R13), Z9, Z7
-	VFMADD231PS  512(R13), Z9, Z8
-	LEAQ         -1(R11), R12
-	ANDQ         R12, R11
+	TZCNTQ       R12, R13
+	MOVQ         R13, R14
+	IMULQ        R9, R14
+	ADDQ         R10, R14
+	IMULQ        R8, R13
+	VBROADCASTSS (DX)(R13*4), Z9
+	VFMADD231PS  (R14), Z9, Z0
+	VFMADD231PS  64(R14), Z9, Z1
+	VFMADD231PS  128(R14), Z9, Z2
+	VFMADD231PS  192(R14), Z9, Z3
+	VFMADD231PS  256(R14), Z9, Z4
+	VFMADD231PS  320(R14), Z9, Z5
+	VFMADD231PS  384(R14), Z9, Z6
+	VFMADD231PS  448(R14), Z9, Z7
+	VFMADD231PS  512(R14), Z9, Z8
+	LEAQ         -1(R12), R13
+	ANDQ         R13, R12
 	JNZ          term9x16
 
 summed9x16:
-	CMPQ         R10, $0x02
+	CMPQ         R11, $0x02
 	JLT          store9x16
 	JEQ          descend9x16
-	VBROADCASTSS decay+76(FP), Z9
+	VBROADCASTSS decay+84(FP), Z9
 	VMULPS       (AX), Z9, Z10
 	VADDPS       Z10, Z0, Z0
 	VMULPS       64(AX), Z9, Z10
@@ -2516,7 +2549,7 @@ summed9x16:
 	VADDPS       Z9, Z8, Z8
 
 descend9x16:
-	VBROADCASTSS minusRate+72(FP), Z9
+	VBROADCASTSS minusRate+80(FP), Z9
 	VMULPS       Z9, Z0, Z0
 	VADDPS       (AX), Z0, Z0
 	VMULPS       Z9, Z1, Z1
@@ -2555,18 +2588,20 @@ store9x16:
 	RET
 
 wider9x16:
-	CMPQ columns+56(FP), $0x000000a0
+	CMPQ columns+64(FP), $0x000000a0
 	JGT  wider10x16
 	MOVQ c+0(FP), AX
-	MOVQ columns+56(FP), CX
+	MOVQ columns+64(FP), CX
 	SUBQ $0x10, CX
 	MOVQ a+8(FP), DX
 	MOVQ masks+24(FP), BX
 	MOVQ rows+32(FP), SI
-	MOVQ cStep+48(FP), DI
+	MOVQ cStep+56(FP), DI
 	MOVQ aStep+40(FP), R8
-	MOVQ panel+16(FP), R9
-	MOVQ mode+64(FP), R10
+	MOVQ bStep+48(FP), R9
+	MOVQ panel+16(FP), R10
+	MOVQ mode+72(FP), R11
+	SHLQ $0x02, R9
 	SHLQ $0x02, DI
 
 row10x16:
@@ -2591,7 +2626,7 @@ row10x16:
 	VPXORD     Z7, Z7, Z7
 	VPXORD     Z8, Z8, Z8
 	VPXORD     Z9, Z9, Z9
-	CMPQ       R10, $0x01
+	CMPQ       R11, $0x01
 	JNE        started10x16
 	VMOVUPS    (AX), Z0
 	VMOVUPS    64(AX), Z1
@@ -2605,35 +2640,36 @@ row10x16:
 	VMOVUPS    (AX)(CX*4), Z9
 
 started10x16:
-	MOVL  (BX), R11
-	TESTQ R11, R11
+	MOVL  (BX), R12
+	TESTQ R12, R12
 	JZ    summed10x16
 
 term10x16:
-	TZCNTQ       R11, R12
-	IMUL3Q       $0x00000280, R12, R13
-	ADDQ         R9, R13
-	IMULQ        R8, R12
-	VBROADCASTSS (DX)(R12*4), Z10
-	VFMADD231PS  (R13), Z10, Z0
-	VFMADD231PS  64(R13), Z10, Z1
-	VFMADD231PS  128(R13), Z10, Z2
-	VFMADD231PS  192(R13), Z10, Z3
-	VFMADD231PS  256(R13), Z10, Z4
-	VFMADD231PS  320(R13), Z10, Z5
-	VFMADD231PS  384(R13), Z10, Z6
-	VFMADD231PS  448(R13), Z10, Z7
-	VFMADD231PS  512(R13), Z10, Z8
-	VFMADD231PS  576(R13), Z10, Z9
-	LEAQ         -1(R11), R12
-	ANDQ         R12, R11
+	TZCNTQ       R12, R13
+	MOVQ         R13, R14
+	IMULQ        R9, R14
+	ADDQ         R10, R14
+	IMULQ        R8, R13
+	VBROADCASTSS (DX)(R13*4), Z10
+	VFMADD231PS  (R14), Z10, Z0
+	VFMADD231PS  64(R14), Z10, Z1
+	VFMADD231PS  128(R14), Z10, Z2
+	VFMADD231PS  192(R14), Z10, Z3
+	VFMADD231PS  256(R14), Z10, Z4
+	VFMADD231PS  320(R14), Z10, Z5
+	VFMADD231PS  384(R14), Z10, Z6
+	VFMADD231PS  448(R14), Z10, Z7
+	VFMADD231PS  512(R14), Z10, Z8
+	VFMADD231PS  576(R14), Z10, Z9
+	LEAQ         -1(R12), R13
+	ANDQ         R13, R12
 	JNZ          term10x16
 
 summed10x16:
-	CMPQ         R10, $0x02
+	CMPQ         R11, $0x02
 	JLT          store10x16
 	JEQ          descend10x16
-	VBROADCASTSS decay+76(FP), Z10
+	VBROADCASTSS decay+84(FP), Z10
 	VMULPS       (AX), Z10, Z11
 	VADDPS       Z11, Z0, Z0
 	VMULPS       64(AX), Z10, Z11
@@ -2656,7 +2692,7 @@ summed10x16:
 	VADDPS       Z10, Z9, Z9
 
 descend10x16:
-	VBROADCASTSS minusRate+72(FP), Z10
+	VBROADCASTSS minusRate+80(FP), Z10
 	VMULPS       Z10, Z0, Z0
 	VADDPS       (AX), Z0, Z0
 	VMULPS       Z10, Z1, Z1
@@ -2698,18 +2734,20 @@ store10x16:
 	RET
 
 wider10x16:
-	CMPQ columns+56(FP), $0x000000b0
+	CMPQ columns+64(FP), $0x000000b0
 	JGT  wider11x16
 	MOVQ c+0(FP), AX
-	MOVQ columns+56(FP), CX
+	MOVQ columns+64(FP), CX
 	SUBQ $0x10, CX
 	MOVQ a+8(FP), DX
 	MOVQ masks+24(FP), BX
 	MOVQ rows+32(FP), SI
-	MOVQ cStep+48(FP), DI
+	MOVQ cStep+56(FP), DI
 	MOVQ aStep+40(FP), R8
-	MOVQ panel+16(FP), R9
-	MOVQ mode+64(FP), R10
+	MOVQ bStep+48(FP), R9
+	MOVQ panel+16(FP), R10
+	MOVQ mode+72(FP), R11
+	SHLQ $0x02, R9
 	SHLQ $0x02, DI
 
 row11x16:
@@ -2736,7 +2774,7 @@ row11x16:
 	VPXORD     Z8, Z8, Z8
 	VPXORD     Z9, Z9, Z9
 	VPXORD     Z10, Z10, Z10
-	CMPQ       R10, $0x01
+	CMPQ       R11, $0x01
 	JNE        started11x16
 	VMOVUPS    (AX), Z0
 	VMOVUPS    64(AX), Z1
@@ -2751,36 +2789,37 @@ row11x16:
 	VMOVUPS    (AX)(CX*4), Z10
 
 started11x16:
-	MOVL  (BX), R11
-	TESTQ R11, R11
+	MOVL  (BX), R12
+	TESTQ R12, R12
 	JZ    summed11x16
 
 term11x16:
-	TZCNTQ       R11, R12
-	IMUL3Q       $0x000002c0, R12, R13
-	ADDQ         R9, R13
-	IMULQ        R8, R12
-	VBROADCASTSS (DX)(R12*4), Z11
-	VFMADD231PS  (R13), Z11, Z0
-	VFMADD231PS  64(R13), Z11, Z1
-	VFMADD231PS  128(R13), Z11, Z2
-	VFMADD231PS  192(R13), Z11, Z3
-	VFMADD231PS  256(R13), Z11, Z4
-	VFMADD231PS  320(R13), Z11, Z5
-	VFMADD231PS  384(R13), Z11, Z6
-	VFMADD231PS  448(R13), Z11, Z7
-	VFMADD231PS  512(R13), Z11, Z8
-	VFMADD231PS  576(R13), Z11, Z9
-	VFMADD231PS  640(R13), Z11, Z10
-	LEAQ         -1(R11), R12
-	ANDQ         R12, R11
+	TZCNTQ       R12, R13
+	MOVQ         R13, R14
+	IMULQ        R9, R14
+	ADDQ         R10, R14
+	IMULQ        R8, R13
+	VBROADCASTSS (DX)(R13*4), Z11
+	VFMADD231PS  (R14), Z11, Z0
+	VFMADD231PS  64(R14), Z11, Z1
+	VFMADD231PS  128(R14), Z11, Z2
+	VFMADD231PS  192(R14), Z11, Z3
+	VFMADD231PS  256(R14), Z11, Z4
+	VFMADD231PS  320(R14), Z11, Z5
+	VFMADD231PS  384(R14), Z11, Z6
+	VFMADD231PS  448(R14), Z11, Z7
+	VFMADD231PS  512(R14), Z11, Z8
+	VFMADD231PS  576(R14), Z11, Z9
+	VFMADD231PS  640(R14), Z11, Z10
+	LEAQ         -1(R12), R13
+	ANDQ         R13, R12
 	JNZ          term11x16
 
 summed11x16:
-	CMPQ         R10, $0x02
+	CMPQ         R11, $0x02
 	JLT          store11x16
 	JEQ          descend11x16
-	VBROADCASTSS decay+76(FP), Z11
+	VBROADCASTSS decay+84(FP), Z11
 	VMULPS       (AX), Z11, Z12
 	VADDPS       Z12, Z0, Z0
 	VMULPS       64(AX), Z11, Z12
@@ -2805,7 +2844,7 @@ summed11x16:
 	VADDPS       Z11, Z10, Z10
 
 descend11x16:
-	VBROADCASTSS minusRate+72(FP), Z11
+	VBROADCASTSS minusRate+80(FP), Z11
 	VMULPS       Z11, Z0, Z0
 	VADDPS       (AX), Z0, Z0
 	VMULPS       Z11, Z1, Z1
@@ -2850,18 +2889,20 @@ store11x16:
 	RET
 
 wider11x16:
-	CMPQ columns+56(FP), $0x000000c0
+	CMPQ columns+64(FP), $0x000000c0
 	JGT  wider12x16
 	MOVQ c+0(FP), AX
-	MOVQ columns+56(FP), CX
+	MOVQ columns+64(FP), CX
 	SUBQ $0x10, CX
 	MOVQ a+8(FP), DX
 	MOVQ masks+24(FP), BX
 	MOVQ rows+32(FP), SI
-	MOVQ cStep+48(FP), DI
+	MOVQ cStep+56(FP), DI
 	MOVQ aStep+40(FP), R8
-	MOVQ panel+16(FP), R9
-	MOVQ mode+64(FP), R10
+	MOVQ bStep+48(FP), R9
+	MOVQ panel+16(FP), R10
+	MOVQ mode+72(FP), R11
+	SHLQ $0x02, R9
 	SHLQ $0x02, DI
 
 row12x16:
@@ -2890,7 +2931,7 @@ row12x16:
 	VPXORD     Z9, Z9, Z9
 	VPXORD     Z10, Z10, Z10
 	VPXORD     Z11, Z11, Z11
-	CMPQ       R10, $0x01
+	CMPQ       R11, $0x01
 	JNE        started12x16
 	VMOVUPS    (AX), Z0
 	VMOVUPS    64(AX), Z1
@@ -2906,37 +2947,38 @@ row12x16:
 	VMOVUPS    (AX)(CX*4), Z11
 
 started12x16:
-	MOVL  (BX), R11
-	TESTQ R11, R11
+	MOVL  (BX), R12
+	TESTQ R12, R12
 	JZ    summed12x16
 
 term12x16:
-	TZCNTQ       R11, R12
-	IMUL3Q       $0x00000300, R12, R13
-	ADDQ         R9, R13
-	IMULQ        R8, R12
-	VBROADCASTSS (DX)(R12*4), Z12
-	VFMADD231PS  (R13), Z12, Z0
-	VFMADD231PS  64(R13), Z12, Z1
-	VFMADD231PS  128(R13), Z12, Z2
-	VFMADD231PS  192(R13), Z12, Z3
-	VFMADD231PS  256(R13), Z12, Z4
-	VFMADD231PS  320(R13), Z12, Z5
-	VFMADD231PS  384(R13), Z12, Z6
-	VFMADD231PS  448(R13), Z12, Z7
-	VFMADD231PS  512(R13), Z12, Z8
-	VFMADD231PS  576(R13), Z12, Z9
-	VFMADD231PS  640(R13), Z12, Z10
-	VFMADD231PS  704(R13), Z12, Z11
-	LEAQ         -1(R11), R12
-	ANDQ         R12, R11
+	TZCNTQ       R12, R13
+	MOVQ         R13, R14
+	IMULQ        R9, R14
+	ADDQ         R10, R14
+	IMULQ        R8, R13
+	VBROADCASTSS (DX)(R13*4), Z12
+	VFMADD231PS  (R14), Z12, Z0
+	VFMADD231PS  64(R14), Z12, Z1
+	VFMADD231PS  128(R14), Z12, Z2
+	VFMADD231PS  192(R14), Z12, Z3
+	VFMADD231PS  256(R14), Z12, Z4
+	VFMADD231PS  320(R14), Z12, Z5
+	VFMADD231PS  384(R14), Z12, Z6
+	VFMADD231PS  448(R14), Z12, Z7
+	VFMADD231PS  512(R14), Z12, Z8
+	VFMADD231PS  576(R14), Z12, Z9
+	VFMADD231PS  640(R14), Z12, Z10
+	VFMADD231PS  704(R14), Z12, Z11
+	LEAQ         -1(R12), R13
+	ANDQ         R13, R12
 	JNZ          term12x16
 
 summed12x16:
-	CMPQ         R10, $0x02
+	CMPQ         R11, $0x02
 	JLT          store12x16
 	JEQ          descend12x16
-	VBROADCASTSS decay+76(FP), Z12
+	VBROADCASTSS decay+84(FP), Z12
 	VMULPS       (AX), Z12, Z13
 	VADDPS       Z13, Z0, Z0
 	VMULPS       64(AX), Z12, Z13
@@ -2963,7 +3005,7 @@ summed12x16:
 	VADDPS       Z12, Z11, Z11
 
 descend12x16:
-	VBROADCASTSS minusRate+72(FP), Z12
+	VBROADCASTSS minusRate+80(FP), Z12
 	VMULPS       Z12, Z0, Z0
 	VADDPS       (AX), Z0, Z0
 	VMULPS       Z12, Z1, Z1
@@ -3011,18 +3053,20 @@ store12x16:
 	RET
 
 wider12x16:
-	CMPQ columns+56(FP), $0x000000d0
+	CMPQ columns+64(FP), $0x000000d0
 	JGT  wider13x16
 	MOVQ c+0(FP), AX
-	MOVQ columns+56(FP), CX
+	MOVQ columns+64(FP), CX
 	SUBQ $0x10, CX
 	MOVQ a+8(FP), DX
 	MOVQ masks+24(FP), BX
 	MOVQ rows+32(FP), SI
-	MOVQ cStep+48(FP), DI
+	MOVQ cStep+56(FP), DI
 	MOVQ aStep+40(FP), R8
-	MOVQ panel+16(FP), R9
-	MOVQ mode+64(FP), R10
+	MOVQ bStep+48(FP), R9
+	MOVQ panel+16(FP), R10
+	MOVQ mode+72(FP), R11
+	SHLQ $0x02, R9
 	SHLQ $0x02, DI
 
 row13x16:
@@ -3053,7 +3097,7 @@ row13x16:
 	VPXORD     Z10, Z10, Z10
 	VPXORD     Z11, Z11, Z11
 	VPXORD     Z12, Z12, Z12
-	CMPQ       R10, $0x01
+	CMPQ       R11, $0x01
 	JNE        started13x16
 	VMOVUPS    (AX), Z0
 	VMOVUPS    64(AX), Z1
@@ -3070,38 +3114,39 @@ row13x16:
 	VMOVUPS    (AX)(CX*4), Z12
 
 started13x16:
-	MOVL  (BX), R11
-	TESTQ R11, R11
+	MOVL  (BX), R12
+	TESTQ R12, R12
 	JZ    summed13x16
 
 term13x16:
-	TZCNTQ       R11, R12
-	IMUL3Q       $0x00000340, R12, R13
-	ADDQ         R9, R13
-	IMULQ        R8, R12
-	VBROADCASTSS (DX)(R12*4), Z13
-	VFMADD231PS  (R13), Z13, Z0
-	VFMADD231PS  64(R13), Z13, Z1
-	VFMADD231PS  128(R13), Z13, Z2
-	VFMADD231PS  192(R13), Z13, Z3
-	VFMADD231PS  256(R13), Z13, Z4
-	VFMADD231PS  320(R13), Z13, Z5
-	VFMADD231PS  384(R13), Z13, Z6
-	VFMADD231PS  448(R13), Z13, Z7
-	VFMADD231PS  512(R13), Z13, Z8
-	VFMADD231PS  576(R13), Z13, Z9
-	VFMADD231PS  640(R13), Z13, Z10
-	VFMADD231PS  704(R13), Z13, Z11
-	VFMADD231PS  768(R13), Z13, Z12
-	LEAQ         -1(R11), R12
-	ANDQ         R12, R11
+	TZCNTQ       R12, R13
+	MOVQ         R13, R14
+	IMULQ        R9, R14
+	ADDQ         R10, R14
+	IMULQ        R8, R13
+	VBROADCASTSS (DX)(R13*4), Z13
+	VFMADD231PS  (R14), Z13, Z0
+	VFMADD231PS  64(R14), Z13, Z1
+	VFMADD231PS  128(R14), Z13, Z2
+	VFMADD231PS  192(R14), Z13, Z3
+	VFMADD231PS  256(R14), Z13, Z4
+	VFMADD231PS  320(R14), Z13, Z5
+	VFMADD231PS  384(R14), Z13, Z6
+	VFMADD231PS  448(R14), Z13, Z7
+	VFMADD231PS  512(R14), Z13, Z8
+	VFMADD231PS  576(R14), Z13, Z9
+	VFMADD231PS  640(R14), Z13, Z10
+	VFMADD231PS  704(R14), Z13, Z11
+	VFMADD231PS  768(R14), Z13, Z12
+	LEAQ         -1(R12), R13
+	ANDQ         R13, R12
 	JNZ          term13x16
 
 summed13x16:
-	CMPQ         R10, $0x02
+	CMPQ         R11, $0x02
 	JLT          store13x16
 	JEQ          descend13x16
-	VBROADCASTSS decay+76(FP), Z13
+	VBROADCASTSS decay+84(FP), Z13
 	VMULPS       (AX), Z13, Z14
 	VADDPS       Z14, Z0, Z0
 	VMULPS       64(AX), Z13, Z14
@@ -3130,7 +3175,7 @@ summed13x16:
 	VADDPS       Z13, Z12, Z12
 
 descend13x16:
-	VBROADCASTSS minusRate+72(FP), Z13
+	VBROADCASTSS minusRate+80(FP), Z13
 	VMULPS       Z13, Z0, Z0
 	VADDPS       (AX), Z0, Z0
 	VMULPS       Z13, Z1, Z1
@@ -3181,18 +3226,20 @@ store13x16:
 	RET
 
 wider13x16:
-	CMPQ columns+56(FP), $0x000000e0
+	CMPQ columns+64(FP), $0x000000e0
 	JGT  wider14x16
 	MOVQ c+0(FP), AX
-	MOVQ columns+56(FP), CX
+	MOVQ columns+64(FP), CX
 	SUBQ $0x10, CX
 	MOVQ a+8(FP), DX
 	MOVQ masks+24(FP), BX
 	MOVQ rows+32(FP), SI
-	MOVQ cStep+48(FP), DI
+	MOVQ cStep+56(FP), DI
 	MOVQ aStep+40(FP), R8
-	MOVQ panel+16(FP), R9
-	MOVQ mode+64(FP), R10
+	MOVQ bStep+48(FP), R9
+	MOVQ panel+16(FP), R10
+	MOVQ mode+72(FP), R11
+	SHLQ $0x02, R9
 	SHLQ $0x02, DI
 
 row14x16:
@@ -3225,7 +3272,7 @@ row14x16:
 	VPXORD     Z11, Z11, Z11
 	VPXORD     Z12, Z12, Z12
 	VPXORD     Z13, Z13, Z13
-	CMPQ       R10, $0x01
+	CMPQ       R11, $0x01
 	JNE        started14x16
 	VMOVUPS    (AX), Z0
 	VMOVUPS    64(AX), Z1
@@ -3243,39 +3290,40 @@ row14x16:
 	VMOVUPS    (AX)(CX*4), Z13
 
 started14x16:
-	MOVL  (BX), R11
-	TESTQ R11, R11
+	MOVL  (BX), R12
+	TESTQ R12, R12
 	JZ    summed14x16
 
 term14x16:
-	TZCNTQ       R11, R12
-	IMUL3Q       $0x00000380, R12, R13
-	ADDQ         R9, R13
-	IMULQ        R8, R12
-	VBROADCASTSS (DX)(R12*4), Z14
-	VFMADD231PS  (R13), Z14, Z0
-	VFMADD231PS  64(R13), Z14, Z1
-	VFMADD231PS  128(R13), Z14, Z2
-	VFMADD231PS  192(R13), Z14, Z3
-	VFMADD231PS  256(R13), Z14, Z4
-	VFMADD231PS  320(R13), Z14, Z5
-	VFMADD231PS  384(R13), Z14, Z6
-	VFMADD231PS  448(R13), Z14, Z7
-	VFMADD231PS  512(R13), Z14, Z8
-	VFMADD231PS  576(R13), Z14, Z9
-	VFMADD231PS  640(R13), Z14, Z10
-	VFMADD231PS  704(R13), Z14, Z11
-	VFMADD231PS  768(R13), Z14, Z12
-	VFMADD231PS  832(R13), Z14, Z13
-	LEAQ         -1(R11), R12
-	ANDQ         R12, R11
+	TZCNTQ       R12, R13
+	MOVQ         R13, R14
+	IMULQ        R9, R14
+	ADDQ         R10, R14
+	IMULQ        R8, R13
+	VBROADCASTSS (DX)(R13*4), Z14
+	VFMADD231PS  (R14), Z14, Z0
+	VFMADD231PS  64(R14), Z14, Z1
+	VFMADD231PS  128(R14), Z14, Z2
+	VFMADD231PS  192(R14), Z14, Z3
+	VFMADD231PS  256(R14), Z14, Z4
+	VFMADD231PS  320(R14), Z14, Z5
+	VFMADD231PS  384(R14), Z14, Z6
+	VFMADD231PS  448(R14), Z14, Z7
+	VFMADD231PS  512(R14), Z14, Z8
+	VFMADD231PS  576(R14), Z14, Z9
+	VFMADD231PS  640(R14), Z14, Z10
+	VFMADD231PS  704(R14), Z14, Z11
+	VFMADD231PS  768(R14), Z14, Z12
+	VFMADD231PS  832(R14), Z14, Z13
+	LEAQ         -1(R12), R13
+	ANDQ         R13, R12
 	JNZ          term14x16
 
 summed14x16:
-	CMPQ         R10, $0x02
+	CMPQ         R11, $0x02
 	JLT          store14x16
 	JEQ          descend14x16
-	VBROADCASTSS decay+76(FP), Z14
+	VBROADCASTSS decay+84(FP), Z14
 	VMULPS       (AX), Z14, Z15
 	VADDPS       Z15, Z0, Z0
 	VMULPS       64(AX), Z14, Z15
@@ -3306,7 +3354,7 @@ summed14x16:
 	VADDPS       Z14, Z13, Z13
 
 descend14x16:
-	VBROADCASTSS minusRate+72(FP), Z14
+	VBROADCASTSS minusRate+80(FP), Z14
 	VMULPS       Z14, Z0, Z0
 	VADDPS       (AX), Z0, Z0
 	VMULPS       Z14, Z1, Z1

@@ -14,7 +14,7 @@ type Outer struct {
 	// These belong to the latest Set.
 	a, b   []float32
 	terms  int
-	panels []float32 // b, packed; nil unless terms are skipped
+	panels []float32 // b, or a packed copy; nil unless terms are skipped
 	masks  []uint32  // for each group of terms and each row, a bit for each term that counts
 }
 

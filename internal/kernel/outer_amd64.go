@@ -46,17 +46,38 @@ func (o *Outer) eachPanel(yield func(panel) bool) {
 	}
 }
 
-// pack copies b so that each panel is contiguous and aligned, and finds the terms that count.
+// inPlace reports whether b can be read where it lies. Its rows must be whole vectors,
+// and not so round a number of them that a panel's rows compete for the same places in the cache.
+func (o *Outer) inPlace() bool { return o.width%o.lanes() == 0 && o.width%256 != 0 }
+
+// locate returns where a panel starts in o.panels, and the distance between its rows.
+func (o *Outer) locate(p panel) (start, stride int) {
+	if o.inPlace() {
+		return p.from, o.width
+	}
+	return p.from * o.terms, p.vectors * o.lanes()
+}
+
+// pack makes b ready to be read by panels, and finds the terms that count.
 func (o *Outer) pack(scratch []float32) {
 	if active == Portable {
 		return
 	}
-	o.panels = scratch
+	o.panels = o.b
+	if !o.inPlace() {
+		o.panels = scratch
+		o.copyPanels()
+	}
+	o.findTerms()
+}
+
+// copyPanels makes each panel contiguous, and its rows whole vectors.
+func (o *Outer) copyPanels() {
 	size := o.lanes()
 	for p := range o.eachPanel {
-		stride := p.vectors * size
+		start, stride := o.locate(p)
 		for k := range o.terms {
-			dst := scratch[p.from*o.terms+k*stride:][:stride]
+			dst := o.panels[start+k*stride:][:stride]
 			src := o.b[k*o.width+p.from:][:p.columns]
 			copy(dst, src)
 			if p.columns < stride {
@@ -64,6 +85,9 @@ func (o *Outer) pack(scratch []float32) {
 			}
 		}
 	}
+}
+
+func (o *Outer) findTerms() {
 	// Zero times infinity is NaN, which must spread as it would without skipping. A few rows are not worth a search.
 	skips := o.rows >= lanes && Finite(o.b)
 	o.masks = o.masks[:0]
@@ -106,11 +130,12 @@ func (o *Outer) sweep(c []float32, first, rows, mode int, rate, decay float32) {
 		m := first + top
 		for p := range o.eachPanel {
 			mode := mode
+			start, stride := o.locate(p)
 			for k := 0; k < o.terms; k += groupTerms {
-				b := &o.panels[p.from*o.terms+k*p.vectors*size]
+				b := &o.panels[start+k*stride]
 				masks := &o.masks[k/groupTerms*o.rows+m]
 				outerSIMD(&c[top*o.width+p.from], &o.a[k*o.rows+m], b, masks, min(outerStrip, rows-top),
-					o.rows, o.width, p.columns, mode, -rate, decay, size > lanes)
+					o.rows, stride, o.width, p.columns, mode, -rate, decay, size > lanes)
 				mode = addToResult
 			}
 		}

@@ -14,12 +14,12 @@ type outerCase struct {
 
 func newOuterCase(mem *arena, width int) outerCase {
 	c := outerCase{rows: 1 + mem.IntN(20), width: width, terms: 1 + mem.IntN(8)}
-	switch width % 16 {
-	case 3:
+	switch width % 13 { // it shares no factor with a vector's length
+	case 0:
 		c.terms += 28 // around one group
-	case 7:
+	case 1:
 		c.terms += 60
-	case 11:
+	case 2:
 		c.rows += 250 // around one strip
 		c.terms = 2
 	}

@@ -32,7 +32,7 @@ func spinSIMD(rounds int, zmm bool)
 func nonZeroSIMD(masks *uint32, a *float32, rows int, terms int)
 
 //go:noescape
-func outerSIMD(c *float32, a *float32, panel *float32, masks *uint32, rows int, aStep int, cStep int, columns int, mode int, minusRate float32, decay float32, zmm bool)
+func outerSIMD(c *float32, a *float32, panel *float32, masks *uint32, rows int, aStep int, bStep int, cStep int, columns int, mode int, minusRate float32, decay float32, zmm bool)
 
 //go:noescape
 func gateSIMD(dst *float32, v *float32, by *float32, n int)

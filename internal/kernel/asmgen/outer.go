@@ -16,7 +16,8 @@ const (
 
 func outerKernels() {
 	nonZero()
-	const arguments = "c, a, panel *float32, masks *uint32, rows, aStep, cStep, columns, mode int, minusRate, decay float32"
+	const arguments = "c, a, panel *float32, masks *uint32, " +
+		"rows, aStep, bStep, cStep, columns, mode int, minusRate, decay float32"
 	inBothWidths("outerSIMD", arguments, func() {
 		for vectors := minPanel; vectors <= maxPanel; vectors++ {
 			wider := label(fmt.Sprint("wider", vectors, "x"))
@@ -79,7 +80,8 @@ func (p panelRow) result(v int) Mem {
 // generate emits the loop over the rows. The mode says whether to store (0), add (1), descend (2) or also decay (3).
 func (p panelRow) generate() {
 	a, masks, rows, cStep := load("a"), load("masks"), load("rows"), load("cStep")
-	aStep, panel, mode := load("aStep"), load("panel"), load("mode")
+	aStep, bStep, panel, mode := load("aStep"), load("bStep"), load("panel"), load("mode")
+	SHLQ(U8(2), bStep)
 	SHLQ(U8(2), cStep)
 	Label(p.label("row"))
 	// Rows are too far apart for the processor to foresee, so this asks for the fourth from here.
@@ -87,7 +89,7 @@ func (p panelRow) generate() {
 		PREFETCHT0(Mem{Base: p.c, Index: cStep, Scale: 4, Disp: at})
 	}
 	p.start(mode)
-	p.accumulate(a, aStep, panel, masks)
+	p.accumulate(a, aStep, panel, bStep, masks)
 	CMPQ(mode, U8(2))
 	JLT(LabelRef(p.label("store")))
 	JEQ(LabelRef(p.label("descend")))
@@ -128,14 +130,15 @@ func (p panelRow) start(mode reg.Register) {
 }
 
 // accumulate adds the terms whose bits are set in the row's mask, from the lowest.
-func (p panelRow) accumulate(a, aStep, panel, masks reg.Register) {
+func (p panelRow) accumulate(a, aStep, panel, bStep, masks reg.Register) {
 	mask, k, row := GP64(), GP64(), GP64()
 	MOVL(Mem{Base: masks}, mask.As32())
 	TESTQ(mask, mask)
 	JZ(LabelRef(p.label("summed")))
 	Label(p.label("term"))
 	TZCNTQ(mask, k) // a processor without it takes it for BSF, which gives the same here
-	IMUL3Q(U32(uint32(4*lanes*len(p.sums))), k, row)
+	MOVQ(k, row)
+	IMULQ(bStep, row)
 	ADDQ(panel, row)
 	IMULQ(aStep, k)
 	scalar := vector()
