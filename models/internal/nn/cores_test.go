@@ -53,3 +53,23 @@ func TestTheBitsDoNotDependOnTheCores(t *testing.T) {
 		}
 	}
 }
+
+func TestAStepsAllocationsDoNotGrowWithItsLayers(t *testing.T) {
+	var counts []float64
+	for _, name := range []string{"linear", "lenet", "resnet8"} {
+		a := architecture(t, nn.Spec{Name: name, Input: [3]int{1, 8, 8}, Classes: 10})
+		var trainer nn.Trainer
+		data := golden.Samples{Channels: 1, Classes: 10}
+		batch := nn.Batch{Data: data, Objective: &objective.CrossEntropy{Labels: data}, Indices: batchOf(0, 4)}
+		params := golden.Params(a.Layout)
+		optimizer := nn.NewOptimizer(a, nn.OptimizerOptions{Rate: 0.01})
+		counts = append(counts, testing.AllocsPerRun(3, func() {
+			if _, err := trainer.Step(params, optimizer, batch); err != nil {
+				t.Fatal(err)
+			}
+		}))
+	}
+	if slices.Max(counts) > counts[0] {
+		t.Errorf("a step of linear, lenet and resnet8 allocates %v times", counts)
+	}
+}
