@@ -10,7 +10,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from figures import MEMORY, Bench, row, table
+from figures import MEMORY, Bench, row, starling_bench, table
 
 CASES = ["resnet14:32", "lenet:32", "resnet18:16", "cnn:32", "mlp:32"]
 TURNS = 5
@@ -31,7 +31,7 @@ def second_core(bench: Bench, cases: list[str]) -> None:
     for case in cases:
         model, batch = case.split(":")
         common = f"{ONE_NODE} model.name={model} train.batch={batch} train.lr=0.01"
-        rate = bench.rate(case, torch=False)
+        rate = starling_bench(bench.starling, case)["samples_per_second"]
         steps = max(1, round(3 * rate / int(batch)))  # about three seconds on one core
         compare(bench, f"{case}, training", f"{common} train.steps={steps} eval.samples=1", steps * int(batch))
         # Each round has one step of two samples, and then evaluates. Evaluating is about three times as fast as training.
