@@ -3,10 +3,8 @@ package experiment
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"math"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -56,22 +54,7 @@ func TestRulesAndLiarsResumeExactly(t *testing.T) {
 func TestAStoredRunWithLiarsResumes(t *testing.T) {
 	const stored = "testdata/format1-robust"
 	const config = amongLiars + "nodes=3 faults.liars=0 faults.attack=sly rounds=6 sharing.synchronous=false log.checkpoint_every=3"
-	if _, err := os.Stat(stored); err != nil && flag.Lookup("add-stored").Value.String() == "true" {
-		_, _ = runSeekers(t, config, stored, 16, true)
-	}
-	out, unbroken := quickDir(t), quickDir(t)
-	if err := os.CopyFS(out, os.DirFS(stored)); err != nil {
-		t.Fatal(err)
-	}
-	// From the beginning, the run would reach the call that crashes.
-	resumed, err := runSeekers(t, config, out, 15, true)
-	if err != nil {
-		t.Fatal(err)
-	}
-	got, want := distrust(t, out, resumed), distrust(t, unbroken, finishSeekers(t, config, unbroken))
-	if got != want {
-		t.Error(firstDifferentLine(got, want))
-	}
+	expectStoredResumes(t, stored, config, 16, distrust)
 }
 
 func TestTheSummaryAndTheEventsTellLiarsFromTheRest(t *testing.T) {

@@ -3,6 +3,7 @@ package experiment
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -98,4 +99,25 @@ func logOf(t *testing.T, out string, id int) (lines []runlog.Metrics) {
 		t.Fatal(err)
 	}
 	return lines
+}
+
+// expectStoredResumes compares a stored run of seekers, which crashed at a call of Train, with an unbroken one.
+func expectStoredResumes(t *testing.T, stored, config string, crashedAt int, describe func(*testing.T, string, *Summary) string) {
+	t.Helper()
+	if _, err := os.Stat(stored); err != nil && flag.Lookup("add-stored").Value.String() == "true" {
+		_, _ = runSeekers(t, config, stored, crashedAt, true)
+	}
+	out, unbroken := quickDir(t), quickDir(t)
+	if err := os.CopyFS(out, os.DirFS(stored)); err != nil {
+		t.Fatal(err)
+	}
+	// From the beginning, the run would reach the call that crashes.
+	resumed, err := runSeekers(t, config, out, 15, true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, want := describe(t, out, resumed), describe(t, unbroken, finishSeekers(t, config, unbroken))
+	if got != want {
+		t.Error(firstDifferentLine(got, want))
+	}
 }

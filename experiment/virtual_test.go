@@ -138,22 +138,7 @@ func TestAStoredRunOfTheVirtualClockResumes(t *testing.T) {
 	const stored = "testdata/format1-clock"
 	const config = onVirtualClock + unequalPeers + "nodes=3 rounds=10 sharing.synchronous=false sharing.strategy=delta " +
 		"network.latency=130ms log.checkpoint_every=2"
-	if _, err := os.Stat(stored); err != nil && flag.Lookup("add-stored").Value.String() == "true" {
-		_, _ = runSeekers(t, config, stored, 27, true)
-	}
-	out, unbroken := quickDir(t), quickDir(t)
-	if err := os.CopyFS(out, os.DirFS(stored)); err != nil {
-		t.Fatal(err)
-	}
-	// From the beginning, the run would reach the call that crashes.
-	resumed, err := runSeekers(t, config, out, 15, true)
-	if err != nil {
-		t.Fatal(err)
-	}
-	got, want := history(t, out, resumed), history(t, unbroken, finishSeekers(t, config, unbroken))
-	if got != want {
-		t.Error(firstDifferentLine(got, want))
-	}
+	expectStoredResumes(t, stored, config, 27, history)
 }
 
 func TestMachinesEndAtOneRoundWhenTheTimeIsUp(t *testing.T) {
