@@ -102,9 +102,3 @@ func spreadSIMD(dst *[6][]float32, src *[6][]float32, dstGroups *int32, srcGroup
 
 //go:noescape
 func addGaussianSIMD(dst *float32, random *byte, n int, deviation float32)
-
-//go:noescape
-func expandKeySIMD(roundKeys *byte, key *byte)
-
-//go:noescape
-func keystreamSIMD(dst *byte, roundKeys *byte, counter uint64, n int)

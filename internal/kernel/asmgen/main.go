@@ -37,7 +37,6 @@ func main() {
 	transpose()
 	winogradKernels()
 	addGaussian()
-	keystreamKernels()
 	Generate()
 }
 

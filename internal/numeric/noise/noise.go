@@ -3,6 +3,8 @@
 package noise
 
 import (
+	"crypto/aes"
+	"crypto/cipher"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
@@ -18,13 +20,15 @@ type Secret [32]byte
 // chunk is how many values are made at a time. Their bytes stay in the first-level cache.
 const chunk = 1024
 
+var zeros [4 * chunk]byte
+
 // Stream is AES-128 in counter mode. It serves one goroutine.
 type Stream struct {
 	// Rand draws from the stream too.
 	*rand.Rand
-	bytes   *kernel.Keystream
+	cipher  cipher.Stream
 	scratch *[4 * chunk]byte // by itself, it is aligned with the vectors
-	words   [kernel.KeystreamBlock]byte
+	words   [256]byte
 	unused  []byte // of words
 }
 
@@ -33,8 +37,12 @@ func (s *Secret) Stream(purpose string, round int) *Stream {
 	mac := hmac.New(sha256.New, s[:])
 	mac.Write(binary.LittleEndian.AppendUint64(nil, uint64(round)))
 	mac.Write([]byte(purpose))
-	key := [16]byte(mac.Sum(nil)) // each is used for one stream only
-	stream := &Stream{bytes: kernel.NewKeystream(key), scratch: new([4 * chunk]byte)}
+	block, err := aes.NewCipher(mac.Sum(nil)[:16])
+	if err != nil {
+		panic(err) // that is the size of a key
+	}
+	counter := zeros[:aes.BlockSize] // each key is used for one stream only
+	stream := &Stream{cipher: cipher.NewCTR(block, counter), scratch: new([4 * chunk]byte)}
 	stream.Rand = rand.New(stream)
 	return stream
 }
@@ -50,7 +58,7 @@ func (s *Stream) Uint64() uint64 {
 }
 
 func (s *Stream) fill(dst []byte) []byte {
-	s.bytes.Fill(dst)
+	s.cipher.XORKeyStream(dst, zeros[:len(dst)])
 	return dst
 }
 
