@@ -20,7 +20,7 @@ ONE_NODE = f"nodes=1 graph.kind=ring data.partition=iid rounds=1 eval.every=0 {M
 def compare(bench: Bench, name: str, settings: str, samples: int) -> None:
     """Print the rates on one core and on two, taken in turns. All the runs must give one model and one loss."""
     turns = [[bench.run("reference", settings, cores) for cores in (1, 2)] for _ in range(TURNS)]
-    if len({(run["model_sha256"], run["metrics"]["loss"]) for turn in turns for run in turn}) != 1:
+    if len({(run["nodes"][0]["model_sha256"], run["metrics"]["loss"]) for turn in turns for run in turn}) != 1:
         raise SystemExit(f"{name}: the result depends on the cores")
     one, two = (samples / statistics.median(run["seconds"] for run in runs) for runs in zip(*turns, strict=True))
     row(name, f"{one:,.0f}", f"{two:,.0f}", f"{two / one:.2f}")
