@@ -120,12 +120,13 @@ func (t *Team) Run(pieces int, task Task) {
 		t.space.Kept = piece > 0 // only the caller takes from the front
 		task(piece, &t.space)
 		if t.unfinished.Add(-1) == 0 {
+			t.rest.note(time.Since(start), 0, piece < pieces-1)
 			return
 		}
 	}
 	worked := time.Since(start)
 	t.awaitHelpers()
-	t.rest.note(worked, time.Since(start)-worked)
+	t.rest.note(worked, time.Since(start)-worked, true)
 }
 
 func (t *Team) awaitHelpers() {

@@ -165,6 +165,18 @@ func TestATeamThatStallsRests(t *testing.T) {
 	})
 }
 
+func TestHelpersThatStayAwayAreAStall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var r rest
+		for i, helped := range []bool{false, true, false, false} {
+			r.note(minStall/2, 0, helped)
+			if got, want := r.lasts(), i == 3; got != want {
+				t.Errorf("after task %d, resting is %v", i, got)
+			}
+		}
+	})
+}
+
 func TestRunningAllocatesNothing(t *testing.T) {
 	onCores(t, 2)
 	team := NewTeam() // AllocsPerRun lowers GOMAXPROCS, which the team does not see

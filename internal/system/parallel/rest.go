@@ -19,6 +19,8 @@ type rest struct {
 	length time.Duration
 	end    time.Time
 	over   bool // saves reading the clock
+
+	unhelped time.Duration // in the latest tasks, of which no helper took a piece
 }
 
 func (r *rest) lasts() bool {
@@ -26,17 +28,29 @@ func (r *rest) lasts() bool {
 	return !r.over
 }
 
-// note takes how long the caller worked on a task, and then waited for its helpers. A
-// single stall costs a rest of its own length. While stalls keep coming, each doubles the rest.
-func (r *rest) note(worked, waited time.Duration) {
-	if waited < worked+minStall {
-		return
+// note takes how long the caller worked on a task and then waited, and whether a helper took any piece.
+// Helpers that do not turn up are a stall too: they then get their turns at the caller's expense, on its core.
+func (r *rest) note(worked, waited time.Duration, helped bool) {
+	r.unhelped += worked
+	if helped {
+		r.unhelped = 0
 	}
+	switch {
+	case waited >= worked+minStall:
+		r.begin(waited)
+	case r.unhelped >= minStall:
+		r.begin(r.unhelped)
+		r.unhelped = 0
+	}
+}
+
+// begin starts a rest. A single stall costs one of its own length. While stalls keep coming, each doubles the rest.
+func (r *rest) begin(stall time.Duration) {
 	now := time.Now()
-	if now.Sub(r.end) > stallShare*waited {
+	if now.Sub(r.end) > stallShare*stall {
 		r.length = 0
 	}
-	r.length = min(max(waited, 2*r.length), maxRest)
+	r.length = min(max(stall, 2*r.length), maxRest)
 	r.end = now.Add(r.length)
 	r.over = false
 }
