@@ -9,14 +9,6 @@ type Product struct {
 	Width        int   // columns of the result, contiguous in b and c
 }
 
-// TileRows returns the number of rows whose multiples waste no work in a wide product.
-func TileRows() int {
-	if active == AVX2 {
-		return 6
-	}
-	return 8
-}
-
 // FastWidth returns the width at which a product of so many columns takes the least time. It is at most the next
 // multiple of 8. On AVX2, one wide tile with idle columns beats two narrow ones.
 func FastWidth(columns int) int {
