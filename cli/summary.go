@@ -13,6 +13,7 @@ import (
 	"github.com/starling-learn/starling/internal/analysis/report"
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/system/optional"
 )
 
 // countsQueries reports whether a run answered a client's queries. Such a run has no rounds, and cannot be resumed.
@@ -65,7 +66,7 @@ func printSummary(w io.Writer, s *experiment.Summary, config *configs.Config, di
 	if s.Privacy != nil {
 		c.line("privacy", "%s", s.Privacy)
 	}
-	if liars := len(config.Faults.Liars); liars > 0 {
+	if liars := len(optional.List(config.Faults.Liars)); liars > 0 {
 		c.line("liars", "%d by the attack %s; scores are over the other nodes", liars, config.Faults.Attack)
 	}
 	if leftOut := report.LeftOut(s); leftOut != "" {

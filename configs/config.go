@@ -72,15 +72,15 @@ type Serve struct {
 	Grace       time.Duration `toml:"grace"`
 }
 
-// Network is the [network] table.
+// Network is the [network] table. It and Faults hold their lists through pointers, so that programs can compare them.
 type Network struct {
 	Transport string        `toml:"transport" is:"libp2p|memory" varies:"resume,machine"`
 	Timeout   time.Duration `toml:"timeout" in:"[0.1,86400]" varies:"resume,sweep"`
 	Patience  time.Duration `toml:"patience" in:"[0,∞)" varies:"resume,sweep"`
 	Latency   time.Duration `toml:"latency" varies:"resume,machine"`
 	Bandwidth string        `toml:"bandwidth" varies:"resume,machine"`
-	Links     []Link        `toml:"links" varies:"resume,machine"`
-	Regions   []Region      `toml:"regions" varies:"resume,machine"`
+	Links     *[]Link       `toml:"links" varies:"resume,machine"`
+	Regions   *[]Region     `toml:"regions" varies:"resume,machine"`
 	PingFile  string        `toml:"ping_file" path:"" varies:"resume,machine"`
 	Clock     string        `toml:"clock" is:"real|virtual"`
 	RoundTime time.Duration `toml:"round_time" in:"[0.000001,86400]"`
@@ -101,7 +101,7 @@ type Faults struct {
 	Churn    float64       `toml:"churn" in:"[0,1)"`
 	Away     time.Duration `toml:"away" in:"[0.001,86400]"`
 
-	Liars  []int  `toml:"liars" in:"[0,∞)"`
+	Liars  *[]int `toml:"liars" in:"[0,∞)"`
 	Attack string `toml:"attack" is:"flip|noise|reverse|anchor|sly|alie|labels"`
 }
 

@@ -156,13 +156,14 @@ func (c *Config) Clone() *Config {
 	clone.Python.Options = maps.Clone(c.Python.Options)
 	for _, k := range clone.keys() {
 		v := k.value
-		switch {
-		case v.Kind() == reflect.Slice && !v.IsNil():
-			v.Set(reflect.AppendSlice(reflect.MakeSlice(v.Type(), 0, v.Len()), v))
-		case v.Kind() == reflect.Pointer && !v.IsNil():
+		if v.Kind() == reflect.Pointer && !v.IsNil() {
 			fresh := reflect.New(v.Type().Elem())
 			fresh.Elem().Set(v.Elem())
 			v.Set(fresh)
+			v = fresh.Elem()
+		}
+		if v.Kind() == reflect.Slice && !v.IsNil() {
+			v.Set(reflect.AppendSlice(reflect.MakeSlice(v.Type(), 0, v.Len()), v))
 		}
 	}
 	if weights := clone.Train.ClassWeights; weights != nil {

@@ -3,6 +3,8 @@ package configs
 import (
 	"slices"
 	"time"
+
+	"github.com/starling-learn/starling/internal/system/optional"
 )
 
 // Link is an entry of network.links. An end is a node's id, "coordinator", "client", a region's name, or "*" for all.
@@ -22,7 +24,7 @@ type Region struct {
 
 // usesLinks reports whether one of the keys of the table of links has an effect.
 func (n *Network) usesLinks(name string) bool {
-	links := len(n.Links) > 0
+	links := len(optional.List(n.Links)) > 0
 	pings := n.PingFile != ""
 	switch name {
 	case "links":
@@ -30,17 +32,17 @@ func (n *Network) usesLinks(name string) bool {
 	case "ping_file":
 		return pings
 	}
-	return len(n.Regions) > 0 && (links || pings)
+	return len(optional.List(n.Regions)) > 0 && (links || pings)
 }
 
 // unshare replaces what the entries of a copy still have in common with the original's.
 func (n *Network) unshare() {
-	for i, link := range n.Links {
+	for i, link := range optional.List(n.Links) {
 		if link.Latency != nil {
-			n.Links[i].Latency = new(*link.Latency)
+			(*n.Links)[i].Latency = new(*link.Latency)
 		}
 	}
-	for i, region := range n.Regions {
-		n.Regions[i].Nodes = slices.Clone(region.Nodes)
+	for i, region := range optional.List(n.Regions) {
+		(*n.Regions)[i].Nodes = slices.Clone(region.Nodes)
 	}
 }

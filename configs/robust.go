@@ -3,6 +3,8 @@ package configs
 import (
 	"errors"
 	"fmt"
+
+	"github.com/starling-learn/starling/internal/system/optional"
 )
 
 // Robust is the [robust] table.
@@ -26,7 +28,7 @@ func (c *Config) usesRobust(key string) bool {
 	case "robust.tolerance":
 		return rule == "filter"
 	case "faults.liars", "faults.attack":
-		return len(c.Faults.Liars) > 0
+		return len(optional.List(c.Faults.Liars)) > 0
 	}
 	return true
 }
@@ -36,7 +38,7 @@ func (c *Config) checkRobust() error {
 	const otherMode = `%s cannot be combined with mode = %q; only "gossip" and "fedavg" have it`
 	averages := among(c.Mode, "gossip fedavg")
 	switch {
-	case len(c.Faults.Liars) > 0 && !averages:
+	case len(optional.List(c.Faults.Liars)) > 0 && !averages:
 		return c.Blame("faults.liars", fmt.Errorf(otherMode, "faults.liars", c.Mode))
 	case c.Robust.Rule == "none":
 		return nil

@@ -62,7 +62,11 @@ func asTyped(like any, isEntry bool, text string, parsed any) any {
 			return parseBareList(text, parseValue)
 		}
 	}
-	if isBare && reflect.TypeOf(like).Kind() == reflect.Slice {
+	kind := reflect.TypeOf(like)
+	if kind.Kind() == reflect.Pointer {
+		kind = kind.Elem()
+	}
+	if isBare && kind.Kind() == reflect.Slice {
 		return parseBareList(text, parseValue)
 	}
 	return parsed

@@ -8,6 +8,7 @@ import (
 
 	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/mode/fleet"
+	"github.com/starling-learn/starling/internal/system/optional"
 	"github.com/starling-learn/starling/internal/text/plural"
 )
 
@@ -46,7 +47,7 @@ func (p *plan) describeTime() (lines [][2]string) {
 
 func (p *plan) describeLinks() (parts []string) {
 	n := p.config.Network
-	if len(n.Links) > 0 || n.PingFile != "" {
+	if len(optional.List(n.Links)) > 0 || n.PingFile != "" {
 		parts = append(parts, p.describeTable())
 	} else if n.Latency > 0 {
 		parts = append(parts, fmt.Sprint("a latency of ", n.Latency))

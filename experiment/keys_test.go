@@ -53,7 +53,7 @@ func definedKeys(prefix string, table reflect.Type) map[string]reflect.StructTag
 			continue
 		}
 		inner := field.Type
-		if inner.Kind() == reflect.Slice || inner.Kind() == reflect.Pointer {
+		for inner.Kind() == reflect.Slice || inner.Kind() == reflect.Pointer {
 			inner = inner.Elem()
 		}
 		if inner.Kind() != reflect.Struct || inner == reflect.TypeFor[configs.ClassWeights]() {

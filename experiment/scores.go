@@ -10,12 +10,13 @@ import (
 	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/numeric/tally"
 	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/system/optional"
 )
 
 // addScores fills in the parts of a summary that say how good the model is. The nodes are in id order.
 // Simulated liars have no part in it.
 func (r *run) addScores(s *Summary, nodes []role.Report) {
-	lies := func(n role.Report) bool { return slices.Contains(r.config.Faults.Liars, n.ID) }
+	lies := func(n role.Report) bool { return slices.Contains(optional.List(r.config.Faults.Liars), n.ID) }
 	nodes = slices.DeleteFunc(slices.Clone(nodes), lies)
 	if len(nodes) == 0 { // this machine has only liars
 		return

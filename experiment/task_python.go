@@ -10,6 +10,7 @@ import (
 	"github.com/starling-learn/starling/experiment/internal/python"
 	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/mode/learning"
+	"github.com/starling-learn/starling/internal/system/optional"
 )
 
 // pythonTask makes the learners of the [python] table. The data is loaded only if one of them asks for it.
@@ -73,7 +74,7 @@ func rateKey(c *configs.Config) string {
 	if c.Mode == "gossip" && c.Sharing.OuterMomentum > 0 {
 		keys += " or sharing.outer_momentum"
 	}
-	if len(c.Faults.Liars) > 0 {
+	if len(optional.List(c.Faults.Liars)) > 0 {
 		keys += " or fewer faults.liars"
 	}
 	return keys

@@ -12,6 +12,7 @@ import (
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/runlog"
+	"github.com/starling-learn/starling/internal/system/optional"
 )
 
 // Table has the routes of one run. The numbered nodes come first, and then the mode's hubs.
@@ -52,7 +53,7 @@ func New(c *configs.Config, nodes int, hubs []string) (t *Table, err error) {
 	if t.uplink, err = parseRate("network.bandwidth", c.Network.Bandwidth); err != nil {
 		return nil, c.Blame("network.bandwidth", err)
 	}
-	if len(c.Network.Links) == 0 && c.Network.PingFile == "" {
+	if len(optional.List(c.Network.Links)) == 0 && c.Network.PingFile == "" {
 		return t, nil
 	}
 	pings, err := readPings(c.Network.PingFile)
@@ -64,12 +65,12 @@ func New(c *configs.Config, nodes int, hubs []string) (t *Table, err error) {
 	}
 	t.addPings(pings)
 	given := map[configs.Link]int{} // the entries' numbers, by their ends alone
-	for i, link := range c.Network.Links {
+	for i, link := range optional.List(c.Network.Links) {
 		ends := configs.Link{From: fold(link.From), To: fold(link.To), OneWay: link.OneWay}
 		if !link.OneWay && ends.From > ends.To {
 			ends.From, ends.To = ends.To, ends.From
 		}
-		err := t.add(link, i, len(c.Network.Links))
+		err := t.add(link, i, len(optional.List(c.Network.Links)))
 		if err == nil && given[ends] > 0 {
 			err = fmt.Errorf("entry %d has the same ends; give the two one entry, or one_way = true each", given[ends])
 		}

@@ -81,7 +81,7 @@ links = [{from = "us", to = "ap", latency = "5ms"}]`, pings, map[[2]int]transpor
 
 func TestNodesAreDealtEvenlyFromTheSeed(t *testing.T) {
 	c := configs.Default()
-	c.Network.Links = []configs.Link{{From: "a", To: "b", Latency: new(ms)}, {From: "c", To: "*", Latency: new(ms)}}
+	c.Network.Links = &[]configs.Link{{From: "a", To: "b", Latency: new(ms)}, {From: "c", To: "*", Latency: new(ms)}}
 	deals := map[string]bool{}
 	for seed := range 20 {
 		c.Seed = int64(seed)

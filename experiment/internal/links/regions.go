@@ -9,6 +9,7 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/internal/numeric/rng"
+	"github.com/starling-learn/starling/internal/system/optional"
 	"github.com/starling-learn/starling/internal/text/suggest"
 )
 
@@ -16,9 +17,9 @@ const unplaced = -1
 
 // findRegions settles which regions there are, and the one of each node.
 func (t *Table) findRegions(c *configs.Config, pings pingMatrix) error {
-	regions := c.Network.Regions
+	regions := optional.List(c.Network.Regions)
 	if len(regions) == 0 {
-		regions = impliedRegions(c.Network.Links, pings)
+		regions = impliedRegions(optional.List(c.Network.Links), pings)
 	}
 	if len(regions) == 0 {
 		return nil

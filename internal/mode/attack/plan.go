@@ -9,6 +9,7 @@ import (
 	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/numeric/flat"
+	"github.com/starling-learn/starling/internal/system/optional"
 )
 
 // Attack is a run's liars, and what they do. A nil Attack has none.
@@ -24,7 +25,7 @@ type Attack struct {
 
 // Plan returns the attack that a config asks for among so many nodes, or nil.
 func Plan(c *configs.Config, site mode.Site, nodes int) (*Attack, error) {
-	liars := slices.Sorted(slices.Values(c.Faults.Liars))
+	liars := slices.Sorted(slices.Values(optional.List(c.Faults.Liars)))
 	if len(liars) == 0 {
 		return nil, nil
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/internal/numeric/rng"
+	"github.com/starling-learn/starling/internal/system/optional"
 )
 
 // Fleet describes the numbered nodes. Hubs, such as a coordinator, are never slow or away. The zero value has no faults.
@@ -54,7 +55,7 @@ func (f *Fleet) Drops(from, to, round int) bool {
 }
 
 // Lies reports whether a node is one of the simulated liars.
-func (f *Fleet) Lies(id int) bool { return slices.Contains(f.faults.Liars, id) }
+func (f *Fleet) Lies(id int) bool { return slices.Contains(optional.List(f.faults.Liars), id) }
 
 // Churns reports whether nodes are ever away.
 func (f *Fleet) Churns() bool { return f.faults.Churn > 0 }
