@@ -12,7 +12,6 @@ import (
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/internal/mode"
-	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/wire"
@@ -190,27 +189,19 @@ func (c *coordinator) isSound(reply role.Reply) bool {
 // aggregateStale is aggregate for changes of any age. One that is s steps behind is scaled by 1/√(1+s).
 // The divisor is the sum of the weights without that factor, so stale changes make the step shorter.
 func (c *coordinator) aggregateStale(t int, replies []role.Reply, m *runlog.Metrics) error {
-	var measured []learning.Score
 	var whole, discounted float64
-	err := c.eachResult(t, replies, func(client int, r result) error {
-		if err := c.change.Decode(r.rest, len(c.params)); err != nil {
-			return err
-		}
+	err := c.addChanges(t, replies, m, func(r result) float64 {
 		c.rebaseStatistics()
 		staleness := t - r.round
 		weight := c.believed(r) / math.Sqrt(float64(1+staleness))
-		c.update.add(0, &c.change, weight)
 		whole += c.believed(r)
 		discounted += weight
-		m.Clients = append(m.Clients, client)
 		m.Staleness = append(m.Staleness, staleness)
-		measured = append(measured, r.score)
-		return nil
+		return weight
 	})
-	if err != nil || measured == nil {
+	if err != nil || m.Clients == nil {
 		return err
 	}
-	learning.Pool(measured).AddTo(m)
 	change, trained := c.update.mean()
 	scale := float32(discounted / whole)
 	for i := range change {

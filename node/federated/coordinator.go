@@ -238,23 +238,31 @@ func (c *coordinator) eachResult(t int, replies []role.Reply, use func(client in
 
 // aggregate moves the model by the clients' changes. Without any, it stays as it is.
 func (c *coordinator) aggregate(t int, replies []role.Reply, m *runlog.Metrics) error {
+	if err := c.addChanges(t, replies, m, c.believed); err != nil || m.Clients == nil {
+		return err
+	}
+	change, trained := c.update.mean()
+	return c.step(t, change, trained)
+}
+
+// addChanges adds each sound change to the update, and its client and its score to the line.
+// weigh returns a result's weight. It is called when c.change holds that result's change, which it may alter.
+func (c *coordinator) addChanges(t int, replies []role.Reply, m *runlog.Metrics, weigh func(result) float64) error {
 	var measured []learning.Score
 	err := c.eachResult(t, replies, func(client int, r result) error {
 		level := c.LevelOf[client]
 		if err := c.change.Decode(r.rest, c.Levels[level].Layout().Size); err != nil {
 			return err
 		}
-		c.update.add(level, &c.change, c.believed(r))
+		c.update.add(level, &c.change, weigh(r))
 		m.Clients = append(m.Clients, client)
 		measured = append(measured, r.score)
 		return nil
 	})
-	if err != nil || measured == nil {
-		return err
+	if err == nil && measured != nil {
+		learning.Pool(measured).AddTo(m)
 	}
-	learning.Pool(measured).AddTo(m)
-	change, trained := c.update.mean()
-	return c.step(t, change, trained)
+	return err
 }
 
 // weightOf returns how much a client's change counts in a mean.
