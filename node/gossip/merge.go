@@ -13,19 +13,43 @@ import (
 
 // merge averages the received models in. One that is bad is left out, and counts as missed.
 func (p *peer) merge(t int, w *wiring, received []arrival) error {
-	if p.guard != nil || p.liar != nil {
-		return p.mergeDecoded(t, w, received)
+	defer release(received)
+	if p.guard != nil || p.liar != nil { // this peer does the averaging itself
+		messages, err := p.accept(t, w, received, p.readOnce)
+		if err != nil {
+			return err
+		}
+		return p.mix(t, w, messages, messages, nil)
 	}
-	var messages []message
+	messages, err := p.accept(t, w, received, p.open)
+	if err != nil {
+		return err
+	}
+	return p.mergeByStrategy(t, w, messages)
+}
+
+func release(received []arrival) {
 	for _, r := range received {
-		defer r.frame.Release()
-		m, err := p.open(r, w)
+		r.frame.Release()
+	}
+}
+
+// accept returns the messages that open can take apart, and counts the others as missed.
+func (p *peer) accept(t int, w *wiring, received []arrival, open func(arrival, *wiring) (message, error)) ([]message, error) {
+	messages := make([]message, 0, len(received))
+	for _, r := range received {
+		m, err := open(r, w)
 		if err == nil {
 			messages = append(messages, m)
 		} else if err := p.miss(t, r.from, err); err != nil {
-			return err
+			return nil, err
 		}
 	}
+	return messages, nil
+}
+
+// mergeByStrategy has the strategy merge the messages, again and again without any that it refuses.
+func (p *peer) mergeByStrategy(t int, w *wiring, messages []message) error {
 	for {
 		err := p.average(w, messages, func(x []float32, weights []float64) error {
 			return p.strategy.Merge(t, x, forStrategy(messages, weights))
@@ -79,20 +103,12 @@ func (p *peer) read(r arrival, w *wiring) (message, error) {
 	return m, err
 }
 
-// mergeDecoded is merge for a peer that does the averaging itself.
-func (p *peer) mergeDecoded(t int, w *wiring, received []arrival) error {
-	var messages []message
-	for _, r := range received {
-		defer r.frame.Release()
-		if m, read := p.liar.readEarly(r.from); read {
-			messages = append(messages, m)
-		} else if m, err := p.read(r, w); err == nil {
-			messages = append(messages, m)
-		} else if err := p.miss(t, r.from, err); err != nil {
-			return err
-		}
+// readOnce is read, unless this is a liar that has read the message before it shared.
+func (p *peer) readOnce(r arrival, w *wiring) (message, error) {
+	if m, read := p.liar.readEarly(r.from); read {
+		return m, nil
 	}
-	return p.mix(t, w, messages, messages, nil)
+	return p.read(r, w)
 }
 
 // adjustment changes the mean of some messages and the node's own model, given the weights that they had.

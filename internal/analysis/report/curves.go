@@ -176,10 +176,10 @@ func builtInMeasure(name string) measure {
 // curve follows a measure through some logs.
 func (l *logs) curve(from [][]runlog.Metrics, of measure) (c curve) {
 	measured := linesWith(from, func(m runlog.Metrics) bool { return of(m) != nil })
-	l.together(measured, func(at sample, lines []runlog.Metrics) {
+	l.together(measured, func(at sample, lines []*runlog.Metrics) {
 		values := make([]float64, len(lines))
 		for i, m := range lines {
-			values[i] = *of(m)
+			values[i] = *of(*m)
 		}
 		c = append(c, at.with(values...))
 	})
@@ -188,19 +188,20 @@ func (l *logs) curve(from [][]runlog.Metrics, of measure) (c curve) {
 
 // together calls visit with the lines that make one point: those of a round, or without the barrier the latest of each
 // log at a moment. The sample says where that point is, and has no value yet.
-func (l *logs) together(from [][]runlog.Metrics, visit func(at sample, lines []runlog.Metrics)) {
+func (l *logs) together(from [][]*runlog.Metrics, visit func(at sample, lines []*runlog.Metrics)) {
 	place := func(round int, bytes, seconds float64) sample {
 		nodes := l.scale * float64(max(1, len(l.nodes)))
 		return sample{round: round, bytes: bytes, seconds: seconds, nodeBytes: bytes / nodes}
 	}
 	if l.unaligned {
-		moments(from, lineTime, func(moment float64, lines []runlog.Metrics) {
+		timeOf := func(m *runlog.Metrics) float64 { return m.Seconds }
+		moments(from, timeOf, func(moment float64, lines []*runlog.Metrics) {
 			bytes, round := l.costAt(moment)
 			visit(place(round, bytes, moment), lines)
 		})
 		return
 	}
-	byRound := map[int][]runlog.Metrics{}
+	byRound := map[int][]*runlog.Metrics{}
 	for _, m := range slices.Concat(from...) {
 		byRound[m.Round] = append(byRound[m.Round], m)
 	}
@@ -247,7 +248,7 @@ func (l *logs) cost(round int) (bytes, seconds float64) {
 // random projection of its model. That is linear, so the mean of the projections is the projection of the mean.
 func (l *logs) consensus() (c curve) {
 	projected := linesWith(l.nodes, func(m runlog.Metrics) bool { return len(m.Projection) > 0 })
-	l.together(projected, func(at sample, lines []runlog.Metrics) {
+	l.together(projected, func(at sample, lines []*runlog.Metrics) {
 		var all [][]float32
 		for _, m := range lines {
 			if len(m.Projection) == len(lines[0].Projection) {

@@ -47,13 +47,13 @@ func moments[T any](all [][]T, timeOf func(T) float64, visit func(moment float64
 	}
 }
 
-// linesWith returns each log without the lines that lack something.
-func linesWith(from [][]runlog.Metrics, has func(runlog.Metrics) bool) [][]runlog.Metrics {
-	kept := make([][]runlog.Metrics, len(from))
+// linesWith picks from each log the lines that have something. They are not copied, as logs can be long.
+func linesWith(from [][]runlog.Metrics, has func(runlog.Metrics) bool) [][]*runlog.Metrics {
+	kept := make([][]*runlog.Metrics, len(from))
 	for i, log := range from {
-		for _, m := range log {
-			if has(m) {
-				kept[i] = append(kept[i], m)
+		for j := range log {
+			if has(log[j]) {
+				kept[i] = append(kept[i], &log[j])
 			}
 		}
 	}

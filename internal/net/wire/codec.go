@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"sync"
 
 	"github.com/vmihailenco/msgpack/v5"
 )
@@ -22,8 +23,13 @@ var (
 	ErrOversized = errors.New("it is oversized")
 )
 
-func (f *Frame) header() []byte {
-	buffer := bytes.NewBuffer(make([]byte, 1, 1+maxHeader))
+var headerBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// header returns the encoded header, in a buffer that is to be put back in headerBuffers.
+func (f *Frame) header() *bytes.Buffer {
+	buffer := headerBuffers.Get().(*bytes.Buffer)
+	buffer.Reset()
+	buffer.WriteByte(0) // the place of the length
 	e := msgpack.GetEncoder()
 	defer msgpack.PutEncoder(e)
 	e.Reset(buffer)
@@ -32,15 +38,21 @@ func (f *Frame) header() []byte {
 		_ = e.EncodeInt(int64(field))
 	}
 	buffer.Bytes()[0] = byte(buffer.Len() - 1)
-	return buffer.Bytes()
+	return buffer
 }
 
 // Size returns the bytes that the frame takes on the wire.
-func (f *Frame) Size() int { return len(f.header()) + len(f.Payload) }
+func (f *Frame) Size() int {
+	header := f.header()
+	defer headerBuffers.Put(header)
+	return header.Len() + len(f.Payload)
+}
 
 // Write encodes a frame.
 func Write(w io.Writer, f *Frame) error {
-	if _, err := w.Write(f.header()); err != nil || len(f.Payload) == 0 {
+	header := f.header()
+	defer headerBuffers.Put(header)
+	if _, err := w.Write(header.Bytes()); err != nil || len(f.Payload) == 0 {
 		return err
 	}
 	_, err := w.Write(f.Payload)

@@ -28,7 +28,8 @@ type recent struct {
 
 // coded is a vector, with all that its decoding depends on.
 type coded struct {
-	vector Vector
+	grades []uint8
+	large  []int32 // the values alone, as the grades give their places
 	code   []byte
 	planes []plane
 	// history is a hash of 64 bits, with a seed that no sender knows. The histories themselves would double the memory.
@@ -62,7 +63,7 @@ func (m *Memo) Decode(sender, receiver int, c *Context, v *Vector, code []byte, 
 	defer r.mu.Unlock()
 	for _, k := range r.kept {
 		if k.history == history && bytes.Equal(k.code, code) && slices.Equal(k.planes, c.planes) {
-			v.set(&k.vector)
+			k.copyTo(v)
 			return nil
 		}
 	}
@@ -91,14 +92,22 @@ func (m *Memo) recentOf(sender, user int) *recent {
 func (r *recent) keep(v *Vector, code []byte, planes []plane, history uint64) {
 	slices.Reverse(r.kept[:])
 	k := &r.kept[0]
-	k.vector.set(v)
+	k.grades = append(k.grades[:0], v.Grades...)
+	k.large = slices.Grow(k.large[:0], len(v.Large))
+	for _, e := range v.Large {
+		k.large = append(k.large, e.Value)
+	}
 	k.code = append(k.code[:0], code...)
 	k.planes = planes
 	k.history = history
 }
 
-func (v *Vector) set(other *Vector) {
-	v.Resize(len(other.Grades))
-	copy(v.Grades, other.Grades)
-	v.Large = append(v.Large[:0], other.Large...)
+func (k *coded) copyTo(v *Vector) {
+	v.Resize(len(k.grades))
+	copy(v.Grades, k.grades)
+	next := 0
+	v.ListLarge(func(int) int32 {
+		next++
+		return k.large[next-1]
+	})
 }
