@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/experiment"
@@ -41,7 +42,8 @@ func printSummary(w io.Writer, s *experiment.Summary, config *configs.Config, di
 	if countsQueries(s) {
 		unit = "queries"
 	}
-	c.line("status", "%s: %d nodes, %s %s, %s", s.Status, len(s.Nodes), report.RoundsDone(s), unit, report.TimeTaken(s))
+	nodes := english.Plural(len(s.Nodes), "node", "")
+	c.line("status", "%s: %s, %s %s, %s", s.Status, nodes, report.RoundsDone(s), unit, report.TimeTaken(s))
 	if losses := report.AskedLosses(s, config.Faults.Drop > 0, config.Faults.Churn > 0); losses != "" {
 		c.line("degraded", "%s", losses)
 	}

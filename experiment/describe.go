@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/mode"
@@ -40,7 +42,8 @@ func (p *plan) describe() string {
 }
 
 func (d *draft) describeMode() [2]string {
-	return [2]string{"mode", fmt.Sprintf("%s, %d nodes, %d %s", d.config.Mode, d.nodes, d.outline.Rounds, d.outline.Unit)}
+	nodes := english.Plural(d.nodes, "node", "")
+	return [2]string{"mode", fmt.Sprintf("%s, %s, %d %s", d.config.Mode, nodes, d.outline.Rounds, d.outline.Unit)}
 }
 
 // formatLines takes a heading and a text for each.
@@ -89,8 +92,8 @@ func span[T cmp.Ordered](values []T) string {
 }
 
 func (p *plan) describeMachine() string {
-	text := fmt.Sprintf("%d nodes over %s on %d cores, %s kernels",
-		len(p.local), p.config.Network.Transport, runtime.GOMAXPROCS(0), kernel.Active())
+	text := fmt.Sprintf("%s over %s on %s, %s kernels", english.Plural(len(p.local), "node", ""),
+		p.config.Network.Transport, english.Plural(runtime.GOMAXPROCS(0), "core", ""), kernel.Active())
 	if len(p.roster) > 0 {
 		return p.describeSite() + ": " + text
 	}

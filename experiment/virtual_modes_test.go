@@ -297,3 +297,19 @@ func TestServingOnTheVirtualClock(t *testing.T) {
 		}
 	}
 }
+
+func TestTheProgressOfServingHasTheSimulatedTime(t *testing.T) {
+	c := newLedRuns(t).config("mode=coded-serve serve.queries=1000000 serve.train_steps=5 serve.rate=5 network.round_time=1ms "+simulatedTime)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	var midway Progress
+	_, _ = Run(ctx, c, Options{Out: t.TempDir(), Progress: func(p Progress) {
+		if midway.Round == 0 && p.Round > 10 {
+			midway = p
+			stop()
+		}
+	}})
+	if midway.Round == 0 || midway.Round == midway.Rounds || midway.Elapsed <= 0 {
+		t.Errorf("after %d of %d queries, the time is %v", midway.Round, midway.Rounds, midway.Elapsed)
+	}
+}

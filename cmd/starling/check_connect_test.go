@@ -59,6 +59,7 @@ func TestACheckSaysWhyEachSiteIsNotReached(t *testing.T) {
 }
 
 func TestACheckSaysThatAnAddressDoesNotWork(t *testing.T) {
+	skipUnlessThorough(t)
 	m := newMembers(t, "hub 0 127.0.0.1:PORT", "north 1 127.0.0.1:PORT", "south 1")
 	m.at("hub", "run run.toml")
 	m.at("north", fmt.Sprint("run run.toml --out out --set cluster.listen=127.0.0.1:", m.port+4))
@@ -66,6 +67,7 @@ func TestACheckSaysThatAnAddressDoesNotWork(t *testing.T) {
 }
 
 func TestACheckTellsAnUnlistedKeyFromAWrongID(t *testing.T) {
+	skipUnlessThorough(t)
 	m := newMembers(t, "hub 0 127.0.0.1:PORT", "north 1")
 	m.at("hub", "run run.toml")
 	unlisted := m.edited(m.idOf("north"), m.idOf("new"))

@@ -138,6 +138,7 @@ func TestTheOthersFinishWhenAMachineIsKilledOrFrozen(t *testing.T) {
 }
 
 func TestAbortOnLossStopsAllWithACheckpoint(t *testing.T) {
+	skipUnlessThorough(t)
 	s := newSite(t, paced, 3)
 	abort := set("faults.on_loss=abort")
 	all := s.startAll(abort...)
@@ -153,6 +154,7 @@ func TestAbortOnLossStopsAllWithACheckpoint(t *testing.T) {
 }
 
 func TestARestartedMachineRejoinsAtTheOthersRound(t *testing.T) {
+	skipUnlessThorough(t)
 	t.Parallel()
 	for _, setting := range []string{"sharing.strategy=delta", "graph.kind=dynamic", "mode=fedavg"} {
 		t.Run(setting, func(t *testing.T) {
@@ -185,6 +187,7 @@ func TestARestartedMachineRejoinsAtTheOthersRound(t *testing.T) {
 }
 
 func TestThoseLeftExitWhenTheCoordinatorOrAllWorkersDie(t *testing.T) {
+	skipUnlessThorough(t)
 	t.Parallel()
 	for victim, want := range []string{"lost the coordinator", "no client is left"} {
 		t.Run(want, func(t *testing.T) {
@@ -198,6 +201,7 @@ func TestThoseLeftExitWhenTheCoordinatorOrAllWorkersDie(t *testing.T) {
 }
 
 func TestCodedTrainingAndServingSurviveAKilledWorker(t *testing.T) {
+	skipUnlessThorough(t)
 	t.Parallel()
 	t.Run("training", func(t *testing.T) {
 		s := newSite(t, paced, 2)
@@ -245,6 +249,7 @@ func TestMachinesStartInAnyOrder(t *testing.T) {
 }
 
 func TestEachMismatchHasItsOwnMessage(t *testing.T) {
+	skipUnlessThorough(t)
 	t.Parallel()
 	for want, other := range map[string]string{
 		"different cluster secret": "cluster.secret_file=other", "train.lr is 0.": "train.lr=0.1", "nodes is ": "nodes=6",

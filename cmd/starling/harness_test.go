@@ -150,3 +150,11 @@ func readSummary(t testing.TB, dir, run string) *runlog.Summary {
 	}
 	return s
 }
+
+// skipUnlessThorough is for a test that waits out several timeouts. `go test ./...` would take too long with all of them.
+func skipUnlessThorough(t *testing.T) {
+	t.Helper()
+	if !thorough {
+		t.Skip("it runs with -tags system")
+	}
+}

@@ -2,5 +2,5 @@
 
 package main
 
-// thorough is set by the build tag "system". The costliest tests then run all their cases.
+// thorough is set by the build tag "system". The slowest tests run only then, or with all their cases.
 const thorough = false

@@ -166,6 +166,7 @@ func TestAnotherMachineWritesTheSummaryWithoutMachineZero(t *testing.T) {
 }
 
 func TestAnEmptyMachineJoinsAResume(t *testing.T) {
+	skipUnlessThorough(t)
 	s := newSite(t, paced, 3)
 	stopped := loseLastMachine(s)
 	expectAll(s.startAll(append(quick, resume...)...), 0, fmt.Sprint("resuming after round ", stopped))
@@ -196,6 +197,7 @@ func TestAnEmptyMachineJoinsARunningCluster(t *testing.T) {
 }
 
 func TestResumingAFinishedRunChangesNothing(t *testing.T) {
+	skipUnlessThorough(t)
 	s := newSite(t, paced, 3)
 	all := s.startAll(set("rounds=40")...)
 	s.awaitRound(all[2], 7, 5)
@@ -209,6 +211,7 @@ func TestResumingAFinishedRunChangesNothing(t *testing.T) {
 }
 
 func TestARestartedCoordinatorCarriesTheRunOn(t *testing.T) {
+	skipUnlessThorough(t)
 	t.Parallel()
 	for mode, args := range map[string][]string{
 		"fedavg":      slices.Concat(fedavg, set("cluster.nodes_per_machine=2,6")),
@@ -243,6 +246,7 @@ func TestARestartedCoordinatorCarriesTheRunOn(t *testing.T) {
 }
 
 func TestWorkersDoNotWaitForTheCoordinatorUnderAbort(t *testing.T) {
+	skipUnlessThorough(t)
 	s := newSite(t, paced, 2)
 	all := s.startAll(append(set("mode=fedavg", "faults.on_loss=abort"), endless...)...)
 	s.awaitRound(all[0], runlog.Coordinator, 5)
@@ -251,6 +255,7 @@ func TestWorkersDoNotWaitForTheCoordinatorUnderAbort(t *testing.T) {
 }
 
 func TestAWorkerThatWaitsForTheCoordinatorCanBeStopped(t *testing.T) {
+	skipUnlessThorough(t)
 	s := newSite(t, paced, 2)
 	all := s.startAll(append(set("mode=fedavg"), endless...)...)
 	s.awaitRound(all[0], runlog.Coordinator, 5)
@@ -261,6 +266,7 @@ func TestAWorkerThatWaitsForTheCoordinatorCanBeStopped(t *testing.T) {
 }
 
 func TestAStopEndsAndSavesThoughNoMessageArrives(t *testing.T) {
+	skipUnlessThorough(t)
 	t.Parallel()
 	for mode, saver := range map[string]any{"gossip": 7, "fedavg": runlog.Coordinator} {
 		t.Run(mode, func(t *testing.T) {
@@ -277,6 +283,7 @@ func TestAStopEndsAndSavesThoughNoMessageArrives(t *testing.T) {
 }
 
 func TestAStopDuringTheFinalGatherEndsAll(t *testing.T) {
+	skipUnlessThorough(t)
 	s := newSite(t, paced, 2)
 	writeFile(t, s.dir, "pairs.edges", "0 1\n2 3\n")
 	args := set("nodes=4", "graph.file=pairs.edges", "graph.allow_disconnected=true", "rounds=10")
@@ -304,6 +311,7 @@ func TestAStopWhoseSummaryCannotBeWrittenHasFailed(t *testing.T) {
 }
 
 func TestAMinorityPausesWhileTheMajorityIsFrozen(t *testing.T) {
+	skipUnlessThorough(t)
 	s := newSite(t, paced, 2)
 	all := s.startAll(set("rounds=60")...)
 	s.awaitRound(all[1], 7, 5)
@@ -316,6 +324,7 @@ func TestAMinorityPausesWhileTheMajorityIsFrozen(t *testing.T) {
 }
 
 func TestANodeThatHasLostAllItsNeighboursKeepsPaceWithTheRest(t *testing.T) {
+	skipUnlessThorough(t)
 	s := newSite(t, paced, 3)
 	writeFile(t, s.dir, "path.edges", "0 1\n1 2\n2 3\n") // node 3 hangs on node 2 alone
 	all := s.startAll(append(set("nodes=4", "graph.file=path.edges", "cluster.nodes_per_machine=2,1,1"), endless...)...)
@@ -330,6 +339,7 @@ func TestANodeThatHasLostAllItsNeighboursKeepsPaceWithTheRest(t *testing.T) {
 }
 
 func TestAMinorityThatNeverGetsBackSaysThatItTrainedCutOff(t *testing.T) {
+	skipUnlessThorough(t)
 	s := newSite(t, paced, 2)
 	all := s.startAll(set("rounds=60", "network.patience=1s")...)
 	s.awaitRound(all[1], 7, 5)

@@ -57,6 +57,7 @@ func (g *generator) Run(ctx context.Context) error {
 		g.test.Set.Fill(input, i)
 		g.waiting[t] = sent{due, g.test.Set.Label(i)}
 		g.Send(pack(wire.Job, t, 0, input), g.frontEnd())
+		g.ReadClock() // for the progress, as no line is recorded until the end
 		return t + 1, nil
 	}
 	save := func(last bool) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/transport/memory"
+	"github.com/starling-learn/starling/internal/net/transport/transporttest"
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/node/internal/coding"
@@ -30,7 +31,7 @@ func run(t *testing.T, s, delay int, fault func(slot int, e transport.Event) []t
 			Straggler: role.Straggler{Chance: 0.3, Delay: 500 * time.Millisecond},
 		}
 		links := memory.New(5)
-		links[4] = transport.Emulate(links[4], transport.UniformLine(time.Millisecond, 0))
+		links[4] = transport.Emulate(links[4], transporttest.UniformLine(time.Millisecond, 0))
 		if fault != nil {
 			links[4] = &nodetest.Tampered{Link: links[4], Change: func(e transport.Event) []transport.Event { return fault(m.Totals.Rounds, e) }}
 		}

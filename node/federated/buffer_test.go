@@ -16,6 +16,7 @@ import (
 	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/transport/memory"
+	"github.com/starling-learn/starling/internal/net/transport/transporttest"
 	"github.com/starling-learn/starling/internal/net/transport/virtual"
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/internal/runlog"
@@ -54,7 +55,7 @@ func (f fleet) unequal() fleet {
 	f.Fleet = faults.New(c, f.ID)
 	o := virtual.Options{Keep: func(*virtual.Snapshot) error { return nil }}
 	for range f.nodes {
-		o.Lines = append(o.Lines, transport.UniformLine(0, 0))
+		o.Lines = append(o.Lines, transporttest.UniformLine(0, 0))
 	}
 	world := virtual.New(o)
 	for id, n := range f.nodes {

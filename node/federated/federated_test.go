@@ -15,6 +15,7 @@ import (
 	"github.com/starling-learn/starling/internal/mode/role"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/transport/memory"
+	"github.com/starling-learn/starling/internal/net/transport/transporttest"
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/internal/numeric/golden"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
@@ -219,7 +220,7 @@ func TestLateRepliesAreDiscardedAndARoundWithoutAnyKeepsTheModel(t *testing.T) {
 		run := func(slow ...int) fleet {
 			links := memory.New(4)
 			for _, id := range slow { // its reply comes in the middle of the next round
-				links[id] = transport.Emulate(links[id], transport.UniformLine(1500*time.Millisecond, 0))
+				links[id] = transport.Emulate(links[id], transporttest.UniformLine(1500*time.Millisecond, 0))
 			}
 			f := three.start(t, 3, links)
 			f.Deadline = time.Second

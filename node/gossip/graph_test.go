@@ -17,6 +17,7 @@ import (
 	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/transport/memory"
+	"github.com/starling-learn/starling/internal/net/transport/transporttest"
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/golden"
@@ -151,7 +152,7 @@ func TestAModelAgainstAnEdgeIsRejected(t *testing.T) {
 
 func TestLatencyChangesNoBitOnOneWayLinksAndCycles(t *testing.T) {
 	delay := func(links []transport.Link) {
-		links[0] = transport.Emulate(links[0], transport.UniformLine(time.Minute, 0))
+		links[0] = transport.Emulate(links[0], transporttest.UniformLine(time.Minute, 0))
 	}
 	for _, settings := range []string{
 		"graph.kind=exponential", "graph.kind=base graph.degree=1", "graph.kind=star graph.sample=1",

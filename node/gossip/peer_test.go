@@ -19,6 +19,7 @@ import (
 	"github.com/starling-learn/starling/internal/net/transport"
 	"github.com/starling-learn/starling/internal/net/transport/memory"
 	"github.com/starling-learn/starling/internal/net/transport/p2p"
+	"github.com/starling-learn/starling/internal/net/transport/transporttest"
 	"github.com/starling-learn/starling/internal/net/wire"
 	"github.com/starling-learn/starling/internal/numeric/flat"
 	"github.com/starling-learn/starling/internal/numeric/rawfloat"
@@ -86,7 +87,7 @@ func TestArrivalOrderDoesNotChangeTheBits(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				links := memory.New(5)
 				for i := range links {
-					links[i] = transport.Emulate(links[i], transport.UniformLine(latencies[i]*time.Second, 0))
+					links[i] = transport.Emulate(links[i], transporttest.UniformLine(latencies[i]*time.Second, 0))
 				}
 				all := newPeers(t, small, "topk", top, 40, links).run(t)
 				if slices.ContainsFunc(all, func(p *peer) bool { return p.Degraded() }) {

@@ -18,7 +18,7 @@ func (n *Node) Checkpoint(state runlog.State, unread ...transport.Event) error {
 	if round == 0 || state == nil || slices.Contains(n.Log.Checkpoints(), round) {
 		return nil
 	}
-	n.readClock()
+	n.ReadClock()
 	outcome, err := json.Marshal(n.outcome)
 	if err != nil {
 		return err

@@ -224,7 +224,7 @@ func (n *Node) Record(t int, m runlog.Metrics) error { return n.RecordStamped(n.
 // Stamp adds the metrics that every node has.
 func (n *Node) Stamp(t int, m runlog.Metrics) runlog.Metrics {
 	m.Round = t + 1
-	m.Seconds = n.readClock()
+	m.Seconds = n.ReadClock()
 	m.BytesSent = n.BytesSent
 	m.IndexBytesSent = n.IndexBytesSent
 	m.Missed = n.Missed
@@ -243,7 +243,7 @@ func (n *Node) RecordStamped(m runlog.Metrics) error {
 func (n *Node) Note(t int, event string, peer int, detail string) error {
 	n.noting.Lock()
 	defer n.noting.Unlock()
-	e := runlog.Event{Round: t + 1, Seconds: n.readClock(), Event: event, Detail: detail}
+	e := runlog.Event{Round: t + 1, Seconds: n.ReadClock(), Event: event, Detail: detail}
 	if peer >= 0 {
 		e.Peer = &peer
 	}

@@ -31,11 +31,6 @@ type Backlog struct {
 	RouteFree  map[int]time.Duration `json:"route_free,omitempty"`
 }
 
-// UniformLine returns a line on which every route has one latency, and no limit of its own.
-func UniformLine(latency time.Duration, uplink float64) *Line {
-	return &Line{Uplink: uplink, Route: func(int) Route { return Route{Latency: latency} }}
-}
-
 // Carry takes a frame that is sent now, and returns when it arrives.
 func (l *Line) Carry(now time.Duration, to int, f *wire.Frame) time.Duration {
 	route := l.Route(to)

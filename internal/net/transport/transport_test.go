@@ -19,7 +19,7 @@ func TestEmulated(t *testing.T) {
 	transporttest.Run(t, func(_ *testing.T, n int) []transport.Link {
 		links := memory.New(n)
 		for i := range links {
-			links[i] = transport.Emulate(links[i], transport.UniformLine(time.Millisecond, 1e10))
+			links[i] = transport.Emulate(links[i], transporttest.UniformLine(time.Millisecond, 1e10))
 		}
 		return links
 	})
@@ -28,7 +28,7 @@ func TestEmulated(t *testing.T) {
 func TestAMegabyteTakesASecondAtEightMegabits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		links, start := memory.New(3), time.Now()
-		sender := transport.Emulate(links[0], transport.UniformLine(50*time.Millisecond, 8e6))
+		sender := transport.Emulate(links[0], transporttest.UniformLine(50*time.Millisecond, 8e6))
 		transporttest.Send(sender, 0, 1, 0, 1e6)
 		transporttest.Send(sender, 0, 2, 0, 1e6) // it shares the uplink, but not the latency
 		for i, want := range []time.Duration{1050 * time.Millisecond, 2050 * time.Millisecond} {
@@ -43,7 +43,7 @@ func TestAMegabyteTakesASecondAtEightMegabits(t *testing.T) {
 func TestAClosedEmulatedLinkHoldsAndDeliversNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		links := memory.New(2)
-		sender := transport.Emulate(links[0], transport.UniformLine(time.Second, 0))
+		sender := transport.Emulate(links[0], transporttest.UniformLine(time.Second, 0))
 		f := wire.New(wire.Header{Kind: wire.Model}, 0)
 		sender.Send(1, f)
 		sender.Close()

@@ -11,14 +11,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/starling-learn/starling/internal/net/transport"
+	"github.com/starling-learn/starling/internal/net/transport/transporttest"
 	"github.com/starling-learn/starling/internal/net/wire"
 )
 
 func newWorld(nodes int, latency time.Duration, keep func(*Snapshot) error) *World {
 	o := Options{Unaligned: true, Keep: keep}
 	for range nodes {
-		o.Lines = append(o.Lines, transport.UniformLine(latency, 8000))
+		o.Lines = append(o.Lines, transporttest.UniformLine(latency, 8000))
 	}
 	return New(o)
 }
