@@ -7,13 +7,20 @@ if ! command -v go >/dev/null; then
 	exit 2
 fi
 
-# build is `go build`, with settings that only make it take less time.
+# Large packages that no inner loop calls. They compile a third faster with nothing inlined.
+cold='
+	./cli ./configs ./experiment ./internal/analysis/...
+	codeberg.org/... gonum.org/v1/plot/... gorgonia.org/... google.golang.org/... golang.org/x/net/...
+	github.com/apache/... github.com/awalterschulze/... github.com/gogo/... github.com/pandatix/... github.com/prometheus/...
+	github.com/bep/... github.com/parquet-go/parquet-go github.com/pelletier/... github.com/spf13/... github.com/xuri/...
+	encoding/gob net/http/...
+'
+
+# build makes bin/starling as `go build` would, with settings that only make that take less time.
 build() (
-	# Nothing is written for debuggers, and nothing is inlined within some large libraries that no inner loop calls.
-	set -- -ldflags=-w -gcflags=all=-dwarf=false
-	for library in gorgonia.org github.com/apache/arrow github.com/gogo/protobuf google.golang.org/protobuf \
-		github.com/prometheus codeberg.org/go-pdf; do
-		set -- "$@" "-gcflags=$library/...=-dwarf=false -l"
+	set -- -ldflags=-w -gcflags=all=-dwarf=false # nothing is written for debuggers
+	for packages in $cold; do
+		set -- "$@" "-gcflags=$packages=-dwarf=false -l"
 	done
 	# A few cores are kept busy by a package each, and threads within a compiler would only get in each other's way.
 	cores=$(getconf _NPROCESSORS_ONLN 2>/dev/null) || cores=
@@ -22,7 +29,8 @@ build() (
 		export GOMAXPROCS=1
 		;;
 	esac
-	GOGC=400 CGO_ENABLED=0 go build -C "$root" "$@" -o bin/starling ./cmd/starling
+	# Go starts with what is named first. gorgonia is a long chain of packages, which would leave cores idle if it came last.
+	GOBIN="$root/bin" GOGC=400 CGO_ENABLED=0 go install -C "$root" "$@" gorgonia.org/gorgonia ./cmd/starling
 )
 
 build
