@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [system]
+  build-tags: [system, tools]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, gocognit, misspell, nolintlint, revive, unconvert, usestdlibvars]

@@ -2,6 +2,6 @@
 
 package kernel
 
-//go:generate go run ./asmgen -coding -out coding_amd64.s -stubs coding_stubs.go -pkg kernel
+//go:generate go run -tags tools ./asmgen -coding -out coding_amd64.s -stubs coding_stubs.go -pkg kernel
 
 const hasCodingAssembly = true

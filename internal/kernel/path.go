@@ -17,7 +17,7 @@ import (
 	"strings"
 )
 
-//go:generate go run ./asmgen -out kernel_amd64.s -stubs stubs.go -pkg kernel
+//go:generate go run -tags tools ./asmgen -out kernel_amd64.s -stubs stubs.go -pkg kernel
 
 // Path names a set of kernels.
 type Path string

@@ -1,3 +1,5 @@
+//go:build tools
+
 // Command asmgen writes package kernel's amd64 assembly. Run it with go generate.
 // The Go twins in that package say what each routine computes.
 package main

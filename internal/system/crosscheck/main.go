@@ -1,3 +1,5 @@
+//go:build tools
+
 // Command crosscheck type-checks the starling command and all that it imports for other systems.
 // It takes a tenth of the time of building for them.
 package main
