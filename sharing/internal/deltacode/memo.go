@@ -28,8 +28,7 @@ type recent struct {
 
 // coded is a vector, with all that its decoding depends on.
 type coded struct {
-	grades []uint8
-	large  []int32 // the values alone, as the grades give their places
+	vector Vector
 	code   []byte
 	planes []plane
 	// history is a hash of 64 bits, with a seed that no sender knows. The histories themselves would double the memory.
@@ -63,7 +62,7 @@ func (m *Memo) Decode(sender, receiver int, c *Context, v *Vector, code []byte, 
 	defer r.mu.Unlock()
 	for _, k := range r.kept {
 		if k.history == history && bytes.Equal(k.code, code) && slices.Equal(k.planes, c.planes) {
-			k.copyTo(v)
+			v.set(&k.vector)
 			return nil
 		}
 	}
@@ -92,22 +91,18 @@ func (m *Memo) recentOf(sender, user int) *recent {
 func (r *recent) keep(v *Vector, code []byte, planes []plane, history uint64) {
 	slices.Reverse(r.kept[:])
 	k := &r.kept[0]
-	k.grades = append(k.grades[:0], v.Grades...)
-	k.large = slices.Grow(k.large[:0], len(v.Large))
-	for _, e := range v.Large {
-		k.large = append(k.large, e.Value)
-	}
+	k.vector.set(v)
 	k.code = append(k.code[:0], code...)
 	k.planes = planes
 	k.history = history
 }
 
-func (k *coded) copyTo(v *Vector) {
-	v.Resize(len(k.grades))
-	copy(v.Grades, k.grades)
-	next := 0
-	v.ListLarge(func(int) int32 {
-		next++
-		return k.large[next-1]
-	})
+func (v *Vector) set(other *Vector) {
+	v.Resize(len(other.Grades))
+	copy(v.Grades, other.Grades)
+	// The list can lengthen for many rounds, and append would move it each time that it has grown by a quarter.
+	if cap(v.Large) < len(other.Large) {
+		v.Large = make([]Entry, 0, 2*len(other.Large))
+	}
+	v.Large = append(v.Large[:0], other.Large...)
 }
