@@ -299,7 +299,7 @@ func TestServingOnTheVirtualClock(t *testing.T) {
 }
 
 func TestTheProgressOfServingHasTheSimulatedTime(t *testing.T) {
-	c := newLedRuns(t).config("mode=coded-serve serve.queries=1000000 serve.train_steps=5 serve.rate=5 network.round_time=1ms "+simulatedTime)
+	c := newLedRuns(t).config("mode=coded-serve serve.queries=1000000 serve.train_steps=5 serve.rate=5 network.round_time=1ms " + simulatedTime)
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	var midway Progress

@@ -39,6 +39,7 @@ func (n *Node) Elapsed() time.Duration {
 	return time.Since(n.zero)
 }
 
+// ReadClock brings Seconds up to date, and returns it.
 func (n *Node) ReadClock() float64 {
 	n.Seconds = math.Round(n.Elapsed().Seconds()*1e6) / 1e6
 	return n.Seconds
