@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 
 	"github.com/starling-learn/starling/configs"
 	"github.com/starling-learn/starling/experiment"
@@ -15,6 +14,7 @@ import (
 	"github.com/starling-learn/starling/internal/mode/learning"
 	"github.com/starling-learn/starling/internal/runlog"
 	"github.com/starling-learn/starling/internal/system/optional"
+	"github.com/starling-learn/starling/internal/text/plural"
 )
 
 // countsQueries reports whether a run answered a client's queries. Such a run has no rounds, and cannot be resumed.
@@ -42,7 +42,7 @@ func printSummary(w io.Writer, s *experiment.Summary, config *configs.Config, di
 	if countsQueries(s) {
 		unit = "queries"
 	}
-	nodes := english.Plural(len(s.Nodes), "node", "")
+	nodes := plural.Count(len(s.Nodes), "node")
 	c.line("status", "%s: %s, %s %s, %s", s.Status, nodes, report.RoundsDone(s), unit, report.TimeTaken(s))
 	if losses := report.AskedLosses(s, config.Faults.Drop > 0, config.Faults.Churn > 0); losses != "" {
 		c.line("degraded", "%s", losses)

@@ -7,12 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/starling-learn/starling/datasets"
 	"github.com/starling-learn/starling/internal/kernel"
 	"github.com/starling-learn/starling/internal/mode"
 	"github.com/starling-learn/starling/internal/numeric/flat"
+	"github.com/starling-learn/starling/internal/text/plural"
 )
 
 func (p *plan) describe() string {
@@ -42,7 +41,7 @@ func (p *plan) describe() string {
 }
 
 func (d *draft) describeMode() [2]string {
-	nodes := english.Plural(d.nodes, "node", "")
+	nodes := plural.Count(d.nodes, "node")
 	return [2]string{"mode", fmt.Sprintf("%s, %s, %d %s", d.config.Mode, nodes, d.outline.Rounds, d.outline.Unit)}
 }
 
@@ -92,8 +91,8 @@ func span[T cmp.Ordered](values []T) string {
 }
 
 func (p *plan) describeMachine() string {
-	text := fmt.Sprintf("%s over %s on %s, %s kernels", english.Plural(len(p.local), "node", ""),
-		p.config.Network.Transport, english.Plural(runtime.GOMAXPROCS(0), "core", ""), kernel.Active())
+	text := fmt.Sprintf("%s over %s on %s, %s kernels", plural.Count(len(p.local), "node"),
+		p.config.Network.Transport, plural.Count(runtime.GOMAXPROCS(0), "core"), kernel.Active())
 	if len(p.roster) > 0 {
 		return p.describeSite() + ": " + text
 	}
